@@ -1,0 +1,17 @@
+.PHONY: test lint proto serve
+
+test:
+	./run pytest
+
+lint:
+	./run ruff check .
+	./run ruff format --check .
+	./run mypy
+	./run lint-imports
+
+proto:
+	./run python -m grpc_tools.protoc --proto_path=proto --python_out=client --mypy_out=quiet:client \
+		--grpc_python_out=client --mypy_grpc_out=quiet:client proto/backtrail/v1/*.proto
+
+serve:
+	./run backtrail serve
