@@ -1,0 +1,1 @@
+"""Generated from proto/backtrail/v1 by `make proto`."""
