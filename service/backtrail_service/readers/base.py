@@ -1,0 +1,82 @@
+"""The three kinds of reader, and how an agent declares itself."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row
+from backtrail_service.sources.model import Root
+
+
+class Reader:
+    """One instance reads one file. Reading the same content again must give the same keys."""
+
+    agent: ClassVar[str] = ""
+    version: ClassVar[int] = 1
+    """Raise it when the reader improves, and files that are still on disk are read again."""
+    files: ClassVar[tuple[str, ...]] = ("*",)
+    """The file names that it is asked about."""
+    global_ids: ClassVar[bool] = True
+    """Native ids name one session wherever its file lies, so a moved or copied log is recognised."""
+    is_index: ClassVar[bool] = False
+    """It reads a layout's `indexes`, and only labels sessions."""
+
+
+class LineReader(Reader, ABC):
+    """Reads an append-only JSONL file, plain or zstd, that holds one session.
+
+    Its instance attributes are the state to resume from when the file has grown, so they must survive
+    JSON. A row that raises is counted as a bad line.
+    """
+
+    files = ("*.{jsonl,ndjson,jsonlines}", "*.jsonl.{zst,zstd}")
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, row: Row) -> bool:
+        """Whether this row, one of the file's first, shows that the file is the agent's."""
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        """Called before the file's first row."""
+
+    @abstractmethod
+    def read(self, row: Row, line: int, out: Transcript) -> None: ...
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        """Called each time the end of the file is reached, and when a file read beside it changes."""
+
+
+class DocumentReader(Reader, ABC):
+    """Reads a file whole each time it changes. What it no longer yields is removed."""
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, log: Log) -> bool: ...
+
+    @abstractmethod
+    def read(self, log: Log) -> None: ...
+
+
+class DatabaseReader(Reader, ABC):
+    """Reads a SQLite database, skipping the sessions for which `log.is_current`.
+
+    A session that it no longer mentions was deleted by the agent, and is archived.
+    """
+
+    @classmethod
+    @abstractmethod
+    async def claims(cls, db: Database) -> bool: ...
+
+    @abstractmethod
+    async def read(self, db: Database, log: Log) -> None: ...
+
+
+@dataclass(frozen=True)
+class Agent:
+    """What a reader module offers. Files under its roots that no reader claims go to the generic ones."""
+
+    roots: tuple[Root, ...]
+    readers: tuple[type[Reader], ...] = ()

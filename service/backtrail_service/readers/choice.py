@@ -1,0 +1,90 @@
+"""Choosing a file's reader by its name and its shape."""
+
+import asyncio
+import os
+import sqlite3
+from itertools import islice
+
+from backtrail_service.readers.base import DatabaseReader, DocumentReader, LineReader, Reader
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.generic.aliases import AliasReader
+from backtrail_service.readers.generic.binary import BinaryReader
+from backtrail_service.readers.generic.json_file import JsonReader
+from backtrail_service.readers.generic.jsonl import JsonlReader
+from backtrail_service.readers.generic.markdown import MarkdownReader
+from backtrail_service.readers.generic.sqlite import SqliteReader
+from backtrail_service.readers.lines import UnreadableError
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.registry import readers_for
+from backtrail_service.sources.formats import format_by_suffix
+from backtrail_service.sources.listing import log_files, name_test
+from backtrail_service.sources.model import Source
+
+GENERIC: dict[str, type[Reader]] = {
+    "jsonl": JsonlReader,
+    "json": JsonReader,
+    "sqlite": SqliteReader,
+    "markdown": MarkdownReader,
+    "binary": BinaryReader,
+}
+_SNIFFED_ROWS = 32
+_SNIFFED_FILES = 8
+
+
+def candidates(source: Source) -> tuple[type[Reader], ...]:
+    # Configured columns say how the user wants a table read.
+    return () if source.options and not source.root else (*readers_for(source.root), AliasReader)
+
+
+def format_of(log: Log) -> str:
+    is_whole_source = log.path == log.source.path
+    return log.source.format if is_whole_source else format_by_suffix(log.path) or log.source.format
+
+
+def choose_reader(log: Log, is_index: bool = False) -> type[Reader] | None:
+    """The first reader that claims the file, else the generic one. None for an index that none claims."""
+    name, file_format = os.path.basename(log.path), format_of(log)
+    if format_by_suffix(name) is None and file_format in ("jsonl", "json"):
+        names = (name, f"{name}.{file_format}")
+    else:
+        names = (name, name)
+    asked = [
+        reader
+        for reader in candidates(log.source)
+        if reader.is_index == is_index and any(map(name_test(*reader.files), names))
+    ]
+    if file_format == "sqlite":
+        chosen = asyncio.run(_claim_database(log, [reader for reader in asked if issubclass(reader, DatabaseReader)]))
+    else:
+        chosen = _claim_document(log, asked) or _claim_lines(log, asked)
+    return chosen or (None if is_index else GENERIC[file_format])
+
+
+def recognises(source: Source) -> bool:
+    """Whether one of the source's first files has the shape that its agent writes."""
+    for path, _ in islice(log_files(source, []), _SNIFFED_FILES):
+        try:
+            if choose_reader(Log(path, source)) not in GENERIC.values():
+                return True
+        except (OSError, sqlite3.Error, UnreadableError):
+            continue
+    return False
+
+
+def _claim_document(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
+    return next((reader for reader in asked if issubclass(reader, DocumentReader) and reader.claims(log)), None)
+
+
+def _claim_lines(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
+    readers = [reader for reader in asked if issubclass(reader, LineReader)]
+    rows = islice(log.rows(), _SNIFFED_ROWS) if readers else ()
+    return next((reader for _, row in rows for reader in readers if reader.claims(row)), None)
+
+
+async def _claim_database(log: Log, asked: list[type[DatabaseReader]]) -> type[Reader] | None:
+    if asked:
+        async with Database(log.path) as db:
+            for reader in asked:
+                if await reader.claims(db):
+                    return reader
+    return None

@@ -1,0 +1,124 @@
+"""Reading an agent's SQLite database without leaving a trace or keeping its writer waiting."""
+
+import asyncio
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Self
+
+import aiosqlite
+
+from backtrail_service.readers.values import Row, decode
+from backtrail_service.sources.listing import side_stamp
+
+_BUSY_TIMEOUT_S = 0.25
+_ATTEMPTS = 4
+_PAGE_ROWS = 200
+_WAL_FLAG_OFFSET = 18
+
+
+def quoted(identifier: str) -> str:
+    # Unlike double quotes, backticks never turn a missing column into a string.
+    return "`" + identifier.replace("`", "``") + "`"
+
+
+class Database:
+    """Each query is a read transaction of its own, so keep each one short.
+
+    A plain read-only open of a WAL database creates or changes `-wal` and `-shm` beside it. So with both
+    present the `-shm` is mapped read-only; with no `-wal` the file is read as immutable and checked for
+    change after every query; and with a `-wal` alone a private copy is read.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = os.path.realpath(path)
+        self._resources = AsyncExitStack()
+        self._unguarded_stamp: object = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._open()
+        except BaseException:
+            await self._resources.aclose()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._resources.aclose()
+
+    async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        for _ in range(_ATTEMPTS):
+            try:
+                found = await self._connection.execute_fetchall(sql, parameters)
+            except sqlite3.DatabaseError:
+                if self._is_unchanged():
+                    raise
+            else:
+                if self._is_unchanged():
+                    return [dict(row) for row in found]
+            await self._resources.aclose()
+            await self._open()
+        raise sqlite3.OperationalError("database is busy: it kept changing while it was read")
+
+    async def paged(
+        self, columns: str, table: str, where: str = "1", parameters: Sequence[object] = (), key: str = "rowid"
+    ) -> AsyncIterator[Row]:
+        """The rows of a query in order of the unique column `key`, a page to a transaction."""
+        select = f"SELECT {key} AS page_key, {columns} FROM {table} WHERE ({where})"
+        order = f"ORDER BY {key} LIMIT {_PAGE_ROWS}"
+        page = await self.rows(f"{select} {order}", *parameters)
+        while page:
+            after, is_last = page[-1]["page_key"], len(page) < _PAGE_ROWS
+            for row in page:
+                yield row
+            page = [] if is_last else await self.rows(f"{select} AND {key} > ? {order}", *parameters, after)
+
+    async def tables(self) -> list[str]:
+        found = await self.rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
+        return [row["name"] for row in found if not row["name"].startswith("sqlite_")]
+
+    async def columns(self, table: str) -> list[str]:
+        """Empty if there is no such table."""
+        return [row["name"] for row in await self.rows("SELECT name FROM pragma_table_info(?)", table)]
+
+    async def has(self, table: str, *columns: str) -> bool:
+        found = await self.columns(table)
+        return bool(found) and set(columns) <= set(found)
+
+    async def _open(self) -> None:
+        path, flags = self._path, "mode=ro"
+        self._unguarded_stamp = None
+        if os.path.exists(f"{path}-wal"):
+            if os.path.exists(f"{path}-shm"):
+                flags += "&readonly_shm=1"
+            else:
+                path = await asyncio.to_thread(self._copy, self._resources.enter_context(tempfile.TemporaryDirectory()))
+        elif self._is_in_wal_mode():
+            flags += "&immutable=1"
+            self._unguarded_stamp = self._stamp()
+        opening = aiosqlite.connect(f"{Path(path).as_uri()}?{flags}", uri=True, timeout=_BUSY_TIMEOUT_S)
+        self._connection = await self._resources.enter_async_context(opening)
+        self._connection.row_factory = sqlite3.Row
+        self._connection.text_factory = decode
+
+    def _copy(self, folder: str) -> str:
+        copy, before = os.path.join(folder, "copy.db"), self._stamp()
+        for suffix in ("", "-wal"):
+            shutil.copyfile(self._path + suffix, copy + suffix)
+        if self._stamp() != before:
+            self._unguarded_stamp = before
+        return copy
+
+    def _is_in_wal_mode(self) -> bool:
+        with open(self._path, "rb") as file:
+            return file.read(_WAL_FLAG_OFFSET + 1)[_WAL_FLAG_OFFSET:] == b"\2"
+
+    def _stamp(self) -> object:
+        return side_stamp(self._path), side_stamp(f"{self._path}-wal")
+
+    def _is_unchanged(self) -> bool:
+        return self._unguarded_stamp is None or self._unguarded_stamp == self._stamp()

@@ -1,0 +1,87 @@
+"""A SQLite table with one message a row, found by its column names or named in the config."""
+
+import sqlite3
+
+from backtrail_service.readers.base import DatabaseReader
+from backtrail_service.readers.database import Database, quoted
+from backtrail_service.readers.generic import objects
+from backtrail_service.readers.lines import UnreadableError
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.values import as_name
+
+_COLUMN_NAMES = {
+    "time": objects.TIME_FIELDS,
+    "role": objects.ROLE_FIELDS,
+    "text": objects.TEXT_FIELDS,
+    "session": objects.SESSION_FIELDS,
+    "title": objects.TITLE_FIELDS,
+}
+
+
+class SqliteReader(DatabaseReader):
+    global_ids = False
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return True
+
+    async def read(self, db: Database, log: Log) -> None:
+        options = dict(log.source.options)
+        table = options.get("table") or await _choose_table(db, options.get("col_text"))
+        columns = _map_columns(table, await db.columns(table), options)
+        selected = ", ".join(f"{quoted(column)} AS {field}" for field, column in columns.items())
+        if key := await _paging_key(db, table):
+            async for row in db.paged(selected, quoted(table), key=key):
+                _add(row, as_name(row.pop("page_key")), log)
+        else:
+            for position, row in enumerate(await db.rows(f"SELECT {selected} FROM {quoted(table)}")):
+                _add(row, str(position), log)
+
+
+def _add(row: dict[str, object], key: str, log: Log) -> None:
+    out = log.transcript(as_name(row.get("session")))
+    out.session.title = out.session.title or as_name(row.get("title"))
+    out.add(objects.to_message(row, key, 0))
+
+
+async def _choose_table(db: Database, text_column: str | None) -> str:
+    wanted = {text_column.lower()} if text_column else set(objects.TEXT_FIELDS)
+    candidates = []
+    for table in await db.tables():
+        try:
+            columns = {column.lower() for column in await db.columns(table)}
+        except sqlite3.OperationalError as error:
+            if "no such module" in str(error):  # a virtual table of an extension
+                continue
+            raise
+        if columns & wanted:
+            candidates.append((columns.isdisjoint({"id", "session", "role"}), table))
+    if not candidates:
+        raise UnreadableError('has no table with a text column; name "table" and "col_text" in the config')
+    return min(candidates)[1]
+
+
+def _map_columns(table: str, columns: list[str], options: dict[str, str]) -> dict[str, str]:
+    if not columns:
+        raise UnreadableError(f"has no table {table!r}")
+    by_lower_name, mapped = {column.lower(): column for column in columns}, {}
+    for field, usual in _COLUMN_NAMES.items():
+        configured = options.get(f"col_{field}")
+        if configured and configured.lower() not in by_lower_name:
+            raise UnreadableError(f"has no column {configured!r} in table {table!r}")
+        if name := next(
+            (name for name in ([configured.lower()] if configured else usual) if name in by_lower_name), None
+        ):
+            mapped[field] = by_lower_name[name]
+    if "text" not in mapped:
+        raise UnreadableError(f'has no text column in table {table!r}; name "col_text" in the config')
+    return mapped
+
+
+async def _paging_key(db: Database, table: str) -> str | None:
+    """`rowid`, which views and WITHOUT ROWID tables lack."""
+    found = await db.rows("SELECT type, sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", table)
+    has_rowid = (
+        found and found[0]["type"] == "table" and "without rowid" not in " ".join(found[0]["sql"].lower().split())
+    )
+    return "rowid" if has_rowid else None

@@ -1,0 +1,126 @@
+"""Reading JSONL, plain or zstd, from any line on and in bounded memory."""
+
+import io
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import zstandard
+
+from backtrail_service.readers.values import Row, parse
+from backtrail_service.sources.formats import COMPRESSED
+
+LONGEST_LINE = 128 << 20
+_READ_BUFFER = 1 << 20
+# zstd can expand its input 30,000 times and has no limit on output, so it gets small sips.
+_SIP = 1 << 10
+_LARGEST_RATIO = 2000
+
+
+class UnreadableError(Exception):
+    """This content cannot be read, and trying again will not help. The message says why."""
+
+
+class Lines:
+    """The lines of a file, from `offset`, where line number `line` has just ended."""
+
+    def __init__(self, file: BinaryIO, path: str, offset: int = 0, line: int = 0) -> None:
+        file.seek(offset)
+        self._frames = _Frames(file) if path.endswith(COMPRESSED) else None
+        self._stream = io.BufferedReader(self._frames, _READ_BUFFER) if self._frames else file
+        self._start = offset
+        self.line = line
+        self.consumed = 0
+        """Bytes of text in the lines so far."""
+        self.unfinished = False
+        """The file ends inside a line, which is held back."""
+        self.lacks_line_end = False
+        """The last line is whole, but no line end follows it yet."""
+        self.oversized = 0
+        self._ended = False
+
+    def __iter__(self) -> Iterator[Row | None]:
+        """Each object, or None for a line that holds none. Blank lines are passed over."""
+        readline = self._stream.readline
+        while data := readline(LONGEST_LINE):
+            size, is_closed = len(data), data[-1] == 10
+            if not is_closed and size == LONGEST_LINE:
+                while data and data[-1] != 10:
+                    size += len(data := readline(_READ_BUFFER))
+                is_closed, data = bool(data), b"oversized"
+                self.oversized += 1
+            try:
+                row = parse(data)
+            except ValueError:
+                row = None
+            is_blank = row is None and not data.lstrip(b"\xef\xbb\xbf").strip()
+            if not is_closed and not isinstance(row, dict):
+                self.unfinished = not is_blank
+                break
+            self.line += 1
+            self.consumed += size
+            self.lacks_line_end = not is_closed
+            if not is_blank:
+                yield row if isinstance(row, dict) else None
+            if not is_closed:  # what is written from now on belongs to this line
+                break
+        self._ended = True
+        self.unfinished |= self._frames is not None and self._frames.is_inside_frame
+
+    def finish_line(self) -> bool:
+        """Step over the line end that the previous line lacked. False if the line went on instead."""
+        rest = self._stream.readline(_READ_BUFFER)
+        self.consumed += len(rest)
+        self.lacks_line_end = not rest.endswith(b"\n")
+        return not rest.strip()
+
+    @property
+    def resume_offset(self) -> int | None:
+        """Where a later read can take over; None inside a compressed frame."""
+        if self._frames is None:
+            return self._start + self.consumed
+        is_between_frames = self._ended and not self.unfinished and self._frames.produced == self.consumed
+        return self._start + self._frames.taken if is_between_frames else None
+
+    @property
+    def position(self) -> int:
+        return self._start + (self._frames.taken if self._frames else self.consumed)
+
+
+class _Frames(io.RawIOBase):
+    """Decompresses a chain of zstd frames. Unlike zstandard's readers, it tells when the last is cut."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._decompressor = zstandard.ZstdDecompressor()
+        self._frame = self._decompressor.decompressobj()
+        self._input = b""
+        self._output = memoryview(b"")
+        self.taken = self.produced = 0
+        self.is_inside_frame = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._output and self._decompress_more():
+            pass
+        size = min(len(buffer), len(self._output))
+        buffer[:size], self._output = self._output[:size], self._output[size:]
+        return size
+
+    def _decompress_more(self) -> bool:
+        sip, self._input = self._input or self._file.read(_SIP), b""
+        if not sip:
+            return False
+        try:
+            self._output = memoryview(self._frame.decompress(sip))
+        except zstandard.ZstdError as error:
+            raise UnreadableError(f"is damaged: {error}") from None
+        self.is_inside_frame = not self._frame.eof
+        if self._frame.eof:
+            self._input, self._frame = self._frame.unused_data, self._decompressor.decompressobj()
+        self.taken += len(sip) - len(self._input)
+        self.produced += len(self._output)
+        if self.produced > 2 * LONGEST_LINE and self.produced > self.taken * _LARGEST_RATIO:
+            raise UnreadableError(f"expands more than {_LARGEST_RATIO} times, which no log does")
+        return True

@@ -1,0 +1,35 @@
+"""Every agent that backtrail knows, in order of precedence."""
+
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from backtrail_service.readers.base import Agent, Reader
+from backtrail_service.sources.model import Root
+
+ENTRY_POINT_GROUP = "backtrail.agents"
+
+_MODULES = (
+    "codex",
+    "claude",
+    "opencode",
+    "plain_roots",
+)
+
+
+@cache
+def agents() -> tuple[Agent, ...]:
+    built_in = (import_module(f"{__package__}.{name}").AGENT for name in _MODULES)
+    return (*built_in, *(plugin.load() for plugin in entry_points(group=ENTRY_POINT_GROUP)))
+
+
+@cache
+def roots() -> tuple[Root, ...]:
+    return tuple(root for agent in agents() for root in agent.roots)
+
+
+@cache
+def readers_for(root_name: str) -> tuple[type[Reader], ...]:
+    """The readers of the agent that owns a root, or all of them for a path that nobody owns."""
+    owners = [agent for agent in agents() if not root_name or any(root.name == root_name for root in agent.roots)]
+    return tuple(reader for agent in owners for reader in agent.readers)

@@ -1,0 +1,1 @@
+"""Shapes that several agents' logs have in common."""

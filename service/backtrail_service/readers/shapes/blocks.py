@@ -1,0 +1,84 @@
+"""Content as a string or a list of typed blocks: Anthropic's shape, and its many relatives."""
+
+import re
+
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.values import Row, as_text, first
+from backtrail_service.records import Part, Piece
+
+_TEXT = frozenset(("text", "input_text", "output_text"))
+_REASONING = frozenset(("thinking", "reasoning", "think", "summary_text", "reasoning_text"))
+_CALLS = frozenset(("tool_use", "server_tool_use", "mcp_tool_use", "toolCall", "tool_call", "tool-call"))
+_RESULTS = frozenset(("tool_result", "toolResult", "tool-result"))
+_CALL_IDS = ("tool_use_id", "toolCallId", "tool_call_id", "call_id", "id")
+
+
+class Wrappers:
+    """The tags in which a harness wraps what it adds to the user's words."""
+
+    def __init__(self, *tags: str) -> None:
+        """Tags are regexes."""
+        self._opening = re.compile(rf"^[ \t]*<({'|'.join(tags)})(?:\s[^<>\n]*)?>", re.MULTILINE)
+
+    def split(self, text: str) -> list[Piece]:
+        """The user's own words apart from the wrapped spans that start a line or follow another."""
+        if "<" not in text:
+            return [Piece(Part.MESSAGE, text)]
+        own, injected, unclosed, position, searched = [], [], set(), 0, 0
+        while opening := self._opening.search(text, searched):
+            closing = f"</{opening[1]}>"
+            end = -1 if closing in unclosed else text.find(closing, opening.end())
+            if end < 0:
+                unclosed.add(closing)
+                searched = opening.end()
+                continue
+            own.append(text[position : opening.start()])
+            position = searched = end + len(closing)
+            injected.append(text[opening.start() : position])
+            if self._opening.match(text[position : position + 200]):  # one wrapper right after another
+                text, position, searched = text[position:], 0, 0
+        if not injected:
+            return [Piece(Part.MESSAGE, text)]
+        said = "\n".join(filter(None, map(str.strip, [*own, text[position:]])))
+        return [*([Piece(Part.MESSAGE, said)] if said else []), Piece(Part.INJECTED, "\n".join(injected))]
+
+
+def content_pieces(content: object, part: Part = Part.MESSAGE, wrappers: Wrappers | None = None) -> list[Piece]:
+    """The pieces of a message's content. Its text becomes `part`, less what `wrappers` marks as injected."""
+    pieces: list[Piece] = []
+    for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, dict):
+            kind = as_text(block.get("type"))
+            if kind not in _TEXT and (kind or "text" not in block):
+                pieces += _other_pieces(kind, block)
+                continue
+            block = block.get("text")
+        if block and isinstance(block, str):
+            pieces += wrappers.split(block) if wrappers and part is Part.MESSAGE else [Piece(part, block)]
+    return join_text(pieces) if len(pieces) > 1 else pieces
+
+
+def join_text(pieces: list[Piece]) -> list[Piece]:
+    """One piece for each part, in the place of its first; tool calls and results stay apart."""
+    joined: list[Piece] = []
+    texts: dict[Part, list[str]] = {}
+    for piece in pieces:
+        if piece.part in (Part.TOOL_CALL, Part.TOOL_RESULT):
+            joined.append(piece)
+        elif piece.text:
+            if piece.part not in texts:
+                joined.append(piece)
+            texts.setdefault(piece.part, []).append(piece.text)
+    return [Piece(piece.part, "\n".join(texts[piece.part])) if piece.part in texts else piece for piece in joined]
+
+
+def _other_pieces(kind: str, block: Row) -> list[Piece]:
+    if kind in _CALLS:
+        name = block.get("name") or block.get("toolName")
+        return [tool_call(name, first(block, "input", "arguments", "args"), first(block, *_CALL_IDS))]
+    if kind in _RESULTS or kind.endswith("_tool_result"):
+        output = first(block, "content", "output", "result")
+        return [tool_result(output, first(block, *_CALL_IDS), block.get("name") or block.get("toolName"))]
+    if kind in _REASONING and (thought := as_text(first(block, "thinking", "text", "think"))):
+        return [Piece(Part.REASONING, thought)]
+    return []

@@ -1,0 +1,77 @@
+"""Tool calls and their results, whichever agent logged them."""
+
+import re
+from collections.abc import Iterator
+
+from backtrail_service.readers.shapes.shell import runs_backtrail
+from backtrail_service.readers.values import Row, as_name, first, unwrap
+from backtrail_service.records import Part, Piece
+
+_FILE_KEYS = frozenset(
+    ("file_path", "filePath", "filepath", "path", "absolute_path", "notebook_path", "target_file", "targetFile")
+)
+_COMMAND_KEYS = ("command", "cmd", "commands", "script")
+_EDITING_TOOL = re.compile("edit|write|patch|replace|create|insert|delete|diff", re.IGNORECASE)
+_SEARCHING_TOOL = re.compile("grep|glob|search|find|list|^ls$", re.IGNORECASE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_TEXT_BLOCKS = ("text", "input_text", "output_text")
+_MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "document")
+
+
+def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
+    """`arguments` may be an object, or a string that holds one as JSON, or plain text."""
+    tool, decoded = as_name(name), unwrap(arguments)
+    piece = Piece(Part.TOOL_CALL, flatten(decoded), tool, as_name(call_id))
+    if isinstance(decoded, dict) and not _FILE_KEYS.isdisjoint(decoded):
+        piece.edits = bool(_EDITING_TOOL.search(tool)) and decoded.get("command") != "view"
+        if piece.edits or not _SEARCHING_TOOL.search(tool):
+            piece.files = tuple(path for key, path in decoded.items() if key in _FILE_KEYS and isinstance(path, str))
+    if "*** Begin Patch" in piece.text:
+        piece.files, piece.edits = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text)), True
+    if "backtrail" in tool:
+        piece.echo = True
+    elif "backtrail" in piece.text:
+        piece.echo = _calls_backtrail(decoded)
+    return piece
+
+
+def tool_result(output: object, call_id: object = "", tool: object = "") -> Piece:
+    """`output` may be text, a list of content blocks, or any other JSON."""
+    return Piece(Part.TOOL_RESULT, flatten(output), as_name(tool), as_name(call_id))
+
+
+def flatten(value: object) -> str:
+    """JSON as text that can be searched: strings as they are, without quotes or escapes.
+
+    Members become `name: value` lines. The names stay, since they are what marks a value as a secret.
+    """
+    return value if isinstance(value, str) else "\n".join(_lines(value, ""))
+
+
+def _lines(value: object, label: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        if value.get("type") in _TEXT_BLOCKS and isinstance(value.get("text"), str):
+            yield value["text"]
+        elif value.get("type") not in _MEDIA_BLOCKS:
+            for name, member in value.items():
+                yield from _lines(member, f"{name}: ")
+    elif isinstance(value, list):
+        if value and label and all(isinstance(item, str) for item in value):
+            yield label + " ".join(value)
+        else:
+            for item in value:
+                yield from _lines(item, label)
+    elif value is not None:
+        yield f"{label}{str(value).lower() if isinstance(value, bool) else value}"
+
+
+def _calls_backtrail(arguments: Row | object) -> bool:
+    if not isinstance(arguments, dict):
+        return isinstance(arguments, str) and "*** Begin Patch" not in arguments and runs_backtrail(arguments)
+    if first(arguments, "server", "server_name", "serverName") == "backtrail":  # a generic MCP tool
+        return True
+    command = first(arguments, *_COMMAND_KEYS)
+    if isinstance(command, list):  # either one command's words, or several commands
+        words = [word for word in command if isinstance(word, str)]
+        return runs_backtrail(words) or any(map(runs_backtrail, words))
+    return isinstance(command, str) and runs_backtrail(command)

@@ -1,0 +1,185 @@
+"""The plain data that every layer speaks.
+
+Readers produce `Message`, `Usage` and `SessionFacts`. Queries return `Record` and `Session`.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+KINDS = ("session", "memory", "note", "log")
+FORMATS = ("jsonl", "json", "sqlite", "markdown", "binary")
+INJECTING_ROLES = ("system", "developer")
+
+
+class Part(StrEnum):
+    MESSAGE = "message"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+    SUMMARY = "summary"
+    REASONING = "reasoning"
+    INJECTED = "injected"
+    """Context that the harness put in the user's or the system's mouth."""
+
+
+SEARCHED_PARTS = (Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.SUMMARY)
+
+
+class Time(NamedTuple):
+    written: str = ""
+    instant: int = 0
+    """Milliseconds since the epoch; 0 if unknown."""
+    guessed: bool = False
+    """Taken from the file or the session, because the message has none."""
+
+
+NO_TIME = Time()
+
+
+@dataclass(slots=True)
+class Piece:
+    """The share of a message that becomes one record."""
+
+    part: Part
+    text: str
+    tool: str = ""
+    call_id: str = ""
+    files: tuple[str, ...] = ()
+    """The files that a tool call names."""
+    edits: bool = False
+    """The call changes those files."""
+    echo: bool = False
+    """The call runs backtrail."""
+
+
+@dataclass(slots=True)
+class Message:
+    key: str
+    """Names the message within its session, however often the log is read. The last of a key wins."""
+    role: str
+    time: Time
+    pieces: list[Piece]
+    line: int = 0
+    model: str = ""
+    copyable: bool = False
+    """A fork's copy has the same key, and no other message of a related session has."""
+    counted: bool = True
+    """False for what the log keeps between messages, such as bare reasoning or the end of a turn."""
+    ends_turn: bool = False
+    number: int = -1
+    """The log's own number for the message, if it has one."""
+    meta: dict[str, str] | None = None
+
+
+@dataclass(slots=True)
+class Usage:
+    """One model request. Of several with one key, the one with the most output counts."""
+
+    key: str
+    time: Time
+    model: str
+    tokens_in: int = 0
+    """Neither read from a cache nor written to one."""
+    tokens_out: int = 0
+    """With reasoning."""
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float = 0.0
+    """US dollars as the log recorded them; 0 if it did not."""
+    copyable: bool = False
+    cache_write_1h: int = 0
+    """The share of `cache_write` that is kept for an hour, at a higher price."""
+
+
+@dataclass(slots=True)
+class SessionFacts:
+    """What a log says of its session."""
+
+    name: str
+    """The id that users see: the file's stem where that identifies the session, else the native id."""
+    native_id: str = ""
+    title: str = ""
+    cwd: str = ""
+    branch: str = ""
+    model: str = ""
+    parent: str = ""
+    """The parent's native id."""
+    relation: str = ""
+    """`fork` or `subagent`."""
+    resume: list[str] = field(default_factory=list)
+    """The words of the command that resumes it."""
+    started: Time = NO_TIME
+    """When the session itself was made. A fork is younger than the history that it copied."""
+
+
+class Label(NamedTuple):
+    """What an index beside the logs says of a session, named by its native id."""
+
+    session: str
+    title: str = ""
+    alias: str = ""
+    cwd: str = ""
+
+
+class Pointer(NamedTuple):
+    session: str
+    number: int
+    digest: str = ""
+
+    def __str__(self) -> str:
+        return f"log:{self.session}#seq={self.number}" + (f"@{self.digest}" if self.digest else "")
+
+
+@dataclass(slots=True)
+class Record:
+    source: int
+    """The source's number in the store. Its name, kind and format are the caller's."""
+    session: str
+    agent: str
+    path: str
+    place: int
+    piece: int
+    line: int
+    role: str
+    part: Part
+    time: Time
+    text: str
+    pointer: Pointer
+    meta: dict[str, str]
+    inherited: bool
+    echo: bool
+    counted: bool
+    ends_turn: bool
+
+
+@dataclass(slots=True)
+class Session:
+    id: int
+    source: int
+    name: str
+    native_id: str
+    agent: str
+    alias: str
+    title: str
+    cwd: str
+    branch: str
+    model: str
+    parent: str
+    relation: str
+    resume: str
+    archived: bool
+    path: str
+    size: int
+    mtime_ns: int
+    started: Time
+    last_instant: int
+    messages: int
+    inherited: int
+    invalid: int
+
+
+class Problem(NamedTuple):
+    """Why a file or folder is missing from an answer, whole or in part."""
+
+    path: str
+    reason: str

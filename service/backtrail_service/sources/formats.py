@@ -1,0 +1,74 @@
+"""Telling a file's format, and the layout of a plain folder of each."""
+
+import os
+import re
+
+from backtrail_service.sources.model import Layout
+
+SQLITE_HEADER = b"SQLite format 3\0"
+ALIAS_INDEX = "sessions.json"
+COMPRESSED = (".zst", ".zstd")
+
+_SUFFIXES = {
+    "jsonl": ("jsonl", "jsonlines", "ndjson", "jsonl.zst", "jsonl.zstd"),
+    "sqlite": ("db", "sqlite", "sqlite3", "vscdb"),
+    "json": ("json",),
+    "markdown": ("md", "markdown", "mdown"),
+    "binary": ("pbtxt", "nitrite", "cascade", "bin", "enc"),
+}
+_SNIFFED_BYTES = 512
+_LONGEST_FIRST_LINE = 1 << 20
+
+
+def prefer_uncompressed(path: str) -> tuple[str, int]:
+    plain, suffix = os.path.splitext(path)
+    return (plain, 0) if suffix in COMPRESSED else (path, 1)
+
+
+def _names(file_format: str) -> str:
+    return "*.{" + ",".join(_SUFFIXES[file_format]) + "}"
+
+
+_NEVER_LOGS = (".git", "node_modules", "._*")
+_CREDENTIALS = ("auth.json", "*credentials.json", "*_creds.json", "*secrets.json", "*-auth.json")
+
+FOLDER_LAYOUTS = {
+    "jsonl": Layout((f"**/{_names('jsonl')}",), (ALIAS_INDEX,), _NEVER_LOGS, rank=prefer_uncompressed),
+    "sqlite": Layout((f"**/{_names('sqlite')}",), skip=_NEVER_LOGS),
+    "json": Layout((_names("json"),), skip=_NEVER_LOGS + _CREDENTIALS),
+    "markdown": Layout((f"**/{_names('markdown')}",), skip=_NEVER_LOGS, depth=3),
+    "binary": Layout((f"**/{_names('binary')}",), skip=_NEVER_LOGS),
+}
+
+
+def format_by_suffix(path: str) -> str | None:
+    name = path.lower()
+    return next((found for found, ends in _SUFFIXES.items() if any(name.endswith(f".{end}") for end in ends)), None)
+
+
+def stem(path: str) -> str:
+    name, suffix = os.path.splitext(os.path.basename(path))
+    return os.path.splitext(name)[0] if suffix in COMPRESSED else name
+
+
+def head_text(path: str) -> str:
+    with open(path, "rb") as file:
+        return file.read(_SNIFFED_BYTES).decode("utf-8-sig", "replace").lstrip()
+
+
+def sniff(path: str) -> str:
+    if known := format_by_suffix(path):
+        return known
+    head = head_text(path)
+    if head.startswith(SQLITE_HEADER.decode()):
+        return "sqlite"
+    if head.startswith("{") and _first_line_is_whole(path):
+        return "jsonl"
+    if head.startswith(("[", "{")):
+        return "json"
+    return "markdown" if head.startswith("---") or re.search(r"(?m)^# ", head) else "binary"
+
+
+def _first_line_is_whole(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(_LONGEST_FIRST_LINE).strip().partition(b"\n")[0].rstrip().endswith(b"}")

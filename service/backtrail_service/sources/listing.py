@@ -1,0 +1,189 @@
+"""Finding a source's files. This runs on every fresh call, so it costs one `stat` a file and little else."""
+
+import fnmatch
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from backtrail_service.records import Problem
+from backtrail_service.sources.model import Layout, Source
+
+Stamp = tuple[int, int, int, int]
+"""Inode, size, mtime and ctime: a file with the same stamp has the same content."""
+
+_Pattern = tuple[str, ...]
+_Test = Callable[[str], object]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def side_stamp(path: str) -> list[int]:
+    """The stamp of a file that a log depends on; empty if there is none.
+
+    Without ctime, which SQLite moves when it merely opens a `-wal` as root.
+    """
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_ino, status.st_size, status.st_mtime_ns]
+
+
+@dataclass
+class Listing:
+    files: dict[str, Stamp] = field(default_factory=dict)
+    indexes: set[str] = field(default_factory=set)
+    """Those of `files` that only label sessions."""
+    outranked: set[str] = field(default_factory=set)
+    """Files that are there, but give way to another form of the same log."""
+    problems: list[Problem] = field(default_factory=list)
+
+    def misses(self, path: str) -> bool:
+        """Whether the file is surely gone, and not merely out of sight."""
+        hidden = any(path == bad or path.startswith(bad + os.sep) for bad, _ in self.problems)
+        return path not in self.files and not hidden
+
+
+def list_files(source: Source) -> Listing:
+    layout, listing = source.layout, Listing()
+    listing.files.update(log_files(source, listing.problems))
+    if layout.rank:
+        best: dict[str, tuple[int, str]] = {}
+        for path in listing.files:
+            group, rank = layout.rank(path)
+            best[group] = max(best.get(group, (rank, path)), (rank, path))
+        listing.outranked = listing.files.keys() - {path for _, path in best.values()}
+        for path in listing.outranked:
+            del listing.files[path]
+    if listing.files:
+        for path, stamp in _find(source.path, layout.indexes, layout, listing.problems):
+            listing.files[path] = stamp
+            listing.indexes.add(path)
+    return listing
+
+
+def log_files(source: Source, problems: list[Problem]) -> Iterator[tuple[str, Stamp]]:
+    if source.layout.logs:
+        yield from _find(source.path, source.layout.logs, source.layout, problems)
+    elif stamp := _regular_file(source.path, problems):
+        yield source.path, stamp
+
+
+def holds_logs(source: Source) -> bool:
+    """Whether there is a log in it, or something that keeps us from telling."""
+    problems: list[Problem] = []
+    return any(log_files(source, problems)) or bool(problems)
+
+
+def starting_points(folder: str, patterns: Iterable[str]) -> dict[str, frozenset[_Pattern]]:
+    """Groups patterns by the folder that their leading, literal segments name."""
+    points: dict[str, frozenset[_Pattern]] = {}
+    for prefix, rest in map(_split, patterns):
+        start = os.path.normpath(os.path.join(folder, prefix))
+        points[start] = points.get(start, frozenset()) | {rest}
+    return points
+
+
+@cache
+def name_test(*globs: str) -> _Test:
+    """Tests a file name against any of the globs."""
+    plain = [name for pattern in globs for name in _without_braces(pattern)]
+    return re.compile("|".join(map(fnmatch.translate, plain)) or "(?!)", re.IGNORECASE).match
+
+
+def _without_braces(pattern: str) -> list[str]:
+    braces = re.search(r"\{([^{}]*)\}", pattern)
+    if braces is None:
+        return [pattern]
+    spelled = (pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(","))
+    return [name for each in spelled for name in _without_braces(each)]
+
+
+@cache
+def _split(pattern: str) -> tuple[str, _Pattern]:
+    *folders, name = pattern.split("/")
+    literal = next((n for n, segment in enumerate(folders) if re.search(r"[*?\[{]", segment)), len(folders))
+    return "/".join(folders[:literal]), (*folders[literal:], name)
+
+
+class _Step(NamedTuple):
+    """What a set of patterns asks of the entries of one folder."""
+
+    is_wanted: _Test
+    descents: list[tuple[_Test, _Pattern]]
+
+
+@cache
+def _step(patterns: frozenset[_Pattern]) -> _Step:
+    spread = patterns | {pattern[1:] for pattern in patterns if pattern[0] == "**"}
+    descents = [(name_test(p[0]), p if p[0] == "**" else p[1:]) for p in spread if len(p) > 1]
+    return _Step(name_test(*sorted(p[0] for p in spread if len(p) == 1)), descents)
+
+
+def _find(
+    folder: str, patterns: tuple[str, ...], layout: Layout, problems: list[Problem]
+) -> Iterator[tuple[str, Stamp]]:
+    is_skipped = name_test(*layout.skip)
+    pending = [(start, rest, 0) for start, rest in starting_points(folder, patterns).items()]
+    starts = [start for start, _, _ in pending]
+    followed: set[str] = set()
+    while pending:
+        current, wanted, depth = pending.pop()
+        is_wanted, descents = _step(wanted)
+        for entry in _entries(current, problems):
+            if layout.skip and is_skipped(entry.name):
+                continue
+            if is_wanted(entry.name) and not entry.is_dir(follow_symlinks=False):
+                if stamp := _regular_file(entry.path, problems):
+                    yield entry.path, stamp
+            elif descents and _is_new_folder(entry, starts, followed):
+                inner = frozenset(rest for leads_in, rest in descents if leads_in(entry.name))
+                if depth >= layout.depth and any(rest[0] == "**" for rest in inner):
+                    problems.append(Problem(entry.path, f"more than {layout.depth} folders deep"))
+                elif inner:
+                    pending.append((entry.path, inner, depth + 1))
+
+
+def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        problems.append(Problem(folder, f"cannot be listed: {error.strerror}"))
+        return []
+
+
+def _is_new_folder(entry: os.DirEntry[str], starts: list[str], followed: set[str]) -> bool:
+    """Links are followed, except to where the listing has been or will go anyway."""
+    if not entry.is_symlink():
+        return entry.is_dir()
+    target = os.path.realpath(entry.path)
+    covered = (os.path.realpath(folder) + os.sep for folder in (*starts, *followed))
+    if not os.path.isdir(target) or any(
+        (target + os.sep).startswith(folder) or folder.startswith(target + os.sep) for folder in covered
+    ):
+        return False
+    followed.add(target)
+    return True
+
+
+def _regular_file(path: str, problems: list[Problem]) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        problems.append(Problem(path, f"cannot be read: {error.strerror}"))
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        problems.append(Problem(path, "is not a regular file"))
+        return None
+    return stamp_of(status)
