@@ -1,0 +1,61 @@
+"""Comparing a source's files with what the store has read of them."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from backtrail_service.ingest.reading import Job
+from backtrail_service.records import Problem
+from backtrail_service.sources.listing import Stamp, list_files, side_stamp, stamp_of
+from backtrail_service.sources.model import Source
+from backtrail_service.store.catalogue import KnownFile
+
+
+@dataclass
+class Changes:
+    jobs: list[Job]
+    """The newest file first."""
+    missing: list[str] = field(default_factory=list)
+    outranked: set[str] = field(default_factory=set)
+    problems: list[Problem] | None = None
+    """None if the source was not listed."""
+
+
+def find_changes(source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str) -> Changes:
+    """`only` names known files that are said to have changed, which spares listing the rest.
+
+    Nothing under the folder `hidden` is read.
+    """
+    if only is not None:
+        try:
+            stamps = {path: stamp_of(os.stat(path)) for path in only}
+            return Changes(_jobs(stamps, known, {path for path in only if known[path].is_index}))
+        except (OSError, KeyError):
+            pass
+    listing = list_files(source)
+    if hidden.startswith(source.path):
+        listing.files = {path: stamp for path, stamp in listing.files.items() if not path.startswith(hidden + os.sep)}
+    absent = known.keys() - listing.files.keys()
+    outranked = absent & listing.outranked
+    missing = sorted(filter(listing.misses, absent - outranked))
+    return Changes(_jobs(listing.files, known, listing.indexes), missing, outranked, listing.problems)
+
+
+def _jobs(stamps: Mapping[str, Stamp], known: Mapping[str, KnownFile], indexes: Collection[str]) -> list[Job]:
+    changed = []
+    for path, stamp in stamps.items():
+        before = known.get(path)
+        if before is None or before.stamp != stamp or (before.side_files and _differ(before.side_files)):
+            changed.append((stamp[2], Job(path, path in indexes, _bytes_to_read(path, stamp, before))))
+    return [job for _, job in sorted(changed, key=lambda pair: -pair[0])]
+
+
+def _differ(side_files: Mapping[str, list[int]]) -> bool:
+    return any(side_stamp(path) != stamp for path, stamp in side_files.items())
+
+
+def _bytes_to_read(path: str, stamp: Stamp, before: KnownFile | None) -> int:
+    inode, size, _, _ = stamp
+    if before and before.stamp and ".jsonl" in path and inode == before.stamp[0] and size > before.stamp[1]:
+        return size - before.stamp[1]
+    return size * 8 if ".zst" in path else size

@@ -1,0 +1,212 @@
+"""Running readers over files. A file that fails is reported, and the others are read."""
+
+import asyncio
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, NamedTuple
+
+from backtrail_service.ingest.batching import Batcher
+from backtrail_service.ingest.checkpoint import Checkpoint, witness
+from backtrail_service.readers.base import DatabaseReader, DocumentReader, LineReader, Reader
+from backtrail_service.readers.choice import GENERIC, candidates, choose_reader, format_of
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.generic.jsonl import JsonlReader
+from backtrail_service.readers.lines import Lines, UnreadableError
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.sources.listing import stamp_of
+from backtrail_service.sources.model import Source
+from backtrail_service.store import packing
+from backtrail_service.store.batch import Batch, FileUpdate
+from backtrail_service.store.catalogue import ResumePoint
+
+# Raise it when code that all readers share improves, and files still on disk are read again.
+_SHARED_VERSION = 1
+_CLOCK_TICK_NS = 10_000_000
+_ODD_SHAPES = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
+
+class Job(NamedTuple):
+    path: str
+    is_index: bool
+    size: int
+    """About how many bytes there are to read."""
+    resume: ResumePoint = ResumePoint()
+
+
+def reader_versions(source: Source) -> str:
+    versions = (f"{_name(reader)} {reader.version}" for reader in (*candidates(source), *GENERIC.values()))
+    return f"{packing.identity_of(str(_SHARED_VERSION), *versions):x}"
+
+
+def read_files(emit: Callable[[Batch], None], source: Source, jobs: Sequence[Job]) -> None:
+    batcher, versions = Batcher(emit), reader_versions(source)
+    for job in jobs:
+        _FileReading(job, source, versions, batcher).run()
+        if batcher.is_full:
+            batcher.flush()
+    batcher.flush()
+
+
+def _name(reader: type[Reader]) -> str:
+    return f"{reader.__module__}.{reader.__name__}"
+
+
+class _FileReading:
+    def __init__(self, job: Job, source: Source, versions: str, batcher: Batcher) -> None:
+        self._job = job
+        self._versions = versions
+        self._batcher = batcher
+        self._log = Log(job.path, source, job.resume.fingerprints)
+        self._reader: type[Reader] = Reader
+        self._stamp = (0, 0, 0, 0)
+        self._checkpoint = job.resume.checkpoint
+        self._has_yielded = False
+        self._reported_bytes = 0
+
+    def run(self) -> None:
+        log, failure, may_pass = self._log, "", False
+        try:
+            self._read()
+        except (OSError, sqlite3.OperationalError) as error:
+            failure, may_pass = f"cannot be read: {getattr(error, 'strerror', None) or error}", True
+        except sqlite3.DatabaseError as error:
+            failure = f"is damaged: {error}"
+        except UnreadableError as error:
+            failure = str(error)
+        except (*_ODD_SHAPES, MemoryError) as error:
+            failure = f"has a shape that its reader does not expect ({type(error).__name__})"
+        if failure and not self._stamp[0] and not os.path.lexists(log.path):
+            return  # gone since it was listed; the next listing will miss it
+        update = self._update(self._job.size, [out for out in log.transcripts.values() if out.is_complete])
+        update.side_files = None if may_pass else log.side_files
+        if failure:
+            log.notes.insert(0, failure)
+            update.invalid += not may_pass and not self._job.is_index
+        else:
+            update.slots = [packing.storable(slot) for slot in log.slots]
+            update.archives = issubclass(self._reader, DatabaseReader)
+            update.labels = list(map(packing.label_row, log.labels)) if self._job.is_index else None
+            self._report_if_barren()
+        update.problem = packing.storable("; ".join(log.notes))
+
+    def _read(self) -> None:
+        log = self._log
+        self._stamp = stamp_of(os.stat(log.path))
+        # A write in the same tick of the clock would leave the stamp as it is, and never be noticed.
+        time.sleep(min(max(self._stamp[3] + _CLOCK_TICK_NS - time.time_ns(), 0), _CLOCK_TICK_NS) / 1e9)
+        if format_of(log) == "sqlite":
+            log.depend_on(f"{os.path.realpath(log.path)}-wal")
+        saved = Checkpoint.load(self._checkpoint) if self._checkpoint else None
+        known = [reader for reader in candidates(log.source) if saved and _name(reader) == saved.reader]
+        if saved and known and issubclass(known[0], LineReader) and self._read_lines(known[0], saved):
+            return
+        reader = choose_reader(log, self._job.is_index)
+        if reader is None:
+            return
+        self._reader = reader
+        if issubclass(reader, LineReader):
+            # A file of no known agent may yet grow into one's shape, so its reader is chosen every time.
+            is_same = saved is not None and reader is JsonlReader and saved.reader == _name(reader)
+            if not (is_same and self._read_lines(reader, saved)):
+                self._read_lines(reader, None)
+            return
+        log.on_growth, self._checkpoint = self._flush_when_full, ""
+        if issubclass(reader, DatabaseReader):
+            asyncio.run(self._read_database(reader()))
+        elif issubclass(reader, DocumentReader) and self._stamp[1]:
+            reader().read(log)
+        for out in log.transcripts.values():
+            out.is_complete = True
+
+    async def _read_database(self, reader: DatabaseReader) -> None:
+        async with Database(self._log.path) as db:
+            await reader.read(db, self._log)
+
+    def _read_lines(self, reader_type: type[LineReader], saved: Checkpoint | None) -> bool:
+        """False if the checkpoint turns out not to hold."""
+        log, batcher = self._log, self._batcher
+        with open(log.path, "rb", buffering=1 << 18) as file:
+            if saved and not saved.holds_for(file, self._stamp):
+                return False
+            lines = Lines(file, log.path, saved.offset, saved.line) if saved else Lines(file, log.path)
+            if saved and saved.lacks_line_end and not lines.finish_line():
+                return False
+            self._reader, reader, out, log.on_growth = (reader_type, reader_type(), log.transcript(), batcher.grow)
+            if saved:
+                self._restore(saved, reader, lines, out)
+            else:
+                reader.begin(log, out)
+            start, self._checkpoint = lines.position, ""
+            try:
+                for row in () if lines.lacks_line_end else lines:
+                    try:
+                        if row is None:
+                            out.invalid += 1
+                        else:
+                            reader.read(row, lines.line, out)
+                    except _ODD_SHAPES:
+                        out.invalid += 1
+                    if batcher.is_full:
+                        self._save(file, reader, lines, out)
+                        self._update(lines.position - start, [out])
+                        batcher.flush()
+            except UnreadableError:
+                out.is_complete = True  # what came before the damage is all there is
+                raise
+            lasting_notes = list(log.notes)
+            reader.catch_up(log, out)
+            self._save(file, reader, lines, out, lasting_notes)
+            log.report_on(lines)
+        out.is_complete = True
+        return True
+
+    def _restore(self, saved: Checkpoint, reader: LineReader, lines: Lines, out: Transcript) -> None:
+        vars(reader).update(saved.state)
+        out.session, out.opening, out.echo_calls = saved.session, saved.opening, saved.echo_calls
+        out.invalid, out.restarts = saved.invalid, False
+        lines.oversized, self._has_yielded, self._log.notes = saved.oversized, saved.has_yielded, saved.notes
+        for path in saved.side_files:
+            self._log.depend_on(path)
+
+    def _save(
+        self, file: BinaryIO, reader: LineReader, lines: Lines, out: Transcript, notes: list[str] | None = None
+    ) -> None:
+        offset, log = lines.resume_offset, self._log
+        self._checkpoint = "" if offset is None else Checkpoint(
+            self._stamp, offset, witness(file, offset), lines.line, lines.lacks_line_end,
+            _name(type(reader)), vars(reader), out.session, out.opening, out.echo_calls, out.invalid, lines.oversized,
+            self._has_yielded or bool(out.messages), log.notes if notes is None else notes, list(log.side_files),
+        ).dump()  # fmt: skip
+
+    def _flush_when_full(self, size: int) -> None:
+        self._batcher.grow(size)
+        if self._batcher.is_full:
+            transcripts = self._log.transcripts
+            self._update(0, [out for out in transcripts.values() if out.messages or out.is_complete])
+            self._batcher.flush()
+            for slot in [slot for slot, out in transcripts.items() if out.is_complete]:
+                del transcripts[slot]
+
+    def _update(self, done_bytes: int, transcripts: list[Transcript]) -> FileUpdate:
+        log = self._log
+        self._has_yielded |= any(out.messages for out in transcripts)
+        update = FileUpdate(
+            log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
+        )
+        update.sessions = [self._batcher.pack(out, log, self._reader) for out in transcripts]
+        self._batcher.add(update)
+        self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
+        self._reported_bytes = max(done_bytes, self._reported_bytes)
+        return update
+
+    def _report_if_barren(self) -> None:
+        log = self._log
+        has_stored_sessions = len(log.slots) > len(log.transcripts)
+        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index or log.notes):
+            if any(out.invalid for out in log.transcripts.values()):
+                log.report("holds no message: it needs one JSON object a line, in UTF-8")
+            else:
+                log.report("holds no message in a form that is known")

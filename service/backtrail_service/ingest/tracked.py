@@ -1,0 +1,162 @@
+"""One source that the daemon keeps up to date."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Collection
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+from backtrail_service.ingest.changes import Changes, find_changes
+from backtrail_service.ingest.pipeline import Pipeline
+from backtrail_service.ingest.reading import reader_versions
+from backtrail_service.records import Problem
+from backtrail_service.sources.model import Source
+from backtrail_service.store import catalogue, erasing
+from backtrail_service.store.batch import Batch
+from backtrail_service.store.catalogue import KnownFile
+from backtrail_service.store.store import Store
+from backtrail_service.store.writing import Destination, apply_batch
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Machinery:
+    """What all sources share."""
+
+    store: Store
+    pipeline: Pipeline
+    listers: Executor
+    tasks: asyncio.TaskGroup
+
+
+class TrackedSource:
+    def __init__(self, source: Source, machinery: Machinery) -> None:
+        self.source = source
+        self.id = 0
+        """Its number in the store; 0 until there is something to store."""
+        self.keeps_deleted = True
+        self.used_at = time.time()
+        self.known: dict[str, KnownFile] = {}
+        self.problems: list[Problem] = []
+        self.has_logs = False
+        self.log_count = 0
+        self.is_watched = False
+        self.done_bytes = self.total_bytes = 0
+        self.listing_since: float | None = None
+        self._machinery = machinery
+        self._store = machinery.store
+        self._versions = reader_versions(source)
+        self._is_loaded = False
+        self._is_settled = False
+        self._is_running = False
+        self._next: asyncio.Future[None] | None = None
+        self._next_paths: set[str] | None = None
+
+    @property
+    def is_live(self) -> bool:
+        """It has been read whole, and the watcher keeps it so."""
+        return self.is_watched and self._is_settled
+
+    @property
+    def is_busy(self) -> bool:
+        return self._is_running
+
+    def unsettle(self) -> None:
+        self._is_settled = False
+
+    def refresh(self, only: Collection[str] | None = None) -> asyncio.Future[None]:
+        """A refresh that begins after this call, shared by all who ask until it does.
+
+        It runs on if they are cancelled, and never fails: what went wrong is in `problems`.
+        """
+        if self._next is None:
+            self._next, self._next_paths = asyncio.get_running_loop().create_future(), set()
+        self._next_paths = None if only is None or self._next_paths is None else self._next_paths | set(only)
+        if not self._is_running:
+            self._is_running = True
+            self._machinery.tasks.create_task(self._run())
+        return self._next
+
+    async def _run(self) -> None:
+        while self._next is not None:
+            done, self._next = self._next, None
+            was_watched = self.is_watched
+            try:
+                is_whole = await self._refresh(self._next_paths if self._is_settled else None)
+                self._is_settled = is_whole and was_watched
+            except Exception as error:
+                logger.exception("cannot index %s", self.source.path)
+                self.problems = [Problem(self.source.path, f"could not be indexed: {error}")]
+                self._is_settled = self._is_loaded = False
+                self.has_logs = True
+            self.done_bytes = self.total_bytes = 0
+            done.set_result(None)
+        self._is_running = False
+
+    async def _refresh(self, only: Collection[str] | None) -> bool:
+        """Whether nothing is left that another try might get."""
+        if not self._is_loaded:
+            await self._load()
+        self.listing_since = time.monotonic()
+        try:
+            changes = await asyncio.get_running_loop().run_in_executor(
+                self._machinery.listers, find_changes, self.source, self.known, only, os.path.dirname(self._store.path)
+            )
+        finally:
+            self.listing_since = None
+        if changes.problems is not None:
+            self.problems = changes.problems
+        if changes.jobs:
+            await self._read(changes)
+        if changes.missing or changes.outranked:
+            await self._store.write(erasing.retire_files, self.id, changes.outranked, archive=False)
+            await self._store.write(erasing.retire_files, self.id, changes.missing, self._archives)
+            for path in (*changes.missing, *changes.outranked):
+                del self.known[path]
+        if changes.problems is not None and (changes.jobs or changes.missing or not self.log_count):
+            await self._count_logs()
+        return all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
+
+    async def _load(self) -> None:
+        key = (self.source.path, self.source.reading)
+        self.id = next((stored.id for stored in self._store.sources if (stored.path, stored.reading) == key), 0)
+        self.known = await self._store.read(catalogue.known_files, self.id, self._versions) if self.id else {}
+        self.log_count, self._is_loaded = 0, True
+
+    async def _count_logs(self) -> None:
+        self.log_count = sum(not file.is_index for file in self.known.values())
+        self.has_logs = bool(self.log_count or self.problems) or (
+            bool(self.id) and await self._store.read(catalogue.has_sessions, self.id)
+        )
+
+    @property
+    def _archives(self) -> bool:
+        return self.keeps_deleted and self.source.kind == "session" and not self.source.transient
+
+    async def _read(self, changes: Changes) -> None:
+        if not self.id:
+            await self._store.write(catalogue.add_source, self.source)
+            await self._load()
+        self.total_bytes = sum(job.size for job in changes.jobs)
+        seen = [job.path for job in changes.jobs if job.path in self.known]
+        points = await self._store.read(catalogue.resume_points, self.id, self._versions, seen) if seen else {}
+        jobs = [job._replace(resume=points[job.path]) if job.path in points else job for job in changes.jobs]
+        destination = Destination(
+            self.id,
+            self.source.agent,
+            self.source.transient,
+            self._archives,
+            lambda path: path in changes.outranked or not os.path.exists(path),
+        )
+
+        async def write(batch: Batch) -> None:
+            await self._store.write(apply_batch, batch, destination)
+            self.done_bytes += batch.log_bytes
+            for file in batch.files:
+                stamp = None if file.side_files is None else file.stamp
+                self.known[file.path] = KnownFile(stamp, file.side_files or {}, file.is_index)
+
+        await self._machinery.pipeline.run(self.source, jobs, write)

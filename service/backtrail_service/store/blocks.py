@@ -1,0 +1,117 @@
+"""Record text, packed end to end into compressed blocks."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import xxhash
+import zstandard
+
+from backtrail_service.records import Part
+from backtrail_service.store.grams import signature
+from backtrail_service.store.schema import Connection
+
+BLOCK_SIZE = 32 << 10
+
+# Text that is searched together is stored together, so a search opens only the lanes that it asks for.
+LANES = {Part.MESSAGE: 0, Part.SUMMARY: 0, Part.TOOL_CALL: 1, Part.TOOL_RESULT: 1, Part.REASONING: 2, Part.INJECTED: 2}
+
+_CACHED_BLOCKS = 64
+_local = threading.local()
+
+
+class BlockInfo(NamedTuple):
+    id: int
+    lane: int
+    oldest: int
+    newest: int
+    digest: int
+    small: bool
+
+
+class Block(NamedTuple):
+    info: BlockInfo
+    data: bytes
+    signature: bytes
+
+
+@dataclass(slots=True)
+class _OpenBlock:
+    number: int
+    size: int = 0
+    texts: list[bytes] = field(default_factory=list)
+    instants: list[int] = field(default_factory=list)
+
+
+class BlockPacker:
+    """Numbers its blocks from 1; the store moves them past its own."""
+
+    def __init__(self) -> None:
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._open: dict[int, _OpenBlock] = {}
+        self._sealed: list[Block] = []
+
+    def add(self, lane: int, text: bytes, instant: int) -> tuple[int, int]:
+        """The block that the text will be in, and where it starts."""
+        block = self._open.get(lane)
+        if block is None:
+            block = self._open[lane] = _OpenBlock(len(self._sealed) + len(self._open) + 1)
+        start = block.size
+        block.size += len(text)
+        block.texts.append(text)
+        block.instants.append(instant)
+        if block.size >= BLOCK_SIZE:
+            self._seal(lane)
+        return block.number, start
+
+    def finish(self) -> list[Block]:
+        for lane in list(self._open):
+            self._seal(lane)
+        return sorted(self._sealed)
+
+    def _seal(self, lane: int) -> None:
+        block = self._open.pop(lane)
+        text = b"".join(block.texts)
+        data = self._compressor.compress(text)
+        digest, is_small = xxhash.xxh3_64_intdigest(data) >> 1, block.size < BLOCK_SIZE // 2
+        info = BlockInfo(block.number, lane, min(block.instants), max(block.instants), digest, is_small)
+        self._sealed.append(Block(info, data, signature(text)))
+
+
+def decompress(data: bytes) -> bytes:
+    if not hasattr(_local, "decompressor"):
+        _local.decompressor = zstandard.ZstdDecompressor()
+    text: bytes = _local.decompressor.decompress(data)
+    return text
+
+
+def block_text(db: Connection, block: int) -> bytes:
+    """Empty if the block is not in this snapshot."""
+    found = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
+    return decompress(found[0]) if found else b""
+
+
+def block_infos(db: Connection, after: int = 0) -> Iterable[BlockInfo]:
+    rows = db.execute("SELECT id, lane, oldest, newest, digest, small FROM blocks WHERE id > ?", (after,))
+    return map(BlockInfo._make, rows)
+
+
+class BlockCache:
+    """The blocks last read in one snapshot. Neighbouring records share theirs."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._texts: dict[int, bytes] = {}
+
+    def keep(self, block: int, text: bytes) -> None:
+        if len(self._texts) >= _CACHED_BLOCKS:
+            del self._texts[next(iter(self._texts))]
+        self._texts[block] = text
+
+    def text(self, block: int, start: int, size: int) -> bytes:
+        if not size:
+            return b""
+        if block not in self._texts:
+            self.keep(block, block_text(self._db, block))
+        return self._texts[block][start : start + size]

@@ -1,0 +1,86 @@
+"""A call's scope as SQL. Sessions are `s`, and records or usage rows are `r`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from backtrail_service.records import Part
+from backtrail_service.store.schema import PART_CODES, Flag
+
+
+def listed(numbers: Iterable[int]) -> str:
+    """Only our own integers are ever written into SQL. Text is bound."""
+    return f"({', '.join(f'{number:d}' for number in numbers) or 'NULL'})"
+
+
+@dataclass(frozen=True)
+class Selection:
+    sources: tuple[int, ...]
+    sessions: tuple[int, ...] | None = None
+    agents: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    date: str = ""
+    echoes: bool = True
+    inherited: bool = False
+    """Include copies of what another session among the sources said first."""
+
+    @property
+    def filters_time(self) -> bool:
+        return self.since is not None or self.until is not None or bool(self.date)
+
+    @property
+    def filters_records(self) -> bool:
+        return self.filters_time or bool(self.roles or self.parts)
+
+    @cached_property
+    def parameters(self) -> dict[str, object]:
+        named = {f"agent{n}": agent for n, agent in enumerate(self.agents)}
+        named |= {f"role{n}": role for n, role in enumerate(self.roles)}
+        return {**named, "since": self.since, "until": self.until, "date": self.date}
+
+    @cached_property
+    def of_sessions(self) -> str:
+        tests = [f"s.source IN {listed(self.sources)}"]
+        if self.sessions is not None:
+            tests = [f"+{tests[0]}", f"s.id IN {listed(self.sessions)}"]  # the plus keeps the wider index out
+        if self.agents:
+            tests.append(f"s.agent IN ({', '.join(f':agent{n}' for n in range(len(self.agents)))})")
+        return " AND ".join(tests)
+
+    @cached_property
+    def is_copy(self) -> str:
+        return f"""EXISTS (SELECT 1 FROM copies c
+                           WHERE c.session = r.session AND c.key = r.key AND +c.source IN {listed(self.sources)})"""
+
+    @cached_property
+    def of_time(self) -> str:
+        tests = ["1"]
+        if self.since is not None:
+            tests.append("r.instant >= :since AND r.instant != 0")
+        if self.until is not None:
+            tests.append("r.instant < :until AND r.instant != 0")
+        if self.date:
+            tests.append(f"instr(r.time, :date) {'= 1' if len(self.date) in (7, 10) else '> 0'}")
+        return " AND ".join(tests)
+
+    @cached_property
+    def of_usage(self) -> str:
+        return self.of_time if self.inherited else f"{self.of_time} AND NOT {self.is_copy}"
+
+    @cached_property
+    def of_content(self) -> str:
+        tests = ["1"]
+        if self.roles:
+            tests.append(f"r.role IN ({', '.join(f':role{n}' for n in range(len(self.roles)))})")
+        if self.parts:
+            tests.append(f"r.part IN {listed(PART_CODES[part] for part in self.parts)}")
+        if not self.echoes:
+            tests.append(f"NOT r.flags & {Flag.ECHO:d}")
+        return " AND ".join(tests)
+
+    @cached_property
+    def of_records(self) -> str:
+        return f"{self.of_content} AND {self.of_usage}"

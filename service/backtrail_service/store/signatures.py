@@ -1,0 +1,178 @@
+"""Which blocks may hold a text.
+
+Signatures are gathered in memory until there are enough for a segment. A segment is a file laid out
+bit-sliced, with a row for each bit and a column for each block, so a query reads only its own bits' rows.
+Segments are disposable: a block that none covers is signed again from its text.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backtrail_service.store.blocks import BlockInfo
+from backtrail_service.store.grams import BITS, AllOf, Need, gram_bits
+
+SEGMENT_BLOCKS = 1024
+
+_INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
+_ROW_BYTES = SEGMENT_BLOCKS // 8
+_MOST_BITS = 64  # more grams of one text exclude nothing further
+
+Bytes = NDArray[np.uint8]
+Rows = Callable[[NDArray[np.intp]], Bytes]
+
+
+class Candidates(NamedTuple):
+    """Blocks that may match, the newest first."""
+
+    ids: NDArray[np.int64]
+    oldest: NDArray[np.int64]
+    newest: NDArray[np.int64]
+    known_through: int
+    """Nothing is known of blocks with higher numbers."""
+
+
+@dataclass
+class _Segment:
+    """After its bit rows come its blocks' numbers and digests, by which it is checked against the store."""
+
+    path: Path
+    rows: Bytes
+    infos: NDArray[Any]
+    """By column. A block that is gone has number 0."""
+
+
+class Signatures:
+    """One thread changes it, and any number query it."""
+
+    def __init__(self, folder: Path, blocks: Iterable[BlockInfo], sign: Callable[[int], bytes]) -> None:
+        self._folder = folder
+        self._sign = sign
+        self._lock = threading.Lock()
+        self._segments: list[_Segment] = []
+        self._recent_infos = np.zeros(0, _INFO)
+        self._recent = np.zeros((2 * SEGMENT_BLOCKS, BITS // 8), np.uint8)
+        unsigned = {block.id: block for block in blocks}
+        self._known_through = max(unsigned, default=0)
+        folder.mkdir(exist_ok=True)
+        for path in sorted(folder.iterdir()):
+            self._load(path, unsigned)
+        self._sign_again(list(unsigned.values()))
+
+    def update(self, added: Collection[tuple[BlockInfo, bytes]], removed: Collection[int]) -> None:
+        with self._lock:
+            if removed:
+                self._remove(np.fromiter(removed, np.int64))
+            self._add(added)
+        self._seal()
+
+    def candidates(self, need: Need, lanes: Collection[int]) -> Candidates:
+        test = _compile(need)
+        with self._lock:
+            segments, known_through = self._segments, self._known_through
+            recent = self._recent[: len(self._recent_infos)]
+            passed = test(
+                lambda bits: (recent[:, bits >> 3] & (0x80 >> (bits & 7)).astype(np.uint8) != 0).T.view(np.uint8)
+            )
+            found = [self._recent_infos[passed != 0]]
+            if segments:
+                passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in segments]))
+                columns = np.unpackbits(passed).view(np.bool_).reshape(len(segments), -1)
+                found += (segments[n].infos[columns[n]] for n in np.flatnonzero(columns.any(axis=1)))
+        infos = np.concatenate([each.view(np.int64) for each in found]).view(_INFO)
+        wanted = sum(1 << lane for lane in lanes)
+        infos = infos[(infos["id"] > 0) & (wanted >> infos["lane"] & 1 > 0)]
+        infos = infos[np.argsort(-infos["newest"], kind="stable")]
+        return Candidates(infos["id"], infos["oldest"], infos["newest"], known_through)
+
+    def drop_segments(self, below_share: float) -> None:
+        """Rewrite the segments of whose blocks less than this share is left. At 1, no trace of any stays."""
+        for segment in self._segments:
+            left = segment.infos[segment.infos["id"] > 0]
+            if len(left) < below_share * SEGMENT_BLOCKS:
+                signed = [(BlockInfo(*info), self._sign(info[0])) for info in left.tolist()]
+                with self._lock:
+                    self._segments = [other for other in self._segments if other is not segment]
+                    self._add(signed)
+                segment.path.unlink(missing_ok=True)
+                self._seal()
+
+    def release_memory(self) -> None:
+        """Unmap the pages that queries have touched."""
+        for segment in self._segments:
+            if segment.path.exists():
+                segment.rows = _mapped(segment.path)
+
+    def _add(self, added: Collection[tuple[BlockInfo, bytes]]) -> None:
+        count = len(self._recent_infos)
+        if count + len(added) > len(self._recent):
+            self._recent = np.vstack([self._recent, np.zeros((len(added), BITS // 8), np.uint8)])
+        for row, (info, signature) in enumerate(added, count):
+            self._recent[row] = np.frombuffer(signature, np.uint8)
+            self._known_through = max(self._known_through, info.id)
+        infos = np.array([info for info, _ in added], np.int64).ravel()
+        self._recent_infos = np.concatenate([self._recent_infos.view(np.int64), infos]).view(_INFO)
+
+    def _remove(self, ids: NDArray[np.int64]) -> None:
+        self._keep_recent(~np.isin(self._recent_infos["id"], ids))
+        for segment in self._segments:
+            segment.infos["id"][np.isin(segment.infos["id"], ids)] = 0
+
+    def _keep_recent(self, kept: NDArray[np.bool_]) -> None:
+        self._recent[: kept.sum()] = self._recent[: len(kept)][kept]
+        self._recent_infos = self._recent_infos[kept]
+
+    def _seal(self) -> None:
+        # Small blocks wait here to be merged, and would leave holes in a segment.
+        while len(chosen := np.flatnonzero(self._recent_infos["small"] == 0)[:SEGMENT_BLOCKS]) == SEGMENT_BLOCKS:
+            infos = self._recent_infos[chosen]
+            by_byte = np.ascontiguousarray(self._recent[chosen].T)
+            rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
+            path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}.bits"
+            with open(path.with_suffix(".new"), "wb") as file:
+                file.write(rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(file.name, path)
+            with self._lock:
+                self._segments = [*self._segments, _Segment(path, _mapped(path), infos)]
+                self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
+
+    def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
+        if path.suffix != ".bits" or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
+            path.unlink()
+            return
+        rows, absent = _mapped(path), BlockInfo(0, 0, 0, 0, 0, False)
+        ids, digests = rows[BITS:].view(np.int64).reshape(2, -1).tolist()
+        columns = [
+            unsigned.pop(block) if unsigned.get(block, absent).digest == digest and block in unsigned else absent
+            for block, digest in zip(ids, digests, strict=True)
+        ]
+        self._segments.append(_Segment(path, rows, np.array(columns, np.int64).ravel().view(_INFO)))
+
+    def _sign_again(self, blocks: list[BlockInfo]) -> None:
+        self.drop_segments(below_share=0.5)
+        for start in range(0, len(blocks), SEGMENT_BLOCKS):
+            self.update([(block, self._sign(block.id)) for block in blocks[start : start + SEGMENT_BLOCKS]], ())
+
+
+def _mapped(path: Path) -> Bytes:
+    return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, _ROW_BYTES)
+
+
+def _compile(need: Need) -> Callable[[Rows], Bytes]:
+    """A test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
+    if isinstance(need, bytes):
+        bits = gram_bits(need)
+        bits = bits[:: len(bits) // _MOST_BITS + 1]
+        return lambda rows: np.bitwise_and.reduce(rows(bits), axis=0)
+    tests = [_compile(each) for each in need.needs] or [_compile(b"")]
+    combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
+    return lambda rows: reduce(combine, (test(rows) for test in tests))

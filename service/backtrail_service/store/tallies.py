@@ -1,0 +1,72 @@
+"""Running totals for each session, so that counting does not read every record.
+
+The query that feeds a tally also answers in its place where a total cannot: under a filter on records,
+and for sessions that hold copies.
+"""
+
+from dataclasses import dataclass
+
+from backtrail_service.records import Part
+from backtrail_service.store.schema import PART_CODES, Connection, Flag
+from backtrail_service.store.selection import Selection
+
+QUARTER_MS = 15 * 60 * 1000  # every time zone's days start on a quarter of an hour
+# Prompt sizes above which some models charge more. Requests are summed apart on either side of each.
+PRICE_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000)
+
+_WHEN = f"iif(r.instant != 0, substr(r.time, 1, 10), '') AS day, r.instant / {QUARTER_MS} AS quarter"
+_TIER = " ".join(f"WHEN tokens_in + cache_read + cache_write > {tier} THEN {tier}" for tier in PRICE_TIERS)
+_SPENT = ("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1h", "cost")
+
+
+@dataclass(frozen=True)
+class Tally:
+    table: str
+    query: str
+    """With `{rows}` for the rows to count, which go by `r`."""
+    merge: str
+    counts: str = "records"
+
+    def add(self, db: Connection, where: str, sign: int = 1) -> None:
+        rows = f"{self.counts} r WHERE {where}"
+        select = self.query.format(rows=rows, sign=sign)
+        db.execute(f"INSERT INTO {self.table} {select} ON CONFLICT DO UPDATE SET {self.merge}")
+
+    def rebuild(self, db: Connection, session: int) -> None:
+        db.execute(f"DELETE FROM {self.table} WHERE session = ?", (session,))
+        self.add(db, f"r.session = {session:d}")
+
+    def within(self, selection: Selection) -> str:
+        """A subquery with the tally's columns, for just what is selected."""
+        is_usage = self.counts == "usage"
+        sessions = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions}"
+        test = selection.of_usage if is_usage else selection.of_records
+        if selection.filters_time if is_usage else selection.filters_records:
+            return f"({self.query.format(rows=f'{self.counts} r WHERE r.session IN ({sessions}) AND {test}', sign=1)})"
+        has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
+        exact = self.query.format(
+            rows=f"{self.counts} r WHERE r.session IN ({sessions} AND {has_copies}) AND {test}", sign=1
+        )
+        return f"(SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {has_copies}) UNION ALL {exact})"
+
+
+ACTIVITY = Tally(
+    "activity",
+    f"""SELECT r.session, {_WHEN}, r.role, count(*) AS messages, min(r.instant) AS first, max(r.instant) AS last
+        FROM {{rows}} AND r.flags & {Flag.COUNTED:d} GROUP BY 1, 2, 3, 4""",
+    "messages = messages + excluded.messages, first = min(first, excluded.first), last = max(last, excluded.last)",
+)
+TOOL_USES = Tally(
+    "tool_uses",
+    f"""SELECT r.session, r.tool, count(*) AS calls
+        FROM {{rows}} AND r.part = {PART_CODES[Part.TOOL_CALL]} AND r.tool != '' GROUP BY 1, 2""",
+    "calls = calls + excluded.calls",
+)
+SPENDING = Tally(
+    "spending",
+    f"""SELECT r.session, {_WHEN}, r.model, CASE {_TIER} ELSE 0 END AS tier, r.cost > 0 AS has_cost,
+               {{sign}} * count(*) AS requests, {", ".join(f"{{sign}} * sum({name}) AS {name}" for name in _SPENT)}
+        FROM {{rows}} GROUP BY 1, 2, 3, 4, 5, 6""",
+    ", ".join(f"{name} = {name} + excluded.{name}" for name in ("requests", *_SPENT)),
+    counts="usage",
+)

@@ -1,0 +1,42 @@
+"""The inside of a worker process; `workers.py` is the outside."""
+
+import contextlib
+import gc
+import os
+import pickle
+import signal
+import struct
+import sys
+
+HEADER = struct.Struct("<BQ")
+ITEM, DONE, FAILED = range(3)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
+    gc.set_threshold(100_000)  # parsing makes millions of objects, and no cycles
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a stray print must not end up among the answers
+
+    def send(kind: int, value: object) -> None:
+        payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        try:
+            answers.write(HEADER.pack(kind, len(payload)))
+            answers.write(payload)
+            answers.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    with contextlib.suppress(EOFError):
+        while True:
+            work, args, kwargs = pickle.load(sys.stdin.buffer)
+            try:
+                work(lambda item: send(ITEM, item), *args, **kwargs)
+            except Exception as error:
+                send(FAILED, error)
+            else:
+                send(DONE, None)
+
+
+if __name__ == "__main__":
+    main()
