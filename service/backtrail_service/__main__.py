@@ -1,0 +1,27 @@
+"""Runs the daemon. `backtrail serve` and the clients start it this way."""
+
+import argparse
+import os
+import sqlite3
+import sys
+
+from backtrail_service.errors import ServiceError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m backtrail_service")
+    parser.add_argument("--on-demand", action="store_true", help="started by a client, which may replace it")
+    arguments = parser.parse_args()
+    # Read when numpy and grpc load. Neither BLAS threads nor fork handlers are of use here.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", GRPC_ENABLE_FORK_SUPPORT="0")
+    from backtrail_service.daemon import run
+
+    try:
+        run(arguments.on_demand)
+    except (ServiceError, OSError, sqlite3.Error) as error:
+        print(f"backtrail: {error}", file=sys.stderr)
+        sys.exit(4)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Finding a query in UTF-8 text, ignoring case."""
+
+import re
+from bisect import bisect_left, bisect_right
+from typing import Protocol
+
+import stringzilla
+
+from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.query.regex_needs import needs_of
+from backtrail_service.store.grams import AllOf, Need, fold, loosely_folded
+
+
+class Matcher(Protocol):
+    need: Need
+
+    def earliest(self, block: bytes) -> int:
+        """An offset before which no record in the block that matches ends; -1 if none matches."""
+
+    def matches(self, text: bytes) -> bool: ...
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        """The first occurrence in a text that matches, in bytes."""
+
+
+class Literal:
+    def __init__(self, query: str) -> None:
+        self._folded = fold(query.encode())
+        self.need: Need = loosely_folded(query.encode())
+
+    def earliest(self, block: bytes) -> int:
+        found = self._find(fold(block))
+        return found if found <= 0 or block.isascii() else found // 3  # folding at most triples a character
+
+    def matches(self, text: bytes) -> bool:
+        return self._find(fold(text)) >= 0
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        start = self._find(fold(text))
+        end = start + len(self._folded)
+        if text.isascii():
+            return start, end
+        # Folding changes lengths, so the offsets are searched for among the text's own.
+        characters = text.decode()
+        offsets = range(len(characters) + 1)
+
+        def folded_length(count: int) -> int:
+            return len(fold(characters[:count].encode()))
+
+        first, last = (
+            bisect_right(offsets, start, key=folded_length) - 1,
+            bisect_left(offsets, end, key=folded_length),
+        )
+        return len(characters[:first].encode()), len(characters[:last].encode())
+
+    def _find(self, folded: bytes) -> int:
+        return int(stringzilla.find(folded, self._folded)) if self._folded else 0
+
+
+class Regex:
+    """Python's `re` has the last word. It can run for ever, so this is used only in a worker process."""
+
+    def __init__(self, query: str) -> None:
+        try:
+            self._pattern = re.compile(query, re.IGNORECASE)
+            self.need = needs_of(query)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
+
+    def earliest(self, block: bytes) -> int:
+        return 0 if _meets(loosely_folded(block), self.need) else -1
+
+    def matches(self, text: bytes) -> bool:
+        return self.earliest(text) == 0 and self._pattern.search(text.decode()) is not None
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        characters = text.decode()
+        found = self._pattern.search(characters)
+        assert found is not None
+        start = len(characters[: found.start()].encode())
+        return start, start + len(found[0].encode())
+
+
+def _meets(folded: bytes, need: Need) -> bool:
+    if isinstance(need, bytes):
+        return not need or stringzilla.find(folded, need) >= 0
+    return (all if isinstance(need, AllOf) else any)(_meets(folded, each) for each in need.needs)

@@ -1,0 +1,127 @@
+"""One page of an exact search, from one snapshot.
+
+Candidate blocks are opened newest first. A hit is settled once no unopened block can hold a newer one, so
+a search stops at its limit. The next page goes on from the last hit's place in the order, so nothing is
+held while a slow caller reads.
+"""
+
+import heapq
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from backtrail_service.query.matchers import Literal, Matcher, Regex
+from backtrail_service.query.snippets import Match, cut_match
+from backtrail_service.redaction.masking import masker
+from backtrail_service.store import reading
+from backtrail_service.store.blocks import BlockCache, block_infos, block_text
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import Selection
+from backtrail_service.store.signatures import Candidates
+
+Position = tuple[int, str, int, int]
+"""A message's place in the order: negated instant, session name, session number, negated place."""
+
+_FEW_BLOCKS = 256
+_PAGE_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    query: str
+    regex: bool
+    selection: Selection
+    context: int
+    masked: bool
+    after: Position | None = None
+    shown: int = 0
+    """How many matches to cut out."""
+    counted: int = 0
+    """How many more to count."""
+    patience_s: float = 0.1
+    """After this long, the page ends as soon as it has a match."""
+
+
+class Page(NamedTuple):
+    matches: list[Match]
+    positions: list[Position]
+    """Of the matches, then of the hits that were only counted."""
+    is_last: bool
+
+
+class _Hit(NamedTuple):
+    position: Position
+    piece: int
+    number: int
+    size: int
+
+
+def matcher_for(query: str, regex: bool) -> Matcher:
+    return Regex(query) if regex else Literal(query)
+
+
+def find_page(db: Connection, request: PageRequest, candidates: Candidates, is_cancelled: Callable[[], bool]) -> Page:
+    matcher, texts = matcher_for(request.query, request.regex), BlockCache(db)
+    deadline = time.monotonic() + request.patience_s
+    hits: list[_Hit] = []
+    size, is_last = 0, False
+    for hit in _settled_hits(db, request, matcher, candidates, texts):
+        if hit is None:
+            if is_cancelled() or (hits and time.monotonic() > deadline):
+                break
+        elif not hits or hit.position != hits[-1].position:
+            hits.append(hit)
+            size += min(hit.size, 8 * request.context + len(request.query)) * (len(hits) <= request.shown)
+            if len(hits) == request.shown + request.counted or size > _PAGE_BYTES:
+                break
+    else:
+        is_last = True
+    records = reading.by_number(db, request.selection, [hit.number for hit in hits[: request.shown]], texts)
+    as_typed, mask = None if request.regex else request.query, masker(request.masked)
+    matches = [cut_match(each, matcher.span(each.text), request.context, mask, as_typed) for each in records]
+    return Page(matches, [hit.position for hit in hits], is_last)
+
+
+def _settled_hits(
+    db: Connection, request: PageRequest, matcher: Matcher, candidates: Candidates, texts: BlockCache
+) -> Iterator[_Hit | None]:
+    """Matching records in order, with a None before each block is opened."""
+    pending: list[_Hit] = []
+    for block, newest in _blocks_to_open(db, request, candidates):
+        while pending and -pending[0].position[0] > newest:
+            yield heapq.heappop(pending)
+        yield None
+        text = block_text(db, block)
+        earliest = matcher.earliest(text) if text else -1
+        if earliest < 0:
+            continue
+        texts.keep(block, text)
+        for instant, name, session, place, piece, number, start, size in reading.block_members(
+            db, request.selection, block, earliest
+        ):
+            position = (-instant, name, session, -place)
+            if (request.after is None or position > request.after) and matcher.matches(text[start : start + size]):
+                heapq.heappush(pending, _Hit(position, piece, number, size))
+    while pending:
+        yield heapq.heappop(pending)
+
+
+def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates) -> Iterator[tuple[int, int]]:
+    """Each block with the instant of its newest record, the newest first."""
+    selection, (ids, oldest, newest, known_through) = request.selection, candidates
+    wanted = np.ones(len(ids), np.bool_)
+    if request.after is not None:
+        wanted &= oldest <= -request.after[0]
+    if selection.since is not None:
+        wanted &= newest >= selection.since
+    if selection.until is not None:
+        wanted &= oldest < selection.until
+    if len(ids) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
+        wanted &= np.isin(ids, narrow)
+    signed = zip(ids[wanted].tolist(), newest[wanted].tolist(), strict=True)
+    # Blocks that were written since the signatures were asked cannot be ruled out.
+    unsigned = sorted(((info.id, info.newest) for info in block_infos(db, known_through)), key=lambda pair: -pair[1])
+    return heapq.merge(signed, unsigned, key=lambda pair: -pair[1]) if unsigned else signed

@@ -1,0 +1,43 @@
+"""Which working folders belong to a project."""
+
+import glob
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+
+def git_common_dir(folder: Path) -> Path | None:
+    """The `.git` folder that a checkout shares with its worktrees; None if `folder` is no checkout's top."""
+    git = folder / ".git"
+    if git.is_file():
+        git = folder / _read_path(git).removeprefix("gitdir:").strip()
+    elif not git.is_dir():
+        return None
+    return (git / _read_path(git / "commondir")).resolve()
+
+
+def checkout_of(folder: Path) -> tuple[Path, Path] | None:
+    """The top of the checkout that holds a folder, and its common `.git` folder."""
+    return next(((top, common) for top in (folder, *folder.parents) if (common := git_common_dir(top))), None)
+
+
+def in_project(project: str) -> Callable[[str], bool]:
+    """Tests whether a folder is the project's, below it, or at the same place in one of its worktrees."""
+    real = Path(project).resolve()
+    folders = {project, str(real)}
+    if checkout := checkout_of(real):
+        top, common = checkout
+        links = glob.glob(os.path.join(glob.escape(str(common)), "worktrees", "*", "gitdir"))
+        tops = [(Path(link).parent / _read_path(Path(link))).resolve().parent for link in links]
+        if common.name == ".git":
+            tops.append(common.parent)
+        folders |= {str(other / real.relative_to(top)) for other in tops}
+    prefixes = tuple(folder.rstrip(os.sep) + os.sep for folder in folders)
+    return lambda cwd: bool(cwd) and (cwd + os.sep).startswith(prefixes)
+
+
+def _read_path(file: Path) -> str:
+    try:
+        return os.fsdecode(file.read_bytes()).strip()
+    except OSError:
+        return ""

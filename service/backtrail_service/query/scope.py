@@ -1,0 +1,179 @@
+"""From what a caller asked for to a view of the store that is up to date."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from backtrail_service.errors import InvalidArgumentError, NotFoundError
+from backtrail_service.ingest.indexer import Indexer, OnProgress
+from backtrail_service.ingest.tracked import TrackedSource
+from backtrail_service.query.locate import locate
+from backtrail_service.query.projects import in_project
+from backtrail_service.readers import registry
+from backtrail_service.readers.times import moment
+from backtrail_service.records import FORMATS, KINDS, Part, Problem
+from backtrail_service.redaction.masking import Masker, masker
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Source
+from backtrail_service.store import catalogue, sessions
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import Selection
+from backtrail_service.store.store import Store
+
+_SHORTEST_PREFIX = 6
+
+
+@dataclass(frozen=True)
+class Scope:
+    caller: Caller
+    paths: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    formats: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    project: str = ""
+    roles: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    date: str = ""
+    fresh: bool = False
+    masked: bool = True
+
+
+class Coverage(NamedTuple):
+    sources: list[Source]
+    files: int
+    bad_lines: int
+    cut_records: int
+    skipped: list[tuple[str, Problem]]
+    """With the name of each one's source."""
+
+
+@dataclass
+class View:
+    scope: Scope
+    store: Store
+    selection: Selection
+    sources: dict[int, Source]
+    """By their numbers in the store, in order of precedence."""
+    masker: Masker
+    coverage: Coverage
+    """So far without what the store knows; see `full_coverage`."""
+
+    async def full_coverage(self) -> Coverage:
+        faults = await self.store.read(catalogue.faults, self.selection)
+        skipped = self.coverage.skipped + [(self.sources[source].name, problem) for source, problem in faults.problems]
+        return self.coverage._replace(bad_lines=faults.bad_lines, cut_records=faults.cut_records, skipped=skipped)
+
+
+async def open_view(
+    indexer: Indexer, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False
+) -> View:
+    _check(scope)
+    named_dir = scope.caller.environment.get("YOTTA_LOGS_DIR")
+    resolved = await indexer.resolve(scope.caller, scope.paths or ((named_dir,) if named_dir else ()), scope.fresh)
+    chosen = _choose(resolved.sources, scope)
+    tracked = indexer.track(chosen, resolved)
+    stalled = await indexer.update(tracked, scope.fresh, on_progress)
+    shown = [
+        (source, each)
+        for source, each in zip(chosen, tracked, strict=True)
+        if each.has_logs or not source.root or each in stalled
+    ]
+    if not shown and not may_be_empty and not any(source.transient for source in resolved.sources):
+        await _complain_if_nothing_is_found(indexer, scope.caller)
+    sources = {each.id: source for source, each in shown if each.id}
+    selection = Selection(
+        tuple(sources),
+        None,
+        scope.agents,
+        scope.roles,
+        tuple(map(Part, scope.parts)),
+        scope.since,
+        scope.until,
+        scope.date,
+    )
+    if scope.sessions or scope.project:
+        selection = await indexer.store.read(narrow_to_sessions, selection, scope)
+    skipped = [(source.name, problem) for source, each in shown for problem in _problems(source, each, each in stalled)]
+    coverage = Coverage([source for source, _ in shown], sum(each.log_count for _, each in shown), 0, 0, skipped)
+    return View(scope, indexer.store, selection, sources, masker(scope.masked), coverage)
+
+
+def narrow_to_sessions(db: Connection, selection: Selection, scope: Scope) -> Selection:
+    if scope.sessions:
+        selection = replace(
+            selection, sessions=tuple(n for name in scope.sessions for n in find_session(db, selection, name))
+        )
+    if scope.project:
+        belongs = in_project(scope.caller.absolute(scope.project))
+        selection = replace(
+            selection, sessions=tuple(n for n, cwd in sessions.working_folders(db, selection) if belongs(cwd))
+        )
+    return selection
+
+
+def find_session(db: Connection, selection: Selection, name: str) -> list[int]:
+    """More than one where several sources hold a session of that id."""
+    found = sessions.named(db, selection, name, by_prefix=len(name) >= _SHORTEST_PREFIX)
+    names = sorted({session.name for session in found if not session.is_exact})
+    if len(names) > 1:
+        some = ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
+        raise InvalidArgumentError(f"{name!r} begins the ids of {len(names)} sessions: {some}", "AMBIGUOUS_SESSION")
+    return [session.id for session in found]
+
+
+def _check(scope: Scope) -> None:
+    agents = sorted({root.agent for root in registry.roots() if root.agent}) if scope.agents else []
+    for what, given, choices in (
+        ("kind", scope.kinds, KINDS),
+        ("format", scope.formats, FORMATS),
+        ("part", scope.parts, tuple(Part)),
+        ("agent", scope.agents, agents),
+    ):
+        for value in given:
+            if value not in choices:
+                raise InvalidArgumentError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+    date = scope.date
+    day = f"{date}-01" if len(date) == 7 else date
+    if date and not (
+        moment(day).written == day and moment(day).instant if len(day) == 10 else re.fullmatch(r"[\dT:.+ -]+", date)
+    ):
+        raise InvalidArgumentError(f"cannot read the date {date!r}: write YYYY-MM-DD or YYYY-MM", "BAD_DATE")
+
+
+def _choose(sources: list[Source], scope: Scope) -> list[Source]:
+    if scope.agents:
+        sources = [source for source in sources if source.agent in scope.agents or not source.root]
+    if scope.sources or scope.kinds or scope.formats:
+        return [
+            source
+            for source in sources
+            if source.name in (scope.sources or (source.name,))
+            and source.kind in (scope.kinds or KINDS)
+            and source.format in (scope.formats or FORMATS)
+        ]
+    return [source for source in sources if source.default_on] or (sources if scope.agents else [])
+
+
+def _problems(source: Source, tracked: TrackedSource, is_stalled: bool) -> list[Problem]:
+    if is_stalled:
+        return [Problem(source.path, "does not answer, so it is shown as it was last read")]
+    if not source.root and not tracked.log_count and not tracked.problems:
+        return [
+            Problem(source.path, f"holds no {source.format} files" if os.path.exists(source.path) else "does not exist")
+        ]
+    return tracked.problems
+
+
+async def _complain_if_nothing_is_found(indexer: Indexer, caller: Caller) -> None:
+    located = await locate(indexer, caller)
+    if not located.sources:
+        raise NotFoundError(
+            "no agent logs were found. `backtrail locate` lists every place that was tried; "
+            f'point elsewhere with --dir PATH, or add "sources" to {located.config.path}',
+            "NO_SOURCES",
+        )

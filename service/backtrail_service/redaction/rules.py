@@ -1,0 +1,142 @@
+"""What a secret looks like."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import re2
+
+from backtrail_service.redaction.opaque import opaque_parts
+
+STARS = b"***"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    replacement: bytes = STARS
+
+
+Refine = Callable[[bytes, int, int], Iterator[Span]]
+"""Given the text and where a rule's pattern matched, the spans to mask."""
+
+
+def compile_pattern(pattern: bytes) -> Any:
+    return re2.compile(pattern, byte_options())
+
+
+def byte_options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1  # bytes as they are, so `\b` sees Chinese as no word
+    options.never_capture = True  # capturing would leave the DFA
+    options.log_errors = False
+    options.max_mem = 32 << 20
+    return options
+
+
+def _whole(text: bytes, start: int, end: int) -> Iterator[Span]:
+    yield Span(start, end)
+
+
+def _private_key(text: bytes, start: int, end: int) -> Iterator[Span]:
+    yield Span(start, end, b"[PRIVATE KEY REDACTED]")
+
+
+def _after_word_start(text: bytes, start: int, end: int) -> Iterator[Span]:
+    """`task-list` holds `sk-list`. A written `\\n` is a line break, not a letter."""
+    before = text[max(start - 2, 0) : start]
+    if not before[-1:].isalnum() or before in (b"\\n", b"\\t", b"\\r"):
+        yield Span(start, end)
+    elif inner := _KEY_AFTER_DASH.search(text, start, end):
+        yield Span(inner.start(), end)
+
+
+def _url_password(text: bytes, start: int, end: int) -> Iterator[Span]:
+    colon = text.index(b":", start + 3)
+    if not re.match(rb"\d+[?#]", text[colon + 1 : end]):  # a port, and an address in the query
+        yield Span(colon + 1, end - 1)
+
+
+def _credential(text: bytes, start: int, end: int) -> Iterator[Span]:
+    scheme, value = text[start:end].rsplit(None, 1)
+    word = value.rstrip(b".")
+    is_prose = len(word) < 20 and re.fullmatch(rb"[A-Za-z][a-z]*(?:[-/][A-Za-z][a-z]*)*", word)
+    if not is_prose or scheme.lower().startswith(b"authorization"):
+        yield Span(end - len(value), end - len(value) + len(word))
+
+
+def _assignment(text: bytes, start: int, end: int) -> Iterator[Span]:
+    parts = _ASSIGNMENT_PARTS.match(text, start, end)
+    assert parts is not None
+    value_start, quote = parts.end(), parts["quote"]
+    value = text[value_start:end].removesuffix(quote)
+    if not quote and (stop := _value_end(text, start).search(value)):
+        value, end = value[: stop.start()], value_start + stop.start()
+        yield from find_assignments(text, end, value_start + stop.endpos)
+    if len(value.decode(errors="ignore")) >= 6:
+        is_member = bool(parts["name_quote"])  # JSON keeps its shape
+        yield (Span(value_start, value_start + len(value)) if is_member else Span(parts.end("name"), end, b"=***"))
+
+
+def _value_end(text: bytes, name_start: int) -> re.Pattern[bytes]:
+    is_url_parameter = re.search(rb"[?&][\w.-]*\Z", text[max(name_start - 40, 0) : name_start])
+    return _END_OF_PARAMETER if is_url_parameter else _END_OF_CLAUSE
+
+
+def find_assignments(text: bytes, start: int, end: int) -> Iterator[Span]:
+    """Those in the rest of a run without spaces, such as a URL's later parameters."""
+    for found in _PARAMETER.finditer(text, start, end):
+        yield Span(found.end("name"), found.end(), b"=***")
+
+
+def _opaque(text: bytes, start: int, end: int) -> Iterator[Span]:
+    return (Span(*part) for part in opaque_parts(text, start, end))
+
+
+_SECRET_NAME = rb"token|passw(?:or)?d|passphrase|secret|(?:api|access|secret|private)[_-]?key"
+_SEPARATOR = rb"[ \t]*(?:=>|:=|=|:|\xef\xbc\x9a)[ \t]*"
+_QUOTE = rb"""\\?["'`]"""
+_QUOTED_VALUE = rb"""\\"[^"\n]{1,999}\\"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`"""
+_ASSIGNMENT_PARTS = re.compile(
+    rb"(?P<name>%s)(?P<name_quote>%s|)%s(?P<quote>%s|)" % (_SECRET_NAME, _QUOTE, _SEPARATOR, _QUOTE), re.IGNORECASE
+)
+_CHINESE_STOP = "，|。|；|、".encode()
+_END_OF_CLAUSE = re.compile(_CHINESE_STOP + rb"|[,}]\Z|,\"")
+_END_OF_PARAMETER = re.compile(_CHINESE_STOP + rb"""|[&#"')>]""")
+_PARAMETER = re.compile(rb"""(?P<name>%s)\\?["']?(?:[=:]|\xef\xbc\x9a)[^&\s]{6,}""" % _SECRET_NAME, re.IGNORECASE)
+_KEY_AFTER_DASH = re.compile(rb"(?<=[-_])[srp]k-[\w-]{8}")
+_PEM_LINE = rb"-----%s [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+# Five dashes in a row cannot be inside, so an unclosed block never sends the search to the text's end twice.
+_PEM_BODY = rb"(?:-{0,4}[^-])*"
+_BASE64_LINES = rb"(?:(?:\s|\\[nr])+[A-Za-z0-9+/=]{16,})+"
+
+_VENDOR_KEYS = (
+    rb"gh[pousr]_[A-Za-z0-9_]{20,}",
+    rb"github_pat_\w{20,}",
+    rb"gl(?:pat|dt|rt|rtr|cbt|ptt|ft|imt|agent|oas|soat|ffct|wt)-[\w.-]{19,}[\w-]",
+    rb"xox[baprsedc][-.][A-Za-z0-9.-]{9,}[A-Za-z0-9]",
+    rb"xapp-\d-[A-Za-z0-9-]{10,}",
+    rb"(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    rb"AIza[\w-]{30,}",
+    rb"ya29\.[\w.-]{20,}",
+    rb"GOCSPX-[\w-]{20,}",
+    rb"\b1//0[\w-]{30,}",
+    rb"\bAQ\.Ab[\w-]{30,}",
+    rb"(?:[sr]k|pk)_(?:live|test|prod)_[A-Za-z0-9]{10,}",
+    rb"whsec_[A-Za-z0-9+/=]{16,}",
+    rb"npm_[A-Za-z0-9]{30,}",
+    rb"(?:hf|api_org)_[A-Za-z0-9]{30,}",
+    rb"pypi-AgE[\w-]{30,}",
+    rb"eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*",
+    rb"hooks\.slack\.com/services/[A-Za-z0-9/]{20,}",
+)
+
+RULES: tuple[tuple[bytes, Refine], ...] = (
+    (_PEM_LINE % b"BEGIN" + rb"(?:%s%s|%s)" % (_PEM_BODY, _PEM_LINE % b"END", _BASE64_LINES), _private_key),
+    (rb"""://[^\s:/@"'<>]*:[^\s/"'<>]+@""", _url_password),
+    (b"|".join(_VENDOR_KEYS), _whole),
+    (rb"[srp]k-[\w-]{8,}", _after_word_start),
+    (rb"""(?i)(?:authorization["']?: ?["']?(?:basic|bearer|token)|bearer)[ \t]+[\w.~+/=-]{8,}""", _credential),
+    (rb"(?i)(?:%s)(?:%s)?%s(?:%s|[^\s=]\S{5,})" % (_SECRET_NAME, _QUOTE, _SEPARATOR, _QUOTED_VALUE), _assignment),
+    (rb"[\w+/-]{40,}={0,2}", _opaque),
+)

@@ -1,0 +1,165 @@
+"""Between protobuf messages and domain types."""
+
+from collections.abc import Mapping
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from backtrail.v1 import common_pb2 as common
+from backtrail.v1 import logs_pb2 as logs
+from backtrail_service.query.scope import Coverage, Scope
+from backtrail_service.query.snippets import Match
+from backtrail_service.query.stats import Stats, Totals
+from backtrail_service.records import Record, Session
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Source
+from backtrail_service.store.packing import storable
+
+Sources = Mapping[int, Source]
+
+_LISTED_PROBLEMS = 200
+
+
+def shown(path: str) -> str:
+    """File names need not be UTF-8, but protobuf strings must."""
+    return storable(path, None)
+
+
+def to_caller(caller: common.Caller) -> Caller:
+    return Caller.of(caller.cwd, caller.environment)
+
+
+def to_instant(stamp: Timestamp) -> int:
+    return stamp.seconds * 1000 + stamp.nanos // 1_000_000
+
+
+def to_scope(scope: common.Scope, no_redact: bool = False) -> Scope:
+    return Scope(
+        caller=to_caller(scope.caller),
+        paths=tuple(scope.paths),
+        sources=tuple(scope.sources),
+        agents=tuple(scope.agents),
+        kinds=tuple(scope.kinds),
+        formats=tuple(scope.formats),
+        sessions=tuple(scope.sessions),
+        project=scope.project,
+        roles=tuple(scope.roles),
+        parts=tuple(scope.parts),
+        since=to_instant(scope.since) if scope.HasField("since") else None,
+        until=to_instant(scope.until) if scope.HasField("until") else None,
+        date=scope.date,
+        fresh=scope.fresh,
+        masked=not no_redact,
+    )
+
+
+def timestamp(instant: int) -> Timestamp | None:
+    return Timestamp(seconds=instant // 1000, nanos=instant % 1000 * 1_000_000) if instant else None
+
+
+def source(found: Source) -> common.Source:
+    return common.Source(
+        name=shown(found.name),
+        kind=found.kind,
+        format=found.format,
+        path=shown(found.path),
+        default_on=found.default_on,
+        agent=found.agent,
+    )
+
+
+def coverage(covered: Coverage) -> common.Coverage:
+    return common.Coverage(
+        sources=map(source, covered.sources),
+        files=covered.files,
+        bad_lines=covered.bad_lines,
+        cut_records=covered.cut_records,
+        skipped=[
+            common.Skipped(source=shown(name), path=shown(problem.path), reason=shown(problem.reason))
+            for name, problem in covered.skipped[:_LISTED_PROBLEMS]
+        ],
+        skipped_count=len(covered.skipped),
+    )
+
+
+def record(found: Record, sources: Sources) -> common.Record:
+    origin = sources[found.source]
+    return common.Record(
+        source=shown(origin.name),
+        format=origin.format,
+        kind=origin.kind,
+        session=found.session,
+        time=found.time.written,
+        role=found.role,
+        text=found.text,
+        path=shown(found.path),
+        meta=found.meta,
+        agent=found.agent,
+        line=found.line,
+        pointer=str(found.pointer),
+        part=found.part.value,
+        instant=timestamp(found.time.instant),
+        place=found.place,
+        piece=found.piece,
+        inherited=found.inherited,
+        echo=found.echo,
+        counted=found.counted,
+        ends_turn=found.ends_turn,
+    )
+
+
+def match(found: Match, sources: Sources) -> logs.Match:
+    return logs.Match(record=record(found.record, sources), match=found.match, start=found.start, end=found.end)
+
+
+def session(found: Session, sources: Sources) -> common.Session:
+    origin = sources[found.source]
+    return common.Session(
+        source=shown(origin.name),
+        format=origin.format,
+        kind=origin.kind,
+        source_path=shown(origin.path),
+        session=found.name,
+        native_id=found.native_id,
+        alias=found.alias,
+        path=shown(found.path),
+        size=found.size,
+        mtime=timestamp(found.mtime_ns // 1_000_000),
+        date=found.started.written[:10] if found.started.instant else "",
+        messages=found.messages,
+        invalid=found.invalid,
+        title=found.title,
+        agent=found.agent,
+        cwd=found.cwd,
+        branch=found.branch,
+        model=found.model,
+        parent=found.parent,
+        relation=found.relation,
+        archived=found.archived,
+        resume=found.resume,
+        inherited=found.inherited,
+    )
+
+
+def totals(key: str, counted: Totals) -> logs.Totals:
+    return logs.Totals(
+        key=shown(key),
+        sessions=len(counted.sessions),
+        messages=counted.messages,
+        tokens_in=counted.tokens_in,
+        tokens_out=counted.tokens_out,
+        tokens_cache_read=counted.cache_read,
+        tokens_cache_write=counted.cache_write,
+        cost=counted.cost,
+        first=counted.first,
+        last=counted.last,
+    )
+
+
+def stats(counted: Stats, invalid: int) -> logs.Stats:
+    return logs.Stats(
+        totals=totals("", counted.totals),
+        invalid=invalid,
+        roles=counted.roles,
+        days=[totals(*pair) for pair in counted.days.items()],
+        sources=[totals(*pair) for pair in counted.sources.items()],
+    )
