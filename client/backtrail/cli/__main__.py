@@ -1,0 +1,3 @@
+from backtrail.cli.main import run
+
+run()

@@ -1,0 +1,194 @@
+"""The command line."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from backtrail.errors import BacktrailError
+from backtrail.version import __version__
+
+KINDS = ("session", "memory", "note", "log")
+FORMATS = ("jsonl", "json", "sqlite", "markdown", "binary")
+ROLES = ("user", "assistant", "tool", "system", "developer")
+PARTS = ("message", "tool_call", "tool_result", "summary", "reasoning", "injected")
+
+_EXAMPLES = """examples:
+  backtrail search "login loop"             find it in every agent's history
+  backtrail scan --since 3d                 the sessions of the last three days
+  backtrail session 3d0250                  read one, by the start of its id
+  backtrail stats --daily --agent codex     messages and tokens by day
+
+Exit codes: 0 found, 1 nothing found, 4 error."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise BacktrailError(f"{message}\n{self.format_usage().strip()}", "INVALID_ARGUMENT")
+
+    def flag(self, name: str, text: str) -> None:
+        self.add_argument(name, action="store_true", help=text)
+
+    def examples(self, *lines: str) -> None:
+        self.epilog = "examples:\n" + "\n".join(f"  {self.prog} {line}".rstrip() for line in lines)
+
+
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
+
+
+def add_json(parser: Parser) -> None:
+    parser.flag("--json", "print one JSON document")
+
+
+def add_no_redact(parser: Parser) -> None:
+    parser.flag("--no-redact", "show secrets")
+
+
+def add_sources(parser: Parser, sessions: bool = True) -> None:
+    add_json(parser)
+    where = parser.add_argument_group("where to look (repeat a flag for several values)")
+    where.add_argument(
+        "--dir", dest="paths", action="append", metavar="PATH", help="this file or folder instead of the known roots"
+    )
+    where.add_argument("--source", dest="sources", action="append", metavar="NAME", help="a source that `locate` lists")
+    where.add_argument(
+        "--agent", dest="agents", action="append", metavar="NAME", type=str.lower, help="claude, codex, opencode, ..."
+    )
+    where.add_argument("--kind", dest="kinds", action="append", choices=KINDS)
+    where.add_argument("--format", dest="formats", action="append", choices=FORMATS)
+    where.add_argument(
+        "--project", metavar="PATH", help="sessions that ran in this folder, below it, or in its worktrees"
+    )
+    if sessions:
+        where.add_argument(
+            "-s", "--session", dest="sessions", action="append", metavar="ID", help="an id, alias or prefix"
+        )
+
+
+def add_period(parser: Parser) -> None:
+    when = parser.add_argument_group("when")
+    when.add_argument("--since", metavar="TIME", help="2026-03-01, 2026-03-01T09:30, or an age: 90m, 12h, 3d, 2w")
+    when.add_argument("--until", metavar="TIME", help="the same; a day is included")
+    when.add_argument("--date", help="YYYY-MM-DD or YYYY-MM, as the log wrote it")
+
+
+def add_speakers(parser: Parser) -> None:
+    parser.add_argument("--role", dest="roles", action="append", choices=ROLES)
+    parser.add_argument("--part", dest="parts", action="append", choices=PARTS)
+
+
+def _search(parser: Parser) -> None:
+    parser.add_argument("query", metavar="QUERY", help="text to find, in any letter case")
+    parser.flag("--regex", "read QUERY as a Python regex")
+    parser.add_argument("--limit", type=count, default=50, metavar="N", help="at most N matches (50); 0 for all")
+    parser.add_argument("--context", type=count, default=40, metavar="N", help="characters on each side (40)")
+    parser.flag("--count", "count the matches past the limit too")
+    parser.flag("--echoes", "include agents' own calls to backtrail")
+    add_speakers(parser)
+    add_no_redact(parser)
+    add_sources(parser)
+    add_period(parser)
+    parser.examples(
+        "ECONNRESET --since 2w",
+        "'port \\d+ in use' --regex --agent claude",
+        "灰度 --role user --project .",
+        "-- --force",
+    )
+
+
+def _scan(parser: Parser) -> None:
+    parser.add_argument("--limit", type=count, default=0, metavar="N", help="the N newest; 0 for all")
+    add_no_redact(parser)
+    add_sources(parser)
+    add_period(parser)
+    parser.examples("--limit 10", "--project . --since 3d", "--dir ~/backup/.claude --json")
+
+
+def _session(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="an id, an alias, or 6 or more characters of an id")
+    parser.add_argument("--limit", type=count, default=0, metavar="N", help="the first N messages; 0 for all")
+    parser.flag("--tools", "show tool calls and their output in full")
+    add_speakers(parser)
+    add_no_redact(parser)
+    add_sources(parser, sessions=False)
+    parser.examples("3d0250", "3d0250 --role user", "3d0250 --tools | less")
+
+
+def _stats(parser: Parser) -> None:
+    parser.flag("--daily", "add a bar for each day")
+    add_sources(parser)
+    add_period(parser)
+    parser.examples("--daily --since 2w", "--agent claude --json")
+
+
+def _tools(parser: Parser) -> None:
+    add_sources(parser)
+    add_period(parser)
+    parser.examples("", "--project . --since 1w")
+
+
+def _purge(parser: Parser) -> None:
+    parser.add_argument(
+        "--before", "--older-than", metavar="TIME", help="sessions last active before a date, or an age such as 90d"
+    )
+    parser.flag("--archived", "sessions whose log was deleted")
+    parser.flag("--dry-run", "list them, and erase nothing")
+    add_sources(parser)
+    parser.examples("-s 3d0250", "--archived --older-than 90d --dry-run")
+
+
+def _locate(parser: Parser) -> None:
+    add_json(parser)
+    parser.examples("", "--json")
+
+
+def _daemon(parser: Parser) -> None:
+    parser.add_argument("action", choices=("start", "stop", "status"))
+    add_json(parser)
+    parser.examples("status --json", "stop")
+
+
+def _nothing(parser: Parser) -> None:
+    pass
+
+
+COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
+    "search": ("find text in every agent's history, newest first", _search, "search:search"),
+    "scan": ("list sessions, newest first", _scan, "scan:scan"),
+    "session": ("read one session", _session, "session:session"),
+    "stats": ("count sessions, messages, tokens and cost", _stats, "stats:stats"),
+    "tools": ("count tool calls", _tools, "stats:tools"),
+    "locate": ("list the logs that were found", _locate, "locate:locate"),
+    "purge": ("erase sessions from backtrail's store for good", _purge, "scan:purge"),
+    "daemon": ("start or stop the daemon, or ask whether it runs", _daemon, "daemon:control"),
+    "serve": ("run the daemon in the foreground", _nothing, "daemon:serve"),
+    "version": ("print the version", _nothing, "daemon:version"),
+}
+
+
+def build(only: str | None = None) -> Parser:
+    """With `only`, the other commands are left out, which is quicker."""
+    parser = Parser(
+        prog="backtrail", description="Search the history of every coding agent on this machine.", epilog=_EXAMPLES
+    )
+    parser.add_argument("--version", action="version", version=f"backtrail {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="backtrail")
+    for name, (summary, add_arguments, handler) in COMMANDS.items():
+        if only in (None, name):
+            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            command.set_defaults(handler=handler)
+            add_arguments(command)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    if not argv:
+        build().print_help(sys.stderr)
+        raise BacktrailError("name a command", "INVALID_ARGUMENT")
+    return build(argv[0] if argv[0] in COMMANDS else None).parse_args(argv)

@@ -1,0 +1,83 @@
+"""What every command that calls the daemon shares: the client, its filters, progress and coverage."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from backtrail.cli.terminal import counted, remark, short_path
+from backtrail.client import Client
+from backtrail.errors import BacktrailError
+from backtrail.requests import Filters
+from backtrail.v1.common_pb2 import Coverage, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_LISTED_PROBLEMS = 3
+
+
+def options(arguments: Namespace, *names: str) -> Any:
+    """The filters that were given and the named flags, as a client's keyword arguments."""
+    given = vars(arguments)
+    return {name: given[name] for name in (*Filters.__annotations__, *names) if name in given} | {"fresh": True}
+
+
+class _ProgressBar:
+    """Drawn on stderr while logs are indexed, and gone before the first result."""
+
+    def __init__(self) -> None:
+        self._display: rich.progress.Progress | None = None
+
+    def show(self, progress: Progress | None) -> None:
+        if progress is None:
+            self.close()
+        elif sys.stderr.isatty():
+            self._display = self._display or self._start()
+            self._display.update(self._display.task_ids[0], completed=progress.done_bytes, total=progress.total_bytes)
+
+    def close(self) -> None:
+        if self._display:
+            self._display.stop()
+            self._display = None
+
+    @staticmethod
+    def _start() -> "rich.progress.Progress":
+        from rich import console, progress
+
+        columns = ("Indexing", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+        display = progress.Progress(
+            *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        display.add_task("")
+        display.start()
+        return display
+
+
+@contextmanager
+def connect() -> Iterator[Client]:
+    bar = _ProgressBar()
+    client = Client(on_progress=bar.show)  # never closed: that takes longer than leaving the process
+    try:
+        yield client
+    except BacktrailError as error:
+        if error.reason != "NO_SOURCES":
+            raise
+        from backtrail.cli.locate import nothing_found
+
+        raise BacktrailError(nothing_found(client.locate()), error.code, error.reason) from None
+    finally:
+        bar.close()
+
+
+def report_gaps(coverage: Coverage) -> None:
+    """Say on stderr what the answer does not cover."""
+    for skipped in coverage.skipped[:_LISTED_PROBLEMS]:
+        remark(f"note: {short_path(skipped.path)} {skipped.reason}")
+    if coverage.skipped_count > _LISTED_PROBLEMS:
+        remark(f"note: {coverage.skipped_count - _LISTED_PROBLEMS} more were not read whole; --json lists them")
+    if coverage.bad_lines:
+        remark(f"note: {counted(coverage.bad_lines, 'line')} could not be read; `backtrail scan --json` says where")
+    if coverage.cut_records:
+        remark(f"note: the middle was left out of {counted(coverage.cut_records, 'record')} over 8 MiB")

@@ -1,0 +1,56 @@
+"""The JSON that commands print. Keys may be added; none is ever renamed or dropped."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from backtrail.v1.common_pb2 import Coverage, Record, Session, Source
+from backtrail.version import __version__
+
+Document = dict[str, Any]
+
+TOOL = {"tool": "backtrail", "version": __version__}
+
+# JSON escapes C0 controls only. These could also drive a terminal.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def print_json(document: Document, one_line: bool = False) -> None:
+    text = json.dumps(document, ensure_ascii=False, indent=None if one_line else 2)
+    print(_RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=one_line)
+
+
+def pick(message: object, names: str) -> Document:
+    return {name: getattr(message, name) for name in names.split()}
+
+
+def sources(found: Iterable[Source]) -> list[Document]:
+    return [pick(source, "name kind format path default_on agent") for source in found]
+
+
+def covered(coverage: Coverage) -> Document:
+    skipped = [pick(each, "source path reason") for each in coverage.skipped]
+    return {
+        "sources": sources(coverage.sources),
+        "coverage": {**pick(coverage, "files bad_lines cut_records skipped_count"), "skipped": skipped},
+    }
+
+
+def record(found: Record) -> Document:
+    return {
+        **pick(found, "source format kind agent session"),
+        "timestamp": found.time,
+        **pick(found, "role part line pointer text path"),
+        "meta": dict(sorted(found.meta.items())),
+    }
+
+
+def session(found: Session) -> Document:
+    from datetime import datetime
+
+    return {
+        **pick(found, "source format kind session alias path size date messages invalid"),
+        "mtime": datetime.fromtimestamp(found.mtime.seconds).isoformat(),
+        **pick(found, "title agent native_id cwd branch model parent relation inherited archived resume"),
+    }

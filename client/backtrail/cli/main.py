@@ -1,0 +1,46 @@
+"""Runs one command, and turns its outcome into an exit code."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from backtrail.cli.arguments import parse
+from backtrail.cli.terminal import complain
+from backtrail.errors import BacktrailError
+
+FOUND, NOTHING, FAILED = 0, 1, 4
+
+
+def main(argv: list[str]) -> int:
+    try:
+        arguments = parse(argv)
+        module, _, function = arguments.handler.partition(":")
+        found: bool = getattr(import_module(f"backtrail.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return FOUND
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (BacktrailError, OSError) as error:
+        complain(f"backtrail: {error}")
+        return FAILED
+    except Exception:  # Python's own exit code would read as "nothing found"
+        import traceback
+
+        traceback.print_exc()
+        return FAILED
+    return FOUND if found else NOTHING
+
+
+def run() -> NoReturn:
+    gc.disable()  # it would only slow the imports down; commands that stream turn it on again
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    code = main(sys.argv[1:])
+    sys.stderr.flush()
+    os._exit(code)  # tearing down grpc and the interpreter takes longer than a search

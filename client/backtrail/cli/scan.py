@@ -1,0 +1,55 @@
+"""`backtrail scan` and `backtrail purge`, which both list sessions."""
+
+from argparse import Namespace
+
+from backtrail.cli import documents
+from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.terminal import CYAN, DIM, MAGENTA, counted, print_table, remark
+from backtrail.v1.common_pb2 import Session
+
+
+def scan(arguments: Namespace) -> bool:
+    with connect() as client:
+        found = client.sessions(**options(arguments, "limit", "no_redact"))
+        sessions = list(found)
+    total = found.summary
+    if arguments.json:
+        totals = {"total_sessions": total.sessions, "total_messages": total.messages, "total_invalid": total.invalid}
+        documents.print_json(
+            {"rows": list(map(documents.session, sessions)), **totals, **documents.covered(found.coverage)}
+        )
+    else:
+        _print_sessions(sessions)
+        remark(f"{counted(total.sessions, 'session')}, {counted(total.messages, 'message')}.")
+    report_gaps(found.coverage)
+    return bool(sessions)
+
+
+def purge(arguments: Namespace) -> bool:
+    with connect() as client:
+        sessions = client.purge(**options(arguments, "before", "archived", "dry_run"))
+    if arguments.json:
+        rows = list(map(documents.session, sessions))
+        documents.print_json(
+            {"command": "purge", "dry_run": arguments.dry_run, "total_sessions": len(rows), "rows": rows}
+        )
+    else:
+        _print_sessions(sessions)
+        verb = "Would erase" if arguments.dry_run else "Erased"
+        remark(f"{verb} {counted(len(sessions), 'session')}. Logs are not touched.")
+    return bool(sessions)
+
+
+def short_id(session: Session) -> str:
+    """Codex's file names repeat the time before the id, and either selects the session."""
+    return session.native_id if session.session.endswith(f"-{session.native_id}") else session.session
+
+
+def _print_sessions(sessions: list[Session]) -> None:
+    rows = []
+    for session in sessions:
+        marks = (session.alias, session.relation, "archived" * session.archived)
+        title = " ".join([*(f"[{mark}]" for mark in marks if mark), session.title])
+        rows.append((session.date, session.agent or session.source, short_id(session), f"{session.messages:,}", title))
+    if rows:
+        print_table(("date", "from", "session", ">messages", "title"), rows, (DIM, CYAN, MAGENTA))

@@ -1,0 +1,129 @@
+"""`backtrail session`."""
+
+import gc
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from textwrap import indent
+from typing import NamedTuple
+
+from backtrail.cli import documents
+from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, minute, paint
+from backtrail.v1.common_pb2 import Record, Session
+
+_PREVIEW_CHARACTERS = 100
+
+
+class Message(NamedTuple):
+    """The records of one logged message, folded together."""
+
+    head: Record
+    said: list[Record]
+    """Those that make up its text."""
+    others: list[Record]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(record.text for record in self.said)
+
+    @property
+    def tools(self) -> list[str]:
+        return [record.meta["tool"] for record in self.others if record.part == "tool_call" and "tool" in record.meta]
+
+
+def session(arguments: Namespace) -> bool:
+    gc.enable()
+    roles, arguments.roles = arguments.roles, None  # a role selects messages, whose records may differ in it
+    with connect() as client:
+        found = client.read_session(arguments.id, **options(arguments, "no_redact"))
+        messages = _first(arguments.limit, fold(found, roles, has_chosen_parts=bool(arguments.parts)))
+        if arguments.json:
+            shown = [_document(message) for message in messages]
+            about = found.summary
+            documents.print_json({
+                **documents.session(about), "dir": about.source_path, "messages": shown,
+                "total_records": about.messages + about.inherited, **documents.covered(found.coverage),
+            })  # fmt: skip
+        else:
+            opening = next(messages, None)
+            _print_heading(found.summary)
+            for message in () if opening is None else (opening, *messages):
+                _print_message(message, arguments.tools, bool(roles or arguments.parts))
+    report_gaps(found.coverage)
+    return True
+
+
+def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: bool) -> Iterator[Message]:
+    for _, group in groupby(records, lambda record: record.place):
+        pieces = list(group)
+        head = next((record for record in pieces if record.counted), pieces[0])
+        spoken = ("tool_result", "message") if head.role == "tool" else ("message", "summary", "injected")
+        said = pieces if has_chosen_parts else [record for record in pieces if record.part in spoken]
+        message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
+        is_shown = has_chosen_parts or ((head.counted or head.part != "injected") and (message.text or message.tools))
+        if is_shown and (not roles or head.role in roles):
+            yield message
+
+
+def _first(limit: int, messages: Iterator[Message]) -> Iterator[Message]:
+    """Reads on past the limit, since the coverage comes last."""
+    return (message for number, message in enumerate(messages) if not limit or number < limit)
+
+
+def _document(message: Message) -> documents.Document:
+    head, voice = message.head, (message.said or [message.head])[0]
+    return {
+        "line": head.line,
+        "timestamp": head.time,
+        "role": head.role,
+        "text": message.text,
+        "tools": message.tools,
+        **documents.pick(voice, "part pointer inherited"),
+        "details": [
+            {**documents.pick(each, "part role text pointer"), "tool": each.meta.get("tool", "")}
+            for each in message.others
+        ],
+    }
+
+
+def _print_heading(about: Session) -> None:
+    print(f"{paint(clean(about.session), MAGENTA)}  {paint(clean(about.agent or about.source), CYAN)}")
+    if about.title:
+        print(paint(clean(about.title), BOLD))
+    kin = f"{about.relation} of {about.parent}" if about.parent else about.relation
+    facts = (
+        counted(about.messages + about.inherited, "message"),
+        about.cwd,
+        about.branch,
+        about.model,
+        kin,
+        "archived" * about.archived,
+    )
+    print(paint(clean(" · ".join(filter(None, facts))), DIM))
+    if about.resume and not about.archived:
+        print(paint(clean(f"resume: {about.resume}"), DIM))
+
+
+def _print_message(message: Message, with_tools: bool, was_chosen: bool) -> None:
+    head = message.head
+    role = paint(clean(head.role), f"{BOLD};{ROLE_STYLES.get(head.role, BOLD)}")
+    print(f"\n{role}  {paint(clean(minute(head.time)) + '  inherited' * head.inherited, DIM)}".rstrip())
+    for record in sorted(
+        {id(each): each for each in (*message.said, *message.others)}.values(), key=lambda each: each.piece
+    ):
+        if record.part == "message":
+            print(indent(clean(record.text, multiline=True), "  "))
+        elif record.part != "reasoning" or record in message.said:
+            is_whole = with_tools if record.part.startswith("tool") else record.part == "summary"
+            _print_aside(record, is_whole or was_chosen)
+
+
+def _print_aside(record: Record, is_whole: bool) -> None:
+    label = {"tool_call": f"→ {record.meta.get('tool', '')}", "tool_result": "←"}.get(record.part, f"[{record.part}]")
+    if is_whole:
+        print(f"  {paint(clean(label), YELLOW)}\n{indent(clean(record.text, multiline=True), '    ')}")
+    else:
+        preview = " ".join(record.text[: 4 * _PREVIEW_CHARACTERS].split())
+        ending = "…" if len(preview) > _PREVIEW_CHARACTERS else ""
+        print(f"  {paint(clean(label), YELLOW)} {paint(clean(preview[:_PREVIEW_CHARACTERS]) + ending, DIM)}")

@@ -1,0 +1,95 @@
+"""Finding, starting and stopping the local daemon."""
+
+import os
+import signal
+import socket
+import sys
+import time
+
+from backtrail import home
+from backtrail.errors import BacktrailError
+from backtrail.home import Announcement
+from backtrail.version import __version__
+
+# -P keeps the working directory off the import path.
+COMMAND = (sys.executable, "-P", "-m", "backtrail_service")
+
+_START_TIMEOUT_S = 120
+_STOP_TIMEOUT_S = 30
+_POLL_S = 0.01
+
+
+def find(folder: str) -> Announcement | None:
+    """The daemon of this data folder, if one is listening."""
+    announced = Announcement.read(folder)
+    if announced is None:
+        return None
+    with socket.socket(socket.AF_UNIX) as probe:
+        return None if probe.connect_ex(announced.socket) else announced
+
+
+def ensure(folder: str) -> Announcement:
+    """The daemon of this data folder, started if need be. Racing callers get the same one."""
+    if (running := find(folder)) and _will_do(running):
+        return running
+    from filelock import FileLock
+
+    try:
+        home.make_private(folder)
+        with FileLock(os.path.join(folder, "start.lock"), timeout=_START_TIMEOUT_S, mode=0o600):
+            if (running := find(folder)) and _will_do(running):
+                return running
+            stop(folder)
+            return _start(folder)
+    except OSError as error:
+        raise BacktrailError(f"cannot start the daemon in {folder}: {error}") from error
+
+
+def stop(folder: str) -> Announcement | None:
+    """Stop the daemon and wait until it has let go of the store. Returns the one that ran."""
+    running = find(folder)
+    if running is None:
+        return None
+    from filelock import FileLock, Timeout
+
+    os.kill(running.pid, signal.SIGTERM)
+    try:
+        with FileLock(os.path.join(folder, home.LOCK_FILE), timeout=_STOP_TIMEOUT_S, mode=0o600):
+            return running
+    except Timeout:
+        if find(folder) not in (None, running):  # a successor took the lock first
+            return running
+        raise BacktrailError(f"the daemon (pid {running.pid}) did not stop in {_STOP_TIMEOUT_S} s") from None
+
+
+def _will_do(running: Announcement) -> bool:
+    return running.version == __version__ or not running.on_demand
+
+
+def _start(folder: str) -> Announcement:
+    import subprocess
+    import tempfile
+    import threading
+
+    # A file, not a pipe: the daemon outlives this process.
+    with tempfile.TemporaryFile(dir=folder) as complaints:
+        process = subprocess.Popen(
+            [*COMMAND, "--on-demand"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=complaints,
+            env=os.environ | {"BACKTRAIL_HOME": folder},
+            start_new_session=True,
+        )
+        threading.Thread(target=process.wait, daemon=True).start()  # leave no zombie
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while time.monotonic() < deadline:
+            ended = process.returncode is not None
+            if running := find(folder):
+                return running
+            if ended:
+                complaints.seek(0)
+                last_words = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise BacktrailError(f"the daemon did not start: {last_words.removeprefix('backtrail: ')}")
+            time.sleep(_POLL_S)
+    raise BacktrailError(f"the daemon did not start in {_START_TIMEOUT_S} s; see {folder}/{home.LOG_FILE}")

@@ -1,0 +1,100 @@
+"""Turns the clients' keyword arguments into requests."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from backtrail.errors import BacktrailError
+from backtrail.times import When, instant
+from backtrail.v1 import logs_pb2
+from backtrail.v1.common_pb2 import Caller, Scope
+
+Names = str | Sequence[str]
+Path = str | os.PathLike[str]
+
+# Only variables that can name a place travel to the daemon, so that keys and tokens do not.
+DISCOVERY_VARIABLE = re.compile(
+    r"HOME|USERPROFILE|(LOCAL)?APPDATA|VSCODE_PORTABLE|ECHO_\w+|\w+_(HOME|DIR|ROOT|DATA|DB|CONFIG|HISTORY_FILE)"
+)
+
+
+class Filters(TypedDict, total=False):
+    """What a call covers; see `Scope` in common.proto. One name will do where a list is expected."""
+
+    paths: Path | Sequence[Path]
+    sources: Names
+    agents: Names
+    kinds: Names
+    formats: Names
+    sessions: Names
+    project: Path
+    roles: Names
+    parts: Names
+    since: When
+    until: When
+    date: str
+    fresh: bool
+
+
+class ReadOptions(Filters, total=False):
+    no_redact: bool
+
+
+class ListOptions(ReadOptions, total=False):
+    limit: int
+
+
+class SearchOptions(ListOptions, total=False):
+    regex: bool
+    context: int
+    count: bool
+    echoes: bool
+
+
+class PurgeOptions(Filters, total=False):
+    before: When
+    archived: bool
+    dry_run: bool
+
+
+_LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts"}
+
+
+def caller() -> Caller:
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:  # the shell stands in a deleted folder
+        cwd = ""
+    environment = {name: _utf8(value) for name, value in os.environ.items() if DISCOVERY_VARIABLE.fullmatch(name)}
+    return Caller(cwd=_utf8(cwd), environment=environment)
+
+
+def locate() -> logs_pb2.LocateRequest:
+    return logs_pb2.LocateRequest(caller=caller())
+
+
+def fields(options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
+    """The fields of a request: filters gathered in `scope`, the rest as they are."""
+    given = {name: _field(name, value) for name, value in {**options, **more}.items() if value is not None}
+    scope = {name: given.pop(name) for name in Filters.__annotations__ if name in given}
+    return {**given, "scope": Scope(caller=caller(), **scope)}
+
+
+def _field(name: str, value: Any) -> Any:
+    if name in ("since", "until", "before"):
+        stamp = Timestamp()
+        stamp.FromDatetime(instant(value, end=name == "until"))
+        return stamp
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        if _utf8(text) != text:
+            raise BacktrailError(f"{name} is not valid UTF-8: {text!a}", "INVALID_ARGUMENT")
+        return [text] if name in _LISTS else text
+    return [_field(name, item)[0] for item in value] if name in _LISTS else value
+
+
+def _utf8(text: str) -> str:
+    return text.encode(errors="replace").decode()
