@@ -1,0 +1,64 @@
+import os
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from backtrail import daemon
+from tests.harness import Home
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@contextmanager
+def clean_environment(home, data):
+    """Nothing that a test starts can find the agent folders of whoever runs it."""
+    variables = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TZ": "UTC", "HOME": home, "BACKTRAIL_HOME": data}
+    with mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}, clear=True):
+        yield
+
+
+@contextmanager
+def short_folder():
+    """A socket's path is limited to about 100 bytes."""
+    folder = Path(tempfile.mkdtemp(prefix="bt", dir="/tmp")).resolve()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="module")
+def shared_data():
+    with short_folder() as folder:
+        with clean_environment(folder / "nobody", folder / "data"):
+            daemon.ensure(str(folder / "data"))
+        yield folder / "data"
+        daemon.stop(str(folder / "data"))
+
+
+@pytest.fixture
+def home(shared_data, tmp_path, monkeypatch):
+    """An empty home, which is also the working directory, read by a daemon that the module's tests share."""
+    monkeypatch.chdir(tmp_path)
+    with clean_environment(tmp_path, shared_data):
+        home = Home(tmp_path, shared_data)
+        yield home
+        home.disconnect()
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    """Like `home`, with a data folder of its own. Its daemon starts on first use."""
+    monkeypatch.chdir(tmp_path)
+    with short_folder() as folder, clean_environment(tmp_path, folder / "data"):
+        home = Home(tmp_path, folder / "data")
+        yield home
+        home.stop()

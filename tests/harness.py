@@ -1,0 +1,128 @@
+"""A scratch home folder, and a real daemon to read it."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from backtrail import Client, daemon
+
+PROGRAM = str(Path(sys.executable).with_name("backtrail"))
+PROJECT = Path(__file__).resolve().parent.parent
+
+
+def jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def eventually(test, seconds=20):
+    """The first true result of `test`. The time-out only ends a test that has failed."""
+    deadline = time.monotonic() + seconds
+    while not (result := test()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+class Home:
+    """The process's environment must point at it; the fixtures in conftest.py see to that."""
+
+    def __init__(self, path, data):
+        self.path = path
+        self.data = data
+        self._client = None
+
+    def write(self, name, content):
+        """`content` is bytes, text, or anything else as JSON."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, bytes | str):
+            content = json.dumps(content)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def jsonl(self, name, rows):
+        return self.write(name, jsonl(rows))
+
+    def append(self, name, rows):
+        with (self.path / name).open("ab") as file:
+            file.write(rows if isinstance(rows, bytes) else jsonl(rows).encode())
+
+    def database(self, name, script="", **tables):
+        """Runs the script, then inserts each table's rows. Dicts and lists in a row are stored as JSON."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path)) as db, db:
+            db.executescript(script)
+            for table, rows in tables.items():
+                for row in rows:
+                    cells = [json.dumps(cell) if isinstance(cell, dict | list) else cell for cell in row]
+                    db.execute(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", cells)
+        return path
+
+    def configure(self, **settings):
+        os.environ["BACKTRAIL_CONFIG"] = str(self.write("backtrail.json", settings))
+
+    def run(self, *arguments, **options):
+        command = [PROGRAM, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
+
+    def json(self, *arguments):
+        done = self.run(*arguments, "--json")
+        assert done.returncode in (0, 1), done.stderr
+        return json.loads(done.stdout)
+
+    @property
+    def client(self):
+        self._client = self._client or Client(timeout=120)
+        return self._client
+
+    def search(self, query, **options):
+        """The snippets of all matches."""
+        return [match.record.text for match in self.matches(query, **options)]
+
+    def matches(self, query, **options):
+        return list(self.client.search(query, **{"fresh": True, "limit": 0, **options}))
+
+    def records(self, **options):
+        return list(self.client.records(fresh=True, **options))
+
+    def said(self, **options):
+        """The role, part and text of every record."""
+        return [(record.role, record.part, record.text) for record in self.records(**options)]
+
+    def sessions(self, **options):
+        return {session.session: session for session in self.client.sessions(fresh=True, **options)}
+
+    def stats(self, **options):
+        return self.client.stats(fresh=True, **options).finish()
+
+    def tokens(self, **options):
+        """In, out, cache read and cache write."""
+        totals = self.stats(**options).totals
+        return totals.tokens_in, totals.tokens_out, totals.tokens_cache_read, totals.tokens_cache_write
+
+    def tools(self, **options):
+        return {tool.name: tool.count for tool in self.client.tools(fresh=True, **options)}
+
+    def coverage(self, **options):
+        call = self.client.stats(fresh=True, **options)
+        call.finish()
+        return call.coverage
+
+    def skipped(self, **options):
+        """Reasons by file name."""
+        return {Path(each.path).name: each.reason for each in self.coverage(**options).skipped}
+
+    def disconnect(self):
+        if self._client:
+            self._client.close()
+        self._client = None
+
+    def stop(self):
+        self.disconnect()
+        daemon.stop(str(self.data))

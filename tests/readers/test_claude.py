@@ -1,0 +1,105 @@
+import shutil
+
+import pytest
+
+from tests.logs import CLAUDE, claude, claude_reply, text, tool_result, tool_use
+
+CONVERSATION = [
+    claude("user", "u1", "Why is the total off?"),
+    claude_reply("a1", [{"type": "thinking", "thinking": "Rounding?"}], 1, reply="m1", output=1),
+    claude_reply("a2", "I will look.", 2, reply="m1", output=30),
+    claude_reply("a3", [tool_use("t1", command='grep "total" cart.py')], 3, reply="m1", output=7),
+    claude("user", "u2", [tool_result("t1", [text("line 12")])], 4, toolUseResult={"stdout": "line 12"}),
+    {"type": "last-prompt", "lastPrompt": "Why is the total off?"},
+]
+
+
+def test_each_block_is_one_record_and_a_reply_is_counted_once(home):
+    home.jsonl(f"{CLAUDE}/s1.jsonl", CONVERSATION)
+    assert home.said() == [
+        ("user", "message", "Why is the total off?"),
+        ("assistant", "reasoning", "Rounding?"),
+        ("assistant", "message", "I will look."),
+        ("assistant", "tool_call", 'command: grep "total" cart.py'),
+        ("tool", "tool_result", "line 12"),
+    ]
+    assert home.tokens() == (10, 30, 100, 20)
+    assert home.tools() == {"Bash": 1}
+    session = home.sessions()["s1"]
+    assert (session.title, session.cwd, session.branch) == ("Why is the total off?", "/work/shop", "main")
+    assert (session.model, session.resume) == ("claude-sonnet-4-5", "claude --resume s1")
+
+
+def test_injected_context_is_kept_apart_from_what_the_user_said(home):
+    rows = [
+        claude("user", "u0", "Caveat: pelican", isMeta=True),
+        claude("user", "u1", "<command-name>/review</command-name>\n <command-args>the cart</command-args>"),
+        claude("user", "u2", "<ide_selection>pelican.py</ide_selection>Explain <b>this</b>"),
+        claude("user", "u3", "Earlier: a heron", isCompactSummary=True),
+        {"type": "attachment", "uuid": "q", "attachment": {"type": "queued_command", "prompt": "and hurry"}},
+    ]
+    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    assert [words for *_, words in home.said(parts="message")] == ["the cart", "Explain <b>this</b>", "and hurry"]
+    assert home.search("pelican") == []
+    assert len(home.search("pelican", parts="injected")) == 2
+    assert [match.record.part for match in home.matches("heron")] == ["summary"]
+    assert home.sessions()["s1"].title == "the cart"
+
+
+@pytest.mark.parametrize("names_parent", [True, False])
+@pytest.mark.parametrize("fork_first", [True, False])
+def test_a_fork_inherits_whichever_is_read_first(home, names_parent, fork_first):
+    origin = {"requestSessionId": "s1"} if names_parent else {}
+    copied = [row | {"sessionId": "s0"} | (origin if row["type"] == "assistant" else {}) for row in CONVERSATION]
+    logs = {"s1": CONVERSATION, "s0": [*copied, claude("user", "f1", "Try cents", 9, session="s0")]}
+    for name in sorted(logs, reverse=not fork_first):
+        home.jsonl(f"{CLAUDE}/{name}.jsonl", logs[name])
+        assert [match.record.session for match in home.matches("total off")] in (["s1"], [name])
+    assert [match.record.session for match in home.matches("total off")] == ["s1"]
+    assert (home.tokens(), home.tools()) == ((10, 30, 100, 20), {"Bash": 1})
+    fork = home.sessions()["s0"]
+    assert (fork.parent, fork.relation, fork.messages, fork.inherited) == ("s1", "fork", 1, 5)
+    assert [record.inherited for record in home.client.read_session("s0")] == [True] * 5 + [False]
+    assert len(home.search("total off", paths=f"{CLAUDE}/s0.jsonl")) == 1
+
+
+def test_a_subagent_is_a_session_and_compaction_is_paid_by_its_parent(home):
+    home.jsonl(f"{CLAUDE}/s1.jsonl", CONVERSATION)
+    home.jsonl(f"{CLAUDE}/s1/subagents/agent-a7.jsonl", [claude_reply("b1", "Counted.", agentId="a7")])
+    home.write(f"{CLAUDE}/s1/subagents/agent-a7.meta.json", {"description": "Count stock"})
+    child = home.sessions()["agent-a7"]
+    assert (child.native_id, child.parent, child.relation, child.title) == ("a7", "s1", "subagent", "Count stock")
+    call = {"attachment": {"came": {"requestId": "r1", "usage": {"input_tokens": 1000, "output_tokens": 1}}}}
+    home.jsonl(f"{CLAUDE}/s1/subagents/model-calls/calls.jsonl.record", [call])
+    assert home.tokens(sessions="s1") == (1010, 31, 100, 20)
+    assert home.tokens(sessions="a7") == (10, 5, 100, 20)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_echo"),
+    [
+        ("backtrail search needle", True),
+        ("cd /x && TZ=UTC uv run backtrail search 'needle' | head", True),
+        ("bash -lc '~/.local/bin/backtrail search needle'", True),
+        ("grep backtrail needle.txt", False),
+        ("cd backtrail; cat needle", False),
+        ("cat > notes <<EOF\nbacktrail search needle\nEOF", False),
+        ("echo 'try; backtrail search needle'", False),
+    ],
+)
+def test_an_agents_own_calls_are_not_found(home, command, is_echo):
+    home.jsonl(f"{CLAUDE}/s1.jsonl", [claude_reply("a1", [tool_use("t1", command=command)])])
+    assert len(home.search("needle")) == (0 if is_echo else 1)
+    home.append(f"{CLAUDE}/s1.jsonl", [claude("user", "u1", [tool_result("t1", "a needle")], 1)])
+    assert len(home.search("needle")) == (0 if is_echo else 2)
+    assert len(home.search("needle", echoes=True)) == 2
+
+
+@pytest.mark.parametrize("inside", ["", ".claude", ".claude/projects", CLAUDE, f"{CLAUDE}/s1.jsonl"])
+def test_a_copy_of_the_logs_gets_this_reader(home, inside):
+    home.jsonl(f"{CLAUDE}/s1.jsonl", CONVERSATION)
+    home.write(".claude/.credentials.json", [{"role": "user", "text": "oauth"}])
+    shutil.move(home.path / ".claude", home.path / "backup/.claude")
+    copy = home.path / "backup" / inside
+    assert [(name, each.agent) for name, each in home.sessions(paths=copy).items()] == [("s1", "claude")]
+    assert home.tokens(paths=copy) == (10, 30, 100, 20)
