@@ -205,8 +205,8 @@ class _FileReading:
     def _report_if_barren(self) -> None:
         log = self._log
         has_stored_sessions = len(log.slots) > len(log.transcripts)
-        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index or log.notes):
-            if any(out.invalid for out in log.transcripts.values()):
-                log.report("holds no message: it needs one JSON object a line, in UTF-8")
-            else:
+        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index):
+            if issubclass(self._reader, LineReader) and log.transcript().invalid:
+                log.notes.insert(0, "holds no message: it needs one JSON object a line, in UTF-8")
+            elif not log.notes:
                 log.report("holds no message in a form that is known")

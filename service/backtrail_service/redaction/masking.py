@@ -26,12 +26,14 @@ class Masker:
         matching = self._sieve.Match(text) if self._rules and text else None
         if not matching:
             return []
-        found = [
-            span
-            for pattern, refine in map(self._rules.__getitem__, matching)
-            for match in pattern.finditer(text)
-            for span in refine(text, *match.span())
-        ]
+        found: list[Span] = []
+        for pattern, refine in map(self._rules.__getitem__, matching):
+            covered = 0  # a rule can mask past its match, and must not go over that again
+            for match in pattern.finditer(text):
+                if match.end() > covered:
+                    for span in refine(text, *match.span()):
+                        found.append(span)
+                        covered = span.end
         merged: list[Span] = []
         for span in sorted(found, key=lambda span: (span.start, -span.end, -len(span.replacement))):
             if merged and span.start < merged[-1].end:

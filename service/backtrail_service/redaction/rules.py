@@ -68,25 +68,11 @@ def _credential(text: bytes, start: int, end: int) -> Iterator[Span]:
 def _assignment(text: bytes, start: int, end: int) -> Iterator[Span]:
     parts = _ASSIGNMENT_PARTS.match(text, start, end)
     assert parts is not None
-    value_start, quote = parts.end(), parts["quote"]
-    value = text[value_start:end].removesuffix(quote)
-    if not quote and (stop := _value_end(text, start).search(value)):
-        value, end = value[: stop.start()], value_start + stop.start()
-        yield from find_assignments(text, end, value_start + stop.endpos)
-    if len(value.decode(errors="ignore")) >= 6:
-        is_member = bool(parts["name_quote"])  # JSON keeps its shape
-        yield (Span(value_start, value_start + len(value)) if is_member else Span(parts.end("name"), end, b"=***"))
-
-
-def _value_end(text: bytes, name_start: int) -> re.Pattern[bytes]:
-    is_url_parameter = re.search(rb"[?&][\w.-]*\Z", text[max(name_start - 40, 0) : name_start])
-    return _END_OF_PARAMETER if is_url_parameter else _END_OF_CLAUSE
-
-
-def find_assignments(text: bytes, start: int, end: int) -> Iterator[Span]:
-    """Those in the rest of a run without spaces, such as a URL's later parameters."""
-    for found in _PARAMETER.finditer(text, start, end):
-        yield Span(found.end("name"), found.end(), b"=***")
+    is_parameter = _PARAMETER_START.search(text, max(start - 40, 0), start)
+    value = _QUOTED_VALUE.match(text, end) or (_PARAMETER_VALUE if is_parameter else _BARE_VALUE).match(text, end)
+    if value and len(value[value.lastindex or 0][:24].decode(errors="ignore")) >= _SHORTEST_VALUE:
+        is_member = parts["quote"]  # JSON keeps its shape
+        yield Span(*value.span(value.lastindex or 0)) if is_member else Span(parts.end("name"), value.end(), b"=***")
 
 
 def _opaque(text: bytes, start: int, end: int) -> Iterator[Span]:
@@ -96,14 +82,14 @@ def _opaque(text: bytes, start: int, end: int) -> Iterator[Span]:
 _SECRET_NAME = rb"token|passw(?:or)?d|passphrase|secret|(?:api|access|secret|private)[_-]?key"
 _SEPARATOR = rb"[ \t]*(?:=>|:=|=|:|\xef\xbc\x9a)[ \t]*"
 _QUOTE = rb"""\\?["'`]"""
-_QUOTED_VALUE = rb"""\\"[^"\n]{1,999}\\"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|`[^`\n]*`"""
-_ASSIGNMENT_PARTS = re.compile(
-    rb"(?P<name>%s)(?P<name_quote>%s|)%s(?P<quote>%s|)" % (_SECRET_NAME, _QUOTE, _SEPARATOR, _QUOTE), re.IGNORECASE
-)
+_ASSIGNMENT = rb"(?i)(?P<name>%s)(?P<quote>%s)?%s" % (_SECRET_NAME, _QUOTE, _SEPARATOR)
+_ASSIGNMENT_PARTS = re.compile(_ASSIGNMENT)
+_SHORTEST_VALUE = 6
+_QUOTED_VALUE = re.compile(rb"""\\"((?:[^"\\\n]|\\[^"])*+)\\"|"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'|`([^`\n]*+)`""")
 _CHINESE_STOP = "，|。|；|、".encode()
-_END_OF_CLAUSE = re.compile(_CHINESE_STOP + rb"|[,}]\Z|,\"")
-_END_OF_PARAMETER = re.compile(_CHINESE_STOP + rb"""|[&#"')>]""")
-_PARAMETER = re.compile(rb"""(?P<name>%s)\\?["']?(?:[=:]|\xef\xbc\x9a)[^&\s]{6,}""" % _SECRET_NAME, re.IGNORECASE)
+_BARE_VALUE = re.compile(rb"""(?!=)(?:(?!%s|,\\?"|[,}]{1,8}(?:\s|\Z))\S)++""" % _CHINESE_STOP)
+_PARAMETER_VALUE = re.compile(rb"""(?:(?!%s)[^\s&#"')>])++""" % _CHINESE_STOP)
+_PARAMETER_START = re.compile(rb"[?&][\w.-]*\Z")
 _KEY_AFTER_DASH = re.compile(rb"(?<=[-_])[srp]k-[\w-]{8}")
 _PEM_LINE = rb"-----%s [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 # Five dashes in a row cannot be inside, so an unclosed block never sends the search to the text's end twice.
@@ -137,6 +123,6 @@ RULES: tuple[tuple[bytes, Refine], ...] = (
     (b"|".join(_VENDOR_KEYS), _whole),
     (rb"[srp]k-[\w-]{8,}", _after_word_start),
     (rb"""(?i)(?:authorization["']?: ?["']?(?:basic|bearer|token)|bearer)[ \t]+[\w.~+/=-]{8,}""", _credential),
-    (rb"(?i)(?:%s)(?:%s)?%s(?:%s|[^\s=]\S{5,})" % (_SECRET_NAME, _QUOTE, _SEPARATOR, _QUOTED_VALUE), _assignment),
+    (_ASSIGNMENT, _assignment),
     (rb"[\w+/-]{40,}={0,2}", _opaque),
 )

@@ -1,0 +1,72 @@
+import os
+import pty
+import subprocess
+
+import pytest
+
+from tests.harness import PROGRAM
+from tests.logs import CLAUDE, claude, claude_reply, plain, tool_use
+
+HOSTILE = "[bold]x[/] \x1b]0;owned\x07 \x9b2J \u202e needle"
+
+
+def on_terminal(*arguments):
+    master, slave = pty.openpty()
+    with subprocess.Popen([PROGRAM, *arguments], stdout=slave, stderr=slave), open(master, "rb", buffering=0) as screen:
+        os.close(slave)
+        shown = b""
+        try:
+            while chunk := screen.read(65536):
+                shown += chunk
+        except OSError:  # Linux's way of saying that the other end has closed
+            pass
+    return shown.decode()
+
+
+def test_colour_only_on_a_terminal(home):
+    home.jsonl("logs/a.jsonl", [plain("a Needle here")])
+    arguments = ("search", "needle", "--dir", "logs")
+    assert "a \x1b[1;31mNeedle\x1b[0m here" in on_terminal(*arguments)
+    assert home.run(*arguments).stdout == "a  logs\n  2026-03-01 09:00  user         a Needle here\n"
+    os.environ["NO_COLOR"] = "1"
+    assert "\x1b" not in on_terminal(*arguments)
+
+
+@pytest.mark.parametrize("command", ["search needle", "search needle --json", "scan", "session s --tools", "tools"])
+def test_logs_cannot_drive_the_terminal(home, command):
+    rows = [claude("user", "u", HOSTILE, cwd=HOSTILE), claude_reply("a", [tool_use("t", HOSTILE, x=HOSTILE)])]
+    home.jsonl(f"{CLAUDE}/s.jsonl", rows)
+    shown = home.run(*command.split()).stdout
+    assert "[bold]x[/]" in shown
+    assert not set(shown) & set("\x1b\x07\x9b\u202e")
+
+
+def test_bars_and_columns(home):
+    home.jsonl(
+        f"{CLAUDE}/s.jsonl",
+        [claude_reply(str(n), [tool_use(str(n), name)]) for n, name in enumerate(["读", "读", "Bash"])],
+    )
+    assert home.run("tools").stdout == f"tool  calls\n读        2  {'█' * 30}\nBash      1  {'█' * 15}\n"
+    assert home.run("stats", "--daily").stdout.splitlines()[-1].split()[::7] == ["2026-03-01", "█" * 20]
+
+
+def test_a_closed_pipe_is_quiet(home):
+    home.jsonl("logs/a.jsonl", [plain("tick " * 50, n) for n in range(3000)])
+    done = subprocess.run(f"{PROGRAM} session a --dir logs | head -1", shell=True, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("a  logs\n", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--regex", "unterminated"),
+        ("--date 2026-13-01", "2026-13-01"),
+        ("--since soon", "soon"),
+        ("--limit -1", "-1"),
+        ("--agent x", "codex"),
+    ],
+)
+def test_errors_exit_4_with_their_cause(home, flags, cause):
+    home.jsonl("logs/a.jsonl", [plain("x")])
+    done = home.run("search", "(open", "--dir", "logs", "--json", *flags.split())
+    assert (done.returncode, done.stdout, cause in done.stderr) == (4, "", True)

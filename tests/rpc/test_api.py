@@ -1,0 +1,61 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from backtrail import AsyncClient, BacktrailError, Client
+from tests.harness import PROGRAM, PROJECT, eventually
+from tests.logs import CLAUDE, claude, plain
+
+
+def test_the_readmes_grpcurl_lines_work_as_printed(own):
+    if not shutil.which("grpcurl"):
+        pytest.skip("grpcurl is not installed; .ci/run installs it")
+    own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "the login loop is back")])
+    (script,) = [
+        block
+        for block in re.findall(r"```sh\n(.*?)```", (PROJECT / "README.md").read_text(), re.DOTALL)
+        if "grpcurl" in block
+    ]
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(PROGRAM), os.environ["PATH"]])
+    shown = subprocess.run(["bash", "-euc", script], capture_output=True, text=True, check=True).stdout
+    assert all(part in shown for part in ("backtrail.v1.LogService", "the login loop is back", '"coverage"', "SERVING"))
+
+
+def test_long_records_cross_in_pieces_and_arrive_whole(home):
+    texts = ["é🛒 " * 900_000, "short", "é🛒 " * 200_000]
+    home.jsonl("logs/a.jsonl", [plain(words, n) for n, words in enumerate(texts)])
+    assert [record.text for record in home.records(paths="logs")] == texts
+    assert len(home.matches(".+", regex=True, paths="logs", context=10**9)) == 3
+
+
+async def test_the_async_client(home):
+    home.jsonl("logs/a.jsonl", [plain("one"), plain("two", 1)])
+    async with AsyncClient() as client:
+        found = client.search("o", paths="logs", limit=1)
+        assert [match.record.text async for match in found] == ["two"]
+        assert (found.summary.truncated, found.coverage.files) == (True, 1)
+        assert (await client.stats(paths="logs").finish()).totals.messages == 2
+        with pytest.raises(BacktrailError) as refused:
+            await client.read_session("nobody", paths="logs").finish()
+    assert (refused.value.code, refused.value.reason) == ("NOT_FOUND", "UNKNOWN_SESSION")
+
+
+def test_without_fresh_the_watcher_keeps_up(home):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u0", "tick")])
+    assert len(home.search("tick", fresh=False)) == 1
+    home.append(f"{CLAUDE}/s.jsonl", [claude("user", "u1", "tick")])
+    home.jsonl(f"{CLAUDE}/s/subagents/agent-a.jsonl", [claude("user", "u2", "tick")])
+    home.jsonl(".claude/projects/-new/t.jsonl", [claude("user", "u3", "tick")])
+    eventually(lambda: len(home.search("tick", fresh=False)) == 4)
+
+
+def test_a_first_index_reports_progress(home):
+    home.write("logs/a.jsonl", (json.dumps(plain("tick")) + "\n") * 70_000)
+    heard = []
+    with Client(on_progress=heard.append) as client:
+        assert client.stats(paths="logs").finish().totals.messages == 70_000
+    assert (heard[0].total_bytes, heard[-1]) == ((home.path / "logs/a.jsonl").stat().st_size, None)

@@ -1,0 +1,70 @@
+import os
+import signal
+import stat
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from backtrail import daemon
+from backtrail.home import Announcement
+from tests.harness import PROGRAM, eventually
+from tests.logs import CLAUDE, claude, plain
+
+
+def test_racing_starts_yield_one_private_daemon(own):
+    assert own.run("daemon", "status").returncode == 1
+    with ThreadPoolExecutor(5) as pool:
+        assert len(set(pool.map(lambda _: own.json("daemon", "start")["pid"], range(5)))) == 1
+    status = own.json("daemon", "status")
+    assert (status["address"], status["data_dir"]) == (f"unix://{own.data}/daemon.sock", str(own.data))
+    assert not [path for path in (own.data, *own.data.rglob("*")) if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    assert own.run("serve").returncode == 4
+
+
+def test_a_stale_socket_is_replaced(own):
+    own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "xylophone")])
+    os.kill(own.json("daemon", "start")["pid"], signal.SIGKILL)
+    eventually(lambda: not daemon.find(str(own.data)))
+    assert (own.data / "daemon.sock").exists()
+    assert own.json("search", "xylophone")["total_matches"] == 1
+    assert "xylophone" not in (own.data / "daemon.log").read_text()
+
+
+@pytest.mark.parametrize("on_demand", [True, False])
+def test_another_version_is_replaced_only_if_a_client_started_it(own, on_demand):
+    running = daemon.ensure(str(own.data))
+    running._replace(version="0.0.1", on_demand=on_demand).write(str(own.data))
+    assert (own.json("daemon", "start")["pid"] != running.pid) == on_demand
+
+
+def test_a_long_data_path_still_gets_a_socket(own):
+    own.data = own.data / ("long ü%#" * 15)
+    os.environ["BACKTRAIL_HOME"] = str(own.data)
+    own.jsonl("logs/a.jsonl", [plain("x")])
+    assert own.search("x", paths="logs") == ["x"]
+
+
+def test_sigterm_lets_a_call_finish_and_leaves_nothing_behind(own):
+    own.jsonl("logs/a.jsonl", [plain("tick " * 400, n) for n in range(8000)])
+    with subprocess.Popen([PROGRAM, "serve"], stderr=subprocess.DEVNULL) as server:
+        eventually(lambda: daemon.find(str(own.data)))
+        records = iter(own.client.records(paths="logs"))
+        next(records)
+        workers = psutil.Process(server.pid).children()
+        server.terminate()
+        assert (sum(1 for _ in records), server.wait()) == (7999, 0)
+    assert workers
+    assert not [worker for worker in workers if worker.is_running()]
+    assert (Announcement.read(str(own.data)), (own.data / "daemon.sock").exists()) == (None, False)
+
+
+def test_ctrl_c_is_quiet(own):
+    own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
+    pid = own.json("daemon", "start")["pid"]
+    with subprocess.Popen([PROGRAM, "search", "--regex", "(a+)+$", "--dir", "logs"], stderr=subprocess.PIPE) as search:
+        eventually(psutil.Process(pid).children)
+        search.send_signal(signal.SIGINT)
+        assert (search.stderr.read(), search.wait()) == (b"", 130)
+    eventually(lambda: not psutil.Process(pid).children())
