@@ -6,25 +6,43 @@ from typing import Any, Self, Unpack, cast
 import grpc
 
 from backtrail import requests
-from backtrail.endpoint import CHANNEL_OPTIONS, Endpoint
-from backtrail.requests import Filters, ListOptions, PurgeOptions, ReadOptions, SearchOptions, fields
-from backtrail.results import AsyncResults, OnProgress, failure
+from backtrail.endpoint import Credentials, Endpoint
+from backtrail.requests import (
+    DiagnoseOptions,
+    Filters,
+    ListOptions,
+    OpenOptions,
+    PurgeOptions,
+    ReadOptions,
+    SearchOptions,
+    StatsOptions,
+    WatchOptions,
+    fields,
+)
+from backtrail.results import AsyncResults, OnProgress, failure, never_left
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2_grpc import LogServiceStub
+from backtrail.watching import AsyncWatch
 
 
 class AsyncClient:
     """`Client` for asyncio: the same methods, awaited or iterated with `async for`."""
 
     def __init__(
-        self, address: str | None = None, *, timeout: float | None = None, on_progress: OnProgress | None = None
+        self,
+        address: str | None = None,
+        *,
+        timeout: float | None = None,
+        on_progress: OnProgress | None = None,
+        **credentials: Unpack[Credentials],
     ) -> None:
-        self._endpoint = Endpoint(address)
+        self._endpoint = Endpoint(address, credentials)
         self._timeout = timeout
         self._on_progress = on_progress
         self._connecting = asyncio.Lock()
         self._channel: grpc.aio.Channel | None = None
+        self._stubs: dict[Any, Any] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,7 +70,7 @@ class AsyncClient:
     def records(self, **options: Unpack[ReadOptions]) -> AsyncResults[Record, None]:
         return self._stream("StreamRecords", logs.StreamRecordsRequest(**fields(options)), "records")
 
-    def stats(self, **options: Unpack[Filters]) -> AsyncResults[None, logs.Stats]:
+    def stats(self, **options: Unpack[StatsOptions]) -> AsyncResults[None, logs.Stats]:
         return self._stream("GetStats", logs.GetStatsRequest(**fields(options)), None)
 
     def tools(self, **options: Unpack[Filters]) -> AsyncResults[logs.ToolCount, None]:
@@ -61,22 +79,49 @@ class AsyncClient:
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         return [session async for session in self._stream("Purge", logs.PurgeRequest(**fields(options)), "sessions")]
 
-    async def _connect(self) -> None:
+    def open(self, pointer: str, **options: Unpack[OpenOptions]) -> AsyncResults[Record, logs.Citation]:
+        return self._stream("Open", logs.OpenRequest(**fields(options, pointer=pointer)), "records")
+
+    def timeline(self, **options: Unpack[ListOptions]) -> AsyncResults[logs.TimelineEntry, logs.SessionTotals]:
+        return self._stream("Timeline", logs.TimelineRequest(**fields(options)), "entries")
+
+    def now(self, **options: Unpack[ListOptions]) -> AsyncResults[logs.ActiveSession, logs.Present]:
+        return self._stream("Now", logs.NowRequest(**fields({"fresh": True, **options})), "sessions")
+
+    def diagnose(self, **options: Unpack[DiagnoseOptions]) -> AsyncResults[logs.Check, logs.Diagnosis]:
+        return self._stream("Diagnose", logs.DiagnoseRequest(**fields(options)), "checks")
+
+    def watch(self, query: str = "", *, timeout: float | None = None, **options: Unpack[WatchOptions]) -> AsyncWatch:
+        def begin(request: logs.WatchRequest, anew: bool) -> Any:
+            return self._begin("Watch", request, anew, has_deadline=False)
+
+        return AsyncWatch(begin, logs.WatchRequest(**fields(options, query=query)), timeout, self._on_progress)
+
+    async def _begin(
+        self, method: str, request: Any, anew: bool = False, has_deadline: bool = True, stub: Any = LogServiceStub
+    ) -> Any:
         async with self._connecting:
-            if self._channel is None:
-                address = await asyncio.to_thread(self._endpoint.resolve)
-                self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
-                self._logs = LogServiceStub(self._channel)
+            if self._channel is None or anew:
+                self._route = await asyncio.to_thread(self._endpoint.resolve)
+                # An old channel closes when its last call lets go of it.
+                self._channel, self._stubs = self._route.channel(grpc.aio), {}
+        if self._endpoint.is_remote:
+            requests.drop_caller(request)
+        if stub not in self._stubs:
+            self._stubs[stub] = stub(self._channel)
+        timeout = self._timeout if has_deadline else None
+        return getattr(self._stubs[stub], method)(request, timeout=timeout, metadata=self._route.metadata)
 
-    async def _begin(self, method: str, request: object) -> Any:
-        await self._connect()
-        return getattr(self._logs, method)(request, timeout=self._timeout)
+    async def _unary(self, method: str, request: object, stub: Any = LogServiceStub) -> Any:
+        for anew in (False, True):
+            try:
+                return await (await self._begin(method, request, anew, stub=stub))
+            except grpc.RpcError as error:
+                if anew or not never_left(error):
+                    raise failure(error) from None
+        return None
 
-    async def _unary(self, method: str, request: object) -> Any:
-        try:
-            return await (await self._begin(method, request))
-        except grpc.RpcError as error:
-            raise failure(error) from None
-
-    def _stream(self, method: str, request: object, field: str | None) -> AsyncResults[Any, Any]:
-        return AsyncResults(lambda: self._begin(method, request), field, self._on_progress)
+    def _stream(
+        self, method: str, request: object, field: str | None, stub: Any = LogServiceStub
+    ) -> AsyncResults[Any, Any]:
+        return AsyncResults(lambda anew: self._begin(method, request, anew, stub=stub), field, self._on_progress)

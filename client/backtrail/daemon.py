@@ -24,6 +24,8 @@ def find(folder: str) -> Announcement | None:
     announced = Announcement.read(folder)
     if announced is None:
         return None
+    if not announced.socket:  # anyone may have taken a dead daemon's port, but not its lock
+        return announced if _is_locked(folder) else None
     with socket.socket(socket.AF_UNIX) as probe:
         return None if probe.connect_ex(announced.socket) else announced
 
@@ -50,16 +52,23 @@ def stop(folder: str) -> Announcement | None:
     running = find(folder)
     if running is None:
         return None
+    os.kill(running.pid, signal.SIGTERM)
+    deadline = time.monotonic() + _STOP_TIMEOUT_S
+    while _is_locked(folder) and Announcement.read(folder) in (None, running):  # else a successor has the lock
+        if time.monotonic() > deadline:
+            raise BacktrailError(f"the daemon (pid {running.pid}) did not stop in {_STOP_TIMEOUT_S} s")
+        time.sleep(_POLL_S)
+    return running
+
+
+def _is_locked(folder: str) -> bool:
     from filelock import FileLock, Timeout
 
-    os.kill(running.pid, signal.SIGTERM)
     try:
-        with FileLock(os.path.join(folder, home.LOCK_FILE), timeout=_STOP_TIMEOUT_S, mode=0o600):
-            return running
+        with FileLock(os.path.join(folder, home.LOCK_FILE), timeout=0, mode=0o600):
+            return False
     except Timeout:
-        if find(folder) not in (None, running):  # a successor took the lock first
-            return running
-        raise BacktrailError(f"the daemon (pid {running.pid}) did not stop in {_STOP_TIMEOUT_S} s") from None
+        return True
 
 
 def _will_do(running: Announcement) -> bool:

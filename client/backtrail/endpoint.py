@@ -1,22 +1,106 @@
-"""Where a client's calls go."""
+"""Where a client's calls go, and how it proves itself."""
+
+import os
+from typing import Any, NamedTuple, TypedDict
+
+import grpc
 
 from backtrail import daemon, home
+from backtrail.errors import BacktrailError
 
 # A daemon that was restarted is back within milliseconds; gRPC's default would wait for seconds.
-CHANNEL_OPTIONS = [
+_CHANNEL_OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 50),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
 ]
 
+Metadata = tuple[tuple[str, str], ...]
+Path = str | os.PathLike[str]
+
+
+class Credentials(TypedDict, total=False):
+    """For a TCP address. Each defaults to its variable: BACKTRAIL_TOKEN, BACKTRAIL_TOKEN_FILE and so on."""
+
+    token: str | None
+    token_file: Path | None
+    ca: Path | None
+    """The PEM file of the authority that signed the daemon's certificate; else the system's are trusted."""
+    cert: Path | None
+    key: Path | None
+
+
+class Route(NamedTuple):
+    address: str
+    metadata: Metadata = ()
+    tls: grpc.ChannelCredentials | None = None
+
+    def channel(self, library: Any) -> Any:
+        """`library` is `grpc` or `grpc.aio`."""
+        if self.tls:
+            return library.secure_channel(self.address, self.tls, _CHANNEL_OPTIONS)
+        return library.insecure_channel(self.address, _CHANNEL_OPTIONS)
+
 
 class Endpoint:
     """A fixed address, or the local daemon, which is started when none runs."""
 
-    def __init__(self, address: str | None) -> None:
-        self._address = address
-        self._folder = "" if address else home.data_dir()
+    def __init__(self, address: str | None, credentials: Credentials) -> None:
+        self._address = address or os.environ.get("BACKTRAIL_ADDRESS", "")
+        self._credentials: dict[str, Any] = dict(credentials)
+        self._folder = "" if self._address else home.data_dir()
+        self.is_remote = bool(self._address) and not self._address.startswith("unix:")
+        """The daemon goes by its own directory and variables, and not by this process's."""
 
-    def resolve(self) -> str:
-        return self._address or daemon.ensure(self._folder).address
+    def resolve(self) -> Route:
+        try:
+            return (
+                self._remote_route()
+                if self.is_remote
+                else Route(self._address)
+                if self._address
+                else self._local_route()
+            )
+        except OSError as error:
+            raise BacktrailError(f"cannot read {error.filename}: {error.strerror}", "INVALID_ARGUMENT") from None
+
+    def _local_route(self) -> Route:
+        running = daemon.ensure(self._folder)
+        token = b"" if running.socket else _read(os.path.join(self._folder, home.OWNER_TOKEN_FILE))
+        return Route(running.address, _bearer(token))
+
+    def _remote_route(self) -> Route:
+        given = {
+            name: self._credentials.get(name) or os.environ.get(f"BACKTRAIL_{name.upper()}", "")
+            for name in Credentials.__annotations__
+        }
+        token = _read(given["token_file"]) if given["token_file"] and not self._credentials.get("token") else b""
+        ca, key, cert = (_read(given[name]) if given[name] else None for name in ("ca", "key", "cert"))
+        if bool(key) != bool(cert):
+            raise BacktrailError("a client certificate needs both its cert and its key", "INVALID_ARGUMENT")
+        is_plain = is_loopback(self._address) and not ca and not cert
+        tls = None if is_plain else grpc.ssl_channel_credentials(ca, key, cert)
+        return Route(self._address, _bearer(token or os.fsencode(given["token"])), tls)
+
+
+def is_loopback(address: str) -> bool:
+    import ipaddress
+
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _read(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _bearer(token: bytes) -> Metadata:
+    text = token.decode("utf-8-sig", "replace").strip()
+    if not (text.isascii() and text.isprintable()):
+        raise BacktrailError("the token must be one line of ASCII", "INVALID_ARGUMENT")
+    return (("authorization", f"Bearer {text}"),) if text else ()

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 LOCK_FILE = "daemon.lock"
 LOG_FILE = "daemon.log"
 SOCKET_FILE = "daemon.sock"
+TOKEN_FILE = "token"
+OWNER_TOKEN_FILE = "owner-token"
 _ANNOUNCEMENT_FILE = "daemon.json"
 
 
@@ -30,16 +32,19 @@ class Announcement(NamedTuple):
     version: str
     address: str
     socket: str
+    """Empty where loopback TCP stands in for it."""
     on_demand: bool
     """A client started it, so a client of another version may replace it."""
+    listen: str = ""
+    metrics: str = ""
 
     @classmethod
     def read(cls, folder: str) -> Self | None:
         try:
             with open(os.path.join(folder, _ANNOUNCEMENT_FILE), "rb") as file:
                 written = json.load(file)
-            return cls(*(written[name] for name in cls._fields))
-        except (OSError, ValueError, KeyError):
+            return cls(**{name: written[name] for name in cls._fields if name in written})
+        except (OSError, ValueError, TypeError):
             return None
 
     def write(self, folder: str) -> None:

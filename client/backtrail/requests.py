@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.errors import BacktrailError
@@ -37,6 +38,13 @@ class Filters(TypedDict, total=False):
     until: When
     date: str
     fresh: bool
+    file: Path
+    tree: bool
+
+
+class StatsOptions(Filters, total=False):
+    by: str
+    timezone: str
 
 
 class ReadOptions(Filters, total=False):
@@ -52,6 +60,24 @@ class SearchOptions(ListOptions, total=False):
     context: int
     count: bool
     echoes: bool
+    ranked: bool
+    outside_secrets: bool
+
+
+class OpenOptions(ReadOptions, total=False):
+    around: int
+
+
+class WatchOptions(ReadOptions, total=False):
+    regex: bool
+    cursor: str
+    echoes: bool
+    turn_ends: bool
+
+
+class DiagnoseOptions(Filters, total=False):
+    deep: bool
+    repair: bool
 
 
 class PurgeOptions(Filters, total=False):
@@ -70,6 +96,14 @@ def caller() -> Caller:
         cwd = ""
     environment = {name: _utf8(value) for name, value in os.environ.items() if DISCOVERY_VARIABLE.fullmatch(name)}
     return Caller(cwd=_utf8(cwd), environment=environment)
+
+
+def drop_caller(request: Any) -> None:
+    for field, value in request.ListFields() if isinstance(request, Message) else ():
+        if field.name == "caller":
+            request.ClearField("caller")
+        else:
+            drop_caller(value)
 
 
 def locate() -> logs_pb2.LocateRequest:

@@ -28,13 +28,20 @@ def failure(error: grpc.RpcError) -> BacktrailError:
     return BacktrailError(message, error.code().name, info.reason, info.metadata)
 
 
+def never_left(error: grpc.RpcError) -> bool:
+    """No daemon saw the call, so it is safe to make again."""
+    return error.code() is grpc.StatusCode.UNAVAILABLE and "failed to connect" in (error.details() or "")
+
+
 class _Unpacker(Generic[Item, Summary]):
     summary: Summary
     """What the call says of its results as a whole. Set by the time iteration ends."""
     coverage: Coverage
     """What the answer rests on, and what it missed. Set when iteration ends."""
 
-    def __init__(self, field: str | None, on_progress: OnProgress | None) -> None:
+    def __init__(self, begin: Callable[[bool], Any], field: str | None, on_progress: OnProgress | None) -> None:
+        """`begin` starts the call; with True, on a new connection."""
+        self._begin = begin
         self._field = field
         self._on_progress = on_progress
         self._is_indexing = False
@@ -67,18 +74,22 @@ class _Unpacker(Generic[Item, Summary]):
 class Results(_Unpacker[Item, Summary]):
     """Iterate once. Leaving the loop early cancels the call."""
 
-    def __init__(self, call: Any, field: str | None, on_progress: OnProgress | None) -> None:
-        super().__init__(field, on_progress)
-        self._call = call
+    def __init__(self, begin: Callable[[bool], Any], field: str | None, on_progress: OnProgress | None) -> None:
+        super().__init__(begin, field, on_progress)
+        self._call = begin(False)
 
     def __iter__(self) -> Iterator[Item]:
-        try:
-            for response in self._call:
-                yield from self._unpack(response)
-        except grpc.RpcError as error:
-            raise failure(error) from None
-        finally:
-            self._call.cancel()
+        for anew in (False, True):
+            call = self._begin(True) if anew else self._call
+            try:
+                for response in call:
+                    yield from self._unpack(response)
+                return
+            except grpc.RpcError as error:
+                if anew or not never_left(error):
+                    raise failure(error) from None
+            finally:
+                call.cancel()
 
     def finish(self) -> Summary:
         """Run the call to its end, and return its summary."""
@@ -90,20 +101,19 @@ class Results(_Unpacker[Item, Summary]):
 class AsyncResults(_Unpacker[Item, Summary]):
     """Iterate once, with `async for`; the call begins then. Cancelling the task cancels the call."""
 
-    def __init__(self, begin: Callable[[], Any], field: str | None, on_progress: OnProgress | None) -> None:
-        super().__init__(field, on_progress)
-        self._begin = begin
-
     async def __aiter__(self) -> AsyncIterator[Item]:
-        call = await self._begin()
-        try:
-            async for response in call:
-                for item in self._unpack(response):
-                    yield item
-        except grpc.RpcError as error:
-            raise failure(error) from None
-        finally:
-            call.cancel()
+        for anew in (False, True):
+            call = await self._begin(anew)
+            try:
+                async for response in call:
+                    for item in self._unpack(response):
+                        yield item
+                return
+            except grpc.RpcError as error:
+                if anew or not never_left(error):
+                    raise failure(error) from None
+            finally:
+                call.cancel()
 
     async def finish(self) -> Summary:
         """Run the call to its end, and return its summary."""

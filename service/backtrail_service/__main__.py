@@ -5,19 +5,23 @@ import os
 import sqlite3
 import sys
 
+from backtrail.cli.arguments import add_serve_options
 from backtrail_service.errors import ServiceError
+from backtrail_service.options import Options
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m backtrail_service")
     parser.add_argument("--on-demand", action="store_true", help="started by a client, which may replace it")
-    arguments = parser.parse_args()
+    add_serve_options(parser)
+    options = Options(**vars(parser.parse_args()))
     # Read when numpy and grpc load. Neither BLAS threads nor fork handlers are of use here.
     os.environ.update(OPENBLAS_NUM_THREADS="1", GRPC_ENABLE_FORK_SUPPORT="0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from backtrail_service.daemon import run
 
     try:
-        run(arguments.on_demand)
+        run(options)
     except (ServiceError, OSError, sqlite3.Error) as error:
         print(f"backtrail: {error}", file=sys.stderr)
         sys.exit(4)

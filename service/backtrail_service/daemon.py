@@ -5,21 +5,24 @@ import contextlib
 import gc
 import logging
 import os
-import resource
 import shutil
 import signal
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from filelock import FileLock, Timeout
 
 from backtrail import __version__, home
 from backtrail.daemon import find
 from backtrail_service.errors import PreconditionError
-from backtrail_service.ingest.indexer import running_indexer
+from backtrail_service.ingest.indexer import Indexer, running_indexer
 from backtrail_service.logfile import start_logging
+from backtrail_service.options import Options
+from backtrail_service.query.doctor.diagnosis import check_daily
+from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
 from backtrail_service.store.store import Store
 
@@ -29,40 +32,75 @@ _PREDECESSOR_WAIT_S = 30
 logger = logging.getLogger(__name__)
 
 
-def run(on_demand: bool) -> None:
+def run(options: Options) -> None:
     os.umask(0o077)
     folder = Path(home.data_dir())
     home.make_private(str(folder))
+    remote = [_remote_listener(folder, options)] if options.listen else []
     os.chdir("/")
-    with _only_daemon(folder), _socket_path(folder) as socket:
-        start_logging(folder / home.LOG_FILE, to_stderr=not on_demand)
+    with _only_daemon(folder, options), _own_listener(folder) as own:
+        start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
         _use_scratch_folder(folder / "tmp")
         _allow_many_files()
-        announcement = home.Announcement(os.getpid(), __version__, f"unix://{quote(socket)}", socket, on_demand)
         try:
-            asyncio.run(_serve(folder, announcement))
+            asyncio.run(_serve(folder, [own, *remote], options))
         finally:
             home.Announcement.withdraw(str(folder))
 
 
-async def _serve(folder: Path, announcement: home.Announcement) -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    with contextlib.closing(Store(folder)) as store:
-        async with running_indexer(store) as indexer, serving(indexer, announcement.address):
-            gc.freeze()  # what start-up made lives for ever, and need not be walked again
-            gc.set_threshold(20_000)
-            announcement.write(str(folder))
-            logger.info("backtrail %s is listening on %s", __version__, announcement.address)
-            await stopping.wait()
+async def _serve(folder: Path, listeners: list[Listener], options: Options) -> None:
+    stopping = _stop_signal()
+    async with contextlib.AsyncExitStack() as stack:
+        store = stack.enter_context(contextlib.closing(Store(folder)))
+        indexer = await stack.enter_async_context(running_indexer(store))
+        stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
+        await stack.enter_async_context(serving(indexer, listeners))
+        metrics = stack.enter_context(_metrics(indexer, options.metrics))
+        gc.freeze()  # what start-up made lives for ever, and need not be walked again
+        gc.set_threshold(20_000)
+        own, *remote = (listener.address for listener in listeners)
+        socket = unquote(own.removeprefix("unix://")) if own.startswith("unix:") else ""
+        announcement = home.Announcement(
+            os.getpid(), __version__, own, socket, options.on_demand, "".join(remote), metrics
+        )
+        announcement.write(str(folder))
+        logger.info("backtrail %s is listening on %s", __version__, " and ".join((own, *remote)))
+        await stopping.wait()
     logger.info("stopped")
 
 
+def _stop_signal() -> asyncio.Event:
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    else:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, stopping.set)
+    return stopping
+
+
+def _remote_listener(folder: Path, options: Options) -> Listener:
+    token = lasting_token(folder / home.TOKEN_FILE)
+    return tcp_listener(options.listen, token, options.tls_cert, options.tls_key, options.tls_client_ca)
+
+
 @contextlib.contextmanager
-def _only_daemon(folder: Path) -> Iterator[None]:
+def _metrics(indexer: Indexer, port: int | None) -> Iterator[str]:
+    if port is None:
+        yield ""
+        return
+    from backtrail_service.rpc.metrics import serving_metrics
+
+    with serving_metrics(indexer, port) as bound:
+        yield f"http://127.0.0.1:{bound}/metrics"
+
+
+@contextlib.contextmanager
+def _only_daemon(folder: Path, options: Options) -> Iterator[None]:
     if running := find(str(folder)):
-        raise PreconditionError(f"a daemon already runs for {folder} (pid {running.pid})")
+        if not options.replace:
+            raise PreconditionError(f"a daemon already runs for {folder} (pid {running.pid}); --replace takes over")
+        os.kill(running.pid, signal.SIGTERM)
     try:
         # One that no longer listens may still be closing its store.
         lock = FileLock(folder / home.LOCK_FILE, mode=0o600).acquire(timeout=_PREDECESSOR_WAIT_S)
@@ -71,6 +109,16 @@ def _only_daemon(folder: Path) -> Iterator[None]:
     with lock:
         home.Announcement.withdraw(str(folder))
         yield
+
+
+@contextlib.contextmanager
+def _own_listener(folder: Path) -> Iterator[Listener]:
+    if os.environ.get("BACKTRAIL_TRANSPORT", "tcp" if sys.platform == "win32" else "unix") == "tcp":
+        (folder / home.OWNER_TOKEN_FILE).unlink(missing_ok=True)  # its port is free for anyone to take meanwhile
+        yield Listener("127.0.0.1:0", lasting_token(folder / home.OWNER_TOKEN_FILE))
+    else:
+        with _socket_path(folder) as socket:
+            yield Listener(f"unix://{quote(socket)}")
 
 
 @contextlib.contextmanager
@@ -103,6 +151,9 @@ def _use_scratch_folder(folder: Path) -> None:
 
 def _allow_many_files() -> None:
     """Each signature segment is a mapped file, and macOS allows 256 descriptors by default."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))

@@ -27,3 +27,27 @@ class PreconditionError(ServiceError):
 
 class DeadlineError(ServiceError):
     status = "DEADLINE_EXCEEDED"
+
+
+class OutOfRangeError(ServiceError):
+    status = "OUT_OF_RANGE"
+
+
+class UnavailableError(ServiceError):
+    status = "UNAVAILABLE"
+
+
+class DataLossError(ServiceError):
+    status = "DATA_LOSS"
+
+
+class ExhaustedError(ServiceError):
+    status = "RESOURCE_EXHAUSTED"
+
+
+class DeniedError(ServiceError):
+    status = "PERMISSION_DENIED"
+
+
+class UnauthenticatedError(ServiceError):
+    status = "UNAUTHENTICATED"

@@ -172,10 +172,15 @@ class Session:
     size: int
     mtime_ns: int
     started: Time
+    first_instant: int
     last_instant: int
     messages: int
     inherited: int
     invalid: int
+
+    @property
+    def last_active(self) -> int:
+        return self.last_instant or self.mtime_ns // 1_000_000
 
 
 class Problem(NamedTuple):

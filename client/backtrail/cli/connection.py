@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from backtrail.cli.terminal import counted, remark, short_path
 from backtrail.client import Client
+from backtrail.endpoint import Credentials
 from backtrail.errors import BacktrailError
 from backtrail.requests import Filters
 from backtrail.v1.common_pb2 import Coverage, Progress
@@ -56,9 +57,10 @@ class _ProgressBar:
 
 
 @contextmanager
-def connect() -> Iterator[Client]:
+def connect(arguments: Namespace) -> Iterator[Client]:
     bar = _ProgressBar()
-    client = Client(on_progress=bar.show)  # never closed: that takes longer than leaving the process
+    remote = {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
+    client = Client(on_progress=bar.show, **remote)  # never closed: that takes longer than leaving the process
     try:
         yield client
     except BacktrailError as error:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
 from typing import NoReturn
 
@@ -15,7 +16,7 @@ def version(arguments: Namespace) -> bool:
 
 
 def serve(arguments: Namespace) -> NoReturn:
-    os.execv(daemon.COMMAND[0], daemon.COMMAND)
+    os.execv(daemon.COMMAND[0], (*daemon.COMMAND, *sys.argv[2:]))
 
 
 def control(arguments: Namespace) -> bool:
@@ -23,13 +24,13 @@ def control(arguments: Namespace) -> bool:
     stopped = daemon.stop(folder) if arguments.action == "stop" else None
     running = daemon.ensure(folder) if arguments.action == "start" else daemon.find(folder)
     if arguments.json:
-        facts = {"address": "", "pid": 0, "version": ""}
+        facts = {"address": "", "pid": 0, "version": "", "listen": "", "metrics": ""}
         facts |= {name: getattr(running, name) for name in facts if running}
         print(json.dumps({"running": bool(running), **facts, "data_dir": folder}, ensure_ascii=False, indent=2))
     elif running:
-        print(
-            f"backtrail {running.version} is running (pid {running.pid})\naddress  {running.address}\ndata     {folder}"
-        )
+        print(f"backtrail {running.version} is running (pid {running.pid})")
+        places = {"address": running.address, "tcp": running.listen, "metrics": running.metrics, "data": folder}
+        print("\n".join(f"{name:9}{place}" for name, place in places.items() if place))
     else:
         print(f"Stopped the daemon (pid {stopped.pid})." if stopped else "No daemon is running.")
     return bool(running) or arguments.action == "stop"

@@ -10,7 +10,7 @@ from backtrail.v1.logs_pb2 import LocateResponse
 
 
 def locate(arguments: Namespace) -> bool:
-    with connect() as client:
+    with connect(arguments) as client:
         found = client.locate()
     if arguments.json:
         documents.print_json({

@@ -9,7 +9,7 @@ from backtrail.v1.common_pb2 import Session
 
 
 def scan(arguments: Namespace) -> bool:
-    with connect() as client:
+    with connect(arguments) as client:
         found = client.sessions(**options(arguments, "limit", "no_redact"))
         sessions = list(found)
     total = found.summary
@@ -26,7 +26,7 @@ def scan(arguments: Namespace) -> bool:
 
 
 def purge(arguments: Namespace) -> bool:
-    with connect() as client:
+    with connect(arguments) as client:
         sessions = client.purge(**options(arguments, "before", "archived", "dry_run"))
     if arguments.json:
         rows = list(map(documents.session, sessions))

@@ -10,14 +10,15 @@ from backtrail.v1.logs_pb2 import Match, SearchSummary
 
 
 def search(arguments: Namespace) -> bool:
-    with connect() as client:
+    with connect(arguments) as client:
         found = client.search(
-            arguments.query, **options(arguments, "regex", "limit", "context", "count", "echoes", "no_redact")
+            arguments.query, **options(arguments, "regex", "ranked", "limit", "context", "count", "echoes", "no_redact")
         )
         if arguments.json:
             matches = [match_document(match) for match in found]
             documents.print_json({
                 "command": "search", **documents.TOOL, "query": arguments.query, "regex": arguments.regex,
+                "ranked": arguments.ranked,
                 **documents.pick(found.summary, "total_matches sessions_hit truncated"),
                 "matches": matches, **documents.covered(found.coverage),
             })  # fmt: skip
@@ -25,13 +26,19 @@ def search(arguments: Namespace) -> bool:
             printer = MatchPrinter()
             for match in found:
                 printer.print(match)
+                if arguments.ranked:
+                    print(paint(f"  {clean(match.record.pointer)}", DIM))
             remark(_summary(found.summary, found.coverage.files, arguments.count))
     report_gaps(found.coverage)
     return found.summary.total_matches > 0
 
 
 def match_document(match: Match) -> documents.Document:
-    return {**documents.record(match.record), "match": match.match}
+    return {
+        **documents.record(match.record),
+        "match": match.match,
+        **({"score": round(match.score, 4)} if match.score else {}),
+    }
 
 
 class MatchPrinter:

@@ -1,44 +1,35 @@
 """`backtrail session`."""
 
 import gc
+import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 from textwrap import indent
-from typing import NamedTuple
 
 from backtrail.cli import documents
 from backtrail.cli.connection import connect, options, report_gaps
-from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, minute, paint
+from backtrail.cli.messages import Message, facts_of, fold
+from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, minute, paint, preview
+from backtrail.errors import BacktrailError
 from backtrail.v1.common_pb2 import Record, Session
 
 _PREVIEW_CHARACTERS = 100
 
 
-class Message(NamedTuple):
-    """The records of one logged message, folded together."""
-
-    head: Record
-    said: list[Record]
-    """Those that make up its text."""
-    others: list[Record]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(record.text for record in self.said)
-
-    @property
-    def tools(self) -> list[str]:
-        return [record.meta["tool"] for record in self.others if record.part == "tool_call" and "tool" in record.meta]
-
-
 def session(arguments: Namespace) -> bool:
+    if arguments.export and arguments.json:
+        raise BacktrailError("choose one of --export and --json", "INVALID_ARGUMENT")
     gc.enable()
     roles, arguments.roles = arguments.roles, None  # a role selects messages, whose records may differ in it
-    with connect() as client:
+    with connect(arguments) as client:
         found = client.read_session(arguments.id, **options(arguments, "no_redact"))
         messages = _first(arguments.limit, fold(found, roles, has_chosen_parts=bool(arguments.parts)))
-        if arguments.json:
+        if arguments.export:
+            from backtrail.cli.export import EXPORTS
+
+            everything = list(messages)
+            sys.stdout.writelines(EXPORTS[arguments.export](found.summary, everything))
+        elif arguments.json:
             shown = [_document(message) for message in messages]
             about = found.summary
             documents.print_json({
@@ -52,18 +43,6 @@ def session(arguments: Namespace) -> bool:
                 _print_message(message, arguments.tools, bool(roles or arguments.parts))
     report_gaps(found.coverage)
     return True
-
-
-def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: bool) -> Iterator[Message]:
-    for _, group in groupby(records, lambda record: record.place):
-        pieces = list(group)
-        head = next((record for record in pieces if record.counted), pieces[0])
-        spoken = ("tool_result", "message") if head.role == "tool" else ("message", "summary", "injected")
-        said = pieces if has_chosen_parts else [record for record in pieces if record.part in spoken]
-        message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
-        is_shown = has_chosen_parts or ((head.counted or head.part != "injected") and (message.text or message.tools))
-        if is_shown and (not roles or head.role in roles):
-            yield message
 
 
 def _first(limit: int, messages: Iterator[Message]) -> Iterator[Message]:
@@ -91,16 +70,7 @@ def _print_heading(about: Session) -> None:
     print(f"{paint(clean(about.session), MAGENTA)}  {paint(clean(about.agent or about.source), CYAN)}")
     if about.title:
         print(paint(clean(about.title), BOLD))
-    kin = f"{about.relation} of {about.parent}" if about.parent else about.relation
-    facts = (
-        counted(about.messages + about.inherited, "message"),
-        about.cwd,
-        about.branch,
-        about.model,
-        kin,
-        "archived" * about.archived,
-    )
-    print(paint(clean(" · ".join(filter(None, facts))), DIM))
+    print(paint(clean(" · ".join((counted(about.messages + about.inherited, "message"), *facts_of(about)))), DIM))
     if about.resume and not about.archived:
         print(paint(clean(f"resume: {about.resume}"), DIM))
 
@@ -109,9 +79,7 @@ def _print_message(message: Message, with_tools: bool, was_chosen: bool) -> None
     head = message.head
     role = paint(clean(head.role), f"{BOLD};{ROLE_STYLES.get(head.role, BOLD)}")
     print(f"\n{role}  {paint(clean(minute(head.time)) + '  inherited' * head.inherited, DIM)}".rstrip())
-    for record in sorted(
-        {id(each): each for each in (*message.said, *message.others)}.values(), key=lambda each: each.piece
-    ):
+    for record in message.records:
         if record.part == "message":
             print(indent(clean(record.text, multiline=True), "  "))
         elif record.part != "reasoning" or record in message.said:
@@ -124,6 +92,4 @@ def _print_aside(record: Record, is_whole: bool) -> None:
     if is_whole:
         print(f"  {paint(clean(label), YELLOW)}\n{indent(clean(record.text, multiline=True), '    ')}")
     else:
-        preview = " ".join(record.text[: 4 * _PREVIEW_CHARACTERS].split())
-        ending = "…" if len(preview) > _PREVIEW_CHARACTERS else ""
-        print(f"  {paint(clean(label), YELLOW)} {paint(clean(preview[:_PREVIEW_CHARACTERS]) + ending, DIM)}")
+        print(f"  {paint(clean(label), YELLOW)} {paint(preview(record.text, _PREVIEW_CHARACTERS), DIM)}")

@@ -9,18 +9,18 @@ from backtrail.cli.terminal import BLUE, BOLD, CYAN, bar, clean, counted, minute
 from backtrail.v1.common_pb2 import Coverage
 from backtrail.v1.logs_pb2 import Stats, Totals
 
-_COUNTS = "sessions messages cost tokens_in tokens_out tokens_cache_read tokens_cache_write"
+_COUNTS = "sessions messages cost cost_estimated tokens_in tokens_out tokens_cache_read tokens_cache_write"
 
 
 def stats(arguments: Namespace) -> bool:
-    with connect() as client:
-        call = client.stats(**options(arguments))
+    with connect(arguments) as client:
+        call = client.stats(**options(arguments, "by", "timezone"))
         found = call.finish()
     if arguments.json:
-        documents.print_json(_document(found, call.coverage))
+        documents.print_json(_document(found, arguments.by, call.coverage))
     else:
         _print_overview(found)
-        _print_groups("source", [each for each in found.sources if each.sessions])
+        _print_groups(arguments.by or "source", found.groups or [each for each in found.sources if each.sessions])
         if arguments.daily:
             _print_groups("day", found.days)
     report_gaps(call.coverage)
@@ -28,7 +28,7 @@ def stats(arguments: Namespace) -> bool:
 
 
 def tools(arguments: Namespace) -> bool:
-    with connect() as client:
+    with connect(arguments) as client:
         call = client.tools(**options(arguments))
         found = list(call)
     if arguments.json:
@@ -45,10 +45,16 @@ def tools(arguments: Namespace) -> bool:
     return True
 
 
-def _document(found: Stats, coverage: Coverage) -> documents.Document:
+def _document(found: Stats, by: str | None, coverage: Coverage) -> documents.Document:
     kinds = {source.name: documents.pick(source, "format kind") for source in reversed(coverage.sources)}
+    groups = [
+        documents.pick(each, f"key {_COUNTS}") | {"unpriced_models": list(each.unpriced_models)}
+        for each in found.groups
+    ]
     return {
         **documents.pick(found.totals, f"{_COUNTS} first last"),
+        "unpriced_models": list(found.totals.unpriced_models),
+        **({"by": by, "groups": groups} if by else {}),
         "invalid": found.invalid,
         "roles": dict(sorted(found.roles.items())),
         "days": {day.key: documents.pick(day, _COUNTS) for day in found.days},
@@ -68,7 +74,16 @@ def _print_overview(found: Stats) -> None:
     if roles:
         print(clean(f"roles   {', '.join(f'''{count:,} {role or 'without'}''' for role, count in roles)}"))
     print(f"tokens  {total.tokens_in:,} in, {total.tokens_out:,} out, {cache}")
-    print(f"cost    ${total.cost:,.2f} as logged")
+    print(f"cost    ${total.cost:,.2f} as logged, {_estimate(total)} with list prices for the rest")
+    if total.unpriced_models:
+        print(clean(f"        no list price for {', '.join(total.unpriced_models)}"))
+
+
+def _estimate(group: Totals) -> str:
+    """A plus says that models without a price are missing from it."""
+    if group.unpriced_models and not group.cost_estimated:
+        return "unknown"
+    return f"${group.cost_estimated:,.2f}{'+' * bool(group.unpriced_models)}"
 
 
 def _print_groups(title: str, groups: Sequence[Totals]) -> None:
@@ -78,7 +93,7 @@ def _print_groups(title: str, groups: Sequence[Totals]) -> None:
             group.key or "(unknown)",
             *(f"{number:,}" for number in (group.sessions, group.messages, group.tokens_in, group.tokens_out)),
             f"{group.tokens_cache_read + group.tokens_cache_write:,}",
-            f"${group.cost:,.2f}",
+            _estimate(group),
             bar(group.messages, most, width=20),
         )
         for group in groups

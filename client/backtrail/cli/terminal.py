@@ -44,6 +44,12 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def preview(text: str, longest: int) -> str:
+    """The start of a text, clean and on one line."""
+    line = " ".join(text[: 4 * longest].split())
+    return clean(line[:longest]) + "…" * (len(line) > longest)
+
+
 def minute(written: str) -> str:
     return written[:16].replace("T", " ")
 

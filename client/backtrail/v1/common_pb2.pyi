@@ -89,12 +89,18 @@ class Scope(_message.Message):
     DATE_FIELD_NUMBER: _builtins.int
     FRESH_FIELD_NUMBER: _builtins.int
     CALLER_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    TREE_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """A folder. Selects sessions that ran in it, below it, or in one of its git worktrees."""
     date: _builtins.str
     """"YYYY-MM-DD" or "YYYY-MM": a prefix of the time as written. Other lengths match as substrings."""
     fresh: _builtins.bool
     """Check every file first, so that all that was written before the call is in the answer."""
+    file: _builtins.str
+    """Selects sessions that read or edited this file. A relative path also matches as a path's ending."""
+    tree: _builtins.bool
+    """Add every sub-agent and fork that descends from the sessions named."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files or folders to read instead of the known roots. They show in no other call's scope."""
@@ -156,10 +162,12 @@ class Scope(_message.Message):
         date: _builtins.str = ...,
         fresh: _builtins.bool = ...,
         caller: Global___Caller | None = ...,
+        file: _builtins.str = ...,
+        tree: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "parts", b"parts", "paths", b"paths", "project", b"project", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "file", b"file", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "parts", b"parts", "paths", b"paths", "project", b"project", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "tree", b"tree", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import common_pb2 as _common_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -202,20 +203,26 @@ class SearchRequest(_message.Message):
     NO_REDACT_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     ECHOES_FIELD_NUMBER: _builtins.int
+    RANKED_FIELD_NUMBER: _builtins.int
+    OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
-    """A substring, or a regex. Matching sees unmasked text."""
+    """A substring, a regex, or with ranked a question."""
     regex: _builtins.bool
     """Read the query as Python's re does. Stopped at the call's deadline, or after 30 s without one."""
     limit: _builtins.int
     """At most this many matches; 0 for all. 50 when unset."""
     context: _builtins.int
-    """Characters to show on each side of the occurrence. 40 when unset."""
+    """Characters to show on each side of the occurrence. When unset 40, and 120 with ranked."""
     no_redact: _builtins.bool
     """Leave secrets unmasked."""
     count: _builtins.bool
     """Count every match in the summary, also those past the limit."""
     echoes: _builtins.bool
     """Also look in agents' own calls to backtrail and their results."""
+    ranked: _builtins.bool
+    """Rank sessions by their conversation's relevance to the query: one match a session, the best first."""
+    outside_secrets: _builtins.bool
+    """Match nothing inside a secret, so that queries cannot guess at one. Always so over TCP."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Where to look."""
@@ -231,10 +238,12 @@ class SearchRequest(_message.Message):
         no_redact: _builtins.bool = ...,
         count: _builtins.bool = ...,
         echoes: _builtins.bool = ...,
+        ranked: _builtins.bool = ...,
+        outside_secrets: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "echoes", b"echoes", "limit", b"limit", "no_redact", b"no_redact", "query", b"query", "regex", b"regex", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "echoes", b"echoes", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -257,12 +266,15 @@ class Match(_message.Message):
     MATCH_FIELD_NUMBER: _builtins.int
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
     match: _builtins.str
     """The query as typed, or what the regex matched; masked where it touches a secret."""
     start: _builtins.int
     """Where the occurrence starts in record.text, in code points."""
     end: _builtins.int
     """Where it ends."""
+    score: _builtins.float
+    """With ranked: the session's relevance. Comparable only within one answer."""
     @_builtins.property
     def record(self) -> _common_pb2.Record:
         """The record, with its text cut to the occurrence and its context, on one line."""
@@ -274,10 +286,11 @@ class Match(_message.Message):
         match: _builtins.str = ...,
         start: _builtins.int = ...,
         end: _builtins.int = ...,
+        score: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "match", b"match", "record", b"record", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "match", b"match", "record", b"record", "score", b"score", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -500,6 +513,12 @@ class GetStatsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SCOPE_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    TIMEZONE_FIELD_NUMBER: _builtins.int
+    by: _builtins.str
+    """What to group by: "day", "week", "month", "agent", "model" or "project"."""
+    timezone: _builtins.str
+    """The IANA zone, such as "Asia/Tokyo", in which days begin. When empty, days are as logs wrote them."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """What to count."""
@@ -508,10 +527,12 @@ class GetStatsRequest(_message.Message):
         self,
         *,
         scope: _common_pb2.Scope | None = ...,
+        by: _builtins.str = ...,
+        timezone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "scope", b"scope", "timezone", b"timezone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -533,6 +554,8 @@ class Totals(_message.Message):
     COST_FIELD_NUMBER: _builtins.int
     FIRST_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
+    COST_ESTIMATED_FIELD_NUMBER: _builtins.int
+    UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """What the group has in common: a day, a source's name, and so on."""
     sessions: _builtins.int
@@ -553,6 +576,12 @@ class Totals(_message.Message):
     """Time of the earliest message, as written."""
     last: _builtins.str
     """Time of the latest message, as written."""
+    cost_estimated: _builtins.float
+    """cost, plus list prices for the requests whose log recorded none."""
+    @_builtins.property
+    def unpriced_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Models whose requests are missing from cost_estimated, since they have no list price."""
+
     def __init__(
         self,
         *,
@@ -566,10 +595,12 @@ class Totals(_message.Message):
         cost: _builtins.float = ...,
         first: _builtins.str = ...,
         last: _builtins.str = ...,
+        cost_estimated: _builtins.float = ...,
+        unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost", b"cost", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "sessions", b"sessions", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost", b"cost", "cost_estimated", b"cost_estimated", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "sessions", b"sessions", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out", "unpriced_models", b"unpriced_models"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -606,6 +637,7 @@ class Stats(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     invalid: _builtins.int
     """Lines, rows or files that could not be read."""
     @_builtins.property
@@ -618,11 +650,15 @@ class Stats(_message.Message):
 
     @_builtins.property
     def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
-        """By day as written, oldest first."""
+        """By day, oldest first."""
 
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
         """By source name, with the selected sources that contributed nothing."""
+
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
+        """By what the request's by names, in order of key. A week's key is its Monday; unknown is ""."""
 
     def __init__(
         self,
@@ -632,10 +668,11 @@ class Stats(_message.Message):
         roles: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         days: _abc.Iterable[Global___Totals] | None = ...,
         sources: _abc.Iterable[Global___Totals] | None = ...,
+        groups: _abc.Iterable[Global___Totals] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["totals", b"totals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "invalid", b"invalid", "roles", b"roles", "sources", b"sources", "totals", b"totals"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "groups", b"groups", "invalid", b"invalid", "roles", b"roles", "sources", b"sources", "totals", b"totals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -836,3 +873,751 @@ class PurgeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PurgeResponse: _TypeAlias = PurgeResponse  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    """Request of Watch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    REGEX_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    NO_REDACT_FIELD_NUMBER: _builtins.int
+    ECHOES_FIELD_NUMBER: _builtins.int
+    TURN_ENDS_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """Only records that hold this text, among the parts that a search covers. Removals are sent regardless."""
+    regex: _builtins.bool
+    """Read the query as Python's re does."""
+    cursor: _builtins.str
+    """Go on from here: a cursor of Watch or Now. When empty, from the present. One that can no longer be
+    honoured is OUT_OF_RANGE.
+    """
+    no_redact: _builtins.bool
+    """Leave secrets unmasked."""
+    echoes: _builtins.bool
+    """Let the query match agents' own calls to backtrail and their results."""
+    turn_ends: _builtins.bool
+    """Only records that end a turn. Some have no text."""
+    outside_secrets: _builtins.bool
+    """Match nothing inside a secret. Always so over TCP."""
+    @_builtins.property
+    def scope(self) -> _common_pb2.Scope:
+        """Which records. Sessions and roots need not exist yet."""
+
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration:
+        """End the stream after this long, once all that was written by then has been sent."""
+
+    def __init__(
+        self,
+        *,
+        scope: _common_pb2.Scope | None = ...,
+        query: _builtins.str = ...,
+        regex: _builtins.bool = ...,
+        cursor: _builtins.str = ...,
+        no_redact: _builtins.bool = ...,
+        echoes: _builtins.bool = ...,
+        turn_ends: _builtins.bool = ...,
+        duration: _duration_pb2.Duration | None = ...,
+        outside_secrets: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "duration", b"duration", "echoes", b"echoes", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "regex", b"regex", "scope", b"scope", "turn_ends", b"turn_ends"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class Event(_message.Message):
+    """A change to one record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGE_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    change: _builtins.str
+    """"added", "replaced" or "removed". Treat the first two as upserts by key."""
+    cursor: _builtins.str
+    """Resumes after this event. Empty while the record is continued."""
+    key: _builtins.str
+    """Names the record through all its changes, for as long as cursors hold."""
+    @_builtins.property
+    def record(self) -> _common_pb2.Record:
+        """The record; without text if it was removed. A continued one goes on in the next Event."""
+
+    @_builtins.property
+    def match(self) -> Global___Match:
+        """With a query: its first occurrence, as a search would give it."""
+
+    def __init__(
+        self,
+        *,
+        change: _builtins.str = ...,
+        record: _common_pb2.Record | None = ...,
+        cursor: _builtins.str = ...,
+        match: Global___Match | None = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "cursor", b"cursor", "key", b"key", "match", b"match", "record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class WatchResponse(_message.Message):
+    """Response of Watch. The first after any progress has a cursor, the coverage and no events."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Resumes after the last whole event so far, also across a restart of the daemon."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
+        """The next events."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """While indexing."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """At the start, at the end, and every few seconds while the store changes."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___Event] | None = ...,
+        cursor: _builtins.str = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "cursor", b"cursor", "events", b"events", "progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
+
+@_typing.final
+class OpenRequest(_message.Message):
+    """Request of Open."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POINTER_FIELD_NUMBER: _builtins.int
+    SCOPE_FIELD_NUMBER: _builtins.int
+    AROUND_FIELD_NUMBER: _builtins.int
+    NO_REDACT_FIELD_NUMBER: _builtins.int
+    pointer: _builtins.str
+    """log:<session>#seq=<n>, with @<8 hex digits> to have it verified."""
+    around: _builtins.int
+    """Also send this many messages on each side."""
+    no_redact: _builtins.bool
+    """Leave secrets unmasked."""
+    @_builtins.property
+    def scope(self) -> _common_pb2.Scope:
+        """Where to look. Filters on records do not apply."""
+
+    def __init__(
+        self,
+        *,
+        pointer: _builtins.str = ...,
+        scope: _common_pb2.Scope | None = ...,
+        around: _builtins.int = ...,
+        no_redact: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["around", b"around", "no_redact", b"no_redact", "pointer", b"pointer", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenRequest: _TypeAlias = OpenRequest  # noqa: Y015
+
+@_typing.final
+class Citation(_message.Message):
+    """What became of a cited record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    CITED_FIELD_NUMBER: _builtins.int
+    status: _builtins.str
+    """"ok"; "unverified" if the pointer has no hash; "changed" if other text stands at its place; "gone".
+    No records are sent with the last two.
+    """
+    cited: _builtins.int
+    """The index, among the records sent, of the first that the pointer names."""
+    def __init__(
+        self,
+        *,
+        status: _builtins.str = ...,
+        cited: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cited", b"cited", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Citation: _TypeAlias = Citation  # noqa: Y015
+
+@_typing.final
+class OpenResponse(_message.Message):
+    """Response of Open."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Record]:
+        """The next records, verbatim."""
+
+    @_builtins.property
+    def summary(self) -> Global___Citation:
+        """Before the first record."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """While indexing."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """In the last response."""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[_common_pb2.Record] | None = ...,
+        summary: Global___Citation | None = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "records", b"records", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenResponse: _TypeAlias = OpenResponse  # noqa: Y015
+
+@_typing.final
+class TimelineRequest(_message.Message):
+    """Request of Timeline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    NO_REDACT_FIELD_NUMBER: _builtins.int
+    limit: _builtins.int
+    """Only this many sessions, those active last; 0 for all."""
+    no_redact: _builtins.bool
+    """Leave secrets unmasked."""
+    @_builtins.property
+    def scope(self) -> _common_pb2.Scope:
+        """Which sessions and which time. Roles and parts do not apply."""
+
+    def __init__(
+        self,
+        *,
+        scope: _common_pb2.Scope | None = ...,
+        limit: _builtins.int = ...,
+        no_redact: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "no_redact", b"no_redact", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineRequest: _TypeAlias = TimelineRequest  # noqa: Y015
+
+@_typing.final
+class ToolUse(_message.Message):
+    """A tool that was called in a turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    POINTER_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The tool's name."""
+    count: _builtins.int
+    """Number of calls."""
+    pointer: _builtins.str
+    """The first call."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+        pointer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "name", b"name", "pointer", b"pointer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ToolUse: _TypeAlias = ToolUse  # noqa: Y015
+
+@_typing.final
+class FileUse(_message.Message):
+    """A file that tool calls named in a turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    EDITED_FIELD_NUMBER: _builtins.int
+    POINTER_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """As the call wrote it."""
+    edited: _builtins.bool
+    """Some call changed it."""
+    pointer: _builtins.str
+    """The first call that changed it, or else that read it."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        edited: _builtins.bool = ...,
+        pointer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edited", b"edited", "path", b"path", "pointer", b"pointer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileUse: _TypeAlias = FileUse  # noqa: Y015
+
+@_typing.final
+class Turn(_message.Message):
+    """From one thing that the user asked to the next. Texts are cut to one line; Open gives them whole."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASKED_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    ENDED_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    ended: _builtins.bool
+    """The log says that the agent finished the turn."""
+    time: _builtins.str
+    """Time of its first record, as written."""
+    @_builtins.property
+    def asked(self) -> _common_pb2.Record:
+        """The user's message. Unset if the turn began before the scope's time, or without one."""
+
+    @_builtins.property
+    def answered(self) -> _common_pb2.Record:
+        """The assistant's last message in it. Unset if there is none."""
+
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___ToolUse]:
+        """In order of first use."""
+
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileUse]:
+        """In order of first use."""
+
+    def __init__(
+        self,
+        *,
+        asked: _common_pb2.Record | None = ...,
+        answered: _common_pb2.Record | None = ...,
+        ended: _builtins.bool = ...,
+        tools: _abc.Iterable[Global___ToolUse] | None = ...,
+        files: _abc.Iterable[Global___FileUse] | None = ...,
+        time: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "asked", b"asked"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "asked", b"asked", "ended", b"ended", "files", b"files", "time", b"time", "tools", b"tools"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Turn: _TypeAlias = Turn  # noqa: Y015
+
+@_typing.final
+class TimelineEntry(_message.Message):
+    """What happened in one session. A very long one goes on in further entries."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> _common_pb2.Session:
+        """The session."""
+
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """In order."""
+
+    def __init__(
+        self,
+        *,
+        session: _common_pb2.Session | None = ...,
+        turns: _abc.Iterable[Global___Turn] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "turns", b"turns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineEntry: _TypeAlias = TimelineEntry  # noqa: Y015
+
+@_typing.final
+class TimelineResponse(_message.Message):
+    """Response of Timeline."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimelineEntry]:
+        """The next entries."""
+
+    @_builtins.property
+    def summary(self) -> Global___SessionTotals:
+        """In the last response."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """While indexing."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """In the last response."""
+
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___TimelineEntry] | None = ...,
+        summary: Global___SessionTotals | None = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "entries", b"entries", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineResponse: _TypeAlias = TimelineResponse  # noqa: Y015
+
+@_typing.final
+class NowRequest(_message.Message):
+    """Request of Now."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    NO_REDACT_FIELD_NUMBER: _builtins.int
+    limit: _builtins.int
+    """At most this many; 0 for all."""
+    no_redact: _builtins.bool
+    """Leave secrets unmasked."""
+    @_builtins.property
+    def scope(self) -> _common_pb2.Scope:
+        """Which sessions. Without a time, those active in the last 24 hours. Roles and parts do not apply."""
+
+    def __init__(
+        self,
+        *,
+        scope: _common_pb2.Scope | None = ...,
+        limit: _builtins.int = ...,
+        no_redact: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "no_redact", b"no_redact", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NowRequest: _TypeAlias = NowRequest  # noqa: Y015
+
+@_typing.final
+class ActiveSession(_message.Message):
+    """Where a session stands. Texts are cut to one line."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    LAST_ACTIVE_FIELD_NUMBER: _builtins.int
+    MID_TURN_FIELD_NUMBER: _builtins.int
+    ASKED_FIELD_NUMBER: _builtins.int
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    mid_turn: _builtins.bool
+    """The agent has not finished its turn. Unset where the log does not tell."""
+    @_builtins.property
+    def session(self) -> _common_pb2.Session:
+        """The session."""
+
+    @_builtins.property
+    def last_active(self) -> _timestamp_pb2.Timestamp:
+        """The time of its last record, or of its file's last change if the log has no times."""
+
+    @_builtins.property
+    def asked(self) -> _common_pb2.Record:
+        """The last thing that the user asked."""
+
+    @_builtins.property
+    def answered(self) -> _common_pb2.Record:
+        """The last thing that the assistant said."""
+
+    def __init__(
+        self,
+        *,
+        session: _common_pb2.Session | None = ...,
+        last_active: _timestamp_pb2.Timestamp | None = ...,
+        mid_turn: _builtins.bool | None = ...,
+        asked: _common_pb2.Record | None = ...,
+        answered: _common_pb2.Record | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__mid_turn: _TypeAlias = _typing.Literal["mid_turn"]  # noqa: Y015
+    _WhichOneofArgType__mid_turn: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mid_turn) -> _WhichOneofReturnType__mid_turn | None: ...
+
+Global___ActiveSession: _TypeAlias = ActiveSession  # noqa: Y015
+
+@_typing.final
+class Present(_message.Message):
+    """The moment of which Now tells."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """A Watch from this cursor gets all that is written later."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """The daemon's clock."""
+
+    def __init__(
+        self,
+        *,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Present: _TypeAlias = Present  # noqa: Y015
+
+@_typing.final
+class NowResponse(_message.Message):
+    """Response of Now."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSIONS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ActiveSession]:
+        """The next sessions."""
+
+    @_builtins.property
+    def summary(self) -> Global___Present:
+        """Before the first session."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """While indexing."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """In the last response."""
+
+    def __init__(
+        self,
+        *,
+        sessions: _abc.Iterable[Global___ActiveSession] | None = ...,
+        summary: Global___Present | None = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "sessions", b"sessions", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NowResponse: _TypeAlias = NowResponse  # noqa: Y015
+
+@_typing.final
+class DiagnoseRequest(_message.Message):
+    """Request of Diagnose."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    DEEP_FIELD_NUMBER: _builtins.int
+    REPAIR_FIELD_NUMBER: _builtins.int
+    deep: _builtins.bool
+    """Also verify every stored block, and compare a sample of files with what the store has of them."""
+    repair: _builtins.bool
+    """First rebuild what can be rebuilt. Archived sessions are kept."""
+    @_builtins.property
+    def scope(self) -> _common_pb2.Scope:
+        """Which sources to check."""
+
+    def __init__(
+        self,
+        *,
+        scope: _common_pb2.Scope | None = ...,
+        deep: _builtins.bool = ...,
+        repair: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deep", b"deep", "repair", b"repair", "scope", b"scope"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiagnoseRequest: _TypeAlias = DiagnoseRequest  # noqa: Y015
+
+@_typing.final
+class Check(_message.Message):
+    """One thing that was looked at."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    SAW_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What was checked, such as "source" or "store"."""
+    status: _builtins.str
+    """"ok", "warning", "fault", or "unknown" if it could not look."""
+    where: _builtins.str
+    """Where it looked."""
+    saw: _builtins.str
+    """What it saw."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        status: _builtins.str = ...,
+        where: _builtins.str = ...,
+        saw: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "saw", b"saw", "status", b"status", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Check: _TypeAlias = Check  # noqa: Y015
+
+@_typing.final
+class Diagnosis(_message.Message):
+    """How the checks ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAULTS_FIELD_NUMBER: _builtins.int
+    LAST_DAILY_CHECK_FIELD_NUMBER: _builtins.int
+    faults: _builtins.int
+    """Number of checks with the status "fault"."""
+    @_builtins.property
+    def last_daily_check(self) -> _timestamp_pb2.Timestamp:
+        """When the daemon last ran its daily rescan and check. Unset if it has not yet."""
+
+    def __init__(
+        self,
+        *,
+        faults: _builtins.int = ...,
+        last_daily_check: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["last_daily_check", b"last_daily_check"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "last_daily_check", b"last_daily_check"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Diagnosis: _TypeAlias = Diagnosis  # noqa: Y015
+
+@_typing.final
+class DiagnoseResponse(_message.Message):
+    """Response of Diagnose."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECKS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Check]:
+        """The next checks."""
+
+    @_builtins.property
+    def summary(self) -> Global___Diagnosis:
+        """In the last response."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """While indexing."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """In the last response."""
+
+    def __init__(
+        self,
+        *,
+        checks: _abc.Iterable[Global___Check] | None = ...,
+        summary: Global___Diagnosis | None = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DiagnoseResponse: _TypeAlias = DiagnoseResponse  # noqa: Y015

@@ -78,6 +78,31 @@ class LogServiceStub:
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.PurgeRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.PurgeResponse.FromString,
                 _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/backtrail.v1.LogService/Watch',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.WatchRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.Open = channel.unary_stream(
+                '/backtrail.v1.LogService/Open',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.OpenRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.OpenResponse.FromString,
+                _registered_method=True)
+        self.Timeline = channel.unary_stream(
+                '/backtrail.v1.LogService/Timeline',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.TimelineRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.TimelineResponse.FromString,
+                _registered_method=True)
+        self.Now = channel.unary_stream(
+                '/backtrail.v1.LogService/Now',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.NowRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.NowResponse.FromString,
+                _registered_method=True)
+        self.Diagnose = channel.unary_stream(
+                '/backtrail.v1.LogService/Diagnose',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.FromString,
+                _registered_method=True)
 
 
 class LogServiceServicer:
@@ -102,7 +127,7 @@ class LogServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Search(self, request, context):
-        """Finds text or a regex, ignoring case: one match a message, newest first.
+        """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -138,6 +163,41 @@ class LogServiceServicer:
 
     def Purge(self, request, context):
         """Erases sessions from the store for good. The logs themselves are not touched.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """Sends records as they are added, replaced or removed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Open(self, request, context):
+        """Gives the record that a pointer cites, or says that it has changed or is gone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Timeline(self, request, context):
+        """Tells what was asked and done, session by session, the earliest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Now(self, request, context):
+        """Lists the sessions that were active of late, the latest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Diagnose(self, request, context):
+        """Checks the sources, the watcher and the store, and can repair the store.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -185,6 +245,31 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.Purge,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.PurgeRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.PurgeResponse.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.WatchRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.WatchResponse.SerializeToString,
+            ),
+            'Open': grpc.unary_stream_rpc_method_handler(
+                    servicer.Open,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.OpenRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.OpenResponse.SerializeToString,
+            ),
+            'Timeline': grpc.unary_stream_rpc_method_handler(
+                    servicer.Timeline,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.TimelineRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.TimelineResponse.SerializeToString,
+            ),
+            'Now': grpc.unary_stream_rpc_method_handler(
+                    servicer.Now,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.NowRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.NowResponse.SerializeToString,
+            ),
+            'Diagnose': grpc.unary_stream_rpc_method_handler(
+                    servicer.Diagnose,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -407,6 +492,141 @@ class LogService:
             '/backtrail.v1.LogService/Purge',
             backtrail_dot_v1_dot_logs__pb2.PurgeRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.PurgeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Watch',
+            backtrail_dot_v1_dot_logs__pb2.WatchRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Open(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Open',
+            backtrail_dot_v1_dot_logs__pb2.OpenRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.OpenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Timeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Timeline',
+            backtrail_dot_v1_dot_logs__pb2.TimelineRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.TimelineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Now(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Now',
+            backtrail_dot_v1_dot_logs__pb2.NowRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.NowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Diagnose(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Diagnose',
+            backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,7 +42,7 @@ class LogServiceStub:
     ListSessions: _grpc.UnaryStreamMultiCallable[_logs_pb2.ListSessionsRequest, _logs_pb2.ListSessionsResponse]
     """Lists sessions, newest first."""
     Search: _grpc.UnaryStreamMultiCallable[_logs_pb2.SearchRequest, _logs_pb2.SearchResponse]
-    """Finds text or a regex, ignoring case: one match a message, newest first."""
+    """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions."""
     ReadSession: _grpc.UnaryStreamMultiCallable[_logs_pb2.ReadSessionRequest, _logs_pb2.ReadSessionResponse]
     """Reads one session in order, with the history that it inherited."""
     StreamRecords: _grpc.UnaryStreamMultiCallable[_logs_pb2.StreamRecordsRequest, _logs_pb2.StreamRecordsResponse]
@@ -53,6 +53,16 @@ class LogServiceStub:
     """Counts tool calls by tool."""
     Purge: _grpc.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]
     """Erases sessions from the store for good. The logs themselves are not touched."""
+    Watch: _grpc.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]
+    """Sends records as they are added, replaced or removed."""
+    Open: _grpc.UnaryStreamMultiCallable[_logs_pb2.OpenRequest, _logs_pb2.OpenResponse]
+    """Gives the record that a pointer cites, or says that it has changed or is gone."""
+    Timeline: _grpc.UnaryStreamMultiCallable[_logs_pb2.TimelineRequest, _logs_pb2.TimelineResponse]
+    """Tells what was asked and done, session by session, the earliest first."""
+    Now: _grpc.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]
+    """Lists the sessions that were active of late, the latest first."""
+    Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
+    """Checks the sources, the watcher and the store, and can repair the store."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -68,7 +78,7 @@ class LogServiceAsyncStub(LogServiceStub):
     ListSessions: _aio.UnaryStreamMultiCallable[_logs_pb2.ListSessionsRequest, _logs_pb2.ListSessionsResponse]  # type: ignore[assignment]
     """Lists sessions, newest first."""
     Search: _aio.UnaryStreamMultiCallable[_logs_pb2.SearchRequest, _logs_pb2.SearchResponse]  # type: ignore[assignment]
-    """Finds text or a regex, ignoring case: one match a message, newest first."""
+    """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions."""
     ReadSession: _aio.UnaryStreamMultiCallable[_logs_pb2.ReadSessionRequest, _logs_pb2.ReadSessionResponse]  # type: ignore[assignment]
     """Reads one session in order, with the history that it inherited."""
     StreamRecords: _aio.UnaryStreamMultiCallable[_logs_pb2.StreamRecordsRequest, _logs_pb2.StreamRecordsResponse]  # type: ignore[assignment]
@@ -79,6 +89,16 @@ class LogServiceAsyncStub(LogServiceStub):
     """Counts tool calls by tool."""
     Purge: _aio.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]  # type: ignore[assignment]
     """Erases sessions from the store for good. The logs themselves are not touched."""
+    Watch: _aio.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]  # type: ignore[assignment]
+    """Sends records as they are added, replaced or removed."""
+    Open: _aio.UnaryStreamMultiCallable[_logs_pb2.OpenRequest, _logs_pb2.OpenResponse]  # type: ignore[assignment]
+    """Gives the record that a pointer cites, or says that it has changed or is gone."""
+    Timeline: _aio.UnaryStreamMultiCallable[_logs_pb2.TimelineRequest, _logs_pb2.TimelineResponse]  # type: ignore[assignment]
+    """Tells what was asked and done, session by session, the earliest first."""
+    Now: _aio.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]  # type: ignore[assignment]
+    """Lists the sessions that were active of late, the latest first."""
+    Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
+    """Checks the sources, the watcher and the store, and can repair the store."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """The history that coding agents left on this machine.
@@ -109,7 +129,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _logs_pb2.SearchRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.SearchResponse], _abc.AsyncIterator[_logs_pb2.SearchResponse]]:
-        """Finds text or a regex, ignoring case: one match a message, newest first."""
+        """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions."""
 
     @_abc_1.abstractmethod
     def ReadSession(
@@ -150,5 +170,45 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.PurgeResponse], _abc.AsyncIterator[_logs_pb2.PurgeResponse]]:
         """Erases sessions from the store for good. The logs themselves are not touched."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _logs_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_logs_pb2.WatchResponse], _abc.AsyncIterator[_logs_pb2.WatchResponse]]:
+        """Sends records as they are added, replaced or removed."""
+
+    @_abc_1.abstractmethod
+    def Open(
+        self,
+        request: _logs_pb2.OpenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_logs_pb2.OpenResponse], _abc.AsyncIterator[_logs_pb2.OpenResponse]]:
+        """Gives the record that a pointer cites, or says that it has changed or is gone."""
+
+    @_abc_1.abstractmethod
+    def Timeline(
+        self,
+        request: _logs_pb2.TimelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_logs_pb2.TimelineResponse], _abc.AsyncIterator[_logs_pb2.TimelineResponse]]:
+        """Tells what was asked and done, session by session, the earliest first."""
+
+    @_abc_1.abstractmethod
+    def Now(
+        self,
+        request: _logs_pb2.NowRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_logs_pb2.NowResponse], _abc.AsyncIterator[_logs_pb2.NowResponse]]:
+        """Lists the sessions that were active of late, the latest first."""
+
+    @_abc_1.abstractmethod
+    def Diagnose(
+        self,
+        request: _logs_pb2.DiagnoseRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_logs_pb2.DiagnoseResponse], _abc.AsyncIterator[_logs_pb2.DiagnoseResponse]]:
+        """Checks the sources, the watcher and the store, and can repair the store."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from backtrail_service.readers.base import Reader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.transcript import Transcript
+from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.store import packing
 from backtrail_service.store.batch import Batch, FileUpdate, SessionUpdate
 from backtrail_service.store.blocks import BlockPacker
@@ -13,8 +14,9 @@ BATCH_TEXT = 8 << 20
 
 
 class Batcher:
-    def __init__(self, emit: Callable[[Batch], None]) -> None:
+    def __init__(self, emit: Callable[[Batch], None], exclusions: Exclusions) -> None:
         self._emit = emit
+        self._exclusions = exclusions
         self._begin()
 
     def _begin(self) -> None:
@@ -42,6 +44,8 @@ class Batcher:
         facts = out.session
         scope = reader.agent if reader.global_ids and facts.native_id else f"{log.path}\0{out.slot}"
         row = packing.session_row(facts, out.slot, scope, reader.agent or log.source.agent, out.opening)
+        if is_excluded := self._exclusions.hides_session(row.agent, row.cwd):
+            out.messages, out.usages = {}, {}
         fingerprint = packing.storable(out.fingerprint, None) if out.is_complete else ""
         links = [row.identity, *(packing.identity_of(scope, token) for token in out.links)]
         if facts.relation == "fork" and facts.parent:
@@ -54,6 +58,7 @@ class Batcher:
             links if scope == reader.agent else [],
             out.restarts,
             out.is_complete,
+            is_excluded,
         )
         out.messages, out.usages, out.links, out.restarts = {}, {}, set(), False
         return update

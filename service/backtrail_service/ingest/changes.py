@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from backtrail_service.ingest.reading import Job
 from backtrail_service.records import Problem
-from backtrail_service.sources.listing import Stamp, list_files, side_stamp, stamp_of
+from backtrail_service.sources.exclusions import Exclusions
+from backtrail_service.sources.listing import Listing, Stamp, list_files, side_stamp, stamp_of
 from backtrail_service.sources.model import Source
 from backtrail_service.store.catalogue import KnownFile
 
@@ -21,7 +22,9 @@ class Changes:
     """None if the source was not listed."""
 
 
-def find_changes(source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str) -> Changes:
+def find_changes(
+    source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str, exclusions: Exclusions
+) -> Changes:
     """`only` names known files that are said to have changed, which spares listing the rest.
 
     Nothing under the folder `hidden` is read.
@@ -32,7 +35,10 @@ def find_changes(source: Source, known: Mapping[str, KnownFile], only: Collectio
             return Changes(_jobs(stamps, known, {path for path in only if known[path].is_index}))
         except (OSError, KeyError):
             pass
-    listing = list_files(source)
+    listing = Listing() if source.agent in exclusions.agents else list_files(source)
+    if exclusions.paths:
+        listing.files = {path: stamp for path, stamp in listing.files.items() if not exclusions.hides_file(path)}
+        listing.problems = [problem for problem in listing.problems if not exclusions.hides_file(problem.path)]
     if hidden.startswith(source.path):
         listing.files = {path: stamp for path, stamp in listing.files.items() if not path.startswith(hidden + os.sep)}
     absent = known.keys() - listing.files.keys()

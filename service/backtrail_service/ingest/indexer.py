@@ -2,19 +2,24 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
 from backtrail_service.ingest.pipeline import Pipeline
+from backtrail_service.ingest.ranking import catch_up
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
 from backtrail_service.ingest.watcher import Watcher
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
+from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import Resolved, resolve
 from backtrail_service.store import catalogue, erasing
@@ -30,8 +35,16 @@ _STALLED_AFTER_S = 10
 _RESCAN_EVERY_S = 60
 _TRANSIENT_KEPT_S = 3600
 _REMEMBERED_CALLERS = 32
+_BULK_BYTES = 4 << 20
 
 logger = logging.getLogger(__name__)
+
+
+class _Resolution(NamedTuple):
+    at: float
+    stored: object
+    """The store's sources at that time."""
+    result: asyncio.Future[Resolved]
 
 
 class Indexer:
@@ -39,31 +52,43 @@ class Indexer:
         self.store = machinery.store
         self.watcher = Watcher()
         self._machinery = machinery
+        self._own_config = Config("")
+        with suppress(ServiceError):
+            self._own_config = load_config(Caller.of())
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
-        self._resolved: dict[tuple[Caller, tuple[str, ...]], tuple[float, Resolved]] = {}
+        self._resolved: dict[tuple[Caller, tuple[str, ...], bool], _Resolution] = {}
 
-    async def resolve(self, caller: Caller, paths: tuple[str, ...] = (), fresh: bool = True) -> Resolved:
-        now, key = time.monotonic(), (caller, paths)
-        if not fresh and key in self._resolved and now - self._resolved[key][0] < RESOLVED_FOR_S:
-            return self._resolved[key][1]
-        stored = defaultdict(list)
-        for source in self.store.sources:
-            if not source.transient:
-                stored[source.root].append(source.path)
-        resolved = await asyncio.to_thread(resolve, caller, paths, registry.roots(), stored, recognises)
-        self._resolved.pop(key, None)
-        self._resolved[key] = (now, resolved)
+    async def resolve(
+        self, caller: Caller, paths: tuple[str, ...] = (), fresh: bool = True, may_be_empty: bool = False
+    ) -> Resolved:
+        key, now, stored = (caller, paths, may_be_empty and bool(paths)), time.monotonic(), self.store.sources
+        last = self._resolved.pop(key, None)
+        if fresh or last is None or now - last.at > RESOLVED_FOR_S or last.stored is not stored:
+            by_root = defaultdict(list)
+            for source in stored.values():
+                if not source.transient:
+                    by_root[source.root].append(source.path)
+            found = asyncio.to_thread(resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty)
+            last = _Resolution(now, stored, asyncio.ensure_future(found))
+        self._resolved[key] = last
         if len(self._resolved) > _REMEMBERED_CALLERS:
             del self._resolved[next(iter(self._resolved))]
-        return resolved
+        return await asyncio.shield(last.result)
 
-    def track(self, sources: Sequence[Source], resolved: Resolved) -> list[TrackedSource]:
+    @property
+    def tracked(self) -> list[TrackedSource]:
+        return list(self._tracked.values())
+
+    def track(self, sources: Sequence[Source], config: Config, insist: bool = True) -> list[TrackedSource]:
+        """Without `insist`, a source that a caller last used under another config file stays under that."""
         found, now = [], time.time()
         for source in sources:
             tracked = self._tracked.get((source.path, source.reading))
             if tracked is None:
                 tracked = self._tracked[source.path, source.reading] = TrackedSource(source, self._machinery)
-            tracked.keeps_deleted, tracked.used_at = resolved.config.keep_deleted, now
+            if insist or tracked.config.path in ("", config.path):
+                tracked.configure(config)
+            tracked.used_at = now
             found.append(tracked)
         return found
 
@@ -92,13 +117,38 @@ class Indexer:
 
     async def rescan(self) -> None:
         """Find new roots for the daemon's own home and for recent callers, and look at every file."""
-        for caller in {Caller.of(), *(caller for caller, paths in self._resolved if not paths)}:
+        own = Caller.of()
+        for caller in dict.fromkeys([*(caller for caller, paths, _ in reversed(self._resolved) if not paths), own]):
             with suppress(ServiceError):  # its next call will hear of a broken config
                 resolved = await self.resolve(caller)
-                self.track([source for source in resolved.sources if source.default_on], resolved)
+                wanted = [
+                    each for each in resolved.sources if each.default_on or self._may_hold_excluded(each, resolved)
+                ]
+                self.track(wanted, resolved.config, insist=False)
+                self._own_config = resolved.config if caller == own else self._own_config
         await self.update(
             [each for each in self._tracked.values() if each.is_watched or not each.source.transient], fresh=True
         )
+
+    async def rank(self, on_progress: OnProgress | None = None) -> None:
+        """Wait until the ranked index has all that the store has now."""
+        began = time.monotonic()
+        async for share in self._ranking_steps():
+            if on_progress and time.monotonic() - began > _PROGRESS_EVERY_S:
+                size = os.path.getsize(self.store.path)
+                await on_progress(round(share * size), size)
+
+    async def repair(self) -> None:
+        await self.store.repair()
+        for each in self._tracked.values():
+            each.reload()
+
+    def _may_hold_excluded(self, source: Source, resolved: Resolved) -> bool:
+        stored = self.store.sources.get((source.path, source.reading))
+        return stored is not None and stored.exclusions != str(resolved.config.exclusions)
+
+    def _ranking_steps(self) -> AsyncIterator[float]:
+        return catch_up(self.store, masker(True, self._own_config.mask_patterns))
 
     async def keep_house(self) -> None:
         while True:
@@ -106,6 +156,9 @@ class Indexer:
                 await self.rescan()
                 await self._evict_transient_sources()
                 await self.store.tidy()
+                async for _ in self._ranking_steps():
+                    if any(each.total_bytes > _BULK_BYTES for each in self._tracked.values()):
+                        break  # exact search comes first
             except Exception:
                 logger.exception("housekeeping failed")
             await asyncio.sleep(_RESCAN_EVERY_S)
@@ -119,7 +172,7 @@ class Indexer:
         for key, each in transient.items():
             if each.used_at < now - _TRANSIENT_KEPT_S and not each.is_busy:
                 self.watcher.release(self._tracked.pop(key))
-        for stored in self.store.sources:
+        for stored in self.store.sources.values():
             is_tracked = (stored.path, stored.reading) in self._tracked
             if stored.transient and not is_tracked and stored.used_at < now - _TRANSIENT_KEPT_S:
                 await self.store.write(erasing.delete_source, stored.id)

@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import aclosing
 
-from backtrail_service.ingest.reading import Job, read_files
-from backtrail_service.sources.model import Source
+from backtrail_service.ingest.reading import Job
 from backtrail_service.store.batch import Batch
 from backtrail_service.workers import CORES, WorkerPool
 
+Read = Callable[[Callable[[Batch], None], Sequence[Job]], None]
+"""It must survive pickling."""
 Write = Callable[[Batch], Awaitable[None]]
 
 _THREAD_BYTES = 4 << 20  # less than this is read before a worker has started
@@ -31,13 +32,13 @@ class Pipeline:
         await self._workers.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def run(self, source: Source, jobs: Sequence[Job], write: Write) -> None:
+    async def run(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
         """Read the files in about the order given. Each one's batches are written in order."""
         size = sum(job.size for job in jobs)
         if size + self._bytes_in_threads <= _THREAD_BYTES or size < _THREAD_BYTES // 64:
             self._bytes_in_threads += size
             try:
-                await self._in_thread(source, jobs, write)
+                await self._in_thread(read, jobs, write)
             finally:
                 self._bytes_in_threads -= size
             return
@@ -47,7 +48,7 @@ class Pipeline:
             while pending:
                 async with self._unwritten:
                     if pending:
-                        await self._in_worker(source, pending.popleft(), write)
+                        await self._in_worker(read, pending.popleft(), write)
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -56,7 +57,7 @@ class Pipeline:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _in_thread(self, source: Source, jobs: Sequence[Job], write: Write) -> None:
+    async def _in_thread(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
 
         async def write_batch(batch: Batch) -> None:
@@ -68,15 +69,15 @@ class Pipeline:
             asyncio.run_coroutine_threadsafe(write_batch(batch), loop).result()
 
         try:
-            await loop.run_in_executor(self._threads, read_files, emit, source, jobs)
+            await loop.run_in_executor(self._threads, read, emit, jobs)
         finally:
             abandoned.set()
 
-    async def _in_worker(self, source: Source, jobs: Sequence[Job], write: Write) -> None:
+    async def _in_worker(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
         # A batch is written while the next is read. The worker is free again before the last is written.
         writing: asyncio.Future[None] | None = None
         try:
-            async with aclosing(self._workers.stream(read_files, source, jobs)) as batches:
+            async with aclosing(self._workers.stream(read, jobs)) as batches:
                 async for batch in batches:
                     if writing:
                         await writing

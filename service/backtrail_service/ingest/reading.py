@@ -16,6 +16,7 @@ from backtrail_service.readers.generic.jsonl import JsonlReader
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.transcript import Transcript
+from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.listing import stamp_of
 from backtrail_service.sources.model import Source
 from backtrail_service.store import packing
@@ -41,8 +42,8 @@ def reader_versions(source: Source) -> str:
     return f"{packing.identity_of(str(_SHARED_VERSION), *versions):x}"
 
 
-def read_files(emit: Callable[[Batch], None], source: Source, jobs: Sequence[Job]) -> None:
-    batcher, versions = Batcher(emit), reader_versions(source)
+def read_files(emit: Callable[[Batch], None], jobs: Sequence[Job], source: Source, exclusions: Exclusions) -> None:
+    batcher, versions = Batcher(emit, exclusions), reader_versions(source)
     for job in jobs:
         _FileReading(job, source, versions, batcher).run()
         if batcher.is_full:
@@ -197,6 +198,7 @@ class _FileReading:
             log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
         )
         update.sessions = [self._batcher.pack(out, log, self._reader) for out in transcripts]
+        update.is_generic = self._reader in GENERIC.values()
         self._batcher.add(update)
         self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
         self._reported_bytes = max(done_bytes, self._reported_bytes)

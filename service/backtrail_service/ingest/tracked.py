@@ -7,13 +7,16 @@ import time
 from collections.abc import Collection
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 from backtrail_service.ingest.changes import Changes, find_changes
 from backtrail_service.ingest.pipeline import Pipeline
-from backtrail_service.ingest.reading import reader_versions
+from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
+from backtrail_service.sources.config import Config
+from backtrail_service.sources.listing import side_stamp
 from backtrail_service.sources.model import Source
-from backtrail_service.store import catalogue, erasing
+from backtrail_service.store import catalogue, erasing, health
 from backtrail_service.store.batch import Batch
 from backtrail_service.store.catalogue import KnownFile
 from backtrail_service.store.store import Store
@@ -37,7 +40,7 @@ class TrackedSource:
         self.source = source
         self.id = 0
         """Its number in the store; 0 until there is something to store."""
-        self.keeps_deleted = True
+        self.config = Config("")
         self.used_at = time.time()
         self.known: dict[str, KnownFile] = {}
         self.problems: list[Problem] = []
@@ -67,6 +70,20 @@ class TrackedSource:
     def unsettle(self) -> None:
         self._is_settled = False
 
+    def reload(self) -> None:
+        """The store no longer has what this remembers of it."""
+        self._is_settled = self._is_loaded = False
+
+    def configure(self, config: Config) -> None:
+        if config.exclusions != self.config.exclusions:
+            self.reload()
+        self.config = config
+
+    async def unread_changes(self) -> list[int]:
+        """When each file that has changed since it was read did so, in nanoseconds."""
+        changes = await self._find_changes(None)
+        return [stamp[2] for job in changes.jobs if (stamp := side_stamp(job.path))]
+
     def refresh(self, only: Collection[str] | None = None) -> asyncio.Future[None]:
         """A refresh that begins after this call, shared by all who ask until it does.
 
@@ -86,11 +103,11 @@ class TrackedSource:
             was_watched = self.is_watched
             try:
                 is_whole = await self._refresh(self._next_paths if self._is_settled else None)
-                self._is_settled = is_whole and was_watched
+                self._is_settled = is_whole and was_watched and self._is_loaded
             except Exception as error:
                 logger.exception("cannot index %s", self.source.path)
-                self.problems = [Problem(self.source.path, f"could not be indexed: {error}")]
-                self._is_settled = self._is_loaded = False
+                self.problems = [Problem(self.source.path, f"could not be indexed: {health.explained(error) or error}")]
+                self.reload()
                 self.has_logs = True
             self.done_bytes = self.total_bytes = 0
             done.set_result(None)
@@ -102,15 +119,15 @@ class TrackedSource:
             await self._load()
         self.listing_since = time.monotonic()
         try:
-            changes = await asyncio.get_running_loop().run_in_executor(
-                self._machinery.listers, find_changes, self.source, self.known, only, os.path.dirname(self._store.path)
-            )
+            changes = await self._find_changes(only)
         finally:
             self.listing_since = None
         if changes.problems is not None:
             self.problems = changes.problems
         if changes.jobs:
             await self._read(changes)
+            if self.config.exclusions.projects:  # some agents tell a session's folder only in an index
+                await self._erase_excluded()
         if changes.missing or changes.outranked:
             await self._store.write(erasing.retire_files, self.id, changes.outranked, archive=False)
             await self._store.write(erasing.retire_files, self.id, changes.missing, self._archives)
@@ -120,11 +137,30 @@ class TrackedSource:
             await self._count_logs()
         return all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
 
+    async def _find_changes(self, only: Collection[str] | None) -> Changes:
+        arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
+        return await asyncio.get_running_loop().run_in_executor(self._machinery.listers, find_changes, *arguments)
+
     async def _load(self) -> None:
-        key = (self.source.path, self.source.reading)
-        self.id = next((stored.id for stored in self._store.sources if (stored.path, stored.reading) == key), 0)
+        self._is_loaded, self.log_count = True, 0
+        stored, exclusions = (
+            self._store.sources.get((self.source.path, self.source.reading)),
+            str(self.config.exclusions),
+        )
+        self.id = stored.id if stored else 0
+        if stored and stored.exclusions != exclusions:
+            await self._erase_excluded()
+            await self._store.write(catalogue.read_again, self.id, exclusions)
         self.known = await self._store.read(catalogue.known_files, self.id, self._versions) if self.id else {}
-        self.log_count, self._is_loaded = 0, True
+
+    async def _erase_excluded(self) -> None:
+        exclusions = self.config.exclusions
+        if sessions := [
+            session
+            for session, path, agent, cwd in await self._store.read(catalogue.origins, self.id)
+            if exclusions.hides_session(agent, cwd) or exclusions.hides_file(path)
+        ]:
+            await self._store.erase(partial(erasing.exclude_sessions, sessions=sessions))
 
     async def _count_logs(self) -> None:
         self.log_count = sum(not file.is_index for file in self.known.values())
@@ -134,11 +170,11 @@ class TrackedSource:
 
     @property
     def _archives(self) -> bool:
-        return self.keeps_deleted and self.source.kind == "session" and not self.source.transient
+        return self.config.keep_deleted and self.source.kind == "session" and not self.source.transient
 
     async def _read(self, changes: Changes) -> None:
         if not self.id:
-            await self._store.write(catalogue.add_source, self.source)
+            await self._store.write(catalogue.add_source, self.source, str(self.config.exclusions))
             await self._load()
         self.total_bytes = sum(job.size for job in changes.jobs)
         seen = [job.path for job in changes.jobs if job.path in self.known]
@@ -159,4 +195,6 @@ class TrackedSource:
                 stamp = None if file.side_files is None else file.stamp
                 self.known[file.path] = KnownFile(stamp, file.side_files or {}, file.is_index)
 
-        await self._machinery.pipeline.run(self.source, jobs, write)
+        await self._machinery.pipeline.run(
+            partial(read_files, source=self.source, exclusions=self.config.exclusions), jobs, write
+        )

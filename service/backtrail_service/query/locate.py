@@ -21,10 +21,9 @@ class Located(NamedTuple):
 
 async def locate(indexer: Indexer, caller: Caller) -> Located:
     resolved = await indexer.resolve(caller)
-    stored = {(source.path, source.reading): source.id for source in indexer.store.sources}
     sources = []
     for source in resolved.sources:
-        number = stored.get((source.path, source.reading))
+        number = indexer.store.number_of(source)
         if (
             not source.root
             or await asyncio.to_thread(holds_logs, source)

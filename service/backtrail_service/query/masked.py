@@ -1,23 +1,34 @@
 """Records and sessions as they may leave the daemon. Ids and paths of logs are never masked."""
 
+from collections.abc import Sequence
+
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.reading import StoredRecord
+from backtrail_service.store.reading import StoredRecord, by_number
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import Selection
 
 _TITLE_CHARACTERS = 160
+_EXCERPT_CHARACTERS = 400
 _IDS = ("call_id", "model", "access")
 
 
 def mask_meta(record: Record, masker: Masker) -> Record:
-    for name, value in record.meta.items():
-        if name not in _IDS:
-            record.meta[name] = masker.mask(value)
+    record.meta = {name: value if name in _IDS else masker.mask(value) for name, value in record.meta.items()}
     return record
 
 
 def masked_record(stored: StoredRecord, masker: Masker) -> Record:
     stored.record.text = masker.mask_bytes(stored.text).decode(errors="replace")
     return mask_meta(stored.record, masker)
+
+
+def excerpts(db: Connection, selection: Selection, masker: Masker, numbers: Sequence[int]) -> dict[int, Record]:
+    """Records by number, each with the start of its text on one line."""
+    records = [masked_record(stored, masker) for stored in by_number(db, selection, numbers)]
+    for record in records:
+        record.text = one_line(record.text, _EXCERPT_CHARACTERS)
+    return dict(zip(numbers, records, strict=True))
 
 
 def masked_session(session: Session, masker: Masker) -> Session:

@@ -2,13 +2,19 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 import stringzilla
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.regex_needs import needs_of
+from backtrail_service.redaction.masking import Masker
 from backtrail_service.store.grams import AllOf, Need, fold, loosely_folded
+
+LONGEST_QUERY = 100_000
+LONGEST_REGEX = 10_000
 
 
 class Matcher(Protocol):
@@ -21,6 +27,30 @@ class Matcher(Protocol):
 
     def span(self, text: bytes) -> tuple[int, int]:
         """The first occurrence in a text that matches, in bytes."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What to find, in a form that can be sent to a worker."""
+
+    query: str
+    regex: bool = False
+    outside_secrets: bool = False
+
+    def __post_init__(self) -> None:
+        longest = LONGEST_REGEX if self.regex else LONGEST_QUERY
+        if len(self.query) > longest:
+            raise InvalidArgumentError(f"the query has {len(self.query)} characters; the limit is {longest}")
+        if self.regex:
+            Regex(self.query)
+
+    @property
+    def as_typed(self) -> str | None:
+        return None if self.regex else self.query
+
+    def matcher(self, masker: Masker) -> Matcher:
+        matcher = Regex(self.query) if self.regex else Literal(self.query)
+        return OutsideSecrets(matcher, masker) if self.outside_secrets else matcher
 
 
 class Literal:
@@ -79,6 +109,33 @@ class Regex:
         assert found is not None
         start = len(characters[: found.start()].encode())
         return start, start + len(found[0].encode())
+
+
+class OutsideSecrets:
+    """Sees each stretch between secrets as a text of its own, so that no answer depends on a secret."""
+
+    def __init__(self, matcher: Matcher, masker: Masker) -> None:
+        self._matcher = matcher
+        self._masker = masker
+        self.need = matcher.need
+
+    def earliest(self, block: bytes) -> int:
+        return self._matcher.earliest(block)
+
+    def matches(self, text: bytes) -> bool:
+        return self.earliest(text) >= 0 and any(self._matcher.matches(each) for _, each in self._stretches(text))
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        offset, stretch = next(pair for pair in self._stretches(text) if self._matcher.matches(pair[1]))
+        start, end = self._matcher.span(stretch)
+        return offset + start, offset + end
+
+    def _stretches(self, text: bytes) -> Iterator[tuple[int, bytes]]:
+        start = 0
+        for secret in self._masker.spans(text):
+            yield start, text[start : secret.start].decode(errors="ignore").encode()
+            start = secret.end
+        yield start, text[start:].decode(errors="ignore").encode()
 
 
 def _meets(folded: bytes, need: Need) -> bool:

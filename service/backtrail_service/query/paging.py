@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtrail_service.query.matchers import Literal, Matcher, Regex
+from backtrail_service.query.matchers import Matcher, Pattern
 from backtrail_service.query.snippets import Match, cut_match
-from backtrail_service.redaction.masking import masker
+from backtrail_service.redaction.masking import Masker
 from backtrail_service.store import reading
 from backtrail_service.store.blocks import BlockCache, block_infos, block_text
 from backtrail_service.store.schema import Connection
@@ -31,11 +31,10 @@ _PAGE_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class PageRequest:
-    query: str
-    regex: bool
+    pattern: Pattern
     selection: Selection
     context: int
-    masked: bool
+    masker: Masker
     after: Position | None = None
     shown: int = 0
     """How many matches to cut out."""
@@ -59,12 +58,10 @@ class _Hit(NamedTuple):
     size: int
 
 
-def matcher_for(query: str, regex: bool) -> Matcher:
-    return Regex(query) if regex else Literal(query)
-
-
-def find_page(db: Connection, request: PageRequest, candidates: Candidates, is_cancelled: Callable[[], bool]) -> Page:
-    matcher, texts = matcher_for(request.query, request.regex), BlockCache(db)
+def find_page(
+    db: Connection, request: PageRequest, candidates: Candidates, is_cancelled: Callable[[], bool] = bool
+) -> Page:
+    matcher, texts = request.pattern.matcher(request.masker), BlockCache(db)
     deadline = time.monotonic() + request.patience_s
     hits: list[_Hit] = []
     size, is_last = 0, False
@@ -74,13 +71,13 @@ def find_page(db: Connection, request: PageRequest, candidates: Candidates, is_c
                 break
         elif not hits or hit.position != hits[-1].position:
             hits.append(hit)
-            size += min(hit.size, 8 * request.context + len(request.query)) * (len(hits) <= request.shown)
+            size += min(hit.size, 8 * request.context + len(request.pattern.query)) * (len(hits) <= request.shown)
             if len(hits) == request.shown + request.counted or size > _PAGE_BYTES:
                 break
     else:
         is_last = True
     records = reading.by_number(db, request.selection, [hit.number for hit in hits[: request.shown]], texts)
-    as_typed, mask = None if request.regex else request.query, masker(request.masked)
+    as_typed, mask = request.pattern.as_typed, request.masker
     matches = [cut_match(each, matcher.span(each.text), request.context, mask, as_typed) for each in records]
     return Page(matches, [hit.position for hit in hits], is_last)
 

@@ -21,6 +21,15 @@ def checkout_of(folder: Path) -> tuple[Path, Path] | None:
     return next(((top, common) for top in (folder, *folder.parents) if (common := git_common_dir(top))), None)
 
 
+def project_of(cwd: str) -> str:
+    """The main checkout that a working folder belongs to; the folder itself if it is in none."""
+    checkout = checkout_of(Path(cwd)) if os.path.isabs(cwd) and os.path.isdir(cwd) else None
+    if checkout is None:
+        return cwd
+    top, common = checkout
+    return str(common.parent if common.name == ".git" else top)
+
+
 def in_project(project: str) -> Callable[[str], bool]:
     """Tests whether a folder is the project's, below it, or at the same place in one of its worktrees."""
     real = Path(project).resolve()

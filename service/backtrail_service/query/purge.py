@@ -1,7 +1,8 @@
 """Choosing sessions to erase."""
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
-from backtrail_service.query.scope import View, find_session
+from backtrail_service.query.narrowing import find_session
+from backtrail_service.query.scope import View
 from backtrail_service.query.transcripts import list_sessions
 from backtrail_service.records import Session
 
@@ -17,14 +18,10 @@ async def purge(view: View, before: int | None, archived: bool, dry_run: bool) -
     chosen = [
         session
         for session in await list_sessions(view)
-        if (session.archived or not archived) and (before is None or _last_active(session) < before)
+        if (session.archived or not archived) and (before is None or session.last_active < before)
     ]
     if not dry_run:
         await view.store.purge([session.id for session in chosen])
     for session in chosen:
         session.title = session.title if dry_run else ""
     return chosen
-
-
-def _last_active(session: Session) -> int:
-    return session.last_instant or session.mtime_ns // 1_000_000

@@ -2,26 +2,24 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
 from backtrail_service.ingest.tracked import TrackedSource
 from backtrail_service.query.locate import locate
-from backtrail_service.query.projects import in_project
+from backtrail_service.query.narrowing import narrow_to_sessions
 from backtrail_service.readers import registry
 from backtrail_service.readers.times import moment
 from backtrail_service.records import FORMATS, KINDS, Part, Problem
 from backtrail_service.redaction.masking import Masker, masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
-from backtrail_service.store import catalogue, sessions
-from backtrail_service.store.schema import Connection
+from backtrail_service.sources.resolve import Resolved
+from backtrail_service.store import catalogue
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
-
-_SHORTEST_PREFIX = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,14 @@ class Scope:
     until: int | None = None
     date: str = ""
     fresh: bool = False
+    file: str = ""
+    tree: bool = False
     masked: bool = True
+
+    @property
+    def narrows(self) -> bool:
+        """It selects among the sessions of its sources."""
+        return bool(self.sessions or self.project or self.file)
 
 
 class Coverage(NamedTuple):
@@ -56,6 +61,7 @@ class Coverage(NamedTuple):
 class View:
     scope: Scope
     store: Store
+    resolved: Resolved
     selection: Selection
     sources: dict[int, Source]
     """By their numbers in the store, in order of precedence."""
@@ -66,6 +72,8 @@ class View:
     async def full_coverage(self) -> Coverage:
         faults = await self.store.read(catalogue.faults, self.selection)
         skipped = self.coverage.skipped + [(self.sources[source].name, problem) for source, problem in faults.problems]
+        if aside := self.store.set_aside:
+            skipped.append(("", Problem(aside, "is a damaged store that was set aside; all that was readable is kept")))
         return self.coverage._replace(bad_lines=faults.bad_lines, cut_records=faults.cut_records, skipped=skipped)
 
 
@@ -74,9 +82,11 @@ async def open_view(
 ) -> View:
     _check(scope)
     named_dir = scope.caller.environment.get("YOTTA_LOGS_DIR")
-    resolved = await indexer.resolve(scope.caller, scope.paths or ((named_dir,) if named_dir else ()), scope.fresh)
+    resolved = await indexer.resolve(
+        scope.caller, scope.paths or ((named_dir,) if named_dir else ()), scope.fresh, may_be_empty
+    )
     chosen = _choose(resolved.sources, scope)
-    tracked = indexer.track(chosen, resolved)
+    tracked = indexer.track(chosen, resolved.config)
     stalled = await indexer.update(tracked, scope.fresh, on_progress)
     shown = [
         (source, each)
@@ -85,7 +95,7 @@ async def open_view(
     ]
     if not shown and not may_be_empty and not any(source.transient for source in resolved.sources):
         await _complain_if_nothing_is_found(indexer, scope.caller)
-    sources = {each.id: source for source, each in shown if each.id}
+    sources = {number: source for source in chosen if (number := indexer.store.number_of(source))}
     selection = Selection(
         tuple(sources),
         None,
@@ -96,34 +106,19 @@ async def open_view(
         scope.until,
         scope.date,
     )
-    if scope.sessions or scope.project:
+    if scope.narrows:
         selection = await indexer.store.read(narrow_to_sessions, selection, scope)
     skipped = [(source.name, problem) for source, each in shown for problem in _problems(source, each, each in stalled)]
     coverage = Coverage([source for source, _ in shown], sum(each.log_count for _, each in shown), 0, 0, skipped)
-    return View(scope, indexer.store, selection, sources, masker(scope.masked), coverage)
-
-
-def narrow_to_sessions(db: Connection, selection: Selection, scope: Scope) -> Selection:
-    if scope.sessions:
-        selection = replace(
-            selection, sessions=tuple(n for name in scope.sessions for n in find_session(db, selection, name))
-        )
-    if scope.project:
-        belongs = in_project(scope.caller.absolute(scope.project))
-        selection = replace(
-            selection, sessions=tuple(n for n, cwd in sessions.working_folders(db, selection) if belongs(cwd))
-        )
-    return selection
-
-
-def find_session(db: Connection, selection: Selection, name: str) -> list[int]:
-    """More than one where several sources hold a session of that id."""
-    found = sessions.named(db, selection, name, by_prefix=len(name) >= _SHORTEST_PREFIX)
-    names = sorted({session.name for session in found if not session.is_exact})
-    if len(names) > 1:
-        some = ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
-        raise InvalidArgumentError(f"{name!r} begins the ids of {len(names)} sessions: {some}", "AMBIGUOUS_SESSION")
-    return [session.id for session in found]
+    return View(
+        scope,
+        indexer.store,
+        resolved,
+        selection,
+        sources,
+        masker(scope.masked, resolved.config.mask_patterns),
+        coverage,
+    )
 
 
 def _check(scope: Scope) -> None:
@@ -137,6 +132,8 @@ def _check(scope: Scope) -> None:
         for value in given:
             if value not in choices:
                 raise InvalidArgumentError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+    if scope.tree and not scope.sessions:
+        raise InvalidArgumentError("a tree needs the session that it descends from: add -s ID")
     date = scope.date
     day = f"{date}-01" if len(date) == 7 else date
     if date and not (

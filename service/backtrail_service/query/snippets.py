@@ -1,5 +1,6 @@
 """Cutting a match out of its record, after the whole record has been masked."""
 
+from copy import copy
 from typing import NamedTuple
 
 from backtrail_service.query.masked import mask_meta
@@ -19,6 +20,7 @@ class Match(NamedTuple):
     match: str
     start: int
     end: int
+    score: float = 0.0
 
 
 def cut_match(stored: StoredRecord, span: tuple[int, int], context: int, masker: Masker, as_typed: str | None) -> Match:
@@ -33,7 +35,7 @@ def cut_match(stored: StoredRecord, span: tuple[int, int], context: int, masker:
     found = found[:LONGEST_STRETCH]
     before = f"…{before[len(before) - context :]}" if len(before) > context else before
     after = f"{after[:context]}…" if len(after) > context else after
-    record = mask_meta(stored.record, masker)
+    record = mask_meta(copy(stored.record), masker)
     record.text = f"{before}{found}{after}".translate(_ONE_LINE)
     is_secret = any(secret.start < span[1] and span[0] < secret.end for secret in secrets)
     return Match(record, found if as_typed is None or is_secret else as_typed, len(before), len(before) + len(found))

@@ -1,16 +1,26 @@
 """Counting sessions, messages, tokens and cost."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
+from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.query.prices import list_price
+from backtrail_service.query.projects import project_of
 from backtrail_service.query.scope import View
 from backtrail_service.store import totals
 from backtrail_service.store.packing import NANODOLLARS
 from backtrail_service.store.schema import Connection
-from backtrail_service.store.totals import Activity, Spending
+from backtrail_service.store.tallies import QUARTER_MS
+from backtrail_service.store.totals import Activity, SessionGroups, Spending
+
+GROUPINGS = ("day", "week", "month", "agent", "model", "project")
 
 
-@dataclass
+@dataclass(slots=True)
 class Totals:
     sessions: set[int] = field(default_factory=set)
     messages: int = 0
@@ -19,6 +29,9 @@ class Totals:
     cache_read: int = 0
     cache_write: int = 0
     nanodollars: int = 0
+    listed_nanodollars: int = 0
+    """For the requests whose log has no cost."""
+    unpriced_models: set[str] = field(default_factory=set)
     earliest: tuple[int, int] | None = None
     """An instant, and the session that has it."""
     latest: tuple[int, int] | None = None
@@ -29,14 +42,15 @@ class Totals:
     def cost(self) -> float:
         return self.nanodollars / NANODOLLARS
 
+    @property
+    def cost_estimated(self) -> float:
+        return (self.nanodollars + self.listed_nanodollars) / NANODOLLARS
+
     def add_activity(self, row: Activity) -> None:
         self.sessions.add(row.session)
         self.messages += row.messages
         if row.day:
-            if self.earliest is None or row.first < self.earliest[0]:
-                self.earliest = (row.first, row.session)
-            if self.latest is None or row.last > self.latest[0]:
-                self.latest = (row.last, row.session)
+            self._stretch((row.first, row.session), (row.last, row.session))
 
     def add_spending(self, row: Spending) -> None:
         self.sessions.add(row.session)
@@ -44,7 +58,31 @@ class Totals:
         self.tokens_out += row.tokens_out
         self.cache_read += row.cache_read
         self.cache_write += row.cache_write
-        self.nanodollars += row.cost
+        if row.has_cost:
+            self.nanodollars += row.cost
+        elif (price := list_price(row)) is None:
+            self.unpriced_models.add(row.model or "unknown")
+        else:
+            self.listed_nanodollars += price
+
+    def add(self, other: "Totals") -> None:
+        self.sessions |= other.sessions
+        self.messages += other.messages
+        self.tokens_in += other.tokens_in
+        self.tokens_out += other.tokens_out
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.nanodollars += other.nanodollars
+        self.listed_nanodollars += other.listed_nanodollars
+        self.unpriced_models |= other.unpriced_models
+        if other.earliest and other.latest:
+            self._stretch(other.earliest, other.latest)
+
+    def _stretch(self, earliest: tuple[int, int], latest: tuple[int, int]) -> None:
+        if self.earliest is None or earliest < self.earliest:
+            self.earliest = earliest
+        if self.latest is None or latest > self.latest:
+            self.latest = latest
 
 
 @dataclass
@@ -53,10 +91,13 @@ class Stats:
     roles: Counter[str]
     days: dict[str, Totals]
     sources: dict[str, Totals]
+    groups: dict[str, Totals]
 
 
-async def get_stats(view: View) -> Stats:
-    return await view.store.read(_count, view)
+async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
+    if by and by not in GROUPINGS:
+        raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
+    return await view.store.read(_count, view, by, timezone)
 
 
 async def count_tools(view: View) -> list[tuple[str, int]]:
@@ -65,26 +106,71 @@ async def count_tools(view: View) -> list[tuple[str, int]]:
     ]
 
 
-def _count(db: Connection, view: View) -> Stats:
-    selection = view.selection
-    stats = Stats(Totals(), Counter(), defaultdict(Totals), {source.name: Totals() for source in view.coverage.sources})
-    groups = totals.session_groups(db, selection, with_cwd=False)
-    source_totals = {session: stats.sources[view.sources[group.source].name] for session, group in groups.items()}
+def _count(db: Connection, view: View, by: str, timezone: str) -> Stats:
+    selection, day_in_zone = view.selection, _day_in(timezone) if timezone else None
+    sessions = totals.session_groups(db, selection, with_cwd=by == "project")
+    group_of = _grouping(by, sessions)
+    roles: Counter[str] = Counter()
+    # Rows are many, so each is added to one cell only: by source, day and group.
+    cells: dict[tuple[int, str, str], Totals] = defaultdict(Totals)
+
+    def cell(session: int, day: str, quarter: int, model: str) -> Totals:
+        day = day_in_zone(quarter) if day and day_in_zone else day
+        return cells[sessions[session].source, day, group_of(session, day, model)]
+
+    for activity in totals.activity(db, selection, by_quarter=bool(timezone)):
+        roles[activity.role] += activity.messages
+        cell(*activity[:3], sessions[activity.session].model).add_activity(activity)
+    for spending in totals.spending(db, selection):
+        cell(*spending[:4]).add_spending(spending)
+    stats = Stats(Totals(), roles, {}, defaultdict(Totals), {})
+    stats.sources |= {source.name: Totals() for source in view.coverage.sources}
+    days, groups = defaultdict[str, Totals](Totals), defaultdict[str, Totals](Totals)
+    for (source, day, group), counted in cells.items():
+        for each in (stats.totals, stats.sources[view.sources[source].name], days[day], groups[group]):
+            each.add(counted)
     if not selection.filters_records:
-        stats.totals.sessions.update(groups)
-        for session, of_source in source_totals.items():
-            of_source.sessions.add(session)
-    for activity in totals.activity(db, selection, by_quarter=False):
-        stats.roles[activity.role] += activity.messages
-        for each in (stats.totals, source_totals[activity.session], stats.days[activity.day]):
-            each.add_activity(activity)
-    for spending in totals.spending(db, selection, by_quarter=False):
-        for each in (stats.totals, source_totals[spending.session], stats.days[spending.day]):
-            each.add_spending(spending)
+        stats.totals.sessions.update(sessions)
+        for session, facts in sessions.items():
+            stats.sources[view.sources[facts.source].name].sessions.add(session)
     for each in (stats.totals, *stats.sources.values()):
         if each.earliest and each.latest:
             each.first, each.last = (
                 totals.time_as_written(db, session, at) for at, session in (each.earliest, each.latest)
             )
-    stats.days = {day: each for day, each in sorted(stats.days.items()) if day}
+    stats.days = {day: days[day] for day in sorted(days) if day}
+    stats.groups = {group: groups[group] for group in sorted(groups) if by}
     return stats
+
+
+def _grouping(by: str, sessions: dict[int, SessionGroups]) -> Callable[[int, str, str], str]:
+    """The key of the group for a session, a day and a model."""
+    project, monday = cache(project_of), cache(_monday)
+    groupings: dict[str, Callable[[int, str, str], str]] = {
+        "": lambda session, day, model: "",
+        "day": lambda session, day, model: day,
+        "week": lambda session, day, model: day and monday(day),
+        "month": lambda session, day, model: day[:7],
+        "agent": lambda session, day, model: sessions[session].agent,
+        "model": lambda session, day, model: model,
+        "project": lambda session, day, model: project(sessions[session].cwd),
+    }
+    return groupings[by]
+
+
+def _monday(day: str) -> str:
+    when = date.fromisoformat(day)
+    return (when - timedelta(days=when.weekday())).isoformat()
+
+
+def _day_in(timezone: str) -> Callable[[int], str]:
+    name = _zone_names().get(timezone.strip().lower())
+    if name is None:
+        raise InvalidArgumentError(f"unknown time zone {timezone!r}; write it like Asia/Tokyo or UTC", "BAD_TIMEZONE")
+    zone = ZoneInfo(name)
+    return cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER_MS / 1000, zone).date().isoformat())
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from backtrail_service.errors import NotFoundError
 from backtrail_service.query.masked import masked_record, masked_session
-from backtrail_service.query.scope import View, find_session
+from backtrail_service.query.narrowing import find_session
+from backtrail_service.query.scope import View
 from backtrail_service.records import Record, Session
 from backtrail_service.store import reading, sessions
 from backtrail_service.store.reading import Slot

@@ -1,12 +1,12 @@
 """Replacing the secrets in a text."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import re2
 
-from backtrail_service.redaction.rules import RULES, Refine, Span, byte_options, compile_pattern
+from backtrail_service.redaction.rules import RULES, Refine, Span, byte_options, compile_pattern, own_rule
 
 _SHORTEST_SECRET = 6
 
@@ -14,20 +14,28 @@ _SHORTEST_SECRET = 6
 class Masker:
     """One pass tells which rules match at all. Most texts need no second."""
 
-    def __init__(self, rules: Sequence[tuple[bytes, Refine]]) -> None:
-        self._rules: list[tuple[Any, Refine]] = [(compile_pattern(pattern), refine) for pattern, refine in rules]
+    def __init__(self, enabled: bool, patterns: tuple[str, ...]) -> None:
+        """`patterns` are the user's own, in RE2's syntax."""
+        self.settings = (enabled, patterns)
+        self._rules: list[tuple[Any, Refine]] = [
+            (compile_pattern(pattern), refine) for pattern, refine in RULES if enabled
+        ]
         self._sieve = re2.Set.SearchSet(byte_options())
-        for pattern, _ in rules:
+        self._own_rules = [own_rule(pattern) for pattern in patterns if enabled]
+        for pattern, _ in RULES:
             self._sieve.Add(pattern)
         self._sieve.Compile()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return masker, self.settings
 
     def spans(self, text: bytes) -> list[Span]:
         """In order, and apart from each other."""
         matching = self._sieve.Match(text) if self._rules and text else None
-        if not matching:
+        if not matching and not self._own_rules:
             return []
-        found: list[Span] = []
-        for pattern, refine in map(self._rules.__getitem__, matching):
+        found = [Span(*match.span()) for rule in self._own_rules for match in rule.finditer(text) if match[0]]
+        for pattern, refine in map(self._rules.__getitem__, matching or ()):
             covered = 0  # a rule can mask past its match, and must not go over that again
             for match in pattern.finditer(text):
                 if match.end() > covered:
@@ -46,12 +54,16 @@ class Masker:
         return replaced(text, self.spans(text))
 
     def mask(self, text: str) -> str:
-        return self.mask_bytes(text.encode()).decode(errors="replace") if len(text) >= _SHORTEST_SECRET else text
+        return (
+            self.mask_bytes(text.encode()).decode(errors="replace")
+            if self._own_rules or len(text) >= _SHORTEST_SECRET
+            else text
+        )
 
 
-@cache
-def masker(enabled: bool = True) -> Masker:
-    return Masker(RULES if enabled else ())
+@lru_cache(16)
+def masker(enabled: bool = True, patterns: tuple[str, ...] = ()) -> Masker:
+    return Masker(enabled, patterns)
 
 
 def replaced(text: bytes, spans: Sequence[Span]) -> bytes:

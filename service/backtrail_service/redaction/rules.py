@@ -25,6 +25,13 @@ def compile_pattern(pattern: bytes) -> Any:
     return re2.compile(pattern, byte_options())
 
 
+def own_rule(pattern: str) -> Any:
+    """A user's pattern, which speaks of characters and not of bytes."""
+    options = byte_options()
+    options.encoding = re2.Options.Encoding.UTF8
+    return re2.compile(pattern.encode(), options)
+
+
 def byte_options() -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1  # bytes as they are, so `\b` sees Chinese as no word

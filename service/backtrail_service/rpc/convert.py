@@ -6,6 +6,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
+from backtrail_service.query.doctor.check import Check
 from backtrail_service.query.scope import Coverage, Scope
 from backtrail_service.query.snippets import Match
 from backtrail_service.query.stats import Stats, Totals
@@ -48,6 +49,8 @@ def to_scope(scope: common.Scope, no_redact: bool = False) -> Scope:
         until=to_instant(scope.until) if scope.HasField("until") else None,
         date=scope.date,
         fresh=scope.fresh,
+        file=scope.file,
+        tree=scope.tree,
         masked=not no_redact,
     )
 
@@ -108,7 +111,9 @@ def record(found: Record, sources: Sources) -> common.Record:
 
 
 def match(found: Match, sources: Sources) -> logs.Match:
-    return logs.Match(record=record(found.record, sources), match=found.match, start=found.start, end=found.end)
+    return logs.Match(
+        record=record(found.record, sources), match=found.match, start=found.start, end=found.end, score=found.score
+    )
 
 
 def session(found: Session, sources: Sources) -> common.Session:
@@ -152,6 +157,8 @@ def totals(key: str, counted: Totals) -> logs.Totals:
         cost=counted.cost,
         first=counted.first,
         last=counted.last,
+        cost_estimated=counted.cost_estimated,
+        unpriced_models=sorted(counted.unpriced_models),
     )
 
 
@@ -162,4 +169,9 @@ def stats(counted: Stats, invalid: int) -> logs.Stats:
         roles=counted.roles,
         days=[totals(*pair) for pair in counted.days.items()],
         sources=[totals(*pair) for pair in counted.sources.items()],
+        groups=[totals(*pair) for pair in counted.groups.items()],
     )
+
+
+def check(found: Check) -> logs.Check:
+    return logs.Check(name=found.name, status=found.status, where=shown(found.where), saw=shown(found.saw))

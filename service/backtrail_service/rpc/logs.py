@@ -1,60 +1,33 @@
 """LogService."""
 
-from collections.abc import Iterable
+import math
+import time
 from functools import partial
-from typing import Any
 
 from backtrail.v1 import logs_pb2 as pb
-from backtrail.v1.common_pb2 import Progress
-from backtrail.v1.common_pb2 import Record as RecordMessage
+from backtrail_service.errors import UnavailableError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.query import stats, transcripts
+from backtrail_service.query import present, ranked, stats, timeline, transcripts
+from backtrail_service.query.doctor.diagnosis import diagnose, last_daily_check
 from backtrail_service.query.locate import locate
+from backtrail_service.query.matchers import Pattern
+from backtrail_service.query.pointers import open_pointer, parse_pointer
 from backtrail_service.query.purge import purge
-from backtrail_service.query.scope import View, open_view
+from backtrail_service.query.scope import open_view
 from backtrail_service.query.search import Question, Search
-from backtrail_service.records import Record
-from backtrail_service.rpc import convert
-from backtrail_service.rpc.batches import batched, sliced
+from backtrail_service.query.watch import Interest, Watch, cursor_at
+from backtrail_service.rpc import convert, convert_activity
+from backtrail_service.rpc.batches import batched
 from backtrail_service.rpc.statuses import Context, reports_errors
+from backtrail_service.rpc.stream import Stream, record_messages
 from backtrail_service.workers import WorkerPool
-
-
-class Stream:
-    """The responses of one call: progress, then results, then the coverage."""
-
-    def __init__(self, context: Context, response: Any) -> None:
-        self._context = context
-        self._response = response
-
-    async def open(self, indexer: Indexer, request: Any) -> View:
-        scope = convert.to_scope(request.scope, getattr(request, "no_redact", False))
-        self.view = await open_view(indexer, scope, self._report)
-        return self.view
-
-    async def send(self, **fields: object) -> None:
-        """Waits while the caller is behind."""
-        await self._context.write(self._response(**fields))
-
-    async def send_all(self, field: str, items: Iterable[Any]) -> None:
-        for batch in batched(items):
-            await self.send(**{field: batch})
-
-    async def close(self, **fields: object) -> None:
-        await self.send(coverage=convert.coverage(await self.view.full_coverage()), **fields)
-
-    async def _report(self, done: int, total: int) -> None:
-        await self.send(progress=Progress(done_bytes=done, total_bytes=total))
-
-
-def record_messages(view: View, records: Iterable[Record]) -> list[RecordMessage]:
-    return [piece for each in records for piece in sliced(convert.record(each, view.sources), each.text)]
 
 
 class LogServicer:
     def __init__(self, indexer: Indexer, regex_workers: WorkerPool) -> None:
         self._indexer = indexer
         self._regex_workers = regex_workers
+        self.is_stopping = False
 
     @reports_errors
     async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:
@@ -82,9 +55,10 @@ class LogServicer:
     @reports_errors
     async def Search(self, request: pb.SearchRequest, context: Context) -> None:
         chosen = {name: getattr(request, name) for name in ("limit", "context") if request.HasField(name)}
+        if request.ranked:
+            chosen.setdefault("context", ranked.DEFAULT_CONTEXT)
         question = Question(
-            request.query,
-            request.regex,
+            Pattern(request.query, request.regex, request.outside_secrets),
             count=request.count,
             echoes=request.echoes,
             seconds=context.time_remaining(),
@@ -92,13 +66,15 @@ class LogServicer:
         )
         stream = Stream(context, pb.SearchResponse)
         view = await stream.open(self._indexer, request)
-        search = Search(view, question, self._regex_workers)
+        search = ranked.RankedSearch(view, question) if request.ranked else Search(view, question, self._regex_workers)
+        if request.ranked:
+            await self._indexer.rank(stream.report)
         async for matches in search:
             await stream.send_all("matches", (convert.match(each, view.sources) for each in matches))
         outcome = search.outcome
         await stream.close(
             summary=pb.SearchSummary(
-                total_matches=outcome.total, sessions_hit=len(outcome.sessions), truncated=outcome.truncated
+                total_matches=outcome.total, sessions_hit=outcome.sessions, truncated=outcome.truncated
             )
         )
 
@@ -124,7 +100,7 @@ class LogServicer:
     async def GetStats(self, request: pb.GetStatsRequest, context: Context) -> None:
         stream = Stream(context, pb.GetStatsResponse)
         view = await stream.open(self._indexer, request)
-        counted, covered = await stats.get_stats(view), await view.full_coverage()
+        counted, covered = await stats.get_stats(view, request.by, request.timezone), await view.full_coverage()
         await stream.send(summary=convert.stats(counted, covered.bad_lines), coverage=convert.coverage(covered))
 
     @reports_errors
@@ -142,3 +118,70 @@ class LogServicer:
         purged = await purge(view, before, request.archived, request.dry_run)
         await stream.send_all("sessions", (convert.session(each, view.sources) for each in purged))
         await stream.close()
+
+    @reports_errors
+    async def Watch(self, request: pb.WatchRequest, context: Context) -> None:
+        pattern = Pattern(request.query, request.regex, request.outside_secrets) if request.query else None
+        seconds = request.duration.ToMilliseconds() / 1000 if request.HasField("duration") else math.inf
+        scope, interest = (
+            convert.to_scope(request.scope, request.no_redact),
+            Interest(pattern, request.echoes, request.turn_ends, seconds),
+        )
+        stream, watch = Stream(context, pb.WatchResponse), Watch(self._indexer, scope, interest, self._regex_workers)
+        await watch.begin(request.cursor, stream.report)
+        cursor = watch.cursor()
+        await stream.send(cursor=cursor, coverage=convert.coverage(await watch.view.full_coverage()))
+        async for page in watch:
+            if self.is_stopping:
+                raise UnavailableError("the daemon is stopping; resume from the last cursor", "STOPPING")
+            sources = watch.view.sources
+            for batch in batched(
+                e for each in page.events for e in convert_activity.events(each, sources, watch.cursor)
+            ):
+                cursor = next((event.cursor for event in reversed(batch) if event.cursor), cursor)
+                await stream.send(events=batch, cursor=cursor)
+            if coverage := await watch.news_of_coverage():
+                await stream.send(cursor=(cursor := watch.cursor()), coverage=convert.coverage(coverage))
+        await stream.send(cursor=watch.cursor(), coverage=convert.coverage(await watch.view.full_coverage()))
+
+    @reports_errors
+    async def Open(self, request: pb.OpenRequest, context: Context) -> None:
+        stream, pointer = Stream(context, pb.OpenResponse), parse_pointer(request.pointer)
+        scope = convert.to_scope(request.scope, request.no_redact)
+        opened, stream.view = await open_pointer(self._indexer, scope, pointer, request.around, stream.report)
+        await stream.send(summary=pb.Citation(status=opened.status, cited=opened.cited))
+        await stream.send_all("records", record_messages(stream.view, opened.records))
+        await stream.close()
+
+    @reports_errors
+    async def Timeline(self, request: pb.TimelineRequest, context: Context) -> None:
+        stream = Stream(context, pb.TimelineResponse)
+        view = await stream.open(self._indexer, request)
+        active = await timeline.active_sessions(view)
+        for session in sorted(active[: request.limit or None], key=lambda each: each.first_instant or each.last_active):
+            turns = await view.store.read(timeline.turns_of, view, session)
+            await stream.send_all("entries", convert_activity.entries(session, turns, view.sources))
+        await stream.close(summary=pb.SessionTotals(sessions=len(active), messages=sum(s.messages for s in active)))
+
+    @reports_errors
+    async def Now(self, request: pb.NowRequest, context: Context) -> None:
+        stream, scope = Stream(context, pb.NowResponse), convert.to_scope(request.scope, request.no_redact)
+        view = stream.view = await open_view(self._indexer, scope, stream.report, may_be_empty=True)
+        now = round(time.time() * 1000)
+        await stream.send(
+            summary=pb.Present(time=convert.timestamp(now), cursor=cursor_at(view.store.id, view.store.change))
+        )
+        standings = await present.standings(view, now, request.limit)
+        await stream.send_all("sessions", (convert_activity.standing(each, view.sources) for each in standings))
+        await stream.close()
+
+    @reports_errors
+    async def Diagnose(self, request: pb.DiagnoseRequest, context: Context) -> None:
+        stream, scope = Stream(context, pb.DiagnoseResponse), convert.to_scope(request.scope)
+        checks, coverage = await diagnose(self._indexer, scope, request.deep, request.repair, stream.report)
+        await stream.send_all("checks", map(convert.check, checks))
+        summary = pb.Diagnosis(
+            faults=sum(check.status == "fault" for check in checks),
+            last_daily_check=convert.timestamp(round(last_daily_check(self._indexer.store.folder) * 1000)),
+        )
+        await stream.send(summary=summary, coverage=convert.coverage(coverage))

@@ -1,37 +1,77 @@
-"""The gRPC server, with reflection and health."""
+"""The gRPC servers, with reflection and health."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from backtrail.v1 import logs_pb2, logs_pb2_grpc
+from backtrail.v1 import logs_pb2_grpc
+from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.rpc.access import Guarded, TokenCheck
+from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.workers import CORES, WorkerPool
 
+MOST_CALLS = 512
+"""At once, on each listener. Further calls get RESOURCE_EXHAUSTED."""
 _DRAIN_S = 5
 
 
+class _Service(NamedTuple):
+    name: str
+    add: Callable[[Any, Any], None]
+    servicer: object
+    rights: Mapping[str, str]
+
+
 @asynccontextmanager
-async def serving(indexer: Indexer, address: str) -> AsyncIterator[None]:
+async def serving(indexer: Indexer, listeners: Sequence[Listener]) -> AsyncIterator[None]:
     """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
-    server, regex_workers = grpc.aio.server(), WorkerPool(CORES + 2, warm=1)
-    logs_pb2_grpc.add_LogServiceServicer_to_server(cast(Any, LogServicer(indexer, regex_workers)), server)
-    services = [service.full_name for service in logs_pb2.DESCRIPTOR.services_by_name.values()]
-    checker = cast(Any, health).aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+    regex_workers, checker = WorkerPool(CORES + 2, warm=1), cast(Any, health).aio.HealthServicer()
+    logs = LogServicer(indexer, regex_workers)
+    services = [
+        _Service("backtrail.v1.LogService", logs_pb2_grpc.add_LogServiceServicer_to_server, logs, {"Purge": "purge"}),
+    ]
     for service in services:
-        await checker.set(service, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    server.add_insecure_port(address)
-    await server.start()
+        await checker.set(service.name, health_pb2.HealthCheckResponse.SERVING)
+    servers = [_server(listener, services, checker) for listener in listeners]
+    for server in servers:
+        await server.start()
     try:
         yield
     finally:
+        logs.is_stopping = True
         await checker.enter_graceful_shutdown()
-        await server.stop(_DRAIN_S)
+        await asyncio.gather(*(server.stop(_DRAIN_S) for server in servers))
         await regex_workers.close()
+
+
+def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.aio.Server:
+    server = grpc.aio.server(
+        interceptors=[TokenCheck(listener.token)] if listener.token else None,
+        options=[("grpc.so_reuseport", 0)],  # or another process could share the port, and be sent the token
+        maximum_concurrent_rpcs=MOST_CALLS,
+    )
+    for _, add, servicer, rights in services:
+        add(servicer if listener.is_owner else Guarded(servicer, rights), server)
+    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+    names = [*(service.name for service in services), health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
+    try:
+        if listener.credentials:
+            port = server.add_secure_port(listener.address, listener.credentials)
+        else:
+            port = server.add_insecure_port(listener.address)
+    except RuntimeError:
+        tls = ", or the certificate and key are no pair in PEM" if listener.credentials else ""
+        raise PreconditionError(
+            f"cannot listen on {listener.address}: it is taken, or not this machine's{tls}"
+        ) from None
+    if listener.token:
+        listener.address = f"{listener.address.rpartition(':')[0]}:{port}"
+    return server

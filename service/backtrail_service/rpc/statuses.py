@@ -3,6 +3,7 @@
 import functools
 import logging
 import sqlite3
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn, TypeVar
 
@@ -12,6 +13,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from backtrail_service.errors import ServiceError
+from backtrail_service.store.health import explained
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -19,22 +21,28 @@ Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, Any]])
 _LONGEST_MESSAGE = 1000  # it travels twice in the trailers, which clients cap at 8 KiB
 
 logger = logging.getLogger(__name__)
+observers: list[Callable[[str, str, float], None]] = []
+"""Each hears the method, status and seconds of every call that ends."""
 
 
 def reports_errors(handler: Handler) -> Handler:
     @functools.wraps(handler)
     async def guarded(servicer: object, request: object, context: Context) -> Any:
+        began, status = time.monotonic(), "CANCELLED"
         try:
-            return await handler(servicer, request, context)
-        except ServiceError as error:
-            failure = error
+            response = await handler(servicer, request, context)
         except Exception as error:
             if context.done():
                 raise
-            logger.exception("%s failed", handler.__name__)
-            cause = error if isinstance(error, sqlite3.Error | OSError) else type(error).__name__
-            failure = ServiceError(f"the daemon failed ({cause}); its log has the details")
-        return await abort(context, failure)
+            failure = _as_failure(error, handler.__name__)
+            status = failure.status
+            return await abort(context, failure)
+        else:
+            status = "OK"
+            return response
+        finally:
+            for observe in observers:
+                observe(handler.__name__, status, time.monotonic() - began)
 
     return guarded  # type: ignore[return-value]
 
@@ -47,6 +55,14 @@ async def abort(context: Context, error: ServiceError) -> NoReturn:
         code=grpc.StatusCode[error.status].value[0], message=_brief(str(error)), details=[detail]
     )
     await context.abort_with_status(rpc_status.to_status(status))
+
+
+def _as_failure(error: Exception, method: str) -> ServiceError:
+    if isinstance(error, ServiceError):
+        return error
+    logger.error("%s failed", method, exc_info=error)
+    cause = error if isinstance(error, sqlite3.Error | OSError) else type(error).__name__
+    return explained(error) or ServiceError(f"the daemon failed ({cause}); its log has the details")
 
 
 def _brief(text: str) -> str:

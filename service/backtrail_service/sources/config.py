@@ -3,16 +3,21 @@
 import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+import re2
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.records import FORMATS, KINDS
 from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import FOLDER_LAYOUTS, format_by_suffix, stem
 from backtrail_service.sources.model import Layout, Source
 
 Value = TypeVar("Value")
+
+TCP_RIGHTS = ("purge", "repair", "change_memories")
 
 _READER_OPTIONS = ("table", "col_time", "col_role", "col_text", "col_session", "col_title")
 _TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", bool: "true or false"}
@@ -24,6 +29,10 @@ class Config:
     default_scope: tuple[str, ...] = ("session", "memory")
     sources: tuple[Source, ...] = ()
     keep_deleted: bool = True
+    exclusions: Exclusions = field(default_factory=Exclusions)
+    mask_patterns: tuple[str, ...] = ()
+    tcp_may: tuple[str, ...] = ()
+    """What TCP callers are allowed beyond reading."""
 
 
 def load_config(caller: Caller) -> Config:
@@ -65,7 +74,41 @@ def _parse(document: object, path: str, caller: Caller) -> Config:
         tuple(_one_of(kind, KINDS, "default_scope") for kind in scope),
         tuple(_source(_section(entry, "each of sources"), os.path.dirname(path), caller) for entry in entries),
         _setting(settings, "keep_deleted", bool, True),
+        _exclusions(_section(settings.get("exclude") or {}, '"exclude"'), os.path.dirname(path), caller),
+        tuple(map(_mask_pattern, _strings(settings, "mask_patterns"))),
+        tuple(_one_of(right, TCP_RIGHTS, "tcp_may") for right in _strings(settings, "tcp_may")),
     )
+
+
+def _exclusions(section: dict[str, Any], folder: str, caller: Caller) -> Exclusions:
+    # A misspelt key would let in what the user meant to keep out.
+    for key in section:
+        _one_of(key, ("paths", "projects", "agents"), "exclude")
+
+    def places(key: str) -> tuple[str, ...]:
+        written = [caller.absolute(place.strip(), folder) for place in _strings(section, key)]
+        return tuple(sorted({*written, *map(os.path.realpath, written)}))
+
+    return Exclusions(
+        places("paths"), places("projects"), tuple(sorted(name.strip().lower() for name in _strings(section, "agents")))
+    )
+
+
+def _mask_pattern(pattern: str) -> str:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except re2.error as error:
+        raise ValueError(f'"mask_patterns" takes RE2 syntax: {error.args[0].decode(errors="replace")}') from None
+    return pattern
+
+
+def _strings(section: dict[str, Any], key: str) -> list[str]:
+    values = _setting(section, key, list, [])
+    if not all(isinstance(value, str) and value.strip() for value in values):
+        raise ValueError(f'"{key}" must be a list of strings that are not empty')
+    return values
 
 
 def _source(entry: dict[str, Any], folder: str, caller: Caller) -> Source:

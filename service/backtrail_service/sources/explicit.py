@@ -16,7 +16,7 @@ Recognises = Callable[[Source], bool]
 """Whether a source's files have the shape that its agent writes."""
 
 
-def explicit_sources(path: str, roots: Iterable[Root], recognises: Recognises) -> list[Source]:
+def explicit_sources(path: str, roots: Iterable[Root], recognises: Recognises, may_be_empty: bool) -> list[Source]:
     """One source for a file; for a folder, one for each format or agent in it."""
     if os.path.isfile(path):
         try:
@@ -26,9 +26,10 @@ def explicit_sources(path: str, roots: Iterable[Root], recognises: Recognises) -
     if not os.path.exists(path):
         raise NotFoundError(f"no such file or folder: {path}", "BAD_PATH")
     found = list(filter(recognises, _agent_folders(path, roots))) or list(_plain_folders(path))
-    if not found:
+    if not found and not (may_be_empty and os.path.isdir(path)):
         formats = "JSONL, SQLite, JSON or Markdown"
         raise InvalidArgumentError(f"{path} is no log, and holds no {formats} files", "BAD_PATH")
+    found = found or [Source("", "session", "jsonl", path, FOLDER_LAYOUTS["jsonl"])]
     return [replace(source, name=os.path.basename(path), transient=True) for source in found]
 
 

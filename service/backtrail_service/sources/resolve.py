@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from backtrail_service.errors import PreconditionError
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.explicit import Recognises, explicit_sources
@@ -19,11 +20,23 @@ class Resolved:
 
 
 def resolve(
-    caller: Caller, paths: Sequence[str], roots: Sequence[Root], stored: Mapping[str, list[str]], recognises: Recognises
+    caller: Caller,
+    paths: Sequence[str],
+    roots: Sequence[Root],
+    stored: Mapping[str, list[str]],
+    recognises: Recognises,
+    may_be_empty: bool,
 ) -> Resolved:
     config = load_config(caller)
+    if unknown := set(config.exclusions.agents) - {root.agent for root in roots}:
+        message = f"cannot use the config file {config.path}: it excludes {min(unknown)!r}, which is no known agent"
+        raise PreconditionError(message, "BAD_CONFIG", {"path": config.path})
     if paths:
-        found = [source for path in paths for source in explicit_sources(caller.absolute(path), roots, recognises)]
+        found = [
+            source
+            for path in paths
+            for source in explicit_sources(caller.absolute(path), roots, recognises, may_be_empty)
+        ]
     else:
         found = [
             source if source.kind in config.default_scope else replace(source, default_on=False)

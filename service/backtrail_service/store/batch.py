@@ -53,6 +53,7 @@ class SessionUpdate:
     """The session is being read from its start."""
     is_complete: bool
     """It has been read to its end, so what was not seen since the restart is gone."""
+    is_excluded: bool = False
 
 
 @dataclass
@@ -72,6 +73,7 @@ class FileUpdate:
     archives: bool = False
     """Sessions that it no longer holds were deleted by the agent, rather than rewritten."""
     labels: list[Label] | None = None
+    is_generic: bool = False
 
 
 @dataclass

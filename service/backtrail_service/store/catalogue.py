@@ -11,6 +11,7 @@ from backtrail_service.sources.listing import Stamp
 from backtrail_service.sources.model import Source
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection, listed
+from backtrail_service.store.sessions import labelled
 from backtrail_service.store.transaction import Transaction
 
 
@@ -20,8 +21,8 @@ class StoredSource(NamedTuple):
     reading: str
     root: str
     transient: bool
-    born: int
     used_at: float
+    exclusions: str
 
 
 class KnownFile(NamedTuple):
@@ -43,20 +44,38 @@ class Faults(NamedTuple):
     """With the number of each one's source."""
 
 
-def stored_sources(db: Connection) -> list[StoredSource]:
-    rows = db.execute("SELECT id, path, reading, root, transient, born, used_at FROM sources")
-    return [StoredSource(source, os.fsdecode(path), *rest) for source, path, *rest in rows]
+def stored_sources(db: Connection) -> dict[tuple[str, str], StoredSource]:
+    """By path and way of reading."""
+    rows = db.execute("SELECT id, path, reading, root, transient, used_at, exclusions FROM sources")
+    sources = (StoredSource(source, os.fsdecode(path), *rest) for source, path, *rest in rows)
+    return {(source.path, source.reading): source for source in sources}
 
 
-def add_source(tx: Transaction, source: Source) -> None:
-    values = (os.fsencode(source.path), source.reading, source.root, source.transient, tx.change, time.time())
-    tx.db.execute("INSERT OR IGNORE INTO sources VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+def add_source(tx: Transaction, source: Source, exclusions: str) -> None:
+    values = (os.fsencode(source.path), source.reading, source.root, source.transient, time.time(), exclusions)
+    tx.db.execute(
+        "INSERT OR IGNORE INTO sources SELECT NULL, ?1, ?2, ?3, ?4, ?4 * evicted, ?5, ?6 FROM counters", values
+    )
     tx.changes_sources = True
 
 
 def note_use(tx: Transaction, sources: Collection[int]) -> None:
     tx.db.execute(f"UPDATE sources SET used_at = ? WHERE id IN {listed(sources)}", (time.time(),))
     tx.changes_sources = True
+
+
+def read_again(tx: Transaction, source: int, exclusions: str) -> None:
+    """What was left out may now be wanted."""
+    tx.db.execute("UPDATE sources SET exclusions = ? WHERE id = ?", (exclusions, source))
+    tx.db.execute("UPDATE files SET stamps = '', checkpoint = '' WHERE source = ?", (source,))
+    tx.changes_sources = True
+
+
+def origins(db: Connection, source: int) -> list[tuple[int, str, str, str]]:
+    """Each session's number, file, agent and working folder."""
+    query = f"SELECT s.id, f.path, s.agent, {labelled('cwd')} FROM sessions s JOIN files f ON f.id = s.file"
+    rows = db.execute(f"{query} WHERE s.source = ?", (source,))
+    return [(session, os.fsdecode(path), agent, cwd) for session, path, agent, cwd in rows]
 
 
 def known_files(db: Connection, source: int, readers: str) -> dict[str, KnownFile]:

@@ -61,12 +61,23 @@ def purge_sessions(tx: Transaction, sessions: Collection[int]) -> None:
     _delete_unused_files(tx)
 
 
+def exclude_sessions(tx: Transaction, sessions: Collection[int]) -> None:
+    """Unlike a purge, this leaves no tombstones: the sessions come back when the config allows it."""
+    these = f"FROM sessions WHERE id IN {listed(sessions)}"
+    tx.db.execute(f"DELETE FROM labels WHERE session IN (SELECT native_id {these})")
+    tx.db.execute(f"UPDATE files SET checkpoint = '' WHERE id IN (SELECT file {these})")
+    delete_sessions(tx, sessions)
+    _delete_unused_files(tx)
+
+
 def delete_source(tx: Transaction, source: int) -> None:
     sessions = tx.db.execute("SELECT id FROM sessions WHERE source = ?", (source,)).fetchall()
     delete_sessions(tx, [session for (session,) in sessions], announce=False)
     for table in ("labels", "files", "removals"):
         tx.db.execute(f"DELETE FROM {table} WHERE source = ?", (source,))
     tx.db.execute("DELETE FROM sources WHERE id = ?", (source,))
+    tx.change += 1
+    tx.db.execute("UPDATE counters SET evicted = ?", (tx.change,))
     tx.changes_sources = True
 
 

@@ -33,20 +33,22 @@ CREATE TABLE counters (
     store_id TEXT NOT NULL,
     change INTEGER NOT NULL,   -- the last change number
     horizon INTEGER NOT NULL,  -- removals up to this change are forgotten
-    block INTEGER NOT NULL     -- the last block number
+    block INTEGER NOT NULL,    -- the last block number
+    evicted INTEGER NOT NULL   -- the change number at which a transient source was last dropped
 );
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB NOT NULL, reading TEXT NOT NULL, root TEXT NOT NULL, transient INTEGER NOT NULL,
-    born INTEGER NOT NULL,     -- the change number when it was added
+    horizon INTEGER NOT NULL,  -- up to this change, it may have been here before and been dropped
     used_at REAL NOT NULL,
+    exclusions TEXT NOT NULL,  -- those under which its files were read
     UNIQUE (path, reading)
 );
 CREATE TABLE files (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL, path BLOB NOT NULL,
     inode TEXT NOT NULL, size INTEGER NOT NULL, mtime_ns INTEGER NOT NULL,
-    is_index INTEGER NOT NULL,
+    is_index INTEGER NOT NULL, is_generic INTEGER NOT NULL,
     readers TEXT NOT NULL,     -- the versions of the readers that could have read it
     stamps TEXT NOT NULL,      -- of it and its side files when it was read to its end; else empty
     checkpoint TEXT NOT NULL,
@@ -67,6 +69,7 @@ CREATE TABLE sessions (
     fingerprint TEXT NOT NULL, invalid INTEGER NOT NULL,
     archived INTEGER NOT NULL DEFAULT 0,
     places INTEGER NOT NULL DEFAULT 0,
+    oldest INTEGER, newest INTEGER,       -- no instant of a record or of usage lies outside
     epoch INTEGER NOT NULL DEFAULT 0,     -- rises each time it is read from its start
     unswept INTEGER NOT NULL DEFAULT 0,   -- rows of an earlier epoch may remain
     origin INTEGER NOT NULL DEFAULT 0,    -- the identity of the session that it copied most from
@@ -83,7 +86,8 @@ CREATE TABLE labels (
 CREATE INDEX labels_by_session ON labels (source, session);
 CREATE TABLE records (
     id INTEGER PRIMARY KEY,    -- its change number
-    session INTEGER NOT NULL, epoch INTEGER NOT NULL, replaces INTEGER NOT NULL,
+    session INTEGER NOT NULL, epoch INTEGER NOT NULL,
+    replaces INTEGER NOT NULL, -- the number under which text first stood in its slot, or 0
     key INTEGER NOT NULL, piece INTEGER NOT NULL, place INTEGER NOT NULL, line INTEGER NOT NULL,
     block INTEGER NOT NULL, start INTEGER NOT NULL,
     size INTEGER NOT NULL, digest INTEGER NOT NULL, part INTEGER NOT NULL, role TEXT NOT NULL,
@@ -97,7 +101,7 @@ CREATE INDEX records_with_files ON records (session, files) WHERE files != '';
 CREATE TABLE removals (
     id INTEGER PRIMARY KEY,    -- its change number
     source INTEGER NOT NULL, session INTEGER NOT NULL, name TEXT NOT NULL, agent TEXT NOT NULL,
-    path BLOB NOT NULL, piece INTEGER NOT NULL, place INTEGER NOT NULL, line INTEGER NOT NULL,
+    path BLOB NOT NULL, key INTEGER NOT NULL, piece INTEGER NOT NULL, place INTEGER NOT NULL, line INTEGER NOT NULL,
     digest INTEGER NOT NULL, part INTEGER NOT NULL, role TEXT NOT NULL,
     time TEXT NOT NULL, instant INTEGER NOT NULL, flags INTEGER NOT NULL, number INTEGER NOT NULL
 );
@@ -142,7 +146,7 @@ CREATE TABLE spending (
     PRIMARY KEY (session, day, quarter, model, tier, has_cost)
 ) WITHOUT ROWID;
 PRAGMA application_id = {APPLICATION_ID};
-INSERT INTO counters VALUES (new_store_id(), 0, 0, 0);
+INSERT INTO counters VALUES (new_store_id(), 0, 0, 0, 0);
 """
 
 # The store holds the last copy of archived sessions. A released script is never edited: add the next.

@@ -51,6 +51,12 @@ class Selection:
         return " AND ".join(tests)
 
     @cached_property
+    def of_sessions_in_time(self) -> str:
+        """Leaves out sessions that cannot have a record in the period."""
+        bounds = (("s.newest >= :since", self.since), ("s.oldest < :until", self.until))
+        return " AND ".join([self.of_sessions, *(test for test, instant in bounds if instant is not None)])
+
+    @cached_property
     def is_copy(self) -> str:
         return f"""EXISTS (SELECT 1 FROM copies c
                            WHERE c.session = r.session AND c.key = r.key AND +c.source IN {listed(self.sources)})"""

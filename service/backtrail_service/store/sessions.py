@@ -29,12 +29,20 @@ class SessionName(NamedTuple):
     is_exact: bool
 
 
+class Child(NamedTuple):
+    id: int
+    identity: int
+    parent_identity: int
+    origin: int
+    parent: str
+
+
 def list_sessions(db: Connection, selection: Selection) -> list[Session]:
     """Newest first. Under a filter on records, only sessions that have some."""
     own = {
-        session: (messages, last)
-        for session, messages, last in db.execute(
-            f"SELECT session, sum(messages), max(last) FROM {ACTIVITY.within(selection)} GROUP BY 1",
+        session: counts
+        for session, *counts in db.execute(
+            f"SELECT session, sum(messages), min(first), max(last) FROM {ACTIVITY.within(selection)} GROUP BY 1",
             selection.parameters,
         )
     }
@@ -51,17 +59,20 @@ def list_sessions(db: Connection, selection: Selection) -> list[Session]:
                    f.path, f.size, f.mtime_ns, s.started, s.started_instant,
                    (SELECT coalesce(sum(messages), 0) FROM activity WHERE session = s.id) AS written
             FROM sessions s JOIN files f ON f.id = s.file
-            WHERE {is_listed(selection)} ORDER BY s.started_instant DESC, s.name, f.path""",
+            WHERE {is_listed(selection)} AND {selection.of_sessions_in_time}
+            ORDER BY s.started_instant DESC, s.name, f.path""",
         selection.parameters,
     )
     sessions, names = [], [column[0] for column in cursor.description]
     for row in (dict(zip(names, values, strict=True)) for values in cursor):
         if row["id"] in own or not selection.filters_records:
-            messages, last = own.get(row["id"], (0, 0))
+            messages, first, last = own.get(row["id"], (0, 0, 0))
             inherited = (row.pop("written") - messages) * (not selection.filters_records)
             started = Time(row["started"], row.pop("started_instant"))
             row |= {"path": os.fsdecode(row["path"]), "archived": bool(row["archived"]), "started": started}
-            sessions.append(Session(**row, last_instant=last, messages=messages, inherited=inherited))
+            sessions.append(
+                Session(**row, first_instant=first, last_instant=last, messages=messages, inherited=inherited)
+            )
     return sessions
 
 
@@ -90,3 +101,22 @@ def session_ids(db: Connection, selection: Selection) -> list[int]:
     """Newest first."""
     query = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions} ORDER BY s.started_instant DESC, s.name"
     return [session for (session,) in db.execute(query, selection.parameters)]
+
+
+def offspring(db: Connection, selection: Selection) -> list[Child]:
+    """The sessions that have a parent."""
+    query = f"""SELECT {", ".join(Child._fields)} FROM sessions s
+                WHERE {selection.of_sessions} AND (parent_identity OR origin)"""
+    return list(map(Child._make, db.execute(query, selection.parameters)))
+
+
+def identities(db: Connection, sessions: list[int]) -> list[int]:
+    return [identity for (identity,) in db.execute(f"SELECT identity FROM sessions WHERE id IN {listed(sessions)}")]
+
+
+def file_uses(db: Connection, selection: Selection, name: str) -> list[tuple[int, str, str]]:
+    """Each session, with its working folder, and the paths of one of its own calls that hold `name`."""
+    query = f"""SELECT DISTINCT s.id, {labelled("cwd")}, r.files
+                FROM sessions s CROSS JOIN records r INDEXED BY records_with_files ON r.session = s.id
+                WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name) AND {selection.of_usage}"""
+    return db.execute(query, {**selection.parameters, "name": name}).fetchall()

@@ -92,6 +92,10 @@ class Signatures:
         infos = infos[np.argsort(-infos["newest"], kind="stable")]
         return Candidates(infos["id"], infos["oldest"], infos["newest"], known_through)
 
+    def has(self, block: int) -> bool:
+        with self._lock:
+            return any(block in infos["id"] for infos in (self._recent_infos, *(each.infos for each in self._segments)))
+
     def drop_segments(self, below_share: float) -> None:
         """Rewrite the segments of whose blocks less than this share is left. At 1, no trace of any stays."""
         for segment in self._segments:

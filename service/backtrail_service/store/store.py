@@ -1,7 +1,9 @@
 """The store's connections, and the threads that use them."""
 
 import asyncio
+import logging
 import queue
+import shutil
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,9 +11,11 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from backtrail_service.errors import ServiceError
-from backtrail_service.store import catalogue, compaction, erasing
+from backtrail_service.sources.model import Source
+from backtrail_service.store import catalogue, compaction, erasing, health, salvage
 from backtrail_service.store.blocks import block_infos, block_text
 from backtrail_service.store.grams import signature
+from backtrail_service.store.ranked import RankedIndex
 from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing, snapshot
 from backtrail_service.store.signatures import Signatures
 from backtrail_service.store.transaction import Transaction
@@ -22,6 +26,8 @@ Result = TypeVar("Result")
 STORE_FILE = "store.db"
 _READERS = 8
 
+logger = logging.getLogger(__name__)
+
 
 class Store:
     """Writes run one at a time in one thread, and are not undone by cancelling their caller.
@@ -29,12 +35,25 @@ class Store:
     Each read sees one snapshot, and none waits for a write.
     """
 
+    id: str
+    change: int
+    sources: dict[tuple[str, str], catalogue.StoredSource]
+    signatures: Signatures
+    _db: Connection
+
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.path = str(folder / STORE_FILE)
-        self._db = open_for_writing(self.path)
-        self.id, self.change = self._db.execute("SELECT store_id, change FROM counters").fetchone()
-        self.sources = catalogue.stored_sources(self._db)
-        self.signatures = Signatures(folder / "signatures", block_infos(self._db), self._sign)
+        self.ranked = RankedIndex(folder)
+        self.set_aside = ""
+        """Where a damaged store went, if this process found one."""
+        try:
+            self._open()
+        except health.STORE_ERRORS as error:
+            if not health.is_damage(error):
+                raise
+            self._replace_damaged()
+            self._open()
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
@@ -44,7 +63,13 @@ class Store:
         self._writer.shutdown(cancel_futures=True)
         self._readers.shutdown(cancel_futures=True)
         self._close_idle_connections()
+        self.ranked.close()
         self._db.close()
+
+    def number_of(self, source: Source) -> int:
+        """0 if nothing of it was ever stored."""
+        stored = self.sources.get((source.path, source.reading))
+        return stored.id if stored else 0
 
     async def read(
         self,
@@ -53,15 +78,16 @@ class Store:
         **kwargs: Arguments.kwargs,
     ) -> Result:
         def run() -> Result:
+            idle = self._idle_connections  # a repair replaces it, along with the file
             try:
-                db = self._idle_connections.get_nowait()
+                db = idle.get_nowait()
             except queue.Empty:
                 db = open_for_reading(self.path)
             try:
                 with snapshot(db):
                     return query(db, *args, **kwargs)
             finally:
-                self._idle_connections.put(db)
+                idle.put(db)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
@@ -79,8 +105,15 @@ class Store:
             await self._changed.wait()
 
     async def purge(self, sessions: Collection[int]) -> None:
-        """Erase sessions, and their text from shared blocks, signatures, free pages and the WAL."""
-        await self._in_writer(partial(self._purge, sessions))
+        """Erase sessions, and keep their logs from bringing them back."""
+        await self.erase(lambda tx: erasing.purge_sessions(tx, sessions))
+
+    async def erase(self, deletion: Callable[[Transaction], None]) -> None:
+        """Make a deletion, and leave no trace of what it deleted in any file."""
+        await self._in_writer(partial(self._erase, deletion))
+
+    async def repair(self) -> None:
+        await self._in_writer(self._repair)
 
     async def tidy(self) -> None:
         await self._in_writer(self._tidy)
@@ -122,13 +155,44 @@ class Store:
         self._db.execute("PRAGMA shrink_memory")
         self._close_idle_connections()
 
-    def _purge(self, sessions: Collection[int]) -> None:
-        self._commit(lambda tx: erasing.purge_sessions(tx, sessions))
+    def _erase(self, deletion: Callable[[Transaction], None]) -> None:
+        self.ranked.discard()  # first in case of a crash, and again in case it was being built
+        self._commit(deletion)
+        self.ranked.discard()
         self._drop_deleted_text()
         self.signatures.drop_segments(below_share=1)
         self._db.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
         if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise ServiceError("the sessions are erased, but a long search keeps their text in the WAL; purge again")
+
+    def _open(self) -> None:
+        db = open_for_writing(self.path)
+        try:
+            self.id, self.change = db.execute("SELECT store_id, change FROM counters").fetchone()
+            self._db, self.sources = db, catalogue.stored_sources(db)
+            self.signatures = Signatures(self.folder / "signatures", block_infos(db), self._sign)
+        except BaseException:
+            db.close()
+            raise
+
+    def _repair(self) -> None:
+        is_damaged = bool(health.find_damage(self._db, deep=True))
+        if not is_damaged:
+            self._commit(salvage.rebuild_derived)
+        self._close_idle_connections()
+        self._db.close()
+        try:
+            if is_damaged:
+                self._replace_damaged()
+            shutil.rmtree(self.folder / "signatures", ignore_errors=True)
+            self.ranked.discard()
+        finally:
+            self._open()
+            self._idle_connections = queue.LifoQueue()
+
+    def _replace_damaged(self) -> None:
+        self.set_aside = salvage.replace_damaged(self.path)
+        logger.warning("the store was damaged; it is now %s, and a new one has what was readable", self.set_aside)
 
     def _sign(self, block: int) -> bytes:
         return signature(block_text(self._db, block))

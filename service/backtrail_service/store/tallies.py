@@ -12,7 +12,7 @@ from backtrail_service.store.selection import Selection
 
 QUARTER_MS = 15 * 60 * 1000  # every time zone's days start on a quarter of an hour
 # Prompt sizes above which some models charge more. Requests are summed apart on either side of each.
-PRICE_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000)
+PRICE_TIERS = (524_288, 512_000, 272_000, 256_000, 200_000, 199_999, 128_000, 100_000, 32_000)
 
 _WHEN = f"iif(r.instant != 0, substr(r.time, 1, 10), '') AS day, r.instant / {QUARTER_MS} AS quarter"
 _TIER = " ".join(f"WHEN tokens_in + cache_read + cache_write > {tier} THEN {tier}" for tier in PRICE_TIERS)
@@ -39,7 +39,7 @@ class Tally:
     def within(self, selection: Selection) -> str:
         """A subquery with the tally's columns, for just what is selected."""
         is_usage = self.counts == "usage"
-        sessions = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions}"
+        sessions = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions_in_time}"
         test = selection.of_usage if is_usage else selection.of_records
         if selection.filters_time if is_usage else selection.filters_records:
             return f"({self.query.format(rows=f'{self.counts} r WHERE r.session IN ({sessions}) AND {test}', sign=1)})"

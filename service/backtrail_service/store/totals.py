@@ -54,10 +54,9 @@ def activity(db: Connection, selection: Selection, by_quarter: bool) -> list[Act
     return list(map(Activity._make, db.execute(query, selection.parameters)))
 
 
-def spending(db: Connection, selection: Selection, by_quarter: bool) -> list[Spending]:
-    sums = ", ".join(f"sum({name})" for name in Spending._fields[6:])
-    query = f"""SELECT session, day, min(quarter), model, tier, has_cost, {sums} FROM {SPENDING.within(selection)}
-                GROUP BY session, day, model, tier, has_cost{", quarter" * by_quarter}"""
+def spending(db: Connection, selection: Selection) -> list[Spending]:
+    """By quarter of an hour, since some prices change with the time of day."""
+    query = f"SELECT {', '.join(Spending._fields)} FROM {SPENDING.within(selection)}"
     return list(map(Spending._make, db.execute(query, selection.parameters)))
 
 

@@ -42,7 +42,7 @@ class Transaction:
             self.change += self.db.execute(f"""
                 INSERT INTO removals
                 SELECT {self.change} + row_number() OVER (ORDER BY r.id), s.source, s.id, s.name, s.agent, f.path,
-                       piece, place, line, digest, part, role, time, instant, flags, number
+                       key, piece, place, line, digest, part, role, time, instant, flags, number
                 FROM records r JOIN sessions s ON s.id = r.session JOIN files f ON f.id = s.file WHERE {where}
             """).rowcount
         self.db.execute(f"UPDATE blocks SET stale = 1 WHERE id IN (SELECT block FROM records r WHERE {where})")

@@ -16,6 +16,7 @@ from backtrail_service.store.transaction import Transaction
 
 _KEY, _PLACE, _LINE, _BLOCK = map(POSITION_COLUMNS.index, ("key", "place", "line", "block"))
 _CONTENT = len(POSITION_COLUMNS)
+_PART = _CONTENT + CONTENT_COLUMNS.index("part")
 _TOKENS_OUT = USAGE_COLUMNS.index("tokens_out")
 _COLUMN_COUNT = _CONTENT + len(CONTENT_COLUMNS)
 _MARKS = [f"?{n}" for n in range(4, 4 + _COLUMN_COUNT)]
@@ -88,7 +89,7 @@ class Upserts:
     def _merge_records(self, session: StoredSession, records: list[RecordRow]) -> None:
         stored: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
         for key, *row in self._db.execute(f"""
-            SELECT key, id, epoch, place, line, {", ".join(CONTENT_COLUMNS)} FROM records
+            SELECT key, id, epoch, place, line, iif(part, iif(replaces, replaces, id), 0), {", ".join(CONTENT_COLUMNS)} FROM records
             WHERE session = {session.id:d} AND key IN {listed({row[_KEY] for row in records})} ORDER BY key, piece
         """):
             stored[key].append(tuple(row))
@@ -101,12 +102,15 @@ class Upserts:
                 session.places += 1
                 place, line = session.places, rows[0][_LINE]
             for piece, row in enumerate(rows):
-                if piece < len(old) and old[piece][4:] == row[_CONTENT:]:
+                if piece < len(old) and old[piece][5:] == row[_CONTENT:]:
                     kept.append(row)
                     moves.append((session.epoch, place, line, old[piece][0]))
                 else:
-                    replaced += [before[0] for before in old[piece : piece + 1]]
-                    added.append((piece < len(old), key, piece, place, line, *row[_BLOCK:]))
+                    first = old[piece][4] if piece < len(old) else 0
+                    (removed if first and not row[_PART] else replaced).extend(
+                        each[0] for each in old[piece : piece + 1]
+                    )
+                    added.append((first if row[_PART] else 0, key, piece, place, line, *row[_BLOCK:]))
             removed += [before[0] for before in old[len(rows) :]]
         self.skip(kept)
         self._db.executemany("UPDATE records SET epoch = ?, place = ?, line = ? WHERE id = ?", moves)

@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
 from backtrail_service.store import erasing
 from backtrail_service.store.batch import (
     CONTENT_COLUMNS,
     POSITION_COLUMNS,
+    USAGE_COLUMNS,
     Batch,
     FileUpdate,
     SessionRow,
@@ -21,6 +23,8 @@ from backtrail_service.store.upserts import StoredSession, Upserts
 _SESSION_COLUMNS = ("source", "file", *SessionRow._fields)
 _MARKS = ", ".join("?" * len(_SESSION_COLUMNS))
 _DIGEST = (*POSITION_COLUMNS, *CONTENT_COLUMNS).index("digest")
+_INSTANT = itemgetter((*POSITION_COLUMNS, *CONTENT_COLUMNS).index("instant"))
+_USAGE_INSTANT = itemgetter(USAGE_COLUMNS.index("instant"))
 
 
 class Destination(NamedTuple):
@@ -50,11 +54,20 @@ class _BatchWriter:
     def write_file(self, update: FileUpdate) -> None:
         inode, size, mtime_ns, _ = update.stamp
         stamps = "" if update.side_files is None else json.dumps([update.stamp, update.side_files])
-        values = (str(inode), size, mtime_ns, update.is_index, update.readers, stamps, update.checkpoint)
+        values = (
+            str(inode),
+            size,
+            mtime_ns,
+            update.is_index,
+            update.is_generic,
+            update.readers,
+            stamps,
+            update.checkpoint,
+        )
         (file,) = self._db.execute(
-            """INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0)
-               ON CONFLICT DO UPDATE SET (inode, size, mtime_ns, is_index, readers, stamps, checkpoint, invalid,
-                                          problem, gone) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0)
+            """INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0)
+               ON CONFLICT DO UPDATE SET (inode, size, mtime_ns, is_index, is_generic, readers, stamps, checkpoint,
+                                          invalid, problem, gone) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0)
                RETURNING id""",
             (self._to.source, os.fsencode(update.path), *values, update.invalid, update.problem),
         ).fetchone()
@@ -71,7 +84,7 @@ class _BatchWriter:
     def _write_session(self, file: int, inode: str, update: SessionUpdate) -> None:
         row = update.row
         session = self._find("file = ? AND slot = ?", file, row.slot) or self._moved_here(inode, update)
-        if self._is_purged(row.identity):
+        if update.is_excluded or self._is_purged(row.identity):
             self.upserts.skip(update.records)
             erasing.delete_sessions(self._tx, [session.id] if session else [])
             self._db.execute("UPDATE files SET checkpoint = '' WHERE id = ?", (file,))
@@ -91,9 +104,19 @@ class _BatchWriter:
             self.upserts.merge(session, update.records, update.usage)
         if update.is_complete and session.unswept:
             self.upserts.sweep(session)
+        instants = [*map(_INSTANT, update.records), *map(_USAGE_INSTANT, update.usage)]
         self._db.execute(
-            "UPDATE sessions SET epoch = ?, places = ?, unswept = ?, archived = 0 WHERE id = ?",
-            (session.epoch, session.places, session.unswept, session.id),
+            """UPDATE sessions SET epoch = ?1, places = ?2, unswept = ?3, archived = 0,
+                                   oldest = coalesce(min(oldest, ?4), oldest, ?4),
+                                   newest = coalesce(max(newest, ?5), newest, ?5) WHERE id = ?6""",
+            (
+                session.epoch,
+                session.places,
+                session.unswept,
+                min(instants, default=None),
+                max(instants, default=None),
+                session.id,
+            ),
         )
         self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", ((link, session.id) for link in update.links))
         self._tx.touched_sessions.add(session.id)

@@ -1,4 +1,4 @@
-"""Telling whether a shell command runs backtrail, as opposed to mentioning it."""
+"""Telling what a shell command does: whether it runs backtrail, and which files it shows or writes."""
 
 import os
 import re
@@ -12,8 +12,11 @@ _WRAPPERS = frozenset(
     ("env", "time", "timeout", "sudo", "nice", "nohup", "exec", "command", "xargs", "uv", "uvx", "pipx", "poetry")
 ) | {"run", "tool", "python", "python3", "do", "then", "else", "if", "while", "until", "!", "{", "$"}
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|\d[\d.]*[smhd]?", re.DOTALL)
-_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?.*?^\s*\1$", re.DOTALL | re.MULTILINE)
+_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?^[ \t]*\1$", re.DOTALL | re.MULTILINE)
 _LONGEST_COMMAND = 20_000
+_FILE_PROGRAMS = ("cat", "nl", "head", "tail", "less", "bat", "sed", "tee")
+_MAY_NAME_FILES = re.compile(rf"(?:^|[ ;|&(\n])(?:{'|'.join(_FILE_PROGRAMS)}|echo|printf) ")
+_PLAIN_PATH = re.compile(r"(?!/dev/|[-+]|\d+$)[^*?$<>\n]+")
 
 
 def runs_backtrail(command: str | list[str]) -> bool:
@@ -33,8 +36,36 @@ def runs_backtrail(command: str | list[str]) -> bool:
     return False
 
 
+def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
+    """The files that a command plainly writes, and True; or else those that it prints, and False."""
+    if isinstance(command, list):
+        is_script = len(command) > 2 and os.path.basename(command[0]) in _SHELLS
+        command = command[2] if is_script else shlex.join(command)
+    if not _MAY_NAME_FILES.search(command):
+        return (), False
+    shown: list[str] = []
+    written: list[str] = []
+    for program, *words in _simple_commands(command[:_LONGEST_COMMAND]):
+        operands, targets = _split_redirections(words)
+        if program == "sed":
+            operands = [word for word in operands if word and not word.startswith("-")][1:]  # after its script
+        if program in _FILE_PROGRAMS:
+            writes = program == "tee" or (program == "sed" and any(word.startswith("-i") for word in words))
+            (written if writes else shown).extend(filter(_PLAIN_PATH.fullmatch, operands))
+        written += filter(_PLAIN_PATH.fullmatch, targets)
+    return tuple(dict.fromkeys(written or shown)), bool(written)
+
+
+def _split_redirections(words: list[str]) -> tuple[list[str], list[str]]:
+    """A command's arguments, and the files that its output goes to."""
+    first = next((n for n, word in enumerate(words) if word.startswith(">")), len(words))
+    return words[:first], [word for each in words[first : first + 2] if (word := each.lstrip(">"))][:1]
+
+
 def _simple_commands(script: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(_HERE_DOCUMENT.sub("", script).replace("\\\n", " "), posix=True, punctuation_chars=_SEPARATORS)
+    lexer = shlex.shlex(
+        _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", " "), posix=True, punctuation_chars=_SEPARATORS
+    )
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
         for is_separator, words in groupby(lexer, key=lambda word: bool(word) and not word.strip(_SEPARATORS)):

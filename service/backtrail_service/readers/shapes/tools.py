@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from backtrail_service.readers.shapes.shell import runs_backtrail
+from backtrail_service.readers.shapes.shell import named_files, runs_backtrail
 from backtrail_service.readers.values import Row, as_name, first, unwrap
 from backtrail_service.records import Part, Piece
 
@@ -26,6 +26,10 @@ def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
         piece.edits = bool(_EDITING_TOOL.search(tool)) and decoded.get("command") != "view"
         if piece.edits or not _SEARCHING_TOOL.search(tool):
             piece.files = tuple(path for key, path in decoded.items() if key in _FILE_KEYS and isinstance(path, str))
+    elif isinstance(decoded, dict) and (command := first(decoded, "command", "cmd")):
+        piece.files, piece.edits = named_files(
+            list(map(as_name, command)) if isinstance(command, list) else as_name(command)
+        )
     if "*** Begin Patch" in piece.text:
         piece.files, piece.edits = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text)), True
     if "backtrail" in tool:

@@ -1,0 +1,36 @@
+"""`backtrail open`."""
+
+from argparse import Namespace
+from textwrap import indent
+
+from backtrail.cli import documents
+from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.search import speaker
+from backtrail.cli.terminal import BOLD, DIM, ROLE_STYLES, clean, minute, paint, remark
+
+_VERDICTS = {
+    "ok": "ok: the record is as it was cited.",
+    "unverified": "unverified: the pointer has no hash, so this is whatever stands at its place now.",
+    "changed": "changed: other text stands at this place now.",
+    "gone": "gone: the store has no such session or message.",
+}
+
+
+def open_pointer(arguments: Namespace) -> bool:
+    with connect(arguments) as client:
+        found = client.open(arguments.pointer, **options(arguments, "around", "no_redact"))
+        records = list(found)
+    if arguments.json:
+        documents.print_json({
+            "command": "open", "pointer": arguments.pointer, **documents.pick(found.summary, "status cited"),
+            "records": list(map(documents.record, records)), **documents.covered(found.coverage),
+        })  # fmt: skip
+    else:
+        for number, record in enumerate(records):
+            mark = "▶ " * (number == found.summary.cited and len(records) > 1)
+            who = paint(clean(speaker(record)), f"{BOLD};{ROLE_STYLES.get(record.role, BOLD)}")
+            print(f"{mark}{who}  {paint(clean(f'{minute(record.time)}  {record.pointer}'), DIM)}")
+            print(indent(clean(record.text, multiline=True), "  "), end="\n\n")
+        remark(_VERDICTS.get(found.summary.status, found.summary.status))
+    report_gaps(found.coverage)
+    return bool(records)

@@ -1,0 +1,45 @@
+"""Records folded back into the messages that a log wrote."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from backtrail.v1.common_pb2 import Record, Session
+
+
+class Message(NamedTuple):
+    """The records of one logged message, folded together."""
+
+    head: Record
+    said: list[Record]
+    """Those that make up its text."""
+    others: list[Record]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(record.text for record in self.said)
+
+    @property
+    def tools(self) -> list[str]:
+        return [record.meta["tool"] for record in self.others if record.part == "tool_call" and "tool" in record.meta]
+
+    @property
+    def records(self) -> list[Record]:
+        return sorted({each.piece: each for each in (*self.said, *self.others)}.values(), key=lambda each: each.piece)
+
+
+def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: bool) -> Iterator[Message]:
+    for _, group in groupby(records, lambda record: record.place):
+        pieces = list(group)
+        head = next((record for record in pieces if record.counted), pieces[0])
+        spoken = ("tool_result", "message") if head.role == "tool" else ("message", "summary", "injected")
+        said = pieces if has_chosen_parts else [record for record in pieces if record.part in spoken]
+        message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
+        is_shown = has_chosen_parts or ((head.counted or head.part != "injected") and (message.text or message.tools))
+        if is_shown and (not roles or head.role in roles):
+            yield message
+
+
+def facts_of(session: Session) -> list[str]:
+    kin = f"{session.relation} of {session.parent}" if session.parent else session.relation
+    return [fact for fact in (session.cwd, session.branch, session.model, kin, "archived" * session.archived) if fact]

@@ -1,0 +1,68 @@
+"""One page of a watch, from one snapshot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backtrail_service.errors import OutOfRangeError
+from backtrail_service.query.masked import masked_record
+from backtrail_service.query.matchers import Pattern
+from backtrail_service.query.snippets import Match, cut_match
+from backtrail_service.records import Record
+from backtrail_service.redaction.masking import Masker
+from backtrail_service.store import feed
+from backtrail_service.store.feed import Span
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import Selection
+
+_PAGE_EVENTS = 500
+_PAGE_BYTES = 1 << 20
+_CONTEXT = 80
+
+
+class Event(NamedTuple):
+    number: int
+    kind: str
+    key: str
+    record: Record
+    match: Match | None
+
+
+@dataclass(frozen=True)
+class EventsRequest:
+    selection: Selection
+    span: Span
+    pattern: Pattern | None
+    turn_ends: bool
+    masker: Masker
+
+
+class Events(NamedTuple):
+    events: list[Event]
+    through: int
+
+
+def find_events(db: Connection, request: EventsRequest) -> Events:
+    check_horizon(db, request.selection, request.span.after)
+    pattern, masker = request.pattern, request.masker
+    matcher = pattern and pattern.matcher(masker)
+    events: list[Event] = []
+    size = 0
+    for number, kind, key, stored in feed.changes(db, request.selection, request.span, request.turn_ends):
+        match = None
+        if pattern and matcher and kind != "removed":
+            if not matcher.matches(stored.text):
+                continue
+            match = cut_match(stored, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
+        events.append(Event(number, kind, key, masked_record(stored, masker), match))
+        size += len(stored.text)
+        if size >= _PAGE_BYTES or len(events) == _PAGE_EVENTS:
+            return Events(events, number)
+    return Events(events, request.span.through)
+
+
+def check_horizon(db: Connection, selection: Selection, after: int) -> None:
+    if after < feed.horizon(db, selection):
+        raise OutOfRangeError(
+            "the cursor is too old: the store has forgotten some of what changed since; start again without it",
+            "CURSOR_EXPIRED",
+        )

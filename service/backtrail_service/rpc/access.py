@@ -1,0 +1,85 @@
+"""Who may call over TCP, and what they may ask. The Unix socket needs neither check: it is its owner's."""
+
+import asyncio
+import hmac
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+from grpc_health.v1 import health
+
+from backtrail_service.errors import DeniedError, ServiceError, UnauthenticatedError
+from backtrail_service.rpc.statuses import Context, abort
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import load_config
+
+# By name, wherever they stand in a request, so that a new RPC is guarded from its first day.
+_REFUSED_FIELDS = {
+    "paths": "name paths",
+    "path": "name paths",
+    "project": "name paths",
+    "file": "name paths",
+    "caller": "name a directory or variables",
+    "no_redact": "turn masking off",
+}
+
+
+class TokenCheck(grpc.aio.ServerInterceptor):
+    def __init__(self, token: str) -> None:
+        self._expected = f"Bearer {token}".encode()
+
+    async def intercept_service(self, continuation: Callable[[Any], Awaitable[Any]], details: Any) -> Any:
+        offered = str(dict(details.invocation_metadata or ()).get("authorization", "")).encode()
+        if details.method.startswith(f"/{health.SERVICE_NAME}/") or hmac.compare_digest(offered, self._expected):
+            return await continuation(details)
+        return grpc.stream_stream_rpc_method_handler(_refuse_stranger)
+
+
+class Guarded:
+    """A servicer that vets each request first. `rights` names the methods that the config must allow."""
+
+    def __init__(self, servicer: object, rights: Mapping[str, str]) -> None:
+        self._servicer = servicer
+        self._rights = rights
+
+    def __getattr__(self, method: str) -> Callable[[Any, Context], Awaitable[Any]]:
+        handler = getattr(self._servicer, method)
+
+        async def guarded(request: Any, context: Context) -> Any:
+            async def vetted(message: Message) -> Message:
+                try:
+                    await _require("repair" if getattr(message, "repair", False) else self._rights.get(method))
+                    _vet(message)
+                except ServiceError as error:
+                    await abort(context, error)
+                return message
+
+            async def each_vetted() -> AsyncIterator[Message]:
+                async for message in request:
+                    yield await vetted(message)
+
+            return await handler(await vetted(request) if isinstance(request, Message) else each_vetted(), context)
+
+        return guarded
+
+
+async def _refuse_stranger(requests: object, context: Context) -> None:
+    await abort(
+        context, UnauthenticatedError("the bearer token is missing or wrong; it is in the daemon's `token` file")
+    )
+
+
+async def _require(right: str | None) -> None:
+    if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:
+        raise DeniedError(f'a TCP caller may not do that, unless the daemon\'s config has "{right}" in "tcp_may"')
+
+
+def _vet(message: Message) -> None:
+    for field, value in message.ListFields():
+        if field.name in _REFUSED_FIELDS and not (isinstance(value, Message) and not value.ByteSize()):
+            raise DeniedError(f"a TCP caller may not {_REFUSED_FIELDS[field.name]}")
+        if isinstance(value, Message):
+            _vet(value)
+    if hasattr(message, "outside_secrets"):
+        message.outside_secrets = True

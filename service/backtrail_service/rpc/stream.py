@@ -1,0 +1,44 @@
+"""The shape that all streamed answers share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from backtrail.v1.common_pb2 import Progress
+from backtrail.v1.common_pb2 import Record as RecordMessage
+from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.query.scope import View, open_view
+from backtrail_service.records import Record
+from backtrail_service.rpc import convert
+from backtrail_service.rpc.batches import batched, sliced
+from backtrail_service.rpc.statuses import Context
+
+
+class Stream:
+    """The responses of one call: progress, then results, then the coverage."""
+
+    def __init__(self, context: Context, response: Any) -> None:
+        self._context = context
+        self._response = response
+
+    async def open(self, indexer: Indexer, request: Any) -> View:
+        scope = convert.to_scope(request.scope, getattr(request, "no_redact", False))
+        self.view = await open_view(indexer, scope, self.report)
+        return self.view
+
+    async def send(self, **fields: object) -> None:
+        """Waits while the caller is behind."""
+        await self._context.write(self._response(**fields))
+
+    async def send_all(self, field: str, items: Iterable[Any]) -> None:
+        for batch in batched(items):
+            await self.send(**{field: batch})
+
+    async def close(self, **fields: object) -> None:
+        await self.send(coverage=convert.coverage(await self.view.full_coverage()), **fields)
+
+    async def report(self, done: int, total: int) -> None:
+        await self.send(progress=Progress(done_bytes=done, total_bytes=total))
+
+
+def record_messages(view: View, records: Iterable[Record]) -> list[RecordMessage]:
+    return [piece for each in records for piece in sliced(convert.record(each, view.sources), each.text)]

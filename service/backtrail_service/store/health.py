@@ -1,0 +1,102 @@
+"""Looking for damage in the store."""
+
+import sqlite3
+from typing import NamedTuple
+
+import zstandard
+
+from backtrail_service.errors import DataLossError, ExhaustedError, ServiceError
+from backtrail_service.store.blocks import decompress
+from backtrail_service.store.grams import loosely_folded
+from backtrail_service.store.schema import Connection, Flag
+from backtrail_service.store.selection import listed
+from backtrail_service.store.signatures import Signatures
+
+STORE_ERRORS = (sqlite3.DatabaseError, zstandard.ZstdError)
+
+_SIGNED_SAMPLE = 300
+
+
+class FileState(NamedTuple):
+    source: int
+    path: bytes
+    size: int
+    problem: str
+    has_failed: bool
+    is_generic: bool
+    places: int
+    bad_lines: int
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return isinstance(error, zstandard.ZstdError) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def explained(error: BaseException) -> ServiceError | None:
+    """What to tell a user of an error that came from the store."""
+    if is_damage(error):
+        return DataLossError(f"the store is damaged ({error}); run `backtrail doctor --repair`", "STORE_DAMAGED")
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return ExhaustedError(f"the store cannot be written ({error}); is the disk full?", "DISK_FULL")
+    return None
+
+
+def find_damage(db: Connection, deep: bool) -> str:
+    """What is wrong; empty if nothing is."""
+    try:
+        (verdict,) = db.execute(f"PRAGMA {'integrity_check' if deep else 'quick_check'}(1)").fetchone()
+        if verdict != "ok":
+            return " ".join(verdict.split())
+        for block, data in db.execute("SELECT id, data FROM block_data") if deep else ():
+            (end,) = db.execute("SELECT max(start + size) FROM records WHERE block = ?", (block,)).fetchone()
+            if (end or 0) > len(decompress(data)):
+                return f"block {block} is shorter than its records"
+        query = "SELECT count(DISTINCT block) FROM records WHERE block > 0 AND block NOT IN (SELECT id FROM block_data)"
+        (missing,) = db.execute(query).fetchone()
+    except STORE_ERRORS as error:
+        if not is_damage(error):
+            raise
+        return str(error)
+    return f"{missing} blocks of text are missing" if missing else ""
+
+
+def wrong_signatures(db: Connection, signatures: Signatures) -> tuple[int, int]:
+    """Of a sample of blocks: how many a search for their own text would pass over, and how many were tried."""
+    sample = db.execute(f"SELECT id, lane FROM blocks WHERE NOT small ORDER BY random() LIMIT {_SIGNED_SAMPLE}")
+    wrong = tried = 0
+    for block, lane in sample.fetchall():
+        (data,) = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
+        found = signatures.candidates(loosely_folded(decompress(data)), [lane])
+        wrong += block <= found.known_through and block not in found.ids and signatures.has(block)
+        tried += 1
+    return wrong, tried
+
+
+def miscounted_messages(db: Connection) -> int:
+    query = f"""SELECT (SELECT count(*) FROM records WHERE flags & {Flag.COUNTED:d})
+                     - (SELECT coalesce(sum(messages), 0) FROM activity)"""
+    return abs(int(db.execute(query).fetchone()[0]))
+
+
+def file_states(db: Connection, sources: tuple[int, ...]) -> list[FileState]:
+    query = f"""SELECT f.source, path, size, problem, stamps = '' OR f.invalid > 0, is_generic,
+                       coalesce(sum(s.places), 0), coalesce(sum(s.invalid), 0)
+                FROM files f LEFT JOIN sessions s ON s.file = f.id
+                WHERE f.source IN {listed(sources)} AND NOT gone AND (NOT is_index OR problem != '')
+                GROUP BY f.id ORDER BY mtime_ns DESC"""
+    return list(map(FileState._make, db.execute(query)))
+
+
+def stored_digests(db: Connection, source: int, path: bytes) -> dict[str, set[tuple[int, int, int]]]:
+    """The key, piece and digest of every record of a file, by session."""
+    query = """SELECT s.id, slot FROM files f JOIN sessions s ON s.file = f.id
+               WHERE f.source = ? AND path = ? AND NOT archived"""
+    return {
+        slot: set(db.execute("SELECT key, piece, digest FROM records WHERE session = ?", (session,)))
+        for session, slot in db.execute(query, (source, path)).fetchall()
+    }
+
+
+def purged_identities(db: Connection) -> set[int]:
+    return {identity for (identity,) in db.execute("SELECT identity FROM tombstones")}

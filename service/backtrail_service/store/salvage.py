@@ -1,0 +1,107 @@
+"""Rebuilding a store, and saving what can be read from a damaged one."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from backtrail_service.store.blocks import decompress
+from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing
+from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
+from backtrail_service.store.transaction import Transaction
+
+SET_ASIDE = "store.db.damaged-*"
+
+_ROW_TABLES = ("sources", "files", "sessions", "labels", "tombstones", "blocks", "block_data", "records")
+_SESSION_TABLES = ("usage", "links")
+_LARGEST_ROWID = 2**63 - 1
+_MEND = """
+DELETE FROM block_data WHERE id NOT IN (SELECT id FROM blocks) OR NOT is_sound(data);
+DELETE FROM blocks WHERE id NOT IN (SELECT id FROM block_data);
+DELETE FROM files WHERE source NOT IN (SELECT id FROM sources);
+DELETE FROM sessions WHERE file NOT IN (SELECT id FROM files);
+DELETE FROM records WHERE session NOT IN (SELECT id FROM sessions) OR (block AND block NOT IN (SELECT id FROM blocks));
+UPDATE blocks SET stale = 1 WHERE id NOT IN (SELECT block FROM records);
+UPDATE counters SET change = (SELECT coalesce(max(id), 0) FROM records),
+                    block = (SELECT coalesce(max(id), 0) FROM blocks)
+"""
+
+
+def replace_damaged(path: str) -> str:
+    """Put a new store with all that is readable in the place of this one. Returns where the old one went."""
+    new, aside = f"{path}.new", os.path.join(os.path.dirname(path), SET_ASIDE.replace("*", f"{time.time_ns():x}"))
+    for suffix in ("", "-wal", "-shm"):
+        Path(new + suffix).unlink(missing_ok=True)
+    with closing(open_for_writing(new)) as db, closing(open_for_reading(path)) as old, db:
+        db.execute("BEGIN")
+        _copy(old, db)
+        tx = Transaction(db)
+        rebuild_derived(tx)
+        tx.settle()
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(path + suffix, aside + suffix)
+    os.rename(new, path)
+    return aside
+
+
+def rebuild_derived(tx: Transaction) -> None:
+    """Count everything anew, and have every file that is still on disk read again."""
+    for tally in (ACTIVITY, TOOL_USES, SPENDING):
+        tx.db.execute(f"DELETE FROM {tally.table}")
+        tally.add(tx.db, "r.session IN (SELECT id FROM sessions)")
+    tx.db.execute("UPDATE files SET stamps = '', checkpoint = ''")
+    tx.touched_sessions.update(session for (session,) in tx.db.execute("SELECT id FROM sessions").fetchall())
+    tx.db.execute("UPDATE sessions SET fingerprint = ''")
+
+
+def _copy(old: Connection, db: Connection) -> None:
+    def insert(table: str, row: tuple[Any, ...]) -> None:
+        with suppress(sqlite3.IntegrityError):
+            db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+    for table in _ROW_TABLES:
+        for row in _readable_rows(old, table):
+            insert(table, row)
+    for (session,) in db.execute("SELECT id FROM sessions").fetchall():
+        for table in _SESSION_TABLES:
+            for row in _until_damage(old, f"SELECT * FROM {table} WHERE session = ?", session):
+                insert(table, row)
+    db.create_function("is_sound", 1, _is_sound)
+    for statement in _MEND.split(";"):
+        db.execute(statement)
+
+
+def _readable_rows(old: Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """A scan ends at a damaged page, so the next one begins further on, by ever longer leaps."""
+    after, leap = 0, 1
+    while after < _LARGEST_ROWID:
+        # One row at a time, since a cursor reads ahead and would lose the last good row.
+        query = f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
+        try:
+            found = old.execute(query, (after,)).fetchone()
+        except sqlite3.DatabaseError:
+            after, leap = after + leap, leap + leap // 8 + 1
+            continue
+        if found is None:
+            return
+        after, leap = max(found[0], after + 1), 1
+        yield found[1:]
+
+
+def _until_damage(old: Connection, query: str, *values: object) -> Iterator[tuple[Any, ...]]:
+    with suppress(sqlite3.DatabaseError):
+        yield from old.execute(query, values)
+
+
+def _is_sound(data: bytes) -> bool:
+    try:
+        decompress(data)
+    except (zstandard.ZstdError, TypeError):
+        return False
+    return True

@@ -1,0 +1,67 @@
+import subprocess
+
+import pytest
+
+from backtrail import BacktrailError
+from tests.logs import CLAUDE, claude, claude_reply
+
+HOUR = 3600
+
+
+def reply(uuid, second, model="claude-sonnet-4-5", cwd="/work/shop", **usage):
+    row = claude_reply(uuid, "done", second, cwd=cwd)
+    row["message"] |= {"model": model, "usage": usage}
+    return row
+
+
+def groups(home, by, field="tokens_out", **options):
+    return {group.key: getattr(group, field) for group in home.stats(by=by, **options).groups}
+
+
+def test_days_weeks_and_months_in_a_time_zone(home):
+    # 09:00 and 18:45 UTC on Sunday the 1st, and 23:00 on the 31st.
+    seconds = (0, 9.75 * HOUR, (30 * 24 + 14) * HOUR)
+    home.jsonl(f"{CLAUDE}/s.jsonl", [reply(f"u{n}", at, output_tokens=10**n) for n, at in enumerate(seconds)])
+    assert groups(home, "day") == {"2026-03-01": 11, "2026-03-31": 100}
+    assert groups(home, "day", timezone="asia/kolkata") == {"2026-03-01": 1, "2026-03-02": 10, "2026-04-01": 100}
+    assert groups(home, "week", timezone="Asia/Kolkata") == {"2026-02-23": 1, "2026-03-02": 10, "2026-03-30": 100}
+    assert groups(home, "month", "messages", timezone="Asia/Kolkata") == {"2026-03": 2, "2026-04": 1}
+    assert groups(home, "agent", since="2026-03-15") == {"claude": 100}
+    with pytest.raises(BacktrailError, match="unknown time zone"):
+        home.stats(timezone="Mars/Olympus")
+
+
+def test_list_prices_fill_in_what_the_log_did_not_record(home):
+    cached = {"cache_read_input_tokens": 10_000, "cache_creation_input_tokens": 3000}
+    rows = [
+        reply(
+            "a", 0, input_tokens=1000, output_tokens=100, cache_creation={"ephemeral_1h_input_tokens": 1000}, **cached
+        ),
+        reply("b", 1, "anthropic/claude-sonnet-4-5", input_tokens=300_000, output_tokens=100),
+        reply("c", 2, "homegrown-7b", input_tokens=5),
+        reply("d", 3, "claude-opus-4-1", input_tokens=5) | {"costUSD": 0.25},
+    ]
+    home.jsonl(f"{CLAUDE}/s.jsonl", rows)
+    short, long = (1000 * 3 + 100 * 15 + 10_000 * 0.3 + 2000 * 3.75 + 1000 * 6) / 1e6, (300_000 * 6 + 100 * 22.5) / 1e6
+    shown = home.json("stats", "--by", "model")
+    assert (shown["cost"], shown["unpriced_models"]) == (0.25, ["homegrown-7b"])
+    assert shown["cost_estimated"] == pytest.approx(0.25 + short + long)
+    assert {each["key"]: each["cost_estimated"] for each in shown["groups"]}["claude-sonnet-4-5"] == pytest.approx(
+        short
+    )
+    assert "unknown" in next(
+        line for line in home.run("stats", "--by", "model").stdout.split("\n") if line.startswith("homegrown")
+    )
+
+
+def test_a_project_has_its_subfolders_and_worktrees(home):
+    shop, branch = home.path / "shop", home.path / "shop-fix"
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-C", shop]
+    (shop / "api").mkdir(parents=True)
+    for command in (["init"], ["commit", "--allow-empty", "-m", "Begin"], ["worktree", "add", branch]):
+        subprocess.run([*git, *command], check=True, capture_output=True)
+    for name, cwd in {"top": shop, "below": shop / "api", "tree": branch, "other": home.path / "shopping"}.items():
+        home.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", name, "hello", session=name, cwd=str(cwd))])
+    assert set(home.sessions(project="shop")) == set(home.sessions(project=branch)) == {"top", "below", "tree"}
+    assert set(home.sessions(project="shop/api")) == {"below"}
+    assert groups(home, "project", "sessions") == {str(shop): 3, str(home.path / "shopping"): 1}

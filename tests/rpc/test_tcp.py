@@ -1,0 +1,125 @@
+import os
+import subprocess
+import urllib.request
+from contextlib import contextmanager
+
+import grpc
+import pytest
+import trustme
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
+
+from backtrail import AsyncClient, BacktrailError, Client, daemon
+from backtrail.v1 import logs_pb2, logs_pb2_grpc
+from tests.harness import PROGRAM, eventually
+from tests.logs import CLAUDE, claude
+
+
+@contextmanager
+def serving(home, *flags):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "before password=hunter2222 after")])
+    with subprocess.Popen([PROGRAM, "serve", *map(str, flags)], stderr=subprocess.DEVNULL) as process:
+        try:
+            yield eventually(lambda: (found := daemon.find(str(home.data))) and found.pid == process.pid and found)
+        finally:
+            process.terminate()
+
+
+def refusal(call):
+    with pytest.raises(BacktrailError) as refused:
+        list(call())
+    return refused.value.code
+
+
+def test_every_call_but_health_needs_the_token(own):
+    own.client.locate()
+    with (
+        serving(own, "--replace", "--listen", "127.0.0.1:0") as running,
+        grpc.insecure_channel(running.listen) as channel,
+    ):
+        token = own.data / "token"
+        assert token.stat().st_mode & 0o777 == 0o600
+        assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
+        for method in logs_pb2.DESCRIPTOR.services_by_name["LogService"].methods:
+            with pytest.raises(grpc.RpcError) as refused:
+                next(channel.unary_stream(f"/backtrail.v1.LogService/{method.name}")(b""))
+            assert refused.value.code() is grpc.StatusCode.UNAUTHENTICATED
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            next(
+                reflection_pb2_grpc.ServerReflectionStub(channel).ServerReflectionInfo(
+                    iter([reflection_pb2.ServerReflectionRequest()])
+                )
+            )
+        assert (
+            refusal(lambda: Client(running.listen, token=token.read_text()[:-2]).search("before")) == "UNAUTHENTICATED"
+        )
+        assert own.run("search", "before", "--address", running.listen, "--token-file", token).returncode == 0
+        remote = os.environ | {"BACKTRAIL_ADDRESS": running.listen, "BACKTRAIL_TOKEN": token.read_text()}
+        assert own.run("now", env=remote).returncode == 0
+
+
+def test_what_a_tcp_caller_may_not_do(own):
+    own.configure()
+    with serving(own, "--listen", "127.0.0.1:0") as running:
+        client = Client(running.listen, token_file=own.data / "token")
+        for options in ({"paths": "/etc"}, {"project": "/"}, {"file": "x"}, {"no_redact": True}):
+            assert refusal(lambda options=options: client.search("before", **options)) == "PERMISSION_DENIED"
+        with grpc.insecure_channel(running.listen) as channel, pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
+            logs_pb2_grpc.LogServiceStub(channel).Locate(
+                logs_pb2.LocateRequest(caller={"environment": {"HOME": "/"}}),
+                metadata=[("authorization", f"Bearer {(own.data / 'token').read_text().strip()}")],
+            )
+        assert [match.record.text for match in client.search("after", fresh=True)] == ["before password=*** after"]
+        for guess in ("hunter", "password=h", r"(?<=2 )after", "before(?=.*hunter)", r"\*|hunter"):
+            assert list(client.search(guess, regex=True)) == list(client.search(guess)) == []
+        assert list(client.search("hunter2222", ranked=True)) == []
+        assert list(client.watch("hunter", cursor=client.now().finish().cursor.split("-")[0] + "-0", timeout=0)) == []
+        assert (
+            refusal(lambda: client.purge(sessions="s"))
+            == refusal(lambda: client.diagnose(repair=True))
+            == "PERMISSION_DENIED"
+        )
+        own.configure(tcp_may=["purge"])
+        assert len(client.purge(sessions="s")) == 1
+
+
+async def test_tls_with_client_certificates(own):
+    authority = trustme.CA()
+    ca = own.write("ca.pem", authority.cert_pem.bytes())
+    server, caller = (
+        own.write(f"{name}.pem", authority.issue_cert(name).private_key_and_cert_chain_pem.bytes())
+        for name in ("127.0.0.1", "caller.example.org")
+    )
+    with serving(
+        own, "--listen", "127.0.0.1:0", "--tls-cert", server, "--tls-key", server, "--tls-client-ca", ca
+    ) as running:
+        token = own.data / "token"
+        async with AsyncClient(running.listen, token_file=token, ca=ca, cert=caller, key=caller) as client:
+            assert (await client.stats().finish()).totals.messages == 1
+        for credentials in ({}, {"ca": ca}):
+            assert refusal(Client(running.listen, token_file=token, **credentials).sessions) == "UNAVAILABLE"
+        assert refusal(Client(running.listen, ca=ca, cert=caller, key=caller).sessions) == "UNAUTHENTICATED"
+
+
+def test_beyond_loopback_it_refuses_to_start_without_tls(own):
+    done = own.run("serve", "--listen", "0.0.0.0:0")
+    assert (done.returncode, "needs --tls-cert" in done.stderr) == (4, True)
+
+
+def test_loopback_tcp_can_stand_in_for_the_socket(own):
+    os.environ["BACKTRAIL_TRANSPORT"] = "tcp"
+    own.jsonl("logs/s.jsonl", [claude("user", "u", "hello")])
+    assert own.search("hello", paths="logs") == ["hello"]
+    address = own.json("daemon", "status")["address"]
+    assert address.startswith("127.0.0.1:")
+    assert refusal(Client(address).sessions) == "UNAUTHENTICATED"
+
+
+def test_metrics(own):
+    with serving(own, "--metrics", 0) as running:
+        own.search("before")
+        page = eventually(
+            lambda: "Search" in (text := urllib.request.urlopen(running.metrics).read().decode()) and text
+        )
+    assert 'backtrail_calls_total{method="Search",status="OK"} 1.0' in page
+    assert "backtrail_log_files 1.0" in page
