@@ -24,6 +24,11 @@ class Reader:
     is_index: ClassVar[bool] = False
     """It reads a layout's `indexes`, and only labels sessions."""
 
+    @classmethod
+    def is_in_place(cls, log: Log) -> bool:
+        """Whether the file lies where this agent's would. It alone tells apart agents that share a format."""
+        return True
+
 
 class LineReader(Reader, ABC):
     """Reads an append-only JSONL file, plain or zstd, that holds one session.

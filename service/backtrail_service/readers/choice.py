@@ -51,7 +51,7 @@ def choose_reader(log: Log, is_index: bool = False) -> type[Reader] | None:
     asked = [
         reader
         for reader in candidates(log.source)
-        if reader.is_index == is_index and any(map(name_test(*reader.files), names))
+        if reader.is_index == is_index and any(map(name_test(*reader.files), names)) and reader.is_in_place(log)
     ]
     if file_format == "sqlite":
         chosen = asyncio.run(_claim_database(log, [reader for reader in asked if issubclass(reader, DatabaseReader)]))
