@@ -13,6 +13,8 @@ _MODULES = (
     "codex",
     "claude",
     "opencode",
+    "gemini",
+    "qwen",
     "plain_roots",
 )
 

@@ -1,0 +1,205 @@
+"""Qwen Code: a JSONL file for each session and sub-agent, with Gemini's parts inside each row."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from backtrail_service.readers.agent_settings import configured_place
+from backtrail_service.readers.base import Agent, DocumentReader, LineReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.gemini_chat import Chat, writer_of_document
+from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, is_final_answer, part_pieces, prompt_pieces
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig
+from backtrail_service.records import Message, Part, Piece, Usage
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Layout, Root
+
+_INJECTED_SUBTYPES = ("notification", "cron", "goal_runtime", "agent_mention", "agent_message")
+_FINISHED_STATUSES = ("completed", "failed", "cancelled")
+# Prompt, cached, reply, thoughts and total.
+_REPLY_COUNTERS = (
+    "promptTokenCount",
+    "cachedContentTokenCount",
+    "candidatesTokenCount",
+    "thoughtsTokenCount",
+    "totalTokenCount",
+)
+_TELEMETRY_COUNTERS = tuple(
+    f"{name}_token_count" for name in ("input", "cached_content", "output", "thoughts", "total")
+)
+
+
+@dataclass
+class QwenReader(LineReader):
+    agent = "qwen"
+
+    is_subagent: bool = False
+    model: str = ""
+    request: str = ""
+    """Keys the usage of the reply in progress, which each of its rows may repeat."""
+    counters: list[int] = field(default_factory=list)
+    unanswered: list[int] = field(default_factory=list)
+    """The counters of the last request in the telemetry that no reply has accounted for."""
+    last_answer: Row = field(default_factory=dict)
+    """The id and time of a sub-agent's text. Whether calls follow it shows only in the next row."""
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        return {"uuid", "sessionId"} <= row.keys() and ("parts" in as_row(row.get("message")) or "systemPayload" in row)
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        self.is_subagent = log.stem.startswith("agent-")
+        out.session.native_id = log.stem.removeprefix("agent-")
+        if self.is_subagent:
+            out.session.relation = "subagent"
+            self.model = as_text(dig(log.json_beside(f"{log.stem}.meta.json"), "persistedCliFlags", "model"))
+        else:
+            out.session.resume = ["qwen", "--resume", log.stem]
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        self._note_origin(row, out)
+        kind, parts = row.get("type"), dig(row, "message", "parts")
+        if kind == "assistant":
+            self._reply(row, part_pieces(parts), line, out)
+        elif kind == "user":
+            self._end_subagent_turn(out)
+            is_typed = row.get("provenance") in (None, "real_user") and row.get("subtype") not in _INJECTED_SUBTYPES
+            pieces = prompt_pieces(parts) if is_typed else part_pieces(parts, Part.INJECTED)
+            self.counters = []
+            out.add(_message(row, line, "user", pieces))
+        elif kind == "tool_result":
+            self.counters = []
+            out.add(_message(row, line, "tool", part_pieces(parts, Part.TOOL_RESULT)))
+        elif kind == "system":
+            self._system(row, as_row(row.get("systemPayload")), line, out)
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        if self.is_subagent:
+            facts = as_row(log.json_beside(f"{log.stem}.meta.json"))
+            out.session.title = as_text(facts.get("description"))
+            if facts.get("status") in _FINISHED_STATUSES:
+                self._end_subagent_turn(out)
+
+    def _note_origin(self, row: Row, out: Transcript) -> None:
+        session = out.session
+        session.cwd = session.cwd or as_text(row.get("cwd"))
+        session.branch = as_text(row.get("gitBranch")) or session.branch
+        if self.is_subagent:
+            session.parent = session.parent or as_text(row.get("sessionId"))
+        elif origin := as_text(dig(row, "forkedFrom", "sessionId")):
+            session.parent, session.relation = origin, "fork"
+
+    def _reply(self, row: Row, pieces: list[Piece], line: int, out: Transcript) -> None:
+        message = _message(row, line, "assistant", pieces)
+        self.model = message.model = as_text(row.get("model")) or self.model
+        if self.is_subagent:
+            self.last_answer = {"key": message.key, "time": row.get("timestamp")} if is_final_answer(pieces) else {}
+        else:
+            message.ends_turn = is_final_answer(pieces)
+        out.add(message)
+        if usage := as_row(row.get("usageMetadata")):
+            counters = [as_count(usage.get(name)) for name in _REPLY_COUNTERS]
+            if counters[:1] != self.counters[:1]:
+                self.request = as_text(row.get("uuid")) or message.key
+            self.counters, self.unanswered = counters, []
+            out.spend(_usage(self.request, message, self.model, counters))
+
+    def _end_subagent_turn(self, out: Transcript) -> None:
+        if answer := self.last_answer:
+            self.last_answer = {}
+            key, time = f"end {answer['key']}", moment(answer["time"])
+            out.add(Message(key, "assistant", time, [], counted=False, ends_turn=True))
+
+    def _system(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+        subtype, session = row.get("subtype"), out.session
+        if subtype == "ui_telemetry":
+            event = as_row(payload.get("uiEvent"))
+            if as_text(event.get("event.name")).endswith(".api_response") and "subagent_name" not in event:
+                self.unanswered = [as_count(event.get(name)) for name in _TELEMETRY_COUNTERS]
+        elif subtype == "chat_compression":
+            self._compaction(row, payload, line, out)
+        elif subtype == "custom_title":
+            session.title = as_text(payload.get("customTitle"))
+        elif subtype == "parent_session" and not session.parent:
+            session.parent, session.relation = as_text(payload.get("parentSessionId")), "subagent"
+
+    def _compaction(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+        # The rest of the new history repeats turns that the log already has.
+        history = (
+            piece for turn in as_rows(payload.get("compressedHistory")) for piece in part_pieces(turn.get("parts"))
+        )
+        summary = next(
+            (piece.text for piece in history if piece.part is Part.MESSAGE and SUMMARY_TAG in piece.text), ""
+        )
+        message = _message(row, line, "assistant", [Piece(Part.SUMMARY, summary)])
+        message.counted = False
+        if summary:
+            out.add(message)
+        if self.unanswered:
+            out.spend(_usage(message.key, message, self.model, self.unanswered))
+            self.unanswered = []
+
+
+def _message(row: Row, line: int, role: str, pieces: list[Piece]) -> Message:
+    """Rows that share a uuid either repeat each other or hold the rest of one message."""
+    uuid = as_text(row.get("uuid"))
+    key = f"{uuid or line} {digest(*(piece.call_id or piece.text for piece in pieces))}"
+    return Message(key, role, moment(row.get("timestamp")), pieces, line, copyable=bool(uuid))
+
+
+def _usage(key: str, message: Message, model: str, counters: list[int]) -> Usage:
+    prompt, cached, output, thoughts, total = counters
+    if total >= prompt + output + thoughts:  # only some providers count thoughts apart from the reply
+        output += thoughts
+    return Usage(key, message.time, model, max(prompt - cached, 0), output, cached, copyable=message.copyable)
+
+
+class WholeChatReader(DocumentReader):
+    """The first releases wrote Gemini CLI's document."""
+
+    agent = "qwen"
+    files = ("*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return writer_of_document(log) == cls.agent
+
+    def read(self, log: Log) -> None:
+        chat = Chat(log)
+        chat.read_whole(log.json)
+        chat.finish("qwen")
+
+
+def _configured_projects(caller: Caller) -> Iterator[str]:
+    settings = os.path.join(caller.variable_path("QWEN_HOME") or caller.absolute("~/.qwen"), "settings.json")
+    if folder := configured_place(caller, settings, "advanced", "runtimeOutputDir"):
+        yield f"{folder}/projects"
+
+
+_HOMES = ("$QWEN_RUNTIME_DIR", "$QWEN_HOME", "~/.qwen")
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "qwen-projects",
+            tuple(f"{home}/projects" for home in _HOMES),
+            "jsonl",
+            Layout(
+                ("*/chats/*.jsonl", "*/chats/archive/*.jsonl", "*/subagents/*/agent-*.jsonl"), skip=("*.ledger.jsonl",)
+            ),
+            agent="qwen",
+            more_places=_configured_projects,
+        ),
+        Root(
+            "qwen-chats",
+            tuple(f"{home}/tmp" for home in _HOMES),
+            "json",
+            Layout(("*/chats/session-*.json",)),
+            agent="qwen",
+        ),
+    ),
+    readers=(QwenReader, WholeChatReader),
+)

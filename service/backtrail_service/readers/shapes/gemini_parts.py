@@ -1,0 +1,64 @@
+"""Content as the Gemini API has it: parts, each told by the member that it holds."""
+
+from backtrail_service.readers.shapes.blocks import Wrappers, join_text
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.values import Row, as_row, as_text
+from backtrail_service.records import Part, Piece
+
+SUMMARY_TAG = "<state_snapshot>"
+
+_WRAPPERS = Wrappers("session_context", "hook_context", "loaded_context", "system-reminder", "qwen:[a-z-]+")
+_REFERENCED_FILES = "--- Content from referenced files ---"
+_HARNESS_OPENINGS = (
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "System: Please continue.",
+    "[Function Response: ",
+)
+
+
+def part_pieces(content: object, text_part: Part = Part.MESSAGE) -> list[Piece]:
+    """`content` is a string, one part or a list of parts."""
+    return join_text([piece for part in _listed(content) if (piece := _piece(part, text_part))])
+
+
+def prompt_pieces(content: object) -> list[Piece]:
+    """A user turn, which also carries tool results, attached files and the harness's own notes."""
+    parts = _listed(content)
+    if any("functionResponse" in part for part in parts):
+        return part_pieces(parts, Part.TOOL_RESULT)
+    pieces: list[Piece] = []
+    is_attached = False
+    for part in parts:
+        text = as_text(part.get("text"))
+        if is_attached or text.startswith(_HARNESS_OPENINGS):
+            pieces.append(Piece(Part.INJECTED, text))
+        elif text.lstrip().startswith(SUMMARY_TAG):
+            pieces.append(Piece(Part.SUMMARY, text))
+        else:
+            said, marker, attached = text.partition(_REFERENCED_FILES)
+            is_attached = bool(marker)
+            pieces += [*_WRAPPERS.split(said.rstrip() if marker else said), Piece(Part.INJECTED, marker + attached)]
+    return join_text(pieces)
+
+
+def is_final_answer(pieces: list[Piece]) -> bool:
+    """No stop reason is logged, but a reply that calls no tool hands the turn back."""
+    parts = {piece.part for piece in pieces}
+    return Part.MESSAGE in parts and Part.TOOL_CALL not in parts
+
+
+def _listed(content: object) -> list[Row]:
+    parts = content if isinstance(content, list) else [content]
+    return [{"text": part} if isinstance(part, str) else as_row(part) for part in parts]
+
+
+def _piece(part: Row, text_part: Part) -> Piece | None:
+    if call := as_row(part.get("functionCall")):
+        return tool_call(call.get("name"), call.get("args"), call.get("id"))
+    if answer := as_row(part.get("functionResponse")):
+        response = answer.get("response")
+        output = as_row(response)["output"] if as_row(response).keys() == {"output"} else response
+        return tool_result(output, answer.get("id"), answer.get("name"))
+    text = as_text(part.get("text"))
+    return Piece(Part.REASONING if part.get("thought") else text_part, text) if text else None

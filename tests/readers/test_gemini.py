@@ -1,0 +1,84 @@
+import hashlib
+
+from tests.logs import at
+
+CHATS = ".gemini/tmp/orchard/chats"
+TOKENS = {"input": 100, "cached": 60, "output": 7, "thoughts": 2}
+RESULT = {"functionResponse": {"id": "c1", "name": "write_file", "response": {"output": "Wrote 3 rows"}}}
+CALL = {"id": "c1", "name": "write_file", "args": {"file_path": "pears.csv"}}
+
+
+def header(session, **more):
+    return {"sessionId": session, "projectHash": "abc", "startTime": at(0), **more}
+
+
+def user(key, *texts):
+    return {"id": key, "type": "user", "timestamp": at(1), "content": [{"text": text} for text in texts]}
+
+
+def reply(key, content, **more):
+    return {"id": key, "type": "gemini", "timestamp": at(2), "content": content, "model": "gemini-2.5-pro", **more}
+
+
+def test_a_message_that_is_written_many_times_counts_once(home):
+    first = reply("r1", "Saving.", thoughts=[{"subject": "Plan", "description": "A table"}], tokens=TOKENS)
+    restated = [{"text": "**Plan** A table", "thought": True}, {"text": "Saving."}, {"functionCall": CALL}]
+    home.write(".gemini/tmp/orchard/.project_root", "/work/orchard\n")
+    home.jsonl(f"{CHATS}/session-a.jsonl", [header("g1"), user("c", "<session_context>Linux</session_context>")])
+    for rows in (
+        [user("u1", "List @pears", "\n--- Content from referenced files ---", "Comice"), first],
+        [first | {"toolCalls": [CALL]}, first | {"toolCalls": [CALL | {"result": [RESULT]}]}],
+        [{"id": "u2", "type": "user", "content": [RESULT]}, reply("r2", "Saved.", tokens=TOKENS)],
+        [{"$patch": {"updates": [{"id": "r1", "content": restated}]}}, {"id": "x", "type": "novelty"}],
+    ):
+        home.records()
+        home.append(f"{CHATS}/session-a.jsonl", rows)
+    assert home.said() == [
+        ("user", "injected", "<session_context>Linux</session_context>"),
+        ("user", "message", "List @pears"),
+        ("user", "injected", "--- Content from referenced files ---\nComice"),
+        ("assistant", "reasoning", "Plan\nA table"),
+        ("assistant", "message", "Saving."),
+        ("assistant", "tool_call", "file_path: pears.csv"),
+        ("tool", "tool_result", "Wrote 3 rows"),
+        ("assistant", "message", "Saved."),
+    ]
+    assert [record.text for record in home.records() if record.ends_turn] == ["Saved."]
+    assert (home.tokens(), home.tools(), home.skipped()) == ((80, 18, 120, 0), {"write_file": 1}, {})
+    session = home.sessions()["session-a"]
+    assert (session.title, session.cwd, session.resume) == ("List @pears", "/work/orchard", "gemini --resume g1")
+
+
+def test_what_is_taken_back_goes_but_stays_paid_for(home):
+    name = f"{CHATS}/session-b.jsonl"
+    home.jsonl(name, [header("g2"), user("u1", "Prune"), user("u2", "Fell"), reply("r", "Felled", tokens=TOKENS)])
+    assert home.search("fell") == ["Felled", "Fell"]
+    home.append(name, b'{"broken\n{"$rewindTo": "u2"}\n')
+    assert (home.said(), home.tokens()) == ([("user", "message", "Prune")], (40, 9, 60, 0))
+    home.append(name, [{"$set": {"messages": [user("u3", "Graft")], "summary": "Trees"}}])
+    session = home.sessions()["session-b"]
+    assert (home.said(), session.title, session.invalid) == ([("user", "message", "Graft")], "Trees", 1)
+
+
+def test_a_compaction_loses_nothing_and_repeats_nothing(home):
+    summary = "<state_snapshot>Two jobs</state_snapshot>"
+    rows = [header("g3"), user("u1", "Prune"), user("u2", "Water"), reply("r1", "Watered", tokens=TOKENS)]
+    rows += [user("s", summary), user("u3", "Water"), reply("r2", "Watered")]
+    home.jsonl(f"{CHATS}/session-c.jsonl", [*rows, {"$patch": {"removeIds": ["u1", "u2", "r1"]}}, user("u4", "Water")])
+    assert [text for _, _, text in home.said()] == ["Prune", "Water", "Watered", summary, "Water"]
+
+
+def test_older_documents_and_sub_agents_under_a_moved_home(home, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(home.path / "moved"))
+    project = f"moved/.gemini/tmp/{hashlib.sha256(b'/work/orchard').hexdigest()}"
+    home.write("moved/.gemini/projects.json", {"projects": {"/work/orchard": "orchard"}})
+    home.write(f"{project}/logs.json", [{"type": "user", "message": "Quinces"}])
+    home.write(f"{project}/chats/session-d.json", header("g4", messages=[user("u", "Quinces")]))
+    home.jsonl(f"{project}/chats/g4/g5.jsonl", [header("g5", kind="subagent"), user("u", "Medlars")])
+    assert {name: (each.cwd, each.relation, each.parent) for name, each in home.sessions().items()} == {
+        "session-d": ("/work/orchard", "", ""),
+        "g5": ("/work/orchard", "subagent", "session-d"),
+    }
+    assert [each.agent for each in home.client.sessions(paths="moved/.gemini", fresh=True)] == ["gemini"] * 2
+    home.jsonl(f"{project}/chats/session-d.jsonl", [header("g4"), user("u", "Quinces"), user("v", "Plums")])
+    assert (home.search("quinces"), home.search("plums")) == (["Quinces"], ["Plums"])
