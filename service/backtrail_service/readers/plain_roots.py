@@ -37,7 +37,6 @@ def _codex_notes(caller: Caller) -> tuple[str, ...]:
 
 AGENT = Agent(
     roots=(
-        Root("clawdbot-{}", ("~/.clawdbot/agents/*/sessions",), "jsonl", _JSONL, agent="openclaw"),
         Root("agents-sessions", ("~/.agents/sessions",), "jsonl", _JSONL),
         Root(
             "continue-sessions",

@@ -10,11 +10,13 @@ from backtrail_service.sources.model import Root
 ENTRY_POINT_GROUP = "backtrail.agents"
 
 _MODULES = (
+    "openclaw",
     "codex",
     "claude",
     "opencode",
     "gemini",
     "qwen",
+    "pi",
     "plain_roots",
 )
 

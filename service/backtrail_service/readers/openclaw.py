@@ -1,0 +1,183 @@
+"""OpenClaw, once Clawdbot and Moltbot: pi's records, first in files and then in a database for each agent."""
+
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+
+from backtrail_service.readers.base import Agent, DatabaseReader
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import content_pieces, join_text
+from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.packed_rows import packed_rows
+from backtrail_service.readers.shapes.pi_records import PiRecordReader
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_row, as_text, dig, first, unwrap
+from backtrail_service.records import Part, Piece
+from backtrail_service.sources.formats import FOLDER_LAYOUTS
+from backtrail_service.sources.model import Root
+
+_AGENT_SESSIONS = re.compile(r"[/\\]agents[/\\][^/\\]+[/\\]sessions[/\\]")
+# What the gateway puts before a prompt: facts about the chat, queued events, and the time.
+_PREAMBLE = re.compile(
+    r"(?:[^\n]*\(untrusted[^\n()]*\):\n```json\n.*?\n```\s*"
+    r"|System: \[[^\n]*\n+"
+    r"|\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]*\] )+",
+    re.DOTALL,
+)
+_HARNESS_OPENINGS = ("Read HEARTBEAT.md", "A new session was started via /new", "Pre-compaction memory flush")
+_GATEWAY_MODELS = ("delivery-mirror", "gateway-injected")
+_ARCHIVES = "session_transcript_archives"
+_REWRITES = "transcript_rewrite_watermarks"
+_COLD_ARCHIVES = "session_transcript_cold_archives"
+
+
+@dataclass
+class TranscriptReader(PiRecordReader):
+    agent = "openclaw"
+    newest_format = 4
+
+    last_reply: str = ""
+
+    @classmethod
+    def is_in_place(cls, log: Log) -> bool:
+        return bool(_AGENT_SESSIONS.search(log.path))
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        out.session.name = log.stem.partition(".jsonl")[0]  # a reset or deleted one has a further suffix
+
+    def resume_command(self, session_id: str) -> list[str]:
+        return ["openclaw", "agent", "--session-id", session_id]
+
+    def prompt_pieces(self, prompt: Row) -> list[Piece]:
+        if prompt.get("runtimeContext") or dig(prompt, "provenance", "kind") == "internal_system":
+            return content_pieces(prompt.get("content"), Part.INJECTED)
+        return join_text([share for piece in super().prompt_pieces(prompt) for share in _apart_from_gateway(piece)])
+
+    def read_message(self, row: Row, said: Row, line: int, out: Transcript) -> None:
+        if said.get("role") == "assistant":
+            texts = (piece.text.strip() for piece in content_pieces(said.get("content")) if piece.part is Part.MESSAGE)
+            before, self.last_reply = self.last_reply, digest(*texts)
+            if said.get("model") in _GATEWAY_MODELS:  # what was sent to the chat, often the reply over again
+                if before == self.last_reply:
+                    return
+                said = {**said, "model": ""}
+        elif said.get("role") == "user":
+            self.last_reply = ""
+        super().read_message(row, said, line, out)
+
+
+def _apart_from_gateway(piece: Piece) -> list[Piece]:
+    if piece.part is not Part.MESSAGE:
+        return [piece]
+    preamble = _PREAMBLE.match(piece.text)
+    start = preamble.end() if preamble else 0
+    if piece.text.startswith(_HARNESS_OPENINGS, start):
+        start = len(piece.text)
+    return [Piece(Part.MESSAGE, piece.text[start:]), Piece(Part.INJECTED, piece.text[:start].rstrip())]
+
+
+class AgentDatabaseReader(DatabaseReader):
+    """The database also holds the agent's credentials, so only the tables of sessions are queried."""
+
+    agent = "openclaw"
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return await db.has("transcript_events", "session_id", "seq", "event_json")
+
+    async def read(self, db: Database, log: Log) -> None:
+        self._db, self._tables = db, await db.tables()
+        holders = (f"SELECT DISTINCT session_id FROM {name}" for name in self._present("transcript_events", _ARCHIVES))
+        for listed in await db.rows(" UNION ".join(holders)):
+            await self._read_session(as_text(listed["session_id"]), log)
+        if _COLD_ARCHIVES in self._tables and await db.rows(f"SELECT 1 FROM {_COLD_ARCHIVES} LIMIT 1"):
+            log.report("has sessions in cold storage, which are not read until OpenClaw restores them")
+
+    async def _read_session(self, session_id: str, log: Log) -> None:
+        window = await self._one("session_windows", "*", "session_id = ?", session_id)
+        node = await self._one("session_nodes", "*", "current_session_id = ?", session_id)
+        title = as_text(first(node, "label", "display_name") or window.get("display_name"))
+        # Measuring the events means reading them, which a schema that marks its rewrites spares.
+        extent = "count(*), max(seq)" if _REWRITES in self._tables else "count(*), total(length(event_json))"
+        marks = [
+            await self._one("transcript_events", extent, "session_id = ?", session_id),
+            await self._one(_REWRITES, "*", "session_id = ?", session_id),
+            await self._one(_ARCHIVES, "count(*)", "session_id = ?", session_id),
+        ]
+        fingerprint = digest(str([title, window, marks]))
+        if log.is_current(session_id, fingerprint):
+            return
+        with log.transcript(session_id, fingerprint) as out:
+            out.session.native_id, out.session.title = session_id, title
+            await self._note_origin(window, out)
+            reader = TranscriptReader()
+            async for record in self._records(session_id):
+                if record is None:
+                    out.invalid += 1
+                else:
+                    reader.read(record, 0, out)
+            reader.catch_up(log, out)
+            if reader.format_version > reader.newest_format:
+                out.fingerprint = ""  # a session that is skipped as current would not be reported again
+
+    async def _note_origin(self, window: Row, out: Transcript) -> None:
+        if previous := as_text(window.get("previous_session_id")):  # a rewind or a compaction carries entries over
+            out.link(previous)
+        if spawner := window.get("spawned_by"):
+            then_current = "session_key = ? AND created_at <= ? ORDER BY created_at DESC"
+            parent = await self._one("session_windows", "session_id", then_current, spawner, window.get("created_at"))
+            out.session.parent, out.session.relation = as_text(parent.get("session_id")), "subagent"
+
+    async def _records(self, session_id: str) -> AsyncIterator[Row | None]:
+        """None stands for a record that cannot be read."""
+        if _ARCHIVES in self._tables:
+            async for archive in self._db.paged("archive_blob", _ARCHIVES, "session_id = ?", (session_id,)):
+                for record in packed_rows(archive["archive_blob"]):
+                    yield record
+        async for event in self._db.paged("*", "transcript_events", "session_id = ?", (session_id,), key="seq"):
+            if event["event_json"] is None:
+                yield next(packed_rows(event.get("event_zstd")), None)
+            else:
+                yield as_row(unwrap(event["event_json"])) or None
+
+    async def _one(self, table: str, columns: str, where: str, *parameters: object) -> Row:
+        """Empty if there is no such row, or this schema has no such table."""
+        query = f"SELECT {columns} FROM {table} WHERE {where} LIMIT 1"
+        found = await self._db.rows(query, *parameters) if table in self._tables else []
+        return found[0] if found else {}
+
+    def _present(self, *tables: str) -> list[str]:
+        return [table for table in tables if table in self._tables]
+
+
+_PLAIN = FOLDER_LAYOUTS["jsonl"]
+_LAYOUT = replace(
+    _PLAIN,
+    logs=(*_PLAIN.logs, "*.jsonl.{reset,deleted}.*"),
+    skip=(*_PLAIN.skip, "*.checkpoint.*", "*.trajectory.jsonl*", "*.{bak,lock,tmp}"),
+)
+_HOMES = (
+    "$OPENCLAW_STATE_DIR",
+    "$OPENCLAW_HOME/.openclaw",
+    "$CLAWDBOT_STATE_DIR",
+    "~/.openclaw",
+    "~/.openclaw-?*",  # profiles
+    "~/.moltbot",
+    "~/.moldbot",
+    "~/.kimi_openclaw",
+)
+
+AGENT = Agent(
+    roots=(
+        Root("clawdbot-{}", ("~/.clawdbot/agents/*/sessions",), "jsonl", _LAYOUT, agent="openclaw"),
+        Root("openclaw-{}", tuple(f"{home}/agents/*/sessions" for home in _HOMES), "jsonl", _LAYOUT, agent="openclaw"),
+        Root(
+            "openclaw-{}-db",
+            tuple(f"{home}/agents/*/agent/openclaw-agent.sqlite" for home in (*_HOMES, "~/.clawdbot")),
+            "sqlite",
+            agent="openclaw",
+        ),
+    ),
+    readers=(TranscriptReader, AgentDatabaseReader),
+)

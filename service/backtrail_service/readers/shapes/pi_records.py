@@ -1,0 +1,124 @@
+"""pi's records: a header, then a tree of entries. Abandoned branches stay in the log, and are read too."""
+
+import re
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from backtrail_service.readers.base import LineReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_text, dig, first
+from backtrail_service.records import INJECTING_ROLES, Message, Part, Piece, Usage
+
+_WRAPPERS = Wrappers("skill", "file", "system-reminder")
+_FILE_NAME = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d-]+Z_)?(.*?)(?:-topic-.*)?(?:\.jsonl.*)?", re.DOTALL)
+_CALLING_STOPS = (None, "toolUse", "tool_use")
+
+
+@dataclass
+class PiRecordReader(LineReader):
+    newest_format: ClassVar[int] = 3
+
+    format_version: int = 0
+    model: str = ""
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        # DeepSeek Harness opens with a header of the same type, but dates it differently.
+        return row.get("type") == "session" and {"id", "cwd"} <= row.keys() and "createdAt" not in row
+
+    @abstractmethod
+    def resume_command(self, session_id: str) -> list[str]: ...
+
+    def prompt_pieces(self, prompt: Row) -> list[Piece]:
+        return content_pieces(prompt.get("content"), wrappers=_WRAPPERS)
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        kind = row.get("type")
+        if kind == "session":
+            self._header(row, out)
+        elif kind == "message":
+            self.read_message(row, as_row(row.get("message")), line, out)
+        elif kind in ("compaction", "branch_summary"):
+            summary = _message(row, line, "assistant", [Piece(Part.SUMMARY, as_text(row.get("summary")))], False)
+            out.add(summary)
+            out.spend(_usage(summary, self.model, as_row(row.get("usage"))))
+        elif kind == "custom_message":
+            out.add(_message(row, line, "system", content_pieces(row.get("content"), Part.INJECTED), False))
+        elif kind == "model_change":
+            self.model = out.session.model = as_text(row.get("modelId"))
+        elif kind == "session_info":
+            out.session.title = as_text(row.get("name"))
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        if self.format_version > self.newest_format:
+            log.report(f"has the unknown format version {self.format_version}, so parts of it may be missing")
+
+    def read_message(self, row: Row, said: Row, line: int, out: Transcript) -> None:
+        role, content = as_text(said.get("role")), said.get("content")
+        if role == "assistant":
+            reply = _message(row, line, role, content_pieces(content))
+            self.model = reply.model = as_text(said.get("model")) or self.model
+            reply.ends_turn = said.get("stopReason") not in _CALLING_STOPS
+            out.add(reply)
+            out.spend(_usage(reply, self.model, as_row(said.get("usage") or row.get("usage"))))
+        elif role == "user":
+            out.add(_message(row, line, role, self.prompt_pieces(said)))
+        elif role in ("toolResult", "tool"):
+            out.add(_message(row, line, "tool", [tool_result(content, said.get("toolCallId"), said.get("toolName"))]))
+        elif role == "bashExecution":  # a command that the user ran
+            command = Piece(Part.MESSAGE, as_text(said.get("command")))
+            out.add(_message(row, line, "user", [command, tool_result(said.get("output"))]))
+        elif role in ("custom", "hookMessage", *INJECTING_ROLES):
+            speaker = role if role in INJECTING_ROLES else "system"
+            out.add(_message(row, line, speaker, content_pieces(content, Part.INJECTED)))
+        elif not role:
+            out.invalid += 1
+        elif pieces := content_pieces(content):  # extensions can add roles
+            out.add(_message(row, line, role, pieces))
+
+    def _header(self, header: Row, out: Transcript) -> None:
+        session = out.session
+        self.format_version = as_count(header.get("version"))
+        self.model = as_text(header.get("modelId"))
+        session.native_id = session.native_id or as_name(header.get("id"))
+        session.cwd = as_text(header.get("cwd"))
+        session.started = moment(header.get("timestamp"))
+        session.resume = self.resume_command(session.native_id)
+        if origin := _id_in_path(as_text(first(header, "parentSession", "branchedFrom"))):
+            out.link(origin)
+            if not session.relation:
+                session.parent, session.relation = origin, "fork"
+
+
+def _id_in_path(path: str) -> str:
+    """The path may be another system's, and is never opened."""
+    found = _FILE_NAME.fullmatch(re.split(r"[/\\]", path)[-1])
+    return found[1] if found else ""
+
+
+def _message(row: Row, line: int, role: str, pieces: list[Piece], counted: bool = True) -> Message:
+    time = moment(row.get("timestamp") or dig(row, "message", "timestamp"))
+    # Ids are short, and unique only within a file; the first version has none.
+    key = f"{as_name(row.get('id')) or line} {time.instant}"
+    return Message(key, role, time, pieces, line, copyable=True, counted=counted)
+
+
+def _usage(message: Message, model: str, counts: Row) -> Usage:
+    cost = counts.get("cost")
+    return Usage(
+        message.key,
+        message.time,
+        model,
+        as_count(first(counts, "input", "input_tokens")),
+        as_count(first(counts, "output", "output_tokens")),
+        as_count(first(counts, "cacheRead", "cache_read_input_tokens") or dig(counts, "cache", "read")),
+        as_count(first(counts, "cacheWrite", "cache_creation_input_tokens") or dig(counts, "cache", "write")),
+        as_amount(dig(cost, "total") or cost),
+        copyable=True,
+        cache_write_1h=as_count(counts.get("cacheWrite1h")),
+    )
