@@ -9,7 +9,7 @@ from backtrail_service.readers.base import Agent
 from backtrail_service.readers.values import as_text, dig, unwrap
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
-from backtrail_service.sources.model import Layout, Root
+from backtrail_service.sources.model import Root
 
 _JSONL, _MARKDOWN = FOLDER_LAYOUTS["jsonl"], FOLDER_LAYOUTS["markdown"]
 _APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support")
@@ -38,13 +38,6 @@ def _codex_notes(caller: Caller) -> tuple[str, ...]:
 AGENT = Agent(
     roots=(
         Root("agents-sessions", ("~/.agents/sessions",), "jsonl", _JSONL),
-        Root(
-            "continue-sessions",
-            ("~/.continue/sessions", "~/.config/continue/sessions"),
-            "json",
-            Layout(("*.json",), skip=("sessions.json",)),
-            agent="continue",
-        ),
         _editor_state("code-state", "Code"),
         _editor_state("cursor-state", "Cursor"),
         *(

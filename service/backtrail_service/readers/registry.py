@@ -17,6 +17,7 @@ _MODULES = (
     "gemini",
     "qwen",
     "pi",
+    "continue_dev",
     "plain_roots",
 )
 

@@ -1,0 +1,153 @@
+"""Continue, in an editor or as `cn`: a JSON document for each session, whose messages have no ids or times."""
+
+import re
+from itertools import accumulate
+from urllib.parse import unquote
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.completions import completion_pieces, function_call
+from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, Piece, Time, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_INDEX = "sessions.json"
+_PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
+_FILE_SCHEME = re.compile(r"file://(/(?=[A-Za-z](:|%3[Aa])))?")
+
+
+class ContinueReader(DocumentReader):
+    agent = "continue"
+    files = ("*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        document = as_row(log.json)
+        history = document.get("history")
+        return "sessionId" in document and isinstance(history, list) and all("message" in i for i in as_rows(history))
+
+    def read(self, log: Log) -> None:
+        document, out = log.json, log.transcript()
+        _describe(document, log, out)
+        time, key, is_linked = guessed(out.session.started), "", False
+        answered: set[str] = set()
+        prompts = []
+        for position, item in enumerate(document["history"], 1):
+            said = as_row(dig(item, "message"))
+            if not said:
+                out.invalid += 1
+                continue
+            # Each key covers all that came before, so only a copy of the whole history shares it.
+            key = digest(key, str([said.get(name) for name in ("role", "content", "toolCalls", "usage")]))
+            message = _message(key, item, time, position, answered)
+            if message.pieces:
+                out.add(message)
+            if counts := as_row(said.get("usage")):
+                if not is_linked:  # unrelated sessions may open with the same words, but not at the same price too
+                    out.link(key)
+                    is_linked = True
+                prompts.append(as_count(first(counts, "prompt_tokens", "promptTokens")))
+                out.spend(_usage(key, time, message.model or out.session.model, counts))
+        totals = as_row(document.get("usage"))
+        if not prompts:
+            out.spend(_usage(out.session.native_id, time, out.session.model, totals))
+        elif _counts_only_the_last(totals, prompts):
+            out.session.relation = "fork"
+
+
+def _describe(document: Row, log: Log, out: Transcript) -> None:
+    session, title, folder = out.session, as_text(document.get("title")), as_text(document.get("workspaceDirectory"))
+    session.native_id = as_text(document["sessionId"]) or log.stem
+    session.title = "" if title in _PLACEHOLDER_TITLES else title
+    scheme = _FILE_SCHEME.match(folder)
+    session.cwd = unquote(folder[scheme.end() :]) if scheme else folder
+    session.model = as_text(document.get("chatModelTitle"))
+    session.started = _creation(log, session.native_id)
+    session.resume = ["cn", "--fork", session.native_id]  # `--resume` takes no id, and opens the latest
+
+
+def _creation(log: Log, session_id: str) -> Time:
+    for entry in as_rows(unwrap(log.beside(_INDEX))):
+        if entry.get("sessionId") == session_id and (created := moment(entry.get("dateCreated"))).instant:
+            # The date is final, while the index is rewritten whenever any session is.
+            del log.side_files[log.depend_on(_INDEX)]
+            return created
+    return log.modified
+
+
+def _counts_only_the_last(totals: Row, prompts: list[int]) -> bool:
+    """A fork does not say that it is one, but its total leaves out the requests that it copied."""
+    total = as_count(totals.get("promptTokens"))
+    return 0 < total < sum(prompts) and total in accumulate(reversed(prompts))
+
+
+def _message(key: str, item: Row, time: Time, position: int, answered: set[str]) -> Message:
+    """`answered` has the calls whose results the last reply holds. An editor repeats them as messages."""
+    said = item["message"]
+    role = as_text(said.get("role"))
+    if role == "thinking":
+        thoughts = content_pieces(said.get("content"), Part.REASONING)
+        return Message(key, "assistant", time, thoughts, position, copyable=True, counted=False)
+    pieces = completion_pieces(said)
+    message = Message(key, role, time, pieces, position, copyable=True)
+    if role == "tool":
+        message.pieces = [piece for piece in pieces if piece.call_id not in answered]
+    elif role == "assistant":
+        message.pieces = _reply_pieces(item, pieces)
+        parts = {piece.part for piece in message.pieces}
+        message.ends_turn = Part.MESSAGE in parts and Part.TOOL_CALL not in parts
+        logged = (dig(each, "completionOptions", "model") for each in as_rows(item.get("promptLogs")))
+        message.model = as_text(dig(said, "usage", "model") or next(logged, ""))
+        answered.clear()
+        answered.update(piece.call_id for piece in message.pieces if piece.part is Part.TOOL_RESULT)
+    elif attached := _contents(item.get("contextItems")):
+        pieces.append(Piece(Part.INJECTED, attached))
+    if summary := as_text(item.get("conversationSummary")):  # `cn` also writes it as the message
+        message.pieces = [*(piece for piece in message.pieces if piece.text != summary), Piece(Part.SUMMARY, summary)]
+    return message
+
+
+def _reply_pieces(item: Row, said: list[Piece]) -> list[Piece]:
+    thought = as_text(dig(item, "reasoning", "text"))
+    pieces = [Piece(Part.REASONING, thought), *said] if thought else list(said)
+    called = {piece.call_id for piece in said if piece.part is Part.TOOL_CALL}
+    for state in as_rows(item.get("toolCallStates") or [item.get("toolCallState")]):
+        call = function_call(as_row(state.get("toolCall")))
+        if call.tool and call.call_id not in called:
+            pieces.append(call)
+        if output := _contents(state.get("output")):
+            pieces.append(tool_result(output, state.get("toolCallId") or call.call_id, call.tool))
+    return pieces
+
+
+def _contents(context_items: object) -> str:
+    return "\n".join(filter(None, (as_text(item.get("content")) for item in as_rows(context_items))))
+
+
+def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
+    details = as_row(first(counts, "prompt_tokens_details", "promptTokensDetails"))
+    cached = as_count(first(details, "cached_tokens", "cache_read_tokens", "cachedTokens"))
+    written = as_count(first(details, "cache_write_tokens", "cacheWriteTokens"))
+    uncached = max(as_count(first(counts, "prompt_tokens", "promptTokens")) - cached - written, 0)
+    output = as_count(first(counts, "completion_tokens", "completionTokens"))
+    cost = as_amount(counts.get("cost_cents")) / 100 or as_amount(counts.get("totalCost"))
+    return Usage(key, time, model, uncached, output, cached, written, cost, copyable=True)
+
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "continue-sessions",
+            ("~/.continue/sessions", "~/.config/continue/sessions", "$CONTINUE_GLOBAL_DIR/sessions"),
+            "json",
+            Layout(("*.json",), skip=(_INDEX,)),
+            agent="continue",
+        ),
+    ),
+    readers=(ContinueReader,),
+)
