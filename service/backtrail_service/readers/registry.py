@@ -18,6 +18,7 @@ _MODULES = (
     "qwen",
     "pi",
     "continue_dev",
+    "copilot_cli",
     "plain_roots",
 )
 

@@ -1,0 +1,38 @@
+"""What the three stores have in common. They key prompts, answers and requests alike, so each counts once."""
+
+import os
+
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers
+from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.records import SessionFacts, Time, Usage
+
+WRAPPERS = Wrappers("current_datetime", "reminder", "system_notification", "skill-context")
+
+
+def identify(session: SessionFacts, session_id: str) -> None:
+    session.name = session.native_id = session_id
+    session.resume = ["copilot", f"--resume={session_id}"]
+
+
+def turn_key(turn: int, role: str, text: str) -> str:
+    return f"{turn} {role} {digest(text)}"
+
+
+def request_key(number: int, counters: list[int]) -> str:
+    """Requests for a reply are numbered from 1; a compaction has 0."""
+    return f"{number} {counters}"
+
+
+def usage_of(key: str, time: Time, model: str, counters: list[int]) -> Usage:
+    """The log's `cost` is a count of premium requests, not money."""
+    prompt, output, cached, written = counters
+    return Usage(key, time, model, max(prompt - cached - written, 0), output, cached, written, copyable=True)
+
+
+def logged_sessions(log: Log, folder: str) -> set[str]:
+    return {
+        name.removesuffix(".jsonl")
+        for name in log.names_beside(folder)
+        if name.endswith(".jsonl") or os.path.isfile(os.path.join(log.folder, folder, name, "events.jsonl"))
+    }

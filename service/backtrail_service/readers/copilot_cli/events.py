@@ -1,0 +1,200 @@
+"""A session's log of events."""
+
+import os
+from dataclasses import dataclass, field
+
+import yaml
+
+from backtrail_service.readers.base import LineReader
+from backtrail_service.readers.copilot_cli.common import (
+    WRAPPERS,
+    identify,
+    request_key,
+    turn_key,
+    usage_of,
+)
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, first
+from backtrail_service.records import Message, Part, Piece, Usage
+
+_NEWEST_FORMAT = 1
+_INJECTING_SOURCES = ("skill", "agent", "system")
+_COUNTERS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+_OUTPUT = _COUNTERS.index("outputTokens")
+_REMEMBERED_CALLS = 256
+
+
+@dataclass
+class EventReader(LineReader):
+    agent = "copilot"
+
+    format_version: int = 0
+    model: str = ""
+    turns: int = 0
+    requests: int = 0
+    """How many usage records there were. Logs without any give only output and totals."""
+    tools: dict[str, str] = field(default_factory=dict)
+    """The latest calls' tools, by call id."""
+    last_thought: str = ""
+    run_output: int = 0
+    """Output tokens already counted from the replies of this run."""
+    totals: dict[str, list[int]] = field(default_factory=dict)
+    """By model, as of the last shutdown."""
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        is_event = row.get("type") in ("session.start", "user.message", "assistant.message")
+        return is_event and isinstance(row.get("data"), dict)
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        identify(out.session, os.path.basename(log.folder) if log.stem == "events" else log.stem)
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        kind, data = as_text(row.get("type")), as_row(row.get("data"))
+        time = moment(row.get("timestamp"))
+        key = f"{as_name(row.get('id')) or line} {time.instant}"
+        message = Message(key, "assistant", time, [], line, copyable=True)
+        if subagent := as_text(row.get("agentId") or data.get("parentToolCallId")):
+            message.meta = {"subagent": subagent}
+        if kind == "user.message":
+            self._prompt(data, message, out)
+        elif kind == "assistant.message":
+            self._reply(data, message, out)
+        elif kind == "assistant.reasoning":
+            message.pieces, message.counted = self._new_thought(data.get("content")), False
+        elif kind.startswith("tool."):
+            self._tool(kind, data, message)
+        elif kind in ("system.message", "system.notification"):
+            message.role, message.counted = "system", False
+            message.pieces = content_pieces(data.get("content"), Part.INJECTED)
+        elif kind == "abort":
+            message.counted, message.ends_turn = False, not subagent
+        elif kind.startswith("session."):
+            self._session_event(kind, data, message, out)
+        if message.pieces or message.ends_turn:
+            out.add(message)
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        if self.format_version > _NEWEST_FORMAT:
+            log.report(f"has the unknown format version {self.format_version}, so parts of it may be missing")
+        if log.stem == "events":
+            session, workspace = out.session, _workspace(log)
+            session.title = as_text(first(workspace, "name", "summary")) or session.title
+            session.cwd = session.cwd or as_text(workspace.get("cwd"))
+            session.branch = session.branch or as_text(workspace.get("branch"))
+
+    def _prompt(self, data: Row, message: Message, out: Transcript) -> None:
+        message.role, text = "user", as_text(data.get("content"))
+        is_generated = as_text(data.get("source")).startswith(_INJECTING_SOURCES) or data.get("isAutopilotContinuation")
+        if is_generated or message.meta:  # a sub-agent's task repeats the call that started it
+            message.pieces = content_pieces(text, Part.INJECTED)
+            return
+        if not self.turns:
+            out.link(f"{message.key} {text}")
+        self.turns += 1
+        self.last_thought = ""
+        message.key, message.pieces = turn_key(self.turns, "user", text), content_pieces(text, wrappers=WRAPPERS)
+
+    def _reply(self, data: Row, message: Message, out: Transcript) -> None:
+        model, text = as_text(data.get("model")) or self.model, as_text(data.get("content"))
+        calls = [self._call(call.get("name"), call) for call in as_rows(data.get("toolRequests"))]
+        message.pieces = [*self._new_thought(data.get("reasoningText")), *content_pieces(text), *calls]
+        if not self.requests:
+            output = as_count(data.get("outputTokens"))
+            self.run_output += output
+            out.spend(Usage(message.key, message.time, model, tokens_out=output, copyable=True))
+        if not message.meta:
+            self.model = message.model = model
+            message.ends_turn = not calls and data.get("phase") != "commentary"
+            if text and not calls:
+                message.key = turn_key(self.turns, "assistant", text)
+
+    def _new_thought(self, content: object) -> list[Piece]:
+        """Some releases log reasoning both as an event and on its reply."""
+        text = as_text(content)
+        if not text or digest(text) == self.last_thought:
+            return []
+        self.last_thought = digest(text)
+        return [Piece(Part.REASONING, text)]
+
+    def _tool(self, kind: str, data: Row, message: Message) -> None:
+        call_id = as_name(data.get("toolCallId"))
+        if kind == "tool.execution_start" and call_id not in self.tools:
+            message.pieces = [self._call(data.get("toolName"), data)]
+        elif kind == "tool.execution_complete":
+            output = dig(data, "result", "content") or dig(data, "error", "message") or first(data, "result", "error")
+            message.role, message.pieces = "tool", [tool_result(output, call_id, self.tools.get(call_id))]
+
+    def _call(self, name: object, call: Row) -> Piece:
+        piece = tool_call(name, call.get("arguments"), call.get("toolCallId"))
+        self.tools[piece.call_id] = piece.tool
+        if len(self.tools) > _REMEMBERED_CALLS:
+            del self.tools[next(iter(self.tools))]
+        return piece
+
+    def _session_event(self, kind: str, data: Row, message: Message, out: Transcript) -> None:
+        session = out.session
+        if kind == "session.start" and not self.format_version:
+            self.format_version = as_count(data.get("version")) or 1
+            identify(session, as_text(data.get("sessionId")) or session.native_id)
+            session.started = moment(data.get("startTime"))
+        if kind in ("session.start", "session.resume", "session.context_changed"):
+            context = as_row(data.get("context")) or data
+            session.cwd = session.cwd or as_text(context.get("cwd"))
+            session.branch = as_text(context.get("branch")) or session.branch
+            self.model = as_text(data.get("selectedModel")) or self.model
+            if kind == "session.resume":  # a run that crashed is in no total
+                self.run_output = 0
+        elif kind == "session.model_change":
+            self.model = as_text(data.get("newModel")) or self.model
+        elif kind == "session.title_changed":
+            session.title = as_text(data.get("title"))
+        elif kind == "session.usage_record":
+            self.requests += 1
+            counters, model = _counters(data.get("usage")), as_text(dig(data, "usage", "model")) or self.model
+            out.spend(usage_of(request_key(self.requests, counters), message.time, model, counters))
+        elif kind == "session.compaction_complete":
+            message.pieces, message.counted = content_pieces(data.get("summaryContent"), Part.SUMMARY), False
+            spent = as_row(data.get("compactionTokensUsed"))
+            older = [*(as_count(spent.get(name)) for name in ("input", "output", "cachedInput")), 0]
+            counters = _counters(spent) if "inputTokens" in spent else older
+            out.spend(
+                usage_of(request_key(0, counters), message.time, as_text(spent.get("model")) or self.model, counters)
+            )
+        elif kind == "session.shutdown" and not self.requests:
+            self._spend_totals(as_row(data.get("modelMetrics")), message, out)
+
+    def _spend_totals(self, metrics: Row, event: Message, out: Transcript) -> None:
+        before, self.totals = self.totals, {model: _counters(dig(each, "usage")) for model, each in metrics.items()}
+        growth = [now - then for now, then in zip(_summed(self.totals), _summed(before), strict=True)]
+        if min(growth) < 0 or growth[_OUTPUT] < self.run_output:  # some releases start from zero on every run
+            before = {}
+        for model in sorted(self.totals, key=lambda model: model != self.model):
+            pairs = zip(self.totals[model], before.get(model, [0] * len(_COUNTERS)), strict=True)
+            grown = [max(now - then, 0) for now, then in pairs]
+            counted = min(grown[_OUTPUT], self.run_output)
+            grown[_OUTPUT] -= counted
+            self.run_output -= counted
+            out.spend(usage_of(f"{event.key} {model}", event.time, model, grown))
+        self.run_output = 0
+
+
+def _counters(usage: object) -> list[int]:
+    return [as_count(as_row(usage).get(name)) for name in _COUNTERS]
+
+
+def _summed(totals: dict[str, list[int]]) -> list[int]:
+    return [sum(counters[column] for counters in totals.values()) for column in range(len(_COUNTERS))]
+
+
+def _workspace(log: Log) -> Row:
+    try:
+        return as_row(yaml.load(decode(log.beside("workspace.yaml")), yaml.BaseLoader))
+    except yaml.YAMLError:
+        log.report("workspace.yaml beside it is not valid YAML")
+        return {}

@@ -1,0 +1,107 @@
+import shutil
+
+from tests.logs import at
+
+FOLDER = ".copilot/session-state"
+CALL = {"toolCallId": "c1", "arguments": {"path": "tides.csv"}}
+STORE = """
+CREATE TABLE sessions(id, cwd, summary, created_at);
+CREATE TABLE turns(session_id, turn_index, user_message, assistant_response);
+CREATE TABLE assistant_usage_events(
+    session_id, initiator, model, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+);
+"""
+
+
+def counters(prompt, output, read=0, written=0):
+    return {"inputTokens": prompt, "outputTokens": output, "cacheReadTokens": read, "cacheWriteTokens": written}
+
+
+def events(session, *listed):
+    context = {"cwd": "/work/harbour", "branch": "ebb"}
+    start = ("session.start", {"sessionId": session, "version": 1, "selectedModel": "gpt-5", "context": context})
+    return [
+        {"type": kind, "data": data, "id": f"{session}{n}", "timestamp": at(n)}
+        for n, (kind, data) in enumerate([start, *listed])
+    ]
+
+
+def shutdown(*spent):
+    return "session.shutdown", {"modelMetrics": {"gpt-5": {"usage": counters(*spent)}}}
+
+
+TURN = (
+    ("user.message", {"content": "When is high tide?", "transformedContent": "<now/> When is high tide?"}),
+    ("system.message", {"content": "Be exact"}),
+    ("session.usage_record", {"usage": counters(100, 5, 60, 10) | {"cost": 1}}),
+    ("assistant.message", {"reasoningText": "Tables", "toolRequests": [CALL | {"name": "view"}], "outputTokens": 5}),
+    ("tool.execution_start", CALL | {"toolName": "view"}),
+    ("tool.execution_complete", {"toolCallId": "c1", "result": {"content": "06:10"}}),
+    ("assistant.message", {"content": "Just after six"}),
+    ("model.message", {"message": {"role": "assistant", "content": "Tide found"}}),
+    ("session.compaction_complete", {"summaryContent": "Tide found", "compactionTokensUsed": counters(7, 1)}),
+    shutdown(100, 5, 60, 10),
+)
+
+
+def test_repeats_and_totals_are_left_out(home):
+    home.jsonl(f"{FOLDER}/h1/events.jsonl", events("h1", *TURN))
+    assert home.said() == [
+        ("user", "message", "When is high tide?"),
+        ("system", "injected", "Be exact"),
+        ("assistant", "reasoning", "Tables"),
+        ("assistant", "tool_call", "path: tides.csv"),
+        ("tool", "tool_result", "06:10"),
+        ("assistant", "message", "Just after six"),
+        ("assistant", "summary", "Tide found"),
+    ]
+    assert [record.text for record in home.records() if record.ends_turn] == ["Just after six"]
+    assert (home.tokens(), home.stats().totals.cost) == ((37, 6, 60, 10), 0)
+    home.write(f"{FOLDER}/h1/workspace.yaml", "id: h1\nname: 'Tides: spring'\n")
+    session = home.sessions()["h1"]
+    assert (session.title, session.cwd, session.branch) == ("Tides: spring", "/work/harbour", "ebb")
+    assert (session.model, session.resume) == ("gpt-5", "copilot --resume=h1")
+
+
+def test_older_logs_have_totals_that_go_on_or_start_over(home):
+    def run(words, output):
+        return ("session.resume", {}), ("assistant.message", {"content": words, "outputTokens": output})
+
+    first = (*run("Neap", 5), shutdown(100, 5, 60))
+    home.jsonl(f"{FOLDER}/h2.jsonl", events("h2", *first, *run("Spring", 8), shutdown(300, 13, 160), *run("Ebb", 2)))
+    home.jsonl(f"{FOLDER}/h3.jsonl", events("h3", *first, *run("Spring", 8), shutdown(200, 8, 100), *run("Ebb", 2)))
+    assert home.tokens(sessions="h2") == home.tokens(sessions="h3") == (140, 15, 160, 0)
+
+
+def test_the_database_stands_in_only_for_a_log_that_is_gone(home):
+    log = home.jsonl(f"{FOLDER}/h4/events.jsonl", events("h4", *TURN))
+    home.database(
+        ".copilot/session-store.db",
+        STORE,
+        sessions=[("h4", "/", "Tides", None), ("h5", "/work/pier", "Ropes", "2026-03-01 09:00:00")],
+        turns=[("h4", 0, "When is high tide?", "Just after six"), ("h5", 0, "Which knot?", "A bowline")],
+        assistant_usage_events=[
+            ("h4", "user", "gpt-5", 100, 5, 60, 10),
+            ("h4", "compaction", "gpt-5", 7, 1, 0, 0),
+            ("h5", "user", "gpt-5", 3, 2, 0, 0),
+        ],
+    )
+    for change in (lambda: None, lambda: shutil.rmtree(log.parent)):
+        change()
+        found = sorted((each.session, each.source) for each in home.client.sessions(fresh=True))
+        assert found == [("h4", "copilot-sessions"), ("h5", "copilot-db")]
+        assert (home.search("six"), home.tokens(), home.skipped()) == (["Just after six"], (40, 8, 60, 10), {})
+
+
+def test_the_first_format_and_an_unknown_one(home, monkeypatch):
+    monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
+    said = [
+        {"role": "user", "content": "Moor it\n<reminder>No lists</reminder>"},
+        {"role": "assistant", "content": "Aye"},
+    ]
+    home.write("moved/history-session-state/session_h6_1.json", {"sessionId": "h6", "chatMessages": said})
+    assert home.said(parts="message") == [("user", "message", "Moor it"), ("assistant", "message", "Aye")]
+    rows = events("h7", *TURN)
+    rows[0]["data"]["version"] = 2
+    home.jsonl("moved/session-state/h7.jsonl", rows)
+    assert home.skipped() == {"h7.jsonl": "has the unknown format version 2, so parts of it may be missing"}
