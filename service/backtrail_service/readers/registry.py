@@ -19,6 +19,7 @@ _MODULES = (
     "pi",
     "continue_dev",
     "copilot_cli",
+    "dsh",
     "plain_roots",
 )
 
