@@ -45,7 +45,6 @@ AGENT = Agent(
             for name in ("facts", "private", "archive")
         ),
         Root("codex-notes", (), "markdown", _MARKDOWN, "note", "codex", _codex_notes),
-        Root("aider-history", ("./*.aider.*.md", "./*.aider.*.markdown"), "markdown", agent="aider"),
         Root("windsurf-conv", ("~/.codeium/windsurf/**/*.pbtxt", "~/.windsurf/**/*.pbtxt"), "binary", kind="log"),
     )
 )

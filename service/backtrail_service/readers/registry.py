@@ -20,6 +20,7 @@ _MODULES = (
     "continue_dev",
     "copilot_cli",
     "dsh",
+    "aider",
     "plain_roots",
 )
 

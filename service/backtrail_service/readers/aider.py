@@ -1,0 +1,191 @@
+"""aider: one Markdown file in each project, to which every run appends itself.
+
+Lines are told apart by a prefix that replies can contain too. aider ends its own with two spaces.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import as_amount, decode
+from backtrail_service.records import Message, Part, Piece, Usage
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Root
+
+_DEFAULT_NAME = ".aider.chat.history.md"
+_HEADER = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
+_PROMPT, _NOTICE, _LINE_END = "#### ", "> ", "  "
+_THINKING = re.compile(r"<(thinking-content-\w+)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_MODEL = re.compile(r"^(?:Main model|Models?): (\S+) with ", re.MULTILINE)
+_COST = re.compile(r"Cost: \$([\d.]+) (?:message|request)")
+_USAGE_REPORT = re.compile(r"Tokens: .* sent|Cost: \$")
+_EDITED_FILE = re.compile(r"^Applied edit to (.+)$", re.MULTILINE)
+_ASKING_COMMAND = re.compile(r"/(?:ask|code|architect|context|help)\s+")
+
+
+class HistoryReader(DocumentReader):
+    agent = "aider"
+    global_ids = False  # a run is named by its time alone
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        name = os.path.basename(log.path)
+        if log.source.agent == cls.agent or (".aider." in name and name.endswith((".md", ".markdown"))):
+            return bool(_HEADER.search(log.text))
+        return bool(_HEADER.match(decode(log.head()).lstrip().replace("\r", "")))
+
+    def read(self, log: Log) -> None:
+        before_first, *rest = _HEADER.split(log.text)
+        runs = {"": before_first}
+        for started, text in zip(rest[::2], rest[1::2], strict=True):
+            runs[started] = runs.get(started, "") + text
+        for started, text in runs.items():
+            blocks = _Splitter(text).blocks()
+            if any(block.role in ("user", "assistant") for block in blocks):
+                with log.transcript(started) as out:
+                    session = out.session
+                    session.started = moment(started.replace(" ", "T")) if started else log.modified
+                    session.cwd = log.folder if os.path.basename(log.path) == _DEFAULT_NAME else ""
+                    moved = [] if session.cwd else ["--chat-history-file", log.path]
+                    session.resume = ["aider", "--restore-chat-history", *moved]
+                    _add_run(blocks, out)
+
+
+@dataclass
+class _Block:
+    role: str
+    lines: list[str]
+
+
+class _Splitter:
+    """Groups a run's lines by who wrote them."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        # An editor or a commit hook may have trimmed the two spaces, which leaves only the prefixes.
+        self._is_trimmed = not any(
+            line.startswith((_PROMPT, _NOTICE)) and line.endswith(_LINE_END) for line in self._lines
+        )
+        self._blocks = [_Block("system", [])]
+        self._is_in_fence = False
+        self._next_line_end = 0
+
+    def blocks(self) -> list[_Block]:
+        position = 0
+        while position < len(self._lines):
+            line, end = self._lines[position], position
+            if self._is_prompt(line):
+                follows_prompt = position > 0 and bool(self._lines[position - 1])
+                self._extend("user", [line[len(_PROMPT) :].removesuffix(_LINE_END)], may_join=follows_prompt)
+            elif (notice_end := self._notice_end(position)) is not None:
+                end = notice_end
+                self._notice("\n".join(self._lines[position : end + 1])[len(_NOTICE) :].removesuffix(_LINE_END))
+            elif line.strip() or self._is_in_reply:
+                self._is_in_fence ^= line.startswith("```")
+                self._extend("assistant", [line])
+            position = end + 1
+        return self._blocks
+
+    @property
+    def _is_in_reply(self) -> bool:
+        return self._blocks[-1].role == "assistant"
+
+    def _is_prompt(self, line: str) -> bool:
+        if not self._is_trimmed:
+            return line.startswith(_PROMPT) and line.endswith(_LINE_END)
+        if not f"{line} ".startswith(_PROMPT) or self._is_in_fence:
+            return False
+        said_last = next((said for said in reversed(self._blocks[-1].lines) if said), "")
+        return not (self._is_in_reply and said_last.endswith(":"))  # a heading that the reply has announced
+
+    def _notice_end(self, start: int) -> int | None:
+        """The last line of aider's own output, if some starts here. Only its first line has the prefix."""
+        line = self._lines[start]
+        if not f"{line} ".startswith(_NOTICE):
+            return None
+        if self._is_trimmed:
+            return None if self._is_in_fence else start
+        if line.endswith(_LINE_END):
+            return start
+        if self._is_in_reply:
+            return None
+        if self._next_line_end < start:
+            ends = (n for n in range(start, len(self._lines)) if self._lines[n].endswith(_LINE_END))
+            self._next_line_end = next(ends, len(self._lines))
+        closing = self._lines[self._next_line_end] if self._next_line_end < len(self._lines) else _PROMPT
+        if closing.startswith(_NOTICE) and not self._lines[start - 1]:
+            return None  # a reply that opens with a quotation
+        return start if closing.startswith(_PROMPT) else self._next_line_end
+
+    def _notice(self, text: str) -> None:
+        is_banner = len(self._blocks) == 1
+        self._extend("system" if is_banner or _USAGE_REPORT.match(text) else "tool", [text])
+
+    def _extend(self, role: str, lines: list[str], may_join: bool = True) -> None:
+        if may_join and self._blocks[-1].role == role:
+            self._blocks[-1].lines += lines
+        else:
+            self._blocks.append(_Block(role, lines))
+        self._is_in_fence &= role == "assistant"
+
+
+def _add_run(blocks: list[_Block], out: Transcript) -> None:
+    session, asked = out.session, ""
+    time = guessed(session.started)
+    for position, block in enumerate(blocks):
+        text = "\n".join(block.lines).strip("\n")
+        if not text.strip():
+            continue
+        message = Message(str(position), block.role, time, [Piece(Part.MESSAGE, text)])
+        if block.role == "user":
+            if text in (asked, "<blank>"):  # a question put through a command is logged again without it
+                asked = ""
+                continue
+            command = _ASKING_COMMAND.match(text)
+            asked = text[command.end() :] if command else ""
+            if not session.title and (asked or not text.startswith(("/", "!"))):
+                session.title = asked or text
+        elif block.role == "assistant":
+            message.pieces, message.model, message.ends_turn, asked = _reply_pieces(text), session.model, True, ""
+        else:
+            if models := _MODEL.findall(text):
+                session.model = models[-1]
+            files = tuple(dict.fromkeys(_EDITED_FILE.findall(text)))
+            part = Part.TOOL_RESULT if block.role == "tool" else Part.INJECTED
+            message.pieces, message.counted = [Piece(part, text, files=files, edits=bool(files))], block.role == "tool"
+            if block.role == "system":  # the token figures beside the cost are rounded estimates
+                out.spend(Usage(message.key, time, session.model, cost=sum(map(as_amount, _COST.findall(text)))))
+        out.add(message)
+
+
+def _reply_pieces(text: str) -> list[Piece]:
+    thoughts = "\n".join(found[2].strip() for found in _THINKING.finditer(text))
+    pieces = Piece(Part.REASONING, thoughts), Piece(Part.MESSAGE, _THINKING.sub("", text).strip("\n"))
+    return [piece for piece in pieces if piece.text]
+
+
+def _in_git_root(caller: Caller) -> Iterator[str]:
+    folders = (Path(caller.cwd), *Path(caller.cwd).parents) if caller.cwd else ()
+    if root := next((folder for folder in folders if os.path.exists(folder / ".git")), None):
+        yield glob.escape(str(root / _DEFAULT_NAME))
+
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "aider-history",
+            ("./*.aider.*.md", "./*.aider.*.markdown", "$AIDER_CHAT_HISTORY_FILE"),
+            "markdown",
+            agent="aider",
+            more_places=_in_git_root,
+        ),
+    ),
+    readers=(HistoryReader,),
+)
