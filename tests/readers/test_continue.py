@@ -24,6 +24,7 @@ def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
         item("user", "Check the warp", editorState="Check the warp", contextItems=[{"content": "Open file"}]),
         item("assistant", "", {"toolCalls": [CALL]}, toolCallStates=[state], reasoning={"text": "Read it"}),
         item("tool", "warp = 40", {"toolCallId": "c1"}),
+        {"contextItems": []},
         reply("Forty threads", 100),
         item("assistant", "Warp checked", conversationSummary="Warp checked"),
     ]
@@ -42,6 +43,7 @@ def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
     (session,) = home.sessions().values()
     assert (session.title, session.cwd, session.date) == ("Check the warp", "/work/old loom", "2026-03-01")
     assert (home.tokens(), home.stats().totals.cost, session.model) == ((40, 5, 60, 0), 0.25, "gpt-4.1")
+    assert session.invalid == 1
 
 
 def test_a_fork_is_told_by_its_total_and_not_by_its_words(home):

@@ -29,7 +29,7 @@ class ContinueReader(DocumentReader):
     def claims(cls, log: Log) -> bool:
         document = as_row(log.json)
         history = document.get("history")
-        return "sessionId" in document and isinstance(history, list) and all("message" in i for i in as_rows(history))
+        return "sessionId" in document and (history == [] or any("message" in item for item in as_rows(history)))
 
     def read(self, log: Log) -> None:
         document, out = log.json, log.transcript()
