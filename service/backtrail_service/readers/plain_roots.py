@@ -9,7 +9,7 @@ from backtrail_service.readers.base import Agent
 from backtrail_service.readers.values import as_text, dig, unwrap
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
-from backtrail_service.sources.model import Layout, Root
+from backtrail_service.sources.model import Root
 
 _JSONL, _MARKDOWN = FOLDER_LAYOUTS["jsonl"], FOLDER_LAYOUTS["markdown"]
 _APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support")
@@ -37,16 +37,7 @@ def _codex_notes(caller: Caller) -> tuple[str, ...]:
 
 AGENT = Agent(
     roots=(
-        Root("clawdbot-{}", ("~/.clawdbot/agents/*/sessions",), "jsonl", _JSONL, agent="openclaw"),
-        Root("gemini-sessions", ("~/.gemini/sessions",), "jsonl", _JSONL, agent="gemini"),
         Root("agents-sessions", ("~/.agents/sessions",), "jsonl", _JSONL),
-        Root(
-            "continue-sessions",
-            ("~/.continue/sessions", "~/.config/continue/sessions"),
-            "json",
-            Layout(("*.json",), skip=("sessions.json",)),
-            agent="continue",
-        ),
         _editor_state("code-state", "Code"),
         _editor_state("cursor-state", "Cursor"),
         *(
@@ -54,7 +45,6 @@ AGENT = Agent(
             for name in ("facts", "private", "archive")
         ),
         Root("codex-notes", (), "markdown", _MARKDOWN, "note", "codex", _codex_notes),
-        Root("aider-history", ("./*.aider.*.md", "./*.aider.*.markdown"), "markdown", agent="aider"),
         Root("windsurf-conv", ("~/.codeium/windsurf/**/*.pbtxt", "~/.windsurf/**/*.pbtxt"), "binary", kind="log"),
     )
 )

@@ -10,9 +10,17 @@ from backtrail_service.sources.model import Root
 ENTRY_POINT_GROUP = "backtrail.agents"
 
 _MODULES = (
+    "openclaw",
     "codex",
     "claude",
     "opencode",
+    "gemini",
+    "qwen",
+    "pi",
+    "continue_dev",
+    "copilot_cli",
+    "dsh",
+    "aider",
     "plain_roots",
 )
 
