@@ -205,7 +205,7 @@ class _FileReading:
     def _report_if_barren(self) -> None:
         log = self._log
         has_stored_sessions = len(log.slots) > len(log.transcripts)
-        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index):
+        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index or log.may_be_empty):
             if issubclass(self._reader, LineReader) and log.transcript().invalid:
                 log.notes.insert(0, "holds no message: it needs one JSON object a line, in UTF-8")
             elif not log.notes:

@@ -32,6 +32,8 @@ class Log:
         self.notes: list[str] = []
         self.invalid = 0
         """Bad lines or rows that belong to no one session."""
+        self.may_be_empty = False
+        """The reader understood the file, so finding no message in it is no fault."""
         self.side_files: dict[str, list[int]] = {}
         self.on_growth: Callable[[int], None] = lambda _: None
         self._fingerprints = fingerprints or {}
