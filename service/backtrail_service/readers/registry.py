@@ -13,6 +13,9 @@ _MODULES = (
     "codex",
     "claude",
     "opencode",
+    "cline",
+    "roo",
+    "kilo_extension",
     "plain_roots",
 )
 

@@ -1,0 +1,164 @@
+"""Cline: a document for each session of the CLI, and a folder for each task of the extension."""
+
+import os
+from dataclasses import replace
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.editors import extension_places
+from backtrail_service.readers.shapes.tagged import OwnWords
+from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
+from backtrail_service.readers.shapes.tools import flatten
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, dig, unwrap
+from backtrail_service.records import Label, Message, Part, Piece, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_FORMAT_VERSION = 1
+_OWN_WORDS = OwnWords("user_input", "user_command", otherwise=Wrappers("mode_notice", "system-reminder"))
+_TASK_LIST = ("..", "state", "taskHistory.json")
+
+
+class SessionReader(DocumentReader):
+    agent = "cline"
+    files = ("*.messages.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return not log.head(1) or {"version", "messages"} <= as_row(log.json).keys()
+
+    def read(self, log: Log) -> None:
+        document, out = log.json, log.transcript()
+        if document["version"] != _FORMAT_VERSION:
+            log.report("has a format version that is not known, so parts of it may be missing")
+        _describe(document, log, out)
+        time = out.session.started
+        if prompt := as_text(document.get("system_prompt")):
+            out.add(Message("system", "system", guessed(time), [Piece(Part.INJECTED, prompt)], counted=False))
+        log.may_be_empty = document["messages"] == []
+        for position, row in enumerate(document["messages"], 1):
+            if not as_text(dig(row, "role")):
+                out.invalid += 1
+                continue
+            time = moment(row["ts"]) if row.get("ts") else guessed(time)
+            key, model = as_name(row.get("id")), as_text(dig(row, "modelInfo", "id"))
+            message = Message(key or str(position), row["role"], time, _pieces(row), position, model, bool(key))
+            parts = {piece.part for piece in message.pieces}
+            message.ends_turn = row["role"] == "assistant" and Part.MESSAGE in parts and Part.TOOL_CALL not in parts
+            out.add(message)
+            out.spend(_usage(message, model or out.session.model, as_row(row.get("metrics"))))
+
+
+def _describe(document: Row, log: Log, out: Transcript) -> None:
+    facts, own_name = out.session, log.stem.removesuffix(".messages")
+    is_subagent = document.get("agent", "lead") != "lead"
+    lead = os.path.basename(log.folder) if is_subagent else own_name
+    manifest = as_row(log.json_beside(f"{lead}.json"))
+    facts.name = facts.native_id = as_text(document.get("sessionId")) or own_name
+    facts.cwd = as_text(manifest.get("cwd"))
+    facts.branch = as_text(dig(manifest, "metadata", "git", "branch"))
+    facts.model = as_text(manifest.get("model"))
+    times = [moment(row.get("ts")) for row in as_rows(document["messages"])]
+    if is_subagent:
+        facts.parent, facts.relation = as_text(dig(document, "origin", "parentThreadId")) or lead, "subagent"
+        if facts.native_id == facts.parent:
+            facts.name = facts.native_id = f"{lead}__{own_name}"
+    else:
+        facts.title = as_text(dig(manifest, "metadata", "title"))
+        facts.resume = ["cline", "--id", facts.native_id]
+        times.insert(0, moment(manifest.get("started_at")))
+        if origin := as_text(dig(manifest, "metadata", "fork", "forkedFromSessionId")):
+            facts.parent, facts.relation = origin, "fork"
+    facts.started = next((time for time in times if time.instant), log.modified)
+
+
+def _pieces(row: Row) -> list[Piece]:
+    content = row.get("content")
+    if dig(row, "metadata", "kind") == "compaction_summary":
+        return content_pieces(content, Part.SUMMARY)
+    if row["role"] == "user":
+        return _OWN_WORDS.pieces(list(map(_without_echo, content)) if isinstance(content, list) else content)
+    pieces = content_pieces(content)
+    inputs = {as_name(block.get("id")): block.get("input") for block in as_rows(content)}
+    for piece in pieces:
+        if piece.tool == "read_files" and not piece.files:
+            piece.files = _paths(inputs.get(piece.call_id))
+    return pieces
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    """`read_files` takes a list of paths, or of objects with one, under several names."""
+    if isinstance(value, dict):
+        return _paths(value.get("path") or value.get("files") or value.get("file_paths") or value.get("paths"))
+    if isinstance(value, list):
+        return tuple(path for item in value for path in _paths(item))
+    return (value,) if isinstance(value, str) else ()
+
+
+def _without_echo(block: object) -> object:
+    """A built-in tool's result repeats what was asked of it, and a sub-agent's answer is JSON in a string."""
+    if not isinstance(block, dict) or block.get("type") != "tool_result":
+        return block
+    output = unwrap(block.get("content"))
+    if block.get("name") == "spawn_agent" and (answer := as_text(dig(output, "text"))):
+        return block | {"content": answer}
+    results = as_rows(output if isinstance(output, list) else [output])
+    if results and all({"query", "success"} <= result.keys() for result in results):
+        texts = (flatten(result.get(name)) for result in results for name in ("result", "error"))
+        return block | {"content": "\n".join(filter(None, texts))}
+    return block
+
+
+def _usage(message: Message, model: str, metrics: Row) -> Usage:
+    sent, received, read, written = (
+        as_count(metrics.get(f"{name}Tokens")) for name in ("input", "output", "cacheRead", "cacheWrite")
+    )
+    uncached, cost = max(sent - read - written, 0), as_amount(metrics.get("cost"))
+    return Usage(message.key, message.time, model, uncached, received, read, written, cost, message.copyable)
+
+
+class ClineTaskReader(TaskReader):
+    agent = "cline"
+
+    def history_item(self, log: Log, task: str) -> Row:
+        return next((item for item in as_rows(log.json_beside("..", *_TASK_LIST)) if item.get("id") == task), {})
+
+
+class TaskListReader(DocumentReader):
+    agent = "cline"
+    files = _TASK_LIST[-1:]
+    is_index = True
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return True
+
+    def read(self, log: Log) -> None:
+        for item in as_rows(log.json):
+            cwd = as_text(item.get("cwdOnTaskInitialization"))
+            log.labels.append(Label(as_name(item.get("id")), as_text(item.get("task")), cwd=cwd))
+
+
+_DATA_FOLDERS = ("$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data")
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "cline-sessions",
+            ("$CLINE_SESSION_DATA_DIR", *(f"{folder}/sessions" for folder in _DATA_FOLDERS)),
+            "json",
+            Layout(("*/*.messages.json",)),
+            agent="cline",
+        ),
+        Root(
+            "cline-tasks",
+            tuple(f"{folder}/tasks" for folder in (*_DATA_FOLDERS, *extension_places(EXTENSIONS["cline"]))),
+            "json",
+            replace(TASKS, indexes=("/".join(_TASK_LIST),)),
+            agent="cline",
+        ),
+    ),
+    readers=(SessionReader, ClineTaskReader, TaskListReader),
+)

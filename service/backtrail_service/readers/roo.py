@@ -1,0 +1,30 @@
+"""Roo Code, a fork of Cline's extension."""
+
+from functools import partial
+
+from backtrail_service.readers.base import Agent
+from backtrail_service.readers.shapes.editors import extension_places, moved_storage
+from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
+from backtrail_service.sources.model import Root
+
+_ANY_CHANNEL = f"{EXTENSIONS['roo']}*"  # roo-cline, roo-code-nightly
+
+
+class RooTaskReader(TaskReader):
+    agent = "roo"
+    counts_cache_as_input = True
+
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "roo-tasks",
+            tuple(f"{storage}/tasks" for storage in extension_places(_ANY_CHANNEL)),
+            "json",
+            TASKS,
+            agent="roo",
+            more_places=partial(moved_storage, _ANY_CHANNEL, "roo-cline.customStoragePath", "tasks"),
+        ),
+    ),
+    readers=(RooTaskReader,),
+)

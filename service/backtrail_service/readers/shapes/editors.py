@@ -1,0 +1,54 @@
+"""Where VS Code and its forks keep their data, and how they name folders."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.values import as_row, as_text, decode, first, parse
+from backtrail_service.sources.caller import Caller
+
+_APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support", "$XDG_CONFIG_HOME", "$APPDATA")
+_URI_START = re.compile(r"^[a-z][a-z+-]+://[^/]*")
+_SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
+
+PORTABLE_USER = "$VSCODE_PORTABLE/user-data/User"
+
+
+def app_places(apps: tuple[str, ...], *ends: str) -> tuple[str, ...]:
+    """These paths within each app's own folder, on every system."""
+    return tuple(f"{base}/{app}/{end}" for app in apps for base in _APP_FOLDERS for end in ends)
+
+
+def extension_places(extension: str) -> tuple[str, ...]:
+    """An extension's storage in any editor, local or remote."""
+    users = (*app_places(("*",), "User"), "~/.*-server*/data/User", "~/.local/share/code-server/User", PORTABLE_USER)
+    return tuple(f"{user}/globalStorage/{extension}" for user in users)
+
+
+def uri_path(uri: object) -> str:
+    """The path of a URI that is written out, or taken apart into an object."""
+    path = as_text(first(as_row(uri), "fsPath", "path")) or unquote(_URI_START.sub("", as_text(uri)))
+    return _SLASH_BEFORE_DRIVE.sub("", path)
+
+
+def workspace_folder(log: Log, *up: str) -> str:
+    """The folder that a workspace's storage belongs to. `up` leads from the log to the top of that storage."""
+    described = as_row(log.json_beside(*up, "workspace.json"))
+    path = uri_path(first(described, "folder", "workspace"))
+    return path.rpartition("/")[0] if path.endswith(".code-workspace") else path
+
+
+def moved_storage(extension: str, setting: str, end: str, caller: Caller) -> Iterator[str]:
+    """The place `end` in each folder to which an editor's settings move an extension's storage."""
+    # Settings are JSON with comments, of which only this one value is wanted.
+    assignment = re.compile(rf'^(?![ \t]*//).*?"{re.escape(setting)}"\s*:\s*("(?:[^"\\\n]|\\["\\/])+")', re.MULTILINE)
+    for place in filter(None, map(caller.expand, extension_places(extension))):
+        for storage in glob.glob(place, include_hidden=True):
+            settings = Path(storage).parent.parent / "settings.json"
+            is_readable = settings.is_file() and os.access(settings, os.R_OK)
+            if is_readable and (found := assignment.search(decode(settings.read_bytes()))):
+                yield f"{glob.escape(caller.absolute(parse(found[1])))}/{end}"

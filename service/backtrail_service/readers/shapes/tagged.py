@@ -1,0 +1,58 @@
+"""Prompts in which a tag marks the user's own words, so that all around it is the harness's."""
+
+import re
+
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.records import Part, Piece
+
+
+class OwnWords:
+    def __init__(self, *tags: str, otherwise: Wrappers) -> None:
+        """`otherwise` tells what is injected in a text without these tags."""
+        self._opening = re.compile(rf"<({'|'.join(tags)})(?:\s[^<>\n]*)?>")
+        self._otherwise = otherwise
+
+    def find(self, text: str) -> tuple[str, str, str] | None:
+        """What is before, in and after the tag. It runs to its last closing, since users may quote one."""
+        opening = self._opening.search(text)
+        if opening is None:
+            return None
+        words, closing, after = text[opening.end() :].rpartition(f"</{opening[1]}>")
+        return (text[: opening.start()].strip(), words.strip(), after.strip()) if closing else None
+
+    def split(self, text: str) -> list[Piece]:
+        found = self.find(text)
+        if found is None:
+            return self._otherwise.split(text)
+        before, words, after = found
+        return join_text([Piece(Part.MESSAGE, words), Piece(Part.INJECTED, before), Piece(Part.INJECTED, after)])
+
+    def pieces(self, content: object) -> list[Piece]:
+        """The pieces of a user's message, given as a string or as blocks."""
+        blocks = content if isinstance(content, list) else [content]
+        whole = (piece for block in blocks for piece in content_pieces(block))
+        return join_text([p for piece in whole for p in (self.split(piece.text) if _is_said(piece) else [piece])])
+
+
+def _is_said(piece: Piece) -> bool:
+    return piece.part is Part.MESSAGE
+
+
+USER_QUERY = OwnWords(
+    "user_query",
+    otherwise=Wrappers(
+        "user_info",
+        "rules",
+        "system[_-]reminder",
+        "system_notification",
+        "project_(?:context|layout|guidance)",
+        "git_status",
+        "agent_(?:skills|transcripts)",
+        "additional_data",
+        "attached_files",
+        "open_and_recently_viewed_files",
+        "command-(?:name|message)",
+        "local-command-[a-z]+",
+    ),
+)
+"""Cursor's convention, which CodeBuddy shares."""

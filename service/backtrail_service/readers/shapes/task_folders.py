@@ -1,0 +1,143 @@
+"""A folder for each task, as Cline's extension and its forks keep them.
+
+It holds two views of one conversation. The model's gives the text, and the screen's the times and tokens.
+"""
+
+import os
+import re
+from typing import ClassVar
+
+from backtrail_service.readers.base import DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.task_content import SPEAKING_TOOLS, prompt_pieces, reply_pieces
+from backtrail_service.readers.shapes.task_screen import screen_messages, screen_requests
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, dig, first
+from backtrail_service.records import Message, Part, Piece, Time, Usage
+from backtrail_service.sources.model import Layout
+
+EXTENSIONS = {"cline": "saoudrizwan.claude-dev", "roo": "rooveterinaryinc.roo-", "kilo": "kilocode.kilo-code"}
+
+_SCREEN = "ui_messages.json"
+_VIEWS = (_SCREEN, "claude_messages.json", "api_conversation_history.json")  # the last that exists is read
+_SETTLING_MS = 2000
+_MODEL = re.compile(r"<model>([^<\n]+)</model>")
+_CWD = re.compile(r"^# Current Work(?:ing|space) Directory \(((?:/|[A-Za-z]:).*)\) Files", re.MULTILINE)
+
+
+def _rank(path: str) -> tuple[str, int]:
+    folder, name = os.path.split(path)
+    return folder, _VIEWS.index(name.lower())
+
+
+TASKS = Layout(tuple(f"*/{name}" for name in _VIEWS), rank=_rank)
+
+
+class TaskReader(DocumentReader):
+    files = _VIEWS
+    counts_cache_as_input: ClassVar[bool] = False
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return not any(folder in log.path for agent, folder in EXTENSIONS.items() if agent != cls.agent)
+
+    def history_item(self, log: Log, task: str) -> Row:
+        """The task's entry in the extension's own list."""
+        return as_row(log.json_beside("history_item.json"))
+
+    def read(self, log: Log) -> None:
+        rows, out = as_rows(log.json), log.transcript()
+        out.invalid += len(log.json) - len(rows) if isinstance(log.json, list) else 0
+        is_screen = any("say" in row or "ask" in row for row in rows)
+        screen = rows if is_screen else as_rows(log.json_beside(_SCREEN))
+        _describe(log, out, screen or rows)
+        log.may_be_empty = log.json == []
+        messages = list(screen_messages(screen)) if is_screen else _model_messages(rows, screen, out)
+        models = _models(log, messages, out)
+        for message in messages:
+            if message.role == "assistant":
+                message.model = message.model or _model_at(message.time, models)
+            out.add(message)
+        spent = [
+            self._usage(str(number), time, as_text(counts.get("model")) or _model_at(time, models), counts)
+            for number, (time, counts) in enumerate(screen_requests(screen))
+        ]
+        if not any(usage.tokens_in or usage.tokens_out for usage in spent):
+            totals = self.history_item(log, out.session.native_id)
+            out.session.model = out.session.model or as_text(totals.get("modelId"))
+            spent = [self._usage("total", out.session.started, out.session.model, totals)]
+        for usage in spent:
+            out.spend(usage)
+
+    def _usage(self, key: str, time: Time, model: str, counts: Row) -> Usage:
+        sent, received, read, written = (
+            as_count(counts.get(name)) for name in ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")
+        )
+        # Until late 2025 they left it out for some providers, which shows in an input smaller than the cache.
+        if self.counts_cache_as_input and sent >= read + written:
+            sent -= read + written
+        return Usage(key, time, model, sent, received, read, written, as_amount(first(counts, "cost", "totalCost")))
+
+
+def _describe(log: Log, out: Transcript, rows: list[Row]) -> None:
+    facts, item = out.session, as_row(log.json_beside("history_item.json"))
+    facts.name = facts.native_id = os.path.basename(log.folder)
+    facts.title, facts.cwd = as_text(item.get("task")), as_text(item.get("workspace"))
+    if parent := as_name(item.get("parentTaskId")):
+        facts.parent, facts.relation = parent, "subagent"
+    # Older ids are the time at which the task began.
+    times = (moment(rows[0].get("ts") if rows else None), moment(facts.name), moment(item.get("ts")), log.modified)
+    facts.started = next(time for time in times if time.instant or time is log.modified)
+
+
+def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list[Message]:
+    pending = (moment(row.get("ts")) for row in screen if row.get("say") == "api_req_started")
+    messages, time = [], out.session.started
+    for position, row in enumerate(rows, 1):
+        role = as_text(row.get("role"))
+        if role == "user":  # each is sent in a request of its own
+            time = next(pending, time)
+        time = moment(row["ts"]) if row.get("ts") else guessed(time)
+        message = Message(str(position), role or "assistant", time, _pieces(row), position, counted=bool(role))
+        message.model = as_text(dig(row, "modelInfo", "modelId") or row.get("model")) if role == "assistant" else ""
+        message.ends_turn = any(
+            piece.part is Part.TOOL_CALL and piece.tool in SPEAKING_TOOLS for piece in message.pieces
+        )
+        if role or message.pieces:
+            messages.append(message)
+    return messages
+
+
+def _pieces(row: Row) -> list[Piece]:
+    content = row.get("content")
+    if row.get("isSummary") or row.get("isTruncationMarker"):
+        return content_pieces(content, Part.SUMMARY if row.get("isSummary") else Part.INJECTED)
+    if row.get("type") == "reasoning":
+        return content_pieces([row, *as_rows(row.get("summary"))], Part.REASONING)
+    if row.get("role") != "assistant":
+        return prompt_pieces(content) if row.get("role") else []
+    pieces = reply_pieces(content)
+    if any(piece.part is Part.REASONING for piece in pieces):
+        return pieces
+    return content_pieces(row.get("reasoning_content"), Part.REASONING) + pieces
+
+
+def _models(log: Log, messages: list[Message], out: Transcript) -> list[tuple[int, str]]:
+    """Each model with the instant from which it was used. Context that names one also names the folder."""
+    metadata = as_row(log.json_beside("task_metadata.json"))
+    models = [(as_count(use.get("ts")), as_text(use.get("model_id"))) for use in as_rows(metadata.get("model_usage"))]
+    named = []
+    for message in messages:
+        context = "".join(piece.text for piece in message.pieces if piece.part is Part.INJECTED)
+        if not out.session.cwd and (folder := _CWD.search(context)):
+            out.session.cwd = folder[1]
+        if model := found[1] if (found := _MODEL.search(context)) else message.model:
+            named.append((message.time.instant, model))
+    return models or named or [(0, as_text(dig(metadata, "modelInfo", "id")))]
+
+
+def _model_at(time: Time, models: list[tuple[int, str]]) -> str:
+    # A change of model is noted a moment after the request that brings it begins.
+    return next((model for since, model in reversed(models) if since <= time.instant + _SETTLING_MS), models[0][1])

@@ -1,0 +1,55 @@
+"""`ui_messages.json`: what Cline's extension and its forks showed of a task."""
+
+from collections.abc import Iterator
+
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.values import Row, as_row, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, Piece, Time
+
+_ANSWERS = ("completion_result", "followup", "plan_mode_respond")
+_OUTPUTS = ("command_output", "mcp_server_response")
+_OTHER_SPENDING = ("deleted_api_reqs", "subagent_usage")
+
+
+def screen_requests(rows: list[Row]) -> list[tuple[Time, Row]]:
+    """The tokens, cost and model of each request, with the time at which it began."""
+    requests: list[tuple[Time, Row]] = []
+    for row in rows:
+        kind = row.get("say")
+        if kind == "api_req_started" or kind in _OTHER_SPENDING:
+            counts = as_row(unwrap(row.get("text")))
+            requests.append((moment(row.get("ts")), counts | {"model": dig(row, "modelInfo", "modelId")}))
+        elif kind == "api_req_finished" and requests:  # the oldest versions kept the counts apart
+            requests[-1][1].update(as_row(unwrap(row.get("text"))))
+        elif kind == "condense_context":
+            requests.append((moment(row.get("ts")), {"cost": dig(row, "contextCondense", "cost")}))
+    return requests
+
+
+def screen_messages(rows: list[Row]) -> Iterator[Message]:
+    for position, row in enumerate(rows, 1):
+        kind = as_text(first(row, "say", "ask"))
+        piece = _piece(kind, row)
+        if piece and piece.text:
+            is_users = kind in ("task", "user_feedback") or (position == 1 and kind == "text")
+            role = "user" if is_users else "assistant"
+            yield Message(str(position), role, moment(row.get("ts")), [piece], position, ends_turn=kind in _ANSWERS)
+
+
+def _piece(kind: str, row: Row) -> Piece | None:
+    text = as_text(row.get("text"))
+    if kind in ("task", "text", "user_feedback"):
+        return Piece(Part.MESSAGE, text)
+    if kind in _ANSWERS:
+        return Piece(Part.MESSAGE, as_text(first(as_row(unwrap(text)), "question", "response")) or text)
+    if kind == "reasoning":
+        return Piece(Part.REASONING, text)
+    if kind == "condense_context":
+        return Piece(Part.SUMMARY, as_text(dig(row, "contextCondense", "summary")))
+    if kind == "tool":
+        arguments = as_row(unwrap(text))
+        return tool_call(arguments.pop("tool", kind), arguments or text)
+    if kind in ("command", "use_mcp_server"):
+        return tool_call("execute_command" if kind == "command" else "use_mcp_tool", text)
+    return tool_result(text) if kind in _OUTPUTS else None
