@@ -12,14 +12,6 @@ from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Layout, Root
 
 _JSONL, _MARKDOWN = FOLDER_LAYOUTS["jsonl"], FOLDER_LAYOUTS["markdown"]
-_APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support")
-
-
-def _editor_state(name: str, app: str) -> Root:
-    ends = ("state.vscdb", "*/state.vscdb")
-    return Root(
-        name, tuple(f"{base}/{app}/User/globalStorage/{end}" for base in _APP_FOLDERS for end in ends), "sqlite"
-    )
 
 
 def _yotta_memory(folder: str, caller: Caller) -> Iterator[str]:
@@ -47,14 +39,11 @@ AGENT = Agent(
             Layout(("*.json",), skip=("sessions.json",)),
             agent="continue",
         ),
-        _editor_state("code-state", "Code"),
-        _editor_state("cursor-state", "Cursor"),
         *(
             Root(f"yottamemory-{name}", (), "markdown", _MARKDOWN, "memory", more_places=partial(_yotta_memory, name))
             for name in ("facts", "private", "archive")
         ),
         Root("codex-notes", (), "markdown", _MARKDOWN, "note", "codex", _codex_notes),
         Root("aider-history", ("./*.aider.*.md", "./*.aider.*.markdown"), "markdown", agent="aider"),
-        Root("windsurf-conv", ("~/.codeium/windsurf/**/*.pbtxt", "~/.windsurf/**/*.pbtxt"), "binary", kind="log"),
     )
 )

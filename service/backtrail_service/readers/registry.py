@@ -16,7 +16,15 @@ _MODULES = (
     "cline",
     "roo",
     "kilo_extension",
+    "vscode_copilot",
+    "cursor_ide",
+    "cursor_cli",
+    "cursor_transcripts",
+    "codebuddy",
+    "trae",
+    "jetbrains_copilot",
     "plain_roots",
+    "windsurf",
 )
 
 

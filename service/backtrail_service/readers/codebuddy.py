@@ -1,0 +1,194 @@
+"""CodeBuddy and WorkBuddy: a JSONL file for each session of the CLI, a file for each message of the editor."""
+
+import os
+from dataclasses import dataclass
+
+from backtrail_service.readers.base import Agent, DocumentReader, LineReader
+from backtrail_service.readers.log import Log, is_plain_name
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.tagged import USER_QUERY
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import INJECTING_ROLES, Label, Message, Part, Piece, Time, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_TURN_ROWS = ("message", "reasoning", "function_call", "function_call_result")
+_CACHE_WRITES = (
+    "prompt_cache_write_tokens",
+    "cachedWriteTokens",
+    "cache_creation_input_tokens",
+    "cacheCreationInputTokens",
+)
+_TITLE_FIELDS = {"summary": "summary", "topic": "topic", "ai-title": "aiTitle", "custom-title": "customTitle"}
+
+
+@dataclass
+class CliReader(LineReader):
+    agent = "codebuddy"
+
+    has_custom_title: bool = False
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        is_placed = "providerData" in row or {"sessionId", "cwd"} <= row.keys()
+        return is_placed and row.get("type") in _TURN_ROWS and not row.keys().isdisjoint(("role", "callId"))
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        above, folder = os.path.split(log.folder)
+        out.session.native_id = log.stem
+        if folder == "subagents":
+            out.session.parent, out.session.relation = os.path.basename(above), "subagent"
+        elif log.source.root != "workbuddy-projects":
+            out.session.resume = ["codebuddy", "--resume", log.stem]
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        kind, facts = as_text(row.get("type")), out.session
+        if kind in _TITLE_FIELDS and (kind == "custom-title" or not self.has_custom_title):
+            facts.title = as_text(row.get(_TITLE_FIELDS[kind])) or facts.title
+            self.has_custom_title = kind == "custom-title"
+        if kind not in _TURN_ROWS:
+            return
+        facts.cwd = facts.cwd or as_text(row.get("cwd"))
+        provider = as_row(row.get("providerData"))
+        role = as_text(row.get("role")) if kind == "message" else "assistant"
+        model = as_text(provider.get("model")) if role == "assistant" else ""
+        time, pieces = moment(row.get("timestamp")), _cli_pieces(kind, role, row)
+        # The rows of one reply may share its id.
+        key = f"{row['id']} {kind} {as_name(row.get('callId'))}" if row.get("id") else str(line)
+        ends_turn = kind == "message" and role == "assistant" and row.get("status") != "in_progress"
+        out.add(Message(key, role, time, pieces, line, model, counted=kind != "reasoning", ends_turn=ends_turn))
+        if counts := as_row(provider.get("usage") or provider.get("rawUsage")):
+            out.spend(_usage(as_name(provider.get("messageId")) or key, time, model, counts))
+
+
+def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
+    if kind == "function_call":
+        return [tool_call(row.get("name"), row.get("arguments"), row.get("callId"))]
+    if kind == "function_call_result":
+        return [tool_result(row.get("output"), row.get("callId"), row.get("name"))]
+    if kind == "reasoning":
+        return content_pieces(row.get("rawContent") or row.get("content"), Part.REASONING)
+    pieces = _said(role, row.get("content"))
+    if dig(row, "providerData", "skipRun"):
+        for piece in pieces:
+            piece.part = Part.INJECTED if piece.text.lstrip().startswith("<") else piece.part
+    return pieces
+
+
+def _said(role: str, content: object) -> list[Piece]:
+    if role == "user":
+        return USER_QUERY.pieces(content)
+    return content_pieces(content, Part.INJECTED if role in INJECTING_ROLES else Part.MESSAGE)
+
+
+def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
+    """The counts have the names that the provider or the SDK gave them."""
+    details = first(counts, "inputTokensDetails", "input_tokens_details", "prompt_tokens_details")
+    cached = sum(as_count(each.get("cached_tokens")) for each in as_rows(details) or as_rows([details]))
+    cached = max(cached, as_count(first(counts, "prompt_cache_hit_tokens", "cacheTokens")))
+    read = max(cached, as_count(first(counts, "cache_read_input_tokens", "cacheReadInputTokens")))
+    written = max(as_count(counts.get(name)) for name in _CACHE_WRITES)
+    sent = as_count(first(counts, "prompt_tokens", "inputTokens", "input_tokens"))
+    if (
+        cached or "prompt_tokens" in counts or "cacheTokens" in counts
+    ):  # under Anthropic's names, the cache is no part of the input
+        sent = max(sent - read - written, 0)
+    received = as_count(first(counts, "completion_tokens", "outputTokens", "output_tokens"))
+    return Usage(key, time, model, sent, received, read, written)
+
+
+class ConversationReader(DocumentReader):
+    agent = "codebuddy"
+    files = ("index.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        listed = dig(log.json, "messages") if log.head(1) else None
+        is_placed = bool(log.source.root) or os.path.isdir(os.path.join(log.folder, "messages"))
+        return is_placed and isinstance(listed, list) and not any("content" in each for each in as_rows(listed))
+
+    def read(self, log: Log) -> None:
+        log.may_be_empty = not log.json["messages"]
+        if log.may_be_empty:
+            return
+        out = log.transcript()
+        out.session.name = out.session.native_id = os.path.basename(log.folder)
+        requests = as_rows(log.json.get("requests"))
+        starts = {name: moment(each.get("startedAt")) for each in requests for name in _message_ids(each)}
+        time, models = log.modified, {}
+        for position, listed in enumerate(log.json["messages"], 1):
+            name = as_name(dig(listed, "id"))
+            stored = as_row(log.json_beside("messages", f"{name}.json")) if is_plain_name(name) else {}
+            if stored:
+                message = _stored_message(name, listed | stored, starts.get(name, time), position)
+                time, models[name] = message.time, message.model
+                out.add(message)
+            else:
+                out.invalid += 1
+        for number, request in enumerate(requests):
+            model = next(filter(None, map(models.get, _message_ids(request))), out.session.model)
+            started = moment(request["startedAt"]) if request.get("startedAt") else time
+            out.spend(_usage(str(number), started, model, as_row(request.get("usage"))))
+
+
+def _message_ids(request: Row) -> list[str]:
+    listed = request.get("messages")
+    return list(map(as_name, listed)) if isinstance(listed, list) else []
+
+
+def _stored_message(name: str, stored: Row, near: Time, position: int) -> Message:
+    """`message` and `extra` are JSON inside strings, unless the former is plain text."""
+    body, role = as_row(unwrap(stored.get("message"))), as_text(stored.get("role"))
+    fields = as_row(unwrap(stored.get("extra"))) | stored | body
+    time = moment(written) if (written := first(fields, "createdAt", "timestamp")) else guessed(near)
+    pieces = _said(role, body.get("content", stored.get("message")))
+    model = as_text(first(fields, "model", "modelId")) if role == "assistant" else ""
+    is_last = role == "assistant" and all(piece.part is not Part.TOOL_CALL for piece in pieces)
+    return Message(name, role, time, pieces, position, model, ends_turn=is_last)
+
+
+class ConversationListReader(DocumentReader):
+    agent = "codebuddy"
+    files = ("index.json",)
+    is_index = True
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return True
+
+    def read(self, log: Log) -> None:
+        listed = as_rows(dig(log.json, "conversations"))
+        log.labels += (Label(as_name(each.get("id")), as_text(each.get("name"))) for each in listed)
+
+
+_PROJECTS = Layout(("*/*.jsonl", "*/*/subagents/*.jsonl"))
+_DATA_FOLDERS = (
+    "~/.local/share",
+    "~/AppData/Local",
+    "~/Library/Application Support",
+    "$XDG_DATA_HOME",
+    "$LOCALAPPDATA",
+)
+# Sign-in files lie in the same tree, and the depth of `history` varies.
+_HISTORIES = tuple(
+    f"{folder}/CodeBuddyExtension/Data/{'*/' * depth}history" for folder in _DATA_FOLDERS for depth in range(5)
+)
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "codebuddy-projects",
+            ("$CODEBUDDY_CONFIG_DIR/projects", "~/.codebuddy/projects"),
+            "jsonl",
+            _PROJECTS,
+            agent="codebuddy",
+        ),
+        Root("workbuddy-projects", ("~/.workbuddy/projects",), "jsonl", _PROJECTS, agent="codebuddy"),
+        Root(
+            "codebuddy-history", _HISTORIES, "json", Layout(("*/*/index.json",), ("*/index.json",)), agent="codebuddy"
+        ),
+    ),
+    readers=(CliReader, ConversationReader, ConversationListReader),
+)

@@ -1,0 +1,217 @@
+"""Cursor's editor: composers and their bubbles, as rows of one very large key-value table."""
+
+from backtrail_service.readers.base import Agent, DatabaseReader
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
+from backtrail_service.readers.shapes.editor_state import (
+    WORKSPACE_STATES,
+    StateReader,
+    fingerprint_of,
+    item,
+    read_if_changed,
+    starts_with,
+)
+from backtrail_service.readers.shapes.editors import app_places, uri_path, workspace_folder
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import NO_TIME, Label, Message, Part, Piece, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_COMPOSER = "composerData:"
+_USER_BUBBLE = 1
+_BUBBLES_A_READ = 50
+_FINISHED = ("completed", "aborted")
+
+
+def _rows_of(kind: str) -> str:
+    """SQL for the rows of one kind that belong to the composer `?1`."""
+    prefix = f"'{kind}:' || ?1 || ':'"
+    return f"FROM cursorDiskKV WHERE {starts_with('key', prefix)}"
+
+
+# Nothing says when a row changed, and hashing them all would read gigabytes. But a row that is written
+# again gets a new rowid, which the index alone shows; and the one that may grow in place is the newest.
+_STATE = f"""
+    SELECT (SELECT value FROM cursorDiskKV WHERE key = '{_COMPOSER}' || ?1) AS composer,
+           (SELECT group_concat(value) {_rows_of("composerConvHeaders")}) AS headers,
+           bubbles, rowids, (SELECT value FROM cursorDiskKV WHERE rowid = newest) AS newest
+    FROM (SELECT count(*) AS bubbles, total(rowid) AS rowids, max(rowid) AS newest {_rows_of("bubbleId")})"""
+
+
+class CursorStateReader(StateReader):
+    agent = "cursor"
+
+    async def read(self, db: Database, log: Log) -> None:
+        await super().read(db, log)
+        for composer in await _workspace_composers(db, log):
+            if as_rows(composer.get("conversation")):
+                read_if_changed(as_name(composer.get("composerId")), composer, log, _read_inline)
+        if await db.has("cursorDiskKV", "key", "value"):
+            async for row in db.paged("key", "cursorDiskKV", starts_with("key", "?"), [_COMPOSER] * 2, key="key"):
+                await _read_composer(db, row["key"].removeprefix(_COMPOSER), log)
+
+
+async def _read_composer(db: Database, name: str, log: Log) -> None:
+    (state,) = await db.rows(_STATE, name)
+    fingerprint = fingerprint_of(*state.values())
+    if not state["composer"] or log.is_current(name, fingerprint):
+        return
+    composer = unwrap(state["composer"])
+    is_broken = not isinstance(composer, dict)
+    composer = as_row(composer)
+    if not state["bubbles"] and not composer.get("conversation"):  # a draft
+        log.invalid += is_broken
+        return
+    with log.transcript(name, fingerprint) as out:
+        out.invalid += is_broken
+        conversation = _Conversation(composer, out)
+        inline = as_rows(composer.get("conversation"))
+        for bubble in inline:
+            conversation.add(bubble)
+        keys = await _bubble_keys(db, name, composer, {as_name(bubble.get("bubbleId")) for bubble in inline})
+        for start in range(0, len(keys), _BUBBLES_A_READ):
+            page = keys[start : start + _BUBBLES_A_READ]
+            rows = await db.rows(
+                f"SELECT key, value FROM cursorDiskKV WHERE key IN ({', '.join('?' * len(page))})", *page
+            )
+            values = {row["key"]: row["value"] for row in rows}
+            for key in page:
+                conversation.add(unwrap(values.get(key)))
+        conversation.finish()
+
+
+async def _bubble_keys(db: Database, name: str, composer: Row, inline: set[str]) -> list[str]:
+    """In the order of the headers, which newer builds keep in rows apart; then those that no header names."""
+    chunks = await db.rows(f"SELECT value {_rows_of('composerConvHeaders')} ORDER BY key", name)
+    lists = [composer.get("fullConversationHeadersOnly"), *(unwrap(chunk["value"]) for chunk in chunks)]
+    listed = [as_name(header.get("bubbleId")) for headers in lists for header in as_rows(headers)]
+    prefix = f"bubbleId:{name}:"
+    stored = await db.rows(f"SELECT key, rowid AS written {_rows_of('bubbleId')}", name)
+    others = [row["key"].removeprefix(prefix) for row in sorted(stored, key=lambda row: row["written"])]
+    return [prefix + bubble for bubble in dict.fromkeys([*listed, *others]) if bubble not in inline]
+
+
+def _read_inline(composer: Row, log: Log, out: Transcript) -> None:
+    conversation = _Conversation(composer, out)
+    for bubble in composer["conversation"]:
+        conversation.add(bubble)
+    conversation.finish()
+
+
+class _Conversation:
+    def __init__(self, composer: Row, out: Transcript) -> None:
+        _describe(composer, out)
+        self._out = out
+        self._turns = Turns(out)
+        self._time = out.session.started
+        self._model = out.session.model
+        self._is_finished = composer.get("status") in _FINISHED
+        self._count = 0
+        maps = (unwrap(dig(each, "data", "bubbleDataMap")) for each in as_rows(composer.get("capabilities")))
+        self._oldest_tools = {bubble: tool for each in maps for bubble, tool in as_row(each).items()}
+
+    def add(self, bubble: object) -> None:
+        if not isinstance(bubble, dict):
+            self._out.invalid += 1
+            return
+        self._count += 1
+        time = moment(bubble.get("createdAt") or _epoch(dig(bubble, "timingInfo", "clientStartTime")))
+        self._time = time = guessed(self._time) if time == NO_TIME else time
+        if named := dig(bubble, "modelInfo", "modelName"):
+            self._model = model_name(named)
+        text, name = as_text(bubble.get("text")), as_name(bubble.get("bubbleId"))
+        if bubble.get("type") != _USER_BUBBLE:
+            pieces = [Piece(Part.REASONING, as_text(dig(bubble, "thinking", "text"))), Piece(Part.MESSAGE, text)]
+            tool = as_row(bubble.get("toolFormerData") or self._oldest_tools.get(name))
+            self._turns.add_reply([*pieces, *_tool_pieces(tool)], time, model=self._model)
+            if bubble.get("turnDurationMs"):
+                self._turns.end_turn()
+        elif text:
+            self._turns.add_prompt([Piece(Part.MESSAGE, text)], time)
+        sent, received = (as_count(dig(bubble, "tokenCount", way)) for way in ("inputTokens", "outputTokens"))
+        self._out.spend(Usage(name or str(self._count), time, self._model, sent, received))
+
+    def finish(self) -> None:
+        if self._is_finished:
+            self._turns.end_turn()
+        # One key more, so that a transcript that says just as much never takes the place of this fuller form.
+        self._out.add(Message("composer", "system", self._time, [], counted=False))
+
+
+def _epoch(value: object) -> object:
+    """Some builds count from the window's opening, which is no time of day."""
+    return value if moment(value).instant else None
+
+
+def _describe(composer: Row, out: Transcript) -> None:
+    facts = out.session
+    facts.native_id = facts.name
+    facts.title = as_text(composer.get("name"))
+    facts.cwd = uri_path(dig(composer, "workspaceIdentifier", "uri")) or facts.cwd
+    facts.model = model_name(dig(composer, "modelConfig", "modelName"))
+    facts.started = moment(composer.get("createdAt"))
+    branches = [each for repo in as_rows(composer.get("trackedGitRepos"))[:1] for each in as_rows(repo.get("branches"))]
+    facts.branch = as_text(branches[-1].get("branchName") if branches else composer.get("createdOnBranch"))
+    if parent := as_text(dig(composer, "subagentInfo", "parentComposerId")):
+        facts.parent, facts.relation = parent, "subagent"
+
+
+def _tool_pieces(tool: Row) -> list[Piece]:
+    name, call_id = first(tool, "name", "tool"), tool.get("toolCallId")
+    if name is None:
+        return []
+    parsed = unwrap(tool.get("params"))
+    call = tool_call(name, unwrap(tool.get("rawArgs")) or parsed, call_id)
+    if not call.files and (path := first(as_row(parsed), "relativeWorkspacePath", "targetFile")):
+        named = tool_call(name, {"path": path})
+        call.files, call.edits = named.files, named.edits
+    outputs = [output for key in ("result", "error") if (output := unwrap(tool.get(key)))]
+    return [call, tool_result(outputs, call_id, name)] if outputs else [call]
+
+
+async def _workspace_composers(db: Database, log: Log) -> list[Row]:
+    listed = await item(db, log, "composer.composerData")
+    open_tabs = dig(listed, "selectedComposerIds")  # all that Cursor 3 keeps here
+    tabs = [{"composerId": name} for name in open_tabs] if isinstance(open_tabs, list) else []
+    return as_rows(dig(listed, "allComposers")) + tabs
+
+
+class WorkspaceReader(DatabaseReader):
+    """Older composers do not name their folder, but its workspace lists them."""
+
+    agent = "cursor"
+    files = ("state.vscdb",)
+    is_index = True
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return await db.has("ItemTable", "key", "value")
+
+    async def read(self, db: Database, log: Log) -> None:
+        cwd = workspace_folder(log)
+        for composer in await _workspace_composers(db, log):
+            log.labels.append(Label(as_name(composer.get("composerId")), as_text(composer.get("name")), cwd=cwd))
+
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "cursor-state",
+            app_places(("Cursor",), "User/globalStorage/state.vscdb", "User/globalStorage/*/state.vscdb"),
+            "sqlite",
+            Layout(indexes=("../../workspaceStorage/*/state.vscdb",)),
+            agent="cursor",
+        ),
+        Root(
+            "cursor-workspaces",
+            app_places(("Cursor",), "User/workspaceStorage"),
+            "sqlite",
+            WORKSPACE_STATES,
+            agent="cursor",
+        ),
+    ),
+    readers=(CursorStateReader, WorkspaceReader),
+)

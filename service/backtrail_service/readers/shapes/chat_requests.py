@@ -1,0 +1,134 @@
+"""VS Code's chat session: a list of requests, each a prompt with the whole of its reply."""
+
+from collections.abc import Iterator
+
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import join_text
+from backtrail_service.readers.shapes.editors import uri_path
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, Piece, Usage
+
+_VERSIONS = (None, 1, 2, 3)
+_FINISHED_STATES = (1, 2, 3)  # complete, cancelled, failed
+_INVOCATION = "toolInvocationSerialized"
+
+
+def read_chat(chat: Row, log: Log, out: Transcript) -> None:
+    if chat.get("version") not in _VERSIONS:
+        log.report("has a format version that is not known, so parts of it may be missing")
+    facts, requests = out.session, chat["requests"]
+    facts.native_id = as_text(chat.get("sessionId")) or facts.name
+    facts.title = as_text(first(chat, "customTitle", "computedTitle"))
+    facts.started = moment(chat.get("creationDate"))
+    time = facts.started if facts.started.instant else log.modified
+    for position, request in enumerate(requests, 1):
+        if not isinstance(request, dict):
+            out.invalid += 1
+            continue
+        # A fork's copies get new ids and keep their times.
+        is_dated = bool(request.get("timestamp"))
+        time = moment(request["timestamp"]) if is_dated else guessed(time)
+        key = f"{position} {time.instant}" if is_dated else str(position)
+        prompt = as_text(dig(request, "message", "text") or request.get("message"))
+        if is_dated and position == 1:
+            out.link(f"{key} {prompt}")
+        part = Part.INJECTED if request.get("isSystemInitiated") else Part.MESSAGE
+        out.add(Message(f"{key} asked", "user", time, [Piece(part, prompt)], position, copyable=is_dated))
+        result = as_row(request.get("result"))
+        details = request | result | as_row(result.get("metadata"))
+        model = as_text(first(details, "resolvedModel", "modelId")).removeprefix("copilot/")
+        is_over = bool(result or request.get("isCanceled")) or dig(request, "modelState", "value") in _FINISHED_STATES
+        pieces = _reply_pieces(as_rows(request.get("response")), details)
+        if pieces or is_over:
+            out.add(Message(f"{key} answered", "assistant", time, pieces, position, model, is_dated, ends_turn=is_over))
+        counts = as_row(details.get("usage")) | details
+        sent, received = (
+            as_count(counts.get("promptTokens")),
+            as_count(first(counts, "outputTokens", "completionTokens")),
+        )
+        out.spend(Usage(key, time, model, sent, received, copyable=is_dated))
+
+
+def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:
+    pieces: list[Piece] = []
+    edited: list[str] = []
+    sent_calls = iter(_sent_calls(items, details))
+    for item in items:
+        kind = item.get("kind")
+        if kind in (None, "markdownContent", "markdownVuln", "inlineReference"):
+            # Text is cut wherever it refers to a file, also within a sentence.
+            text = _reference(item) if kind == "inlineReference" else _markdown(item.get("content") or item)
+            if pieces and pieces[-1].part is Part.MESSAGE:
+                pieces[-1].text += text
+            else:
+                pieces.append(Piece(Part.MESSAGE, text))
+        elif kind == "thinking":
+            value = item.get("value")
+            pieces.append(Piece(Part.REASONING, "".join(map(as_text, value if isinstance(value, list) else [value]))))
+        elif kind == _INVOCATION:
+            pieces += _tool_pieces(item, next(sent_calls), details)
+        elif kind in ("textEditGroup", "notebookEditGroup"):
+            edited.append(uri_path(item.get("uri")))
+    pieces = join_text([*pieces, Piece(Part.SUMMARY, as_text(dig(details, "summary", "text")))])
+    named = {path for piece in pieces if piece.edits for path in piece.files}
+    if unnamed := tuple(path for path in dict.fromkeys(edited) if path and path not in named):
+        holder = next((piece for piece in pieces if not piece.files and piece.part is not Part.REASONING), None)
+        if holder:
+            holder.files, holder.edits = unnamed, True
+    return pieces
+
+
+def _sent_calls(items: list[Row], details: Row) -> list[Row]:
+    """For each call that was shown, what the model sent. Older builds give the two different ids."""
+    shown = [as_text(item.get("toolCallId")) for item in items if item.get("kind") == _INVOCATION]
+    sent = [call for each in as_rows(details.get("toolCallRounds")) for call in as_rows(each.get("toolCalls"))]
+    by_id = {_plain_id(call.get("id")): call for call in sent}
+    matched = [by_id.get(_plain_id(call_id), {}) for call_id in shown]
+    return sent if len(sent) == len(shown) and not any(matched) else matched
+
+
+def _plain_id(call_id: object) -> str:
+    return as_text(call_id).partition("__vscode")[0]
+
+
+def _tool_pieces(item: Row, sent: Row, details: Row) -> Iterator[Piece]:
+    specific, label = as_row(item.get("toolSpecificData")), first(item, "invocationMessage", "pastTenseMessage")
+    arguments = as_row(unwrap(sent.get("arguments") or specific.get("rawInput")))
+    command = dig(specific, "commandLine", "original") or specific.get("command") or arguments.get("command")
+    arguments |= {"command": command, "shown": _markdown(label) or None}
+    if len(uris := as_row(dig(label, "uris"))) == 1 and "filePath" not in arguments:
+        arguments.setdefault("path", uri_path(*uris.values()))
+    tool, call_id = item.get("toolId"), item.get("toolCallId")
+    yield tool_call(tool, arguments, call_id)
+    outputs = (
+        dig(details, "toolCallResults", as_text(sent.get("id") or call_id), "content"),
+        dig(specific, "terminalCommandOutput", "text"),
+        dig(item, "resultDetails", "output"),
+        specific.get("result"),
+    )
+    if output := next(filter(None, map(_result_text, outputs)), ""):
+        yield tool_result(output, call_id, tool)
+
+
+def _result_text(value: object) -> str:
+    """A result is text, or a tree of prompt elements with text at its leaves."""
+    if isinstance(value, list):
+        return "".join(map(_result_text, value))
+    if isinstance(value, dict):
+        if value.get("mimeType") and not value.get("isText"):
+            return ""
+        return _result_text(first(value, "text", "value", "node", "children"))
+    return as_text(value)
+
+
+def _markdown(value: object) -> str:
+    return as_text(value.get("value") if isinstance(value, dict) else value)
+
+
+def _reference(item: Row) -> str:
+    target = item.get("inlineReference")
+    name = as_text(item.get("name") or dig(target, "name"))
+    return name or uri_path(dig(target, "uri") or target).replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,137 @@
+"""Copilot Chat in VS Code: a document for each session, or a log of the patches that build it."""
+
+import os
+import re
+from typing import Any
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.lines import UnreadableError
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.chat_requests import read_chat
+from backtrail_service.readers.shapes.editor_state import WORKSPACE_STATES, StateReader
+from backtrail_service.readers.shapes.editors import PORTABLE_USER, app_places, workspace_folder
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_row, dig
+from backtrail_service.sources.model import Layout, Root
+
+_SNAPSHOT, _SET, _SPLICE, _DELETE = range(4)
+_SNAPSHOT_START = re.compile(rb'\{\s*"kind"\s*:\s*0\s*,\s*"v"')
+_WINDOWLESS_FOLDERS = ("emptyWindowChatSessions", "transferredChatSessions")
+
+
+class ChatReader(DocumentReader):
+    agent = "vscode-copilot"
+    files = ("*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        if not log.head(1):
+            return False
+        requests = dig(log.json, "requests")
+        return isinstance(requests, list) and (
+            _is_in_chat_folder(log) or any({"message", "response"} <= as_row(each).keys() for each in requests)
+        )
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        chat = self._chat(log, out)
+        if not isinstance(chat.get("requests"), list):
+            raise UnreadableError("lacks the first line, which all the others build on")
+        if not chat["requests"] and not out.invalid:  # a chat that was only opened
+            log.may_be_empty = True
+            log.transcripts.clear()
+            log.slots.clear()
+            return
+        out.session.cwd = workspace_folder(log, "..") if os.path.basename(log.folder) == "chatSessions" else ""
+        read_chat(chat, log, out)
+
+    def _chat(self, log: Log, out: Transcript) -> Row:
+        return as_row(log.json)
+
+
+class PatchLogReader(ChatReader):
+    """Any line may change any earlier request, and the file is often replaced, so it is replayed whole."""
+
+    files = ("*.jsonl",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return _is_in_chat_folder(log) or bool(_SNAPSHOT_START.match(log.head(64)) and b'"sessionId"' in log.head())
+
+    def _chat(self, log: Log, out: Transcript) -> Row:
+        chat: Row = {}
+        for _, patch in log.rows(out):
+            try:
+                chat = _patched(chat, patch)
+            except (LookupError, TypeError, ValueError):
+                out.invalid += 1
+        return chat
+
+
+def _patched(chat: Row, patch: Row) -> Row:
+    kind = patch.get("kind")
+    if kind == _SNAPSHOT:
+        return as_row(patch["v"])
+    if kind not in (_SET, _SPLICE, _DELETE):
+        return chat
+    *steps, last = patch["k"]
+    parent: Any = chat
+    for step in steps:
+        parent = parent[step]
+    if kind == _SPLICE:
+        items = (parent.get(last) if isinstance(parent, dict) else parent[last]) or []
+        parent[last] = items[: patch.get("i")] + (patch.get("v") or [])
+    elif isinstance(parent, list) and last == len(parent):
+        parent.append(patch.get("v"))
+    else:
+        parent[last] = patch.get("v") if kind == _SET else None
+    return chat
+
+
+def _is_in_chat_folder(log: Log) -> bool:
+    return os.path.basename(log.folder) in ("chatSessions", *_WINDOWLESS_FOLDERS)
+
+
+def _prefer_patch_log(path: str) -> tuple[str, int]:
+    session, suffix = os.path.splitext(path)
+    return session, suffix == ".jsonl"
+
+
+class CodeStateReader(StateReader):
+    agent = "vscode-copilot"
+
+
+_USERS = (
+    *app_places(("Code", "Code - Insiders", "VSCodium"), "User"),
+    "~/.vscode-server/data/User",
+    "~/.vscode-server-insiders/data/User",
+    PORTABLE_USER,
+)
+_WORKSPACES = tuple(f"{user}/workspaceStorage" for user in _USERS)
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "code-chats",
+            _WORKSPACES,
+            "json",
+            Layout(("*/chatSessions/*.{json,jsonl}",), rank=_prefer_patch_log),
+            agent="vscode-copilot",
+        ),
+        Root(
+            "code-windowless-chats",
+            tuple(f"{user}/globalStorage/{folder}" for user in _USERS for folder in _WINDOWLESS_FOLDERS),
+            "json",
+            Layout(("*.{json,jsonl}",), rank=_prefer_patch_log),
+            agent="vscode-copilot",
+        ),
+        Root(
+            "code-state",
+            app_places(("Code",), "User/globalStorage/state.vscdb", "User/globalStorage/*/state.vscdb"),
+            "sqlite",
+            agent="vscode-copilot",
+        ),
+        Root("code-workspaces", _WORKSPACES, "sqlite", WORKSPACE_STATES, agent="vscode-copilot"),
+    ),
+    readers=(ChatReader, PatchLogReader, CodeStateReader),
+)
