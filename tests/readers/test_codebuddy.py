@@ -22,11 +22,12 @@ def test_a_session_of_the_cli(home, monkeypatch):
     opening = [
         says("user", "<caveat>Ran locally</caveat>", providerData={"skipRun": True}),
         says("user", "泡一壶茶"),
-        row("function_call", id="m1", callId="c1", name="Write", arguments='{"path":"pot.md"}', providerData=first),
+        says("assistant", "稍等", id="m1"),
     ]
     home.jsonl(name, opening)
     assert home.sessions()["b1"].title == "泡一壶茶"
     later = [
+        row("function_call", id="m1", callId="c1", name="Write", arguments='{"path":"pot.md"}', providerData=first),
         row("function_call", id="m1", callId="c2", name="Bash", arguments={"command": "boil"}, providerData=first),
         row("function_call_result", callId="c2", output={"type": "text", "text": "100 C"}),
         row("file-history-snapshot"),
@@ -38,12 +39,14 @@ def test_a_session_of_the_cli(home, monkeypatch):
     assert home.said(sessions="b1") == [
         ("user", "injected", "<caveat>Ran locally</caveat>"),
         ("user", "message", "泡一壶茶"),
+        ("assistant", "message", "稍等"),
         ("assistant", "tool_call", "path: pot.md"),
         ("assistant", "tool_call", "command: boil"),
         ("tool", "tool_result", "100 C"),
         ("assistant", "message", "好了"),
     ]
     assert (home.tokens(), home.skipped(), home.sessions()["agent-1"].parent) == ((35, 7, 75, 10), {}, "b1")
+    assert [record.text for record in home.records() if record.ends_turn] == ["好了"]
     each = home.sessions()["b1"]
     assert (each.title, each.cwd, each.model, each.resume) == ("Tea", "/茶园", "big-1", "codebuddy --resume b1")
 

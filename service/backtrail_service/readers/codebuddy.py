@@ -1,7 +1,7 @@
 """CodeBuddy and WorkBuddy: a JSONL file for each session of the CLI, a file for each message of the editor."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from backtrail_service.readers.base import Agent, DocumentReader, LineReader
 from backtrail_service.readers.log import Log, is_plain_name
@@ -29,6 +29,9 @@ class CliReader(LineReader):
     agent = "codebuddy"
 
     has_custom_title: bool = False
+    reply: Row = field(default_factory=dict)
+    """The row that ended the turn, unless a call comes next."""
+    reply_line: int = 0
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -51,16 +54,26 @@ class CliReader(LineReader):
         if kind not in _TURN_ROWS:
             return
         facts.cwd = facts.cwd or as_text(row.get("cwd"))
-        provider = as_row(row.get("providerData"))
-        role = as_text(row.get("role")) if kind == "message" else "assistant"
-        model = as_text(provider.get("model")) if role == "assistant" else ""
-        time, pieces = moment(row.get("timestamp")), _cli_pieces(kind, role, row)
-        # The rows of one reply may share its id.
-        key = f"{row['id']} {kind} {as_name(row.get('callId'))}" if row.get("id") else str(line)
-        ends_turn = kind == "message" and role == "assistant" and row.get("status") != "in_progress"
-        out.add(Message(key, role, time, pieces, line, model, counted=kind != "reasoning", ends_turn=ends_turn))
+        if self.reply and kind == "function_call":
+            out.add(_cli_message(self.reply, self.reply_line))
+        message, provider = _cli_message(row, line), as_row(row.get("providerData"))
+        message.ends_turn = kind == "message" and message.role == "assistant"
+        if kind != "reasoning":
+            self.reply, self.reply_line = row if message.ends_turn else {}, line
+        out.add(message)
         if counts := as_row(provider.get("usage") or provider.get("rawUsage")):
-            out.spend(_usage(as_name(provider.get("messageId")) or key, time, model, counts))
+            key = as_name(provider.get("messageId")) or message.key
+            out.spend(_usage(key, message.time, message.model or facts.model, counts))
+
+
+def _cli_message(row: Row, line: int) -> Message:
+    kind = row["type"]
+    role = as_text(row.get("role")) if kind == "message" else "assistant"
+    model = as_text(dig(row, "providerData", "model")) if role == "assistant" else ""
+    # The rows of one reply may share its id.
+    key = f"{row['id']} {kind} {as_name(row.get('callId'))}" if row.get("id") else str(line)
+    time, pieces = moment(row.get("timestamp")), _cli_pieces(kind, role, row)
+    return Message(key, role, time, pieces, line, model, counted=kind != "reasoning")
 
 
 def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
