@@ -27,7 +27,7 @@ class SessionReader(DocumentReader):
 
     @classmethod
     def claims(cls, log: Log) -> bool:
-        return not log.head(1) or {"version", "messages"} <= as_row(log.json).keys()
+        return not log.head(1) or (isinstance(dig(log.json, "messages"), list) and "version" in log.json)
 
     def read(self, log: Log) -> None:
         document, out = log.json, log.transcript()

@@ -71,7 +71,8 @@ async def _read_composer(db: Database, name: str, log: Log) -> None:
         inline = as_rows(composer.get("conversation"))
         for bubble in inline:
             conversation.add(bubble)
-        keys = await _bubble_keys(db, name, composer, {as_name(bubble.get("bubbleId")) for bubble in inline})
+        keys, missing = await _bubble_keys(db, name, composer, {as_name(bubble.get("bubbleId")) for bubble in inline})
+        out.invalid += missing
         for start in range(0, len(keys), _BUBBLES_A_READ):
             page = keys[start : start + _BUBBLES_A_READ]
             rows = await db.rows(
@@ -83,15 +84,20 @@ async def _read_composer(db: Database, name: str, log: Log) -> None:
         conversation.finish()
 
 
-async def _bubble_keys(db: Database, name: str, composer: Row, inline: set[str]) -> list[str]:
-    """In the order of the headers, which newer builds keep in rows apart; then those that no header names."""
+async def _bubble_keys(db: Database, name: str, composer: Row, inline: set[str]) -> tuple[list[str], int]:
+    """In the order of the headers, which newer builds keep in rows apart; then those that no header names.
+
+    Also gives the number of headers that name no row.
+    """
     chunks = await db.rows(f"SELECT value {_rows_of('composerConvHeaders')} ORDER BY key", name)
     lists = [composer.get("fullConversationHeadersOnly"), *(unwrap(chunk["value"]) for chunk in chunks)]
     listed = [as_name(header.get("bubbleId")) for headers in lists for header in as_rows(headers)]
     prefix = f"bubbleId:{name}:"
     stored = await db.rows(f"SELECT key, rowid AS written {_rows_of('bubbleId')}", name)
     others = [row["key"].removeprefix(prefix) for row in sorted(stored, key=lambda row: row["written"])]
-    return [prefix + bubble for bubble in dict.fromkeys([*listed, *others]) if bubble not in inline]
+    missing = set(listed) - set(others) - inline
+    passed_over = missing | inline
+    return [prefix + bubble for bubble in dict.fromkeys([*listed, *others]) if bubble not in passed_over], len(missing)
 
 
 def _read_inline(composer: Row, log: Log, out: Transcript) -> None:
