@@ -13,6 +13,7 @@ _MODULES = (
     "codex",
     "claude",
     "opencode",
+    "kilo_cli",
     "plain_roots",
 )
 

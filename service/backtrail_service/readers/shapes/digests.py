@@ -1,0 +1,28 @@
+"""Keys and fingerprints for logs that give their messages and sessions no lasting ids or versions."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import xxhash
+
+from backtrail_service.records import Part, Piece
+
+
+def digest(*values: object) -> str:
+    return xxhash.xxh3_64_hexdigest(ascii(values).encode())
+
+
+def content_digest(role: str, pieces: Iterable[Piece]) -> str:
+    """Without reasoning, which one copy of a message keeps and another drops."""
+    return digest(role, [(piece.text.strip(), piece.call_id) for piece in pieces if piece.part is not Part.REASONING])
+
+
+class Occurrences:
+    """Keeps apart messages that look alike, by numbering them."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+
+    def key(self, likeness: str) -> str:
+        self._counts[likeness] += 1
+        return f"{likeness} {self._counts[likeness]}"
