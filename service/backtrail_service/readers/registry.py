@@ -14,6 +14,12 @@ _MODULES = (
     "claude",
     "opencode",
     "kilo_cli",
+    "goose",
+    "kimi_cli",
+    "kimi_code",
+    "hermes",
+    "zed",
+    "amp",
     "plain_roots",
 )
 

@@ -1,0 +1,79 @@
+"""Amp: a JSON document for each thread."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first
+from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_WRAPPERS = Wrappers("system-reminder", "attached_files", "user-state")
+_COUNTERS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class AmpReader(DocumentReader):
+    agent = "amp"
+    files = ("T-*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return isinstance(dig(log.json, "messages"), list) and "id" in log.json
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        _describe(log.json, out.session)
+        time = out.session.started if out.session.started.instant else log.modified
+        for position, row in enumerate(log.json["messages"], 1):
+            if not isinstance(row, dict):
+                out.invalid += 1
+                continue
+            role, counts, content = as_text(row.get("role")), as_row(row.get("usage")), row.get("content")
+            written = counts.get("timestamp") or dig(row, "meta", "sentAt")
+            time, model = moment(written) if written else guessed(time), as_text(counts.get("model"))
+            blocks = content if isinstance(content, list) else [content]
+            if pieces := join_text([piece for block in blocks for piece in _pieces(block, role)]):
+                is_done = is_final_answer(role, pieces)
+                speaker = "system" if role == "info" else role
+                out.add(Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done))
+            uncached, output, read, cached = (as_count(counts.get(name)) for name in _COUNTERS)
+            out.spend(Usage(str(position), time, model, uncached, output, read, cached))
+
+
+def _describe(thread: Row, session: SessionFacts) -> None:
+    tree = next(iter(as_rows(dig(thread, "env", "initial", "trees"))), {})
+    session.native_id = as_text(thread["id"]) or session.name
+    session.title = as_text(thread.get("title"))
+    session.started = moment(thread.get("created"))
+    session.cwd = re.sub("^/(?=[A-Za-z]:)", "", unquote(urlsplit(as_text(tree.get("uri"))).path))
+    session.branch = as_text(dig(tree, "repository", "ref")).removeprefix("refs/heads/")
+    session.resume = ["amp", "threads", "continue", session.native_id]
+
+
+def _pieces(block: object, role: str) -> list[Piece]:
+    row = as_row(block)
+    if row.get("type") == "tool_result" and "run" in row:
+        run = as_row(row["run"])
+        output = run["result"] if run.get("result") is not None else dig(run, "error", "message") or run.get("error")
+        return [tool_result(output, first(row, "toolUseID", "tool_use_id"))]
+    if row.get("type") == "summary":
+        return [Piece(Part.SUMMARY, as_text(dig(row, "summary", "summary") or row.get("summary")))]
+    part = Part.MESSAGE if role in ("user", "assistant") else Part.INJECTED
+    return content_pieces(block, part, _WRAPPERS if role == "user" else None)
+
+
+_FOLDERS = ("$XDG_DATA_HOME", "~/.local/share", "$APPDATA", "$LOCALAPPDATA")
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "amp-threads", tuple(f"{each}/amp/threads" for each in _FOLDERS), "json", Layout(("T-*.json",)), agent="amp"
+        ),
+    ),
+    readers=(AmpReader,),
+)

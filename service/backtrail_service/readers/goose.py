@@ -1,0 +1,188 @@
+"""Goose: one database of sessions, and before 1.10 a JSONL file for each, which stays after its import."""
+
+import re
+from collections.abc import Iterator
+
+from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
+from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import (
+    Row,
+    as_amount,
+    as_count,
+    as_name,
+    as_row,
+    as_rows,
+    as_text,
+    dig,
+    first,
+    unwrap,
+)
+from backtrail_service.records import Message, Part, Piece, Time, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_WRAPPERS = Wrappers("info-msg", "turn-context")
+_ZONELESS = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+")
+_AFTER_SUMMARY = "previous message contains a summary"
+_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+class GooseReader(DatabaseReader):
+    agent = "goose"
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return await db.has("sessions", "id") and await db.has("messages", "session_id", "role", "content_json")
+
+    async def read(self, db: Database, log: Log) -> None:
+        has_ledger = await db.has("usage_ledger", "session_id")
+        # Rows are appended, or replaced by ones with higher ids.
+        growth = "SELECT count(*), max(rowid) FROM {} WHERE session_id = ?"
+        tables = ("messages", "usage_ledger") if has_ledger else ("messages",)
+        async for session in db.paged("*", "sessions"):
+            own, name = ("session_id = ?", [session["id"]]), as_name(session["id"])
+            fingerprint = digest(session, [await db.rows(growth.format(table), session["id"]) for table in tables])
+            if log.is_current(name, fingerprint):
+                continue
+            with log.transcript(name, fingerprint) as out:
+                conversation = _Conversation(session, out)
+                async for row in db.paged("*", "messages", *own):
+                    content, metadata = unwrap(row["content_json"]), unwrap(row.get("metadata_json"))
+                    created = first(row, "created_timestamp", "timestamp")
+                    conversation.add(row["role"], content, created, metadata, row.get("message_id"))
+                conversation.spend([row async for row in db.paged("*", "usage_ledger", *own)] if has_ledger else [])
+
+
+class GooseFileReader(DocumentReader):
+    """The first line holds the title and the totals, so the file is rewritten as it grows."""
+
+    agent = "goose"
+    files = ("*.jsonl",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        header = as_row(unwrap(log.head(1 << 16).partition(b"\n")[0]))
+        return "role" not in header and "description" in header and bool({"working_dir", "message_count"} & set(header))
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        rows = log.rows(out)
+        conversation = _Conversation(next(rows)[1], out)
+        for line, row in rows:
+            if "role" in row:
+                conversation.add(
+                    row["role"], row.get("content"), row.get("created"), row.get("metadata"), row.get("id"), line
+                )
+        conversation.spend([])
+
+
+class _Conversation:
+    """Keys come from time and content, which an imported or copied message keeps."""
+
+    def __init__(self, session: Row, out: Transcript) -> None:
+        self._session, self._out = session, out
+        self._occurrences = Occurrences()
+        self._first_key = ""
+        self._previous: Message | None = None
+        facts = out.session
+        facts.native_id = facts.name
+        facts.title = as_text(first(session, "name", "description"))
+        facts.cwd = as_text(session.get("working_dir"))
+        facts.model = as_text(dig(unwrap(session.get("model_config_json")), "model_name"))
+        facts.started = _utc(session.get("created_at"))
+        facts.resume = ["goose", "session", "--resume", "--session-id", facts.name]
+        facts.parent = as_text(session.get("parent_session_id"))
+        if session.get("session_type") in ("sub_agent", "subagent"):
+            facts.relation = "subagent"
+        elif facts.parent:
+            facts.relation = "fork" if session.get("session_type") == "user" else "subagent"
+
+    def add(
+        self, role: object, content: object, created: object, metadata: object, own_id: object, line: int = 0
+    ) -> None:
+        out, role, time = self._out, as_text(role), _utc(created)
+        if not isinstance(content, list):
+            out.invalid += 1
+            return
+        part = Part.INJECTED if dig(metadata, "userVisible") is False else Part.MESSAGE
+        pieces = join_text([piece for block in as_rows(content) for piece in _pieces(block, part, role)])
+        if not pieces:
+            return
+        if part is Part.INJECTED and _AFTER_SUMMARY in pieces[0].text:
+            self._mark_summary()
+        key = self._occurrences.key(f"{time.instant} {content_digest(role, pieces)}")
+        if not self._first_key:
+            self._first_key = key
+            if own_id and out.session.relation != "subagent":  # a copied session does not name its original
+                out.link(f"{own_id} {key}")
+        is_done = is_final_answer(role, pieces)
+        model = out.session.model if role == "assistant" else ""
+        self._previous = Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done)
+        out.add(self._previous)
+
+    def spend(self, ledger: list[Row]) -> None:
+        """The totals share a key with the ledger's first row, so that an imported file's do not count again."""
+        facts = self._out.session
+        totals = {name: self._session.get(f"accumulated_{name}") for name in (*_COUNTERS, "cost")}
+        if not any(totals.values()):  # the first releases kept only the last request's
+            totals = {name: self._session.get(name) for name in _COUNTERS}
+        for number, row in enumerate(ledger or [totals]):
+            prompt, output, read, written = (as_count(row.get(name)) for name in _COUNTERS)
+            time = _utc(row.get("created_timestamp")) if row.get("created_timestamp") else facts.started
+            model, cost = as_text(row.get("model")) or facts.model, as_amount(row.get("cost"))
+            facts.model = facts.model or model
+            key = f"{self._first_key} {number}"  # session ids repeat across machines
+            self._out.spend(Usage(key, time, model, max(prompt - read - written, 0), output, read, written, cost))
+
+    def _mark_summary(self) -> None:
+        if self._previous and all(piece.part is Part.INJECTED for piece in self._previous.pieces):
+            self._previous.pieces = [Piece(Part.SUMMARY, piece.text) for piece in self._previous.pieces]
+            self._out.add(self._previous)
+
+
+def _pieces(block: Row, part: Part, role: str) -> Iterator[Piece]:
+    kind = block.get("type")
+    if kind in ("toolRequest", "frontendToolRequest"):
+        if call := as_row(dig(block, "toolCall", "value")):
+            yield tool_call(call.get("name"), call.get("arguments"), block.get("id"))
+    elif kind == "toolResponse":
+        yield tool_result(_output(as_row(block.get("toolResult"))), block.get("id"))
+    else:
+        yield from content_pieces(block, part, _WRAPPERS if role == "user" else None)
+
+
+def _output(result: Row) -> object:
+    """A tool often answers twice: for the model, and for the user."""
+    value = first(result, "value", "error")
+    content = value.get("content", value) if isinstance(value, dict) else value
+    blocks = as_rows(content)
+    return [block for block in blocks if dig(block, "annotations", "audience") != ["user"]] or content
+
+
+def _utc(value: object) -> Time:
+    return moment(f"{value.replace(' ', 'T')}Z" if isinstance(value, str) and _ZONELESS.fullmatch(value) else value)
+
+
+_FOLDERS = (
+    "$GOOSE_PATH_ROOT/data/sessions",
+    "$XDG_DATA_HOME/goose/sessions",
+    "~/.local/share/goose/sessions",
+    "~/Library/Application Support/goose/sessions",
+    "~/Library/Application Support/Block/goose/data/sessions",
+    "$APPDATA/Block/goose/data/sessions",
+    "~/AppData/Roaming/Block/goose/data/sessions",
+)
+
+AGENT = Agent(
+    roots=(
+        Root("goose-db", tuple(f"{folder}/sessions.db" for folder in _FOLDERS), "sqlite", agent="goose"),
+        Root("goose-sessions", _FOLDERS, "jsonl", Layout(("*.jsonl",)), agent="goose"),
+    ),
+    readers=(GooseReader, GooseFileReader),
+)

@@ -1,0 +1,187 @@
+"""Hermes Agent: a database for each profile, and files beside it that can hold the same sessions."""
+
+import os
+import re
+
+from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
+from backtrail_service.readers.database import Database
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers
+from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
+from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, first, unwrap
+from backtrail_service.records import Message, Part, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_WRAPPERS = Wrappers("memory-context", "system-reminder")
+_SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
+_NOTICE = re.compile(r"\[(SYSTEM|System|System note|IMPORTANT): .*\]|\[ASYNC DELEGATION.*", re.DOTALL)
+_PARTS_MARK = "\0json:"
+_SESSION_ID = re.compile(r"\d{8}_\d{6}_[0-9a-f]+")
+_PROFILE = re.compile(r"[/\\]profiles[/\\](\w[\w-]*)([/\\]sessions)?$")
+_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_DISTINCTIVE_LENGTH = 120
+
+
+class HermesReader(DatabaseReader):
+    agent = "hermes"
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return await db.has("messages", "session_id", "role", "content", "timestamp") and (
+            await db.has("messages", "tool_calls", "tool_name") or await db.has("sessions", "source", "started_at")
+        )
+
+    async def read(self, db: Database, log: Log) -> None:
+        has_sessions = await db.has("sessions", "id")
+        names = "SELECT DISTINCT session_id FROM messages" + " UNION SELECT id FROM sessions" * has_sessions
+
+        async def session_row(name: object) -> Row:
+            found = await db.rows("SELECT * FROM sessions WHERE id = ?", name) if has_sessions and name else []
+            return found[0] if found else {}
+
+        for name in [row["session_id"] for row in await db.rows(names)]:
+            session = await session_row(name)
+            # Rows are appended or replaced by ones with higher ids; only the last is amended.
+            growth = await db.rows(
+                """SELECT * FROM (SELECT count(*) AS total, max(rowid) AS newest FROM messages WHERE session_id = ?)
+                   LEFT JOIN messages ON messages.rowid = newest""",
+                name,
+            )
+            parent = await session_row(session.get("parent_session_id"))
+            relation = _relation(session, parent)
+            if log.is_current(as_name(name), fingerprint := digest(session, growth, relation)):
+                continue
+            with log.transcript(as_name(name), fingerprint) as out:
+                conversation = _Conversation(session, log, out)
+                if relation:
+                    out.session.parent, out.session.relation = as_name(session["parent_session_id"]), relation
+                async for row in db.paged("*", "messages", "session_id = ?", [name]):
+                    conversation.add(row)
+                uncached, output, read, written = (as_count(session.get(counter)) for counter in _COUNTERS)
+                cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
+                out.spend(
+                    Usage("totals", out.session.started, out.session.model, uncached, output, read, written, cost)
+                )
+
+
+class SnapshotReader(DocumentReader):
+    agent = "hermes"
+    files = ("session_*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        names = as_row(log.json).keys()
+        return names >= {"session_id", "messages"} and not names.isdisjoint(("session_start", "platform"))
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        out.session.name = as_name(log.json["session_id"]) or log.stem.removeprefix("session_")
+        conversation = _Conversation(log.json, log, out)
+        for position, row in enumerate(as_rows(log.json["messages"]), 1):
+            conversation.add(row, position)
+
+
+class GatewayLogReader(DocumentReader):
+    """Its rows could be any agent's, so without a header its name or place must tell."""
+
+    agent = "hermes"
+    files = ("*.jsonl",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        is_in_place = _SESSION_ID.fullmatch(log.stem) or ".hermes" in log.folder.split(os.sep)
+        return bool(is_in_place or re.match(rb'\{"role": ?"session_meta"', log.head(32)))
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        conversation = _Conversation({}, log, out)
+        for line, row in log.rows(out):
+            if row.get("role") == "session_meta":
+                out.session.model = as_text(row.get("model"))
+            conversation.add(row, line)
+
+
+class _Conversation:
+    """Keys come from content: the three forms, and a continuation's copies, share neither ids nor times."""
+
+    def __init__(self, session: Row, log: Log, out: Transcript) -> None:
+        self._out = out
+        self._occurrences = Occurrences()
+        self._previous = ""
+        self._retired: set[tuple[str, int]] = set()
+        facts, profile = out.session, _PROFILE.search(log.folder)
+        facts.native_id = facts.name
+        facts.title = as_text(session.get("title"))
+        facts.cwd = as_text(session.get("cwd") or _settings(session).get("cwd"))
+        facts.branch = as_text(session.get("git_branch"))
+        facts.model = as_text(session.get("model"))
+        facts.started = moment(first(session, "started_at", "session_start"))
+        facts.resume = ["hermes", *(("--profile", profile[1]) if profile else ()), "--resume", facts.name]
+
+    def add(self, row: Row, line: int = 0) -> None:
+        role, content, facts = as_text(row.get("role")), row.get("content"), self._out.session
+        if isinstance(content, str) and content.startswith(_PARTS_MARK):
+            row = row | {"content": unwrap(content.removeprefix(_PARTS_MARK))}
+        pieces = [piece for piece in chat_pieces(row, _WRAPPERS) if piece.text or piece.tool or piece.call_id]
+        if role == "session_meta" or not pieces:
+            return
+        for piece in pieces:
+            if piece.part is Part.MESSAGE and piece.text.startswith(_SUMMARY_OPENINGS):
+                piece.part = Part.SUMMARY
+            elif piece.part is Part.MESSAGE and role == "user" and _NOTICE.fullmatch(piece.text):
+                piece.part = Part.INJECTED
+        time, likeness = moment(row.get("timestamp")), content_digest(role, pieces)
+        # Compaction in place retires every row, and writes the ones that it keeps again.
+        if (likeness, time.instant) in self._retired:
+            return
+        if row.get("active") == 0:
+            self._retired.add((likeness, time.instant))
+        # A short "go on" is the same message only after the same one.
+        is_distinctive = any(
+            piece.call_id or len(piece.text) >= _DISTINCTIVE_LENGTH
+            for piece in pieces
+            if piece.part is not Part.REASONING
+        )
+        key = self._occurrences.key(likeness if is_distinctive else f"{self._previous} {likeness}")
+        self._previous = likeness
+        is_done = is_final_answer(role, pieces)
+        time, model = time if time.written else guessed(facts.started), facts.model if role == "assistant" else ""
+        self._out.add(Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done))
+
+
+def _settings(session: Row) -> Row:
+    return as_row(unwrap(session.get("model_config")))
+
+
+def _relation(session: Row, parent: Row) -> str:
+    """A session that goes on from a compacted parent starts with some of its history, as a branch does."""
+    settings = _settings(session)
+    if not session.get("parent_session_id") or "_reset_from" in settings:
+        return ""
+    if "_delegate_from" in settings:
+        return "subagent"
+    if "_branched_from" in settings:
+        return "fork"
+    has_ended = 0 < as_amount(parent.get("ended_at")) <= as_amount(session.get("started_at"))
+    return "fork" if has_ended else "subagent"
+
+
+_HOMES = tuple(
+    home + profile
+    for home in ("$HERMES_HOME", "~/.hermes", "$LOCALAPPDATA/hermes", "~/AppData/Local/hermes")
+    for profile in ("", "/profiles/*")
+)
+_FOLDERS = tuple(f"{home}/sessions" for home in _HOMES)
+
+AGENT = Agent(
+    roots=(
+        Root("hermes-db", tuple(f"{home}/state.db" for home in _HOMES), "sqlite", agent="hermes"),
+        Root("hermes-gateway", _FOLDERS, "jsonl", Layout(("*.jsonl",)), agent="hermes"),
+        Root("hermes-sessions", _FOLDERS, "json", Layout(("session_*.json",)), agent="hermes"),
+    ),
+    readers=(HermesReader, SnapshotReader, GatewayLogReader),
+)

@@ -1,0 +1,155 @@
+"""Kimi CLI: a folder for each session, with a log of events and a copy of what the model sees."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.digests import Occurrences, content_digest
+from backtrail_service.readers.shapes.steps import StepReader
+from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, SessionFacts, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_WRAPPERS = Wrappers("system", "system-reminder")
+_OWN_EVENTS = ("TurnBegin", "StepBegin", "ContentPart", "ToolCall", "ToolResult", "StatusUpdate")
+_BOOKKEEPING = ("_system_prompt", "_checkpoint", "_usage")
+_COUNTERS = ("input_other", "output", "input_cache_read", "input_cache_creation")
+_COMPACTED = "Previous context has been compacted"
+_ROTATED = re.compile(r"context_(\d+)\.jsonl")
+_PROJECT_FOLDER = re.compile(r"[/\\_][0-9a-f]{32}[/\\]")
+
+
+@dataclass
+class WireReader(StepReader):
+    agent = "kimi"
+
+    step_line: int = 0
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        return dig(row, "message", "type") in _OWN_EVENTS and "payload" in row["message"]
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        _identify(log, out.session)
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        kind, payload, time = dig(row, "message", "type"), as_row(dig(row, "message", "payload")), row.get("timestamp")
+        if kind in ("TurnBegin", "SteerInput"):
+            self.step_line = line
+            self.add_whole("user", content_pieces(payload.get("user_input"), wrappers=_WRAPPERS), time, line, out)
+        elif kind == "StepBegin":
+            self.step_line = line
+            self.end_step(out)
+        elif kind == "ContentPart" and payload.get("type") in ("text", "think"):
+            self.add_fragment(payload["type"], payload.get(payload["type"]), time, line, out)
+        elif kind == "ToolCall":
+            function = as_row(payload.get("function"))
+            self.add_call(function.get("name"), function.get("arguments"), payload.get("id"), time, line)
+        elif kind == "ToolCallPart" and self.blocks:
+            call = self.blocks[-1]
+            call["arguments"] = as_text(call.get("arguments")) + as_text(payload.get("arguments_part"))
+        elif kind == "ToolResult":
+            output = first(as_row(payload.get("return_value")), "output", "message")
+            self.add_result(tool_result(output, payload.get("tool_call_id")), time, line, out)
+        elif kind == "StatusUpdate":
+            key = f"{self.step_line} {payload.get('message_id') or (time, line)}"
+            uncached, output, read, written = (as_count(dig(payload, "token_usage", name)) for name in _COUNTERS)
+            out.spend(Usage(key, moment(time), "", uncached, output, read, written, copyable=True))
+        elif kind in ("TurnEnd", "StepInterrupted"):
+            self.end_turn(time, line, out)
+        elif row.get("type") == "metadata":
+            self.protocol = as_name(row.get("protocol_version")) or self.protocol
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        super().catch_up(log, out)
+        _describe(log, out.session)
+
+
+class ContextReader(DocumentReader):
+    """For sessions from before there was a log of events. It has neither times nor tokens."""
+
+    agent = "kimi"
+    files = ("*.jsonl",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        opening = as_row(unwrap(log.head().partition(b"\n")[0]))
+        is_in_place = log.stem.startswith("context") and bool(_PROJECT_FOLDER.search(log.path))
+        return is_in_place or opening.get("role") in _BOOKKEEPING
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        _identify(log, out.session)
+        _describe(log, out.session)
+        names = log.names_beside() if log.stem == "context" else []
+        for _, name in sorted((int(found[1]), found[0]) for found in map(_ROTATED.fullmatch, names) if found):
+            rows = [unwrap(text) for text in log.beside(name).splitlines() if text.strip()]
+            out.invalid += sum(not isinstance(row, dict) for row in rows)
+            self._add([(0, row) for row in as_rows(rows)], log, out)
+        self._add(list(log.rows(out)), log, out)
+
+    def _add(self, rows: list[tuple[int, Row]], log: Log, out: Transcript) -> None:
+        """Each rotation repeats some of the one before, so they are numbered apart."""
+        occurrences = Occurrences()
+        for line, row in rows:
+            role = as_text(row.get("role"))
+            if role and not role.startswith("_") and (pieces := chat_pieces(row, _WRAPPERS)):
+                if _COMPACTED in pieces[0].text[:80]:
+                    pieces = content_pieces(row.get("content"), Part.SUMMARY)
+                out.add(Message(occurrences.key(content_digest(role, pieces)), role, log.modified, pieces, line))
+
+
+def _is_flat(log: Log) -> bool:
+    """The first releases had a file for each session, and no folder."""
+    return not log.stem.startswith(("wire", "context"))
+
+
+def _identify(log: Log, session: SessionFacts) -> None:
+    *_, grandparent, parent, folder = ["", "", *log.folder.split(os.sep)]
+    session.name = log.stem if _is_flat(log) else folder
+    if parent == "subagents":
+        session.parent, session.relation = grandparent, "subagent"
+    elif log.stem.startswith("context_sub"):
+        session.name, session.parent, session.relation = f"{log.stem}-{folder}", folder, "subagent"
+    else:
+        session.resume = ["kimi", "--session", session.name]
+    session.native_id = session.name
+
+
+def _describe(log: Log, session: SessionFacts) -> None:
+    is_nested = os.path.basename(os.path.dirname(log.folder)) == "subagents"
+    if is_nested:
+        session.title = as_text(dig(log.json_beside("meta.json"), "description"))
+    elif not session.relation:
+        session.title = as_text(first(as_row(log.json_beside("state.json")), "custom_title", "title"))
+    # The project's folder is named by a hash of its path, and only the list of projects has the path.
+    up = [os.pardir] * (3 if is_nested else 0 if _is_flat(log) else 1)
+    project = os.path.normpath(os.path.join(log.folder, *up))
+    if _PROJECT_FOLDER.search(project + os.sep):
+        for each in as_rows(dig(log.json_beside(*up, os.pardir, os.pardir, "kimi.json"), "work_dirs")):
+            path = as_text(each.get("path"))
+            if project.endswith(hashlib.md5(path.encode(errors="replace"), usedforsecurity=False).hexdigest()):
+                session.cwd = path
+
+
+def _prefer_wire(path: str) -> tuple[str, int]:
+    folder, name = os.path.split(path)
+    return (folder, int(name == "wire.jsonl")) if name in ("wire.jsonl", "context.jsonl") else (path, 0)
+
+
+_LAYOUT = Layout(
+    ("*/*/{wire,context,context_sub*}.jsonl", "*/*/subagents/*/{wire,context}.jsonl", "*/*.jsonl"), rank=_prefer_wire
+)
+
+AGENT = Agent(
+    roots=(Root("kimi-sessions", ("$KIMI_SHARE_DIR/sessions", "~/.kimi/sessions"), "jsonl", _LAYOUT, agent="kimi"),),
+    readers=(WireReader, ContextReader),
+)

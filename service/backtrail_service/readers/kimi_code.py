@@ -1,0 +1,163 @@
+"""Kimi Code: a log of events for each agent of a session, and the session's state above them."""
+
+import os
+from dataclasses import dataclass, field
+
+from backtrail_service.readers.base import Agent
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.digests import content_digest, digest
+from backtrail_service.readers.shapes.steps import StepReader
+from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.times import moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_text, dig, first
+from backtrail_service.records import Part, Piece, Usage
+from backtrail_service.sources.model import Layout, Root
+
+_WRAPPERS = Wrappers("system-reminder", "git-context")
+_OWN_ROW_TYPES = ("turn.prompt", "context.append_message", "context.append_loop_event", "config.update")
+_COUNTERS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
+_MAIN = "main"
+_AWAITED_REPEATS = 16
+
+
+@dataclass
+class KimiCodeReader(StepReader):
+    agent = "kimi"
+
+    awaited: list[str] = field(default_factory=list)
+    """Digests of the prompts that have yet to be repeated as context."""
+    system_prompt: str = ""
+    """A digest. The prompt is logged again after each compaction."""
+    unpaired_usage: str = ""
+    """The last usage and the kind of row that had it, until the other kind repeats it."""
+
+    @classmethod
+    def claims(cls, row: Row) -> bool:
+        return row.get("type") in _OWN_ROW_TYPES
+
+    def begin(self, log: Log, out: Transcript) -> None:
+        session, (session_id, agent_id) = out.session, _ids(log)
+        session.name = session.native_id = _name(session_id, agent_id)
+        if agent_id == _MAIN:
+            session.resume = ["kimi", "--session", session_id]
+        else:
+            session.relation = "subagent"
+
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        kind, time = row.get("type"), row.get("time")
+        if kind == "context.append_loop_event":
+            self._event(as_row(row.get("event")), time, line, out)
+        elif kind in ("turn.prompt", "turn.steer"):
+            self.awaited = [*self.awaited[-_AWAITED_REPEATS:], _prompt_digest(row.get("input"))]
+            self.add_whole("user", self._said(row.get("input"), row, out), time, line, out)
+        elif kind == "context.append_message":
+            self._context(as_row(row.get("message")), time, line, out)
+        elif kind == "usage.record":
+            self._spend(row, True, time, line, out)
+        elif kind == "llm.request":
+            self.model = as_text(row.get("model")) or self.model
+        elif kind == "context.apply_compaction":
+            self.add_whole("assistant", content_pieces(row.get("summary"), Part.SUMMARY), time, line, out)
+        elif kind == "turn.cancel":
+            self.end_turn(time, line, out)
+        elif kind == "config.update" and (prompt := as_text(row.get("systemPrompt"))):
+            if digest(prompt) != self.system_prompt:
+                self.system_prompt = digest(prompt)
+                self.add_whole("system", [Piece(Part.INJECTED, prompt)], time, line, out)
+        elif kind == "metadata":
+            self.protocol = as_name(row.get("protocol_version")) or self.protocol
+            out.session.started = moment(row.get("created_at"))
+
+    def catch_up(self, log: Log, out: Transcript) -> None:
+        super().catch_up(log, out)
+        session, (session_id, agent_id) = out.session, _ids(log)
+        state = as_row(log.json_beside(os.pardir, os.pardir, "state.json")) if _is_in_place(log) else {}
+        session.cwd = as_text(first(state, "workDir", "cwd"))
+        if agent_id != _MAIN:
+            session.parent = _name(session_id, as_text(dig(state, "agents", agent_id, "parentAgentId")) or _MAIN)
+            return
+        session.title = as_text(state.get("title"))
+        if (created := moment(state.get("createdAt"))).instant:
+            session.started = created
+        if origin := as_text(state.get("forkedFrom")):
+            session.parent, session.relation = origin, "fork"
+
+    def _event(self, event: Row, time: object, line: int, out: Transcript) -> None:
+        kind, part = event.get("type"), as_row(event.get("part"))
+        if kind == "content.part" and part.get("type") in ("text", "think"):
+            self.add_fragment(part["type"], part.get(part["type"]), time, line, out)
+        elif kind == "tool.call":
+            self.add_call(event.get("name"), event.get("args"), event.get("toolCallId"), time, line)
+        elif kind == "tool.result":
+            self.add_result(tool_result(dig(event, "result", "output"), event.get("toolCallId")), time, line, out)
+        elif kind == "step.begin":
+            self.end_step(out)
+            self.unpaired_usage = ""
+        elif kind == "step.end":
+            self._spend(event, False, time, line, out)
+            if event.get("finishReason") in (None, "tool_use", "tool_calls"):
+                self.end_step(out)
+            else:
+                self.end_turn(time, line, out)
+
+    def _context(self, message: Row, time: object, line: int, out: Transcript) -> None:
+        role, content = as_text(message.get("role")), message.get("content")
+        if role != "user":
+            self.add_whole(role, chat_pieces(message), time, line, out)
+        elif (repeated := _prompt_digest(content)) in self.awaited:
+            self.awaited.remove(repeated)
+        else:
+            self.add_whole(role, self._said(content, message, out), time, line, out)
+
+    def _said(self, content: object, holder: Row, out: Transcript) -> list[Piece]:
+        origin = dig(holder, "origin", "kind")
+        is_task = out.session.relation == "subagent" and not out.opening and origin != "injection"
+        if origin in (None, "user") or is_task:
+            return content_pieces(content, wrappers=_WRAPPERS)
+        return content_pieces(content, Part.SUMMARY if origin == "compaction_summary" else Part.INJECTED)
+
+    def _spend(self, holder: Row, is_record: bool, time: object, line: int, out: Transcript) -> None:
+        """A step's usage is repeated as a record, but a compaction's is only a record."""
+        uncached, output, read, written = counts = [as_count(dig(holder, "usage", name)) for name in _COUNTERS]
+        if self.unpaired_usage == f"{not is_record} {counts}":
+            self.unpaired_usage = ""
+            return
+        self.unpaired_usage = f"{is_record} {counts}"
+        model = self.model or as_text(holder.get("model"))
+        out.spend(Usage(f"{time} {line}", moment(time), model, uncached, output, read, written, copyable=True))
+
+
+def _is_in_place(log: Log) -> bool:
+    return os.path.basename(os.path.dirname(log.folder)) == "agents"
+
+
+def _ids(log: Log) -> tuple[str, str]:
+    """Those of the session and of its agent."""
+    segments = log.folder.split(os.sep)
+    return (segments[-3], segments[-1]) if _is_in_place(log) else (segments[-1], _MAIN)
+
+
+def _name(session_id: str, agent_id: str) -> str:
+    """Every session numbers its agents from 0."""
+    return session_id if agent_id == _MAIN else f"{agent_id}-{session_id}"
+
+
+def _prompt_digest(content: object) -> str:
+    return content_digest("user", content_pieces(content))
+
+
+AGENT = Agent(
+    roots=(
+        Root(
+            "kimi-code-sessions",
+            ("$KIMI_CODE_HOME/sessions", "~/.kimi-code/sessions"),
+            "jsonl",
+            Layout(("*/*/agents/*/wire.jsonl",)),
+            agent="kimi",
+        ),
+    ),
+    readers=(KimiCodeReader,),
+)

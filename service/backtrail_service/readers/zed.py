@@ -1,0 +1,156 @@
+"""Zed: one database, in which each thread is a JSON document that is replaced on every save."""
+
+import zstandard
+
+from backtrail_service.readers.base import Agent, DatabaseReader
+from backtrail_service.readers.database import Database, quoted
+from backtrail_service.readers.log import LARGEST_DOCUMENT, Log
+from backtrail_service.readers.shapes.blocks import content_pieces, join_text
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
+from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, parse, unwrap
+from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.sources.model import Root
+
+_KNOWN_VERSIONS = (None, "0.1.0", "0.2.0", "0.3.0")
+_COUNTERS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CHUNK = 1 << 20
+
+
+class ZedReader(DatabaseReader):
+    agent = "zed"
+
+    @classmethod
+    async def claims(cls, db: Database) -> bool:
+        return await db.has("threads", "id", "summary", "data_type", "data")
+
+    async def read(self, db: Database, log: Log) -> None:
+        small = ", ".join(quoted(name) for name in await db.columns("threads") if name != "data")
+        async for row in db.paged(f"{small}, length(data) AS size", "threads"):
+            name, fingerprint = as_name(row["id"]), digest(row)
+            if log.is_current(name, fingerprint):
+                continue
+            for stored in await db.rows("SELECT CAST(data AS BLOB) AS data FROM threads WHERE id = ?", row["id"]):
+                try:
+                    thread = _decode(row["data_type"], stored["data"] or b"")
+                except (ValueError, zstandard.ZstdError):
+                    log.slots.add(name)  # what was read of it before stays
+                    log.invalid += 1
+                    log.report(f"thread {name} is damaged, too large, or in an encoding that is not known")
+                    continue
+                if (version := thread.get("version")) not in _KNOWN_VERSIONS:
+                    log.report(
+                        f"has threads of version {as_name(version)[:16]}, which is not known, so some may be missing"
+                    )
+                    fingerprint = ""  # so that it is reported each time
+                with log.transcript(name, fingerprint) as out:
+                    _describe(row, thread, out.session)
+                    _read_thread(thread, out)
+
+
+def _decode(data_type: object, data: bytes) -> Row:
+    if data_type == "zstd":  # a frame need not declare its size
+        stream, whole = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True), bytearray()
+        while len(whole) <= LARGEST_DOCUMENT and (chunk := stream.read(_CHUNK)):
+            whole += chunk
+        data = bytes(whole)
+    if not isinstance(thread := parse(data), dict):
+        raise ValueError("a thread is an object")
+    return thread
+
+
+def _describe(row: Row, thread: Row, session: SessionFacts) -> None:
+    worktree = next(iter(as_rows(dig(thread, "initial_project_snapshot", "worktree_snapshots"))), {})
+    folders = unwrap(row.get("folder_paths"))
+    paths = folders if isinstance(folders, list) else as_text(folders).splitlines()
+    session.native_id = session.name
+    session.title = as_text(row["summary"] or first(thread, "title", "summary"))
+    session.cwd = as_text(paths[0] if paths else worktree.get("worktree_path"))
+    session.branch = as_text(dig(worktree, "git_state", "current_branch"))
+    session.model = as_text(dig(thread, "model", "model"))
+    session.started = moment(first(row, "created_at", "updated_at") or thread.get("updated_at"))
+    session.parent = as_text(row.get("parent_id") or dig(thread, "subagent_context", "parent_thread_id"))
+    session.relation = "subagent" if session.parent else ""
+
+
+def _read_thread(thread: Row, out: Transcript) -> None:
+    time, model = guessed(out.session.started), out.session.model
+    for position, message in enumerate(as_rows(thread.get("messages"))):
+        role, pieces = _segmented(message) if "role" in message else _tagged(message)
+        if pieces := join_text(pieces):
+            is_done = is_final_answer(role, pieces)
+            out.add(
+                Message(
+                    str(position), role, time, pieces, model=model if role == "assistant" else "", ends_turn=is_done
+                )
+            )
+    if summary := as_text(thread.get("detailed_summary")):
+        out.add(Message("summary", "assistant", time, [Piece(Part.SUMMARY, summary)], counted=False))
+    # The figures by request keep only each turn's last, so they serve only where there is no total.
+    by_request = thread.get("request_token_usage")
+    requests = as_rows(list(by_request.values()) if isinstance(by_request, dict) else by_request)
+    total = as_row(thread.get("cumulative_token_usage"))
+    for number, counts in enumerate([total] if any(total.values()) else requests):
+        uncached, output, read, written = (as_count(counts.get(name)) for name in _COUNTERS)
+        out.spend(Usage(str(number), time, model, uncached, output, read, written))
+
+
+def _tagged(message: Row) -> tuple[str, list[Piece]]:
+    """Since 0.3.0, a message and each item of its content are objects whose one key names their kind."""
+    if compaction := message.get("Compaction"):
+        summary = first(compaction, "Summary", "summary") if isinstance(compaction, dict) else compaction
+        return "assistant", [Piece(Part.SUMMARY, as_text(summary))]
+    body, pieces = as_row(first(message, "User", "Agent")), []
+    for item in as_rows(_listed(body.get("content"))):
+        pieces += [
+            Piece(Part.MESSAGE, as_text(item.get("Text"))),
+            Piece(Part.REASONING, as_text(dig(item, "Thinking", "text"))),
+            Piece(Part.INJECTED, as_text(dig(item, "Mention", "content"))),
+        ]
+        if use := as_row(item.get("ToolUse")):
+            pieces.append(_call(use))
+    pieces += (_result(as_row(result), call_id) for call_id, result in as_row(body.get("tool_results")).items())
+    return "user" if "User" in message else "assistant", pieces
+
+
+def _segmented(message: Row) -> tuple[str, list[Piece]]:
+    role = as_text(message["role"]).lower()
+    part = Part.INJECTED if role == "system" or message.get("is_hidden") else Part.MESSAGE
+    return role, [
+        *content_pieces(first(message, "segments", "text"), part),
+        Piece(Part.INJECTED, as_text(message.get("context"))),
+        *map(_call, as_rows(message.get("tool_uses"))),
+        *(_result(result, result.get("tool_use_id")) for result in as_rows(message.get("tool_results"))),
+    ]
+
+
+def _call(use: Row) -> Piece:
+    return tool_call(use.get("name"), first(use, "input", "raw_input"), use.get("id"))
+
+
+def _result(result: Row, call_id: object) -> Piece:
+    texts = [first(item, "Text", "text") if isinstance(item, dict) else item for item in _listed(result.get("content"))]
+    return tool_result(texts, call_id, result.get("tool_name"))
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+_FOLDERS = (
+    "$XDG_DATA_HOME/zed",
+    "$FLATPAK_XDG_DATA_HOME/zed",
+    "~/.local/share/zed",
+    "~/.var/app/dev.zed.Zed/data/zed",
+    "~/Library/Application Support/Zed",
+    "$LOCALAPPDATA/Zed",
+    "~/AppData/Local/Zed",
+)
+
+AGENT = Agent(
+    roots=(Root("zed-threads", tuple(f"{folder}/threads/threads.db" for folder in _FOLDERS), "sqlite", agent="zed"),),
+    readers=(ZedReader,),
+)
