@@ -20,6 +20,12 @@ _MODULES = (
     "hermes",
     "zed",
     "amp",
+    "yotta_memory",
+    "claude_memory",
+    "markdown_memories",
+    "dsh_memory",
+    "codex_notes",
+    "echo_hub",
     "plain_roots",
 )
 

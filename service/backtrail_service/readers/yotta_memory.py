@@ -1,0 +1,92 @@
+"""yotta-memory: a file for each memory, named by its day and a number that starts anew in each folder."""
+
+import glob
+import os
+from collections.abc import Iterator
+from functools import partial
+
+from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.memory_pages import MemoryPageReader, memory_root
+from backtrail_service.readers.times import moment
+from backtrail_service.records import SessionFacts
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Layout
+from backtrail_service.sources.places import configured_folder, project_folders
+
+_FOLDERS = {
+    "facts": ("facts",),
+    "private": ("private", "prefs", "bounds", "commits"),  # the last three until 0.5
+    "archive": ("archive", ".archive"),
+}
+_HOLDERS = (
+    "facts",
+    "prefs",
+    "bounds",
+    "commits",
+    "private",
+    "private/*/*",
+    "archive",
+    ".archive",
+    ".archive/facts",
+    ".archive/private/*/*",
+)
+_LAYOUT = Layout(
+    ("**/*.{md,markdown,mdown,md.enc}",),
+    skip=("keys", ".server", "distills", "profile.md*", "README.md", ".git", "._*"),
+    depth=6,
+)
+
+
+class YottaMemoryReader(MemoryPageReader):
+    def identify(self, log: Log, session: SessionFacts) -> None:
+        _identify(log, session)
+
+
+class EncryptedMemoryReader(DocumentReader):
+    files = ("*.md.enc",)
+    global_ids = False
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return bool(log.source.root) or log.head(7) == b"YTMENC1"
+
+    def read(self, log: Log) -> None:
+        session = log.transcript().session
+        session.name = session.title = log.stem.removesuffix(".md")
+        session.started = day if (day := moment(session.name[:10])).instant else log.modified
+        if log.source.root:
+            _identify(log, session)
+        log.report("is encrypted, and only yotta-memory can read it")
+
+
+def _identify(log: Log, session: SessionFacts) -> None:
+    """A memory with a namesake in another folder goes by its path."""
+    home, stem = os.path.dirname(log.source.path), session.name
+    session.native_id = os.path.relpath(log.path, home).replace(os.sep, "/")
+    folders = (folder for holder in _HOLDERS for folder in glob.glob(os.path.join(glob.escape(home), holder, "")))
+    names = [f"{month}{stem}{suffix}" for month in ("", f"{stem[:4]}/{stem[5:7]}/") for suffix in (".md", ".md.enc")]
+    paths = {os.path.normpath(folder + name) for folder in folders for name in names} - {log.path}
+    if namesake := min(filter(os.path.exists, paths), default=""):
+        log.depend_on(namesake)
+        session.name = f"{os.path.dirname(session.native_id)}/{stem}"
+
+
+def _places(folders: tuple[str, ...], caller: Caller) -> Iterator[str]:
+    settings = caller.variable_path("YOTTA_MEMORY_CONFIG_DIR") or caller.absolute("~/.yottamemory")
+    moved = (
+        glob.escape(caller.variable_path("YOTTA_MEMORY_HOME")),
+        configured_folder(caller, os.path.join(settings, "config.json"), "memory_home"),
+    )
+    homes = list(filter(None, moved)) or ["~/.yottamemory"]
+    homes += (f"{project}/.yottamemory" for project in project_folders(caller) if project != glob.escape(caller.home))
+    return (f"{home}/{folder}" for home in homes for folder in folders)
+
+
+AGENT = Agent(
+    roots=tuple(
+        memory_root(f"yottamemory-{name}", "yotta-memory", partial(_places, folders), _LAYOUT)
+        for name, folders in _FOLDERS.items()
+    ),
+    readers=(YottaMemoryReader, EncryptedMemoryReader),
+)
