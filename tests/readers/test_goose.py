@@ -55,9 +55,10 @@ def test_blocks_decide_the_part_and_times_are_utc(home):
 def test_the_ledger_replaces_the_totals_and_an_imported_file_adds_nothing(home):
     lay(home, "20260301_2")
     header = {"description": "Pond", "working_dir": "/work/pond", "accumulated_input_tokens": 60}
-    rows = [{"role": role, "created": START + n, "content": content} for n, (role, content) in enumerate(TALK[:2])]
+    rows = [{"role": role, "created": START + n, "content": content} for n, (role, content) in enumerate(TALK)]
     home.jsonl(f"{FOLDER}/20260301_2.jsonl", [header, *rows])
     home.jsonl(f"{FOLDER}/20250101_9.jsonl", [header, {"role": "user", "created": 1, "content": [text("Drain it")]}])
+    assert (home.sessions()["20260301_2"].source, home.tokens(sessions="20260301_2")) == ("goose-db", (100, 20, 0, 0))
     home.database(DATABASE, usage_ledger=[("20260301_2", START, "m", 50, 10, 30, 5, 0.25)] * 2)
     assert sorted(session.source for session in home.client.sessions(fresh=True)) == ["goose-db", "goose-sessions"]
     assert (home.search("survey"), home.search("drain")) == (["Survey the pond"], ["Drain it"])

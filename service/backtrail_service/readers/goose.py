@@ -7,6 +7,7 @@ from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.readers.shapes.copies import outrank_equal_copies
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
 from backtrail_service.readers.shapes.replies import is_final_answer
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
@@ -57,6 +58,7 @@ class GooseReader(DatabaseReader):
                     created = first(row, "created_timestamp", "timestamp")
                     conversation.add(row["role"], content, created, metadata, row.get("message_id"))
                 conversation.spend([row async for row in db.paged("*", "usage_ledger", *own)] if has_ledger else [])
+                outrank_equal_copies(out, conversation.last_time)
 
 
 class GooseFileReader(DocumentReader):
@@ -125,6 +127,10 @@ class _Conversation:
         model = out.session.model if role == "assistant" else ""
         self._previous = Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done)
         out.add(self._previous)
+
+    @property
+    def last_time(self) -> Time:
+        return self._previous.time if self._previous else self._out.session.started
 
     def spend(self, ledger: list[Row]) -> None:
         """The totals share a key with the ledger's first row, so that an imported file's do not count again."""

@@ -8,6 +8,7 @@ from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.copies import outrank_equal_copies
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
 from backtrail_service.readers.shapes.replies import is_final_answer
 from backtrail_service.readers.times import guessed, moment
@@ -61,6 +62,7 @@ class HermesReader(DatabaseReader):
                     out.session.parent, out.session.relation = as_name(session["parent_session_id"]), relation
                 async for row in db.paged("*", "messages", "session_id = ?", [name]):
                     conversation.add(row)
+                outrank_equal_copies(out, out.session.started)
                 uncached, output, read, written = (as_count(session.get(counter)) for counter in _COUNTERS)
                 cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
                 out.spend(

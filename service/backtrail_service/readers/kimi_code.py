@@ -137,7 +137,9 @@ def _is_in_place(log: Log) -> bool:
 def _ids(log: Log) -> tuple[str, str]:
     """Those of the session and of its agent."""
     segments = log.folder.split(os.sep)
-    return (segments[-3], segments[-1]) if _is_in_place(log) else (segments[-1], _MAIN)
+    if _is_in_place(log):
+        return segments[-3], segments[-1]
+    return segments[-1] if log.stem == "wire" else log.stem, _MAIN
 
 
 def _name(session_id: str, agent_id: str) -> str:
