@@ -67,7 +67,7 @@ def test_a_damaged_store_is_set_aside_and_archived_sessions_survive(archive):
     with open(archive.data / "store.db", "r+b") as file:
         file.seek((root - 1) * size)
         file.write(b"\xff" * size)
-    with pytest.raises(BacktrailError, match="damaged.*doctor --repair"):
+    with pytest.raises(BacktrailError, match=r"damaged.*doctor --repair"):
         archive.search("line 77 ")
     assert ("store", "fault") in findings(archive)
     assert findings(archive, repair=True, deep=True) == {("store", "warning")}

@@ -21,14 +21,24 @@ from tests.logs import (
 
 @pytest.fixture
 def day(home):
-    home.jsonl(f"{CLAUDE}/s1.jsonl", [
-        claude("user", "u1", "why does\nlogin loop? token=abcdef123456", 10),
-        claude_reply("a1", [tool_use("c1", "Read", file_path="/work/shop/src/login.py")], 11),
-        claude("user", "r1", [tool_result("c1", "def login(): ...")], 12),
-        claude_reply("a2", [tool_use("c2", "Edit", file_path="/work/shop/src/login.py"), tool_use("c3", "Read", file_path="README.md")], 13),
-        claude_reply("a3", "The cookie had no path.", 14, stop="end_turn"),
-        claude("user", "u2", "now add a test", 100),
-    ])  # fmt: skip
+    home.jsonl(
+        f"{CLAUDE}/s1.jsonl",
+        [
+            claude("user", "u1", "why does\nlogin loop? token=abcdef123456", 10),
+            claude_reply("a1", [tool_use("c1", "Read", file_path="/work/shop/src/login.py")], 11),
+            claude("user", "r1", [tool_result("c1", "def login(): ...")], 12),
+            claude_reply(
+                "a2",
+                [
+                    tool_use("c2", "Edit", file_path="/work/shop/src/login.py"),
+                    tool_use("c3", "Read", file_path="README.md"),
+                ],
+                13,
+            ),
+            claude_reply("a3", "The cookie had no path.", 14, stop="end_turn"),
+            claude("user", "u2", "now add a test", 100),
+        ],
+    )
     call = codex(
         "response_item",
         2,

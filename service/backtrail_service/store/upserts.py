@@ -89,11 +89,14 @@ class Upserts:
     def _merge_records(self, session: StoredSession, records: list[RecordRow]) -> None:
         stored: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
         for key, *row in self._db.execute(f"""
-            SELECT key, id, epoch, place, line, iif(part, iif(replaces, replaces, id), 0), {", ".join(CONTENT_COLUMNS)} FROM records
+            SELECT key, id, epoch, place, line, iif(part, iif(replaces, replaces, id), 0),
+                   {", ".join(CONTENT_COLUMNS)} FROM records
             WHERE session = {session.id:d} AND key IN {listed({row[_KEY] for row in records})} ORDER BY key, piece
         """):
             stored[key].append(tuple(row))
-        kept, moves, replaced, removed, added = [], [], [], [], []
+        kept, moves, added = [], [], []
+        replaced: list[int] = []
+        removed: list[int] = []
         for key, group in groupby(records, itemgetter(_KEY)):
             rows, old = list(group), stored.get(key, [])
             if old and old[0][1] == session.epoch:  # the log repeats it; it stays where it first stood
