@@ -6,6 +6,7 @@ from typing import Any, Self, Unpack, cast
 import grpc
 
 from backtrail import requests
+from backtrail.async_memory import AsyncMemories
 from backtrail.endpoint import CHANNEL_OPTIONS, Endpoint
 from backtrail.requests import Filters, ListOptions, PurgeOptions, ReadOptions, SearchOptions, fields
 from backtrail.results import AsyncResults, OnProgress, failure
@@ -25,6 +26,7 @@ class AsyncClient:
         self._on_progress = on_progress
         self._connecting = asyncio.Lock()
         self._channel: grpc.aio.Channel | None = None
+        self.memory = AsyncMemories(self._connect, timeout)
 
     async def __aenter__(self) -> Self:
         return self
@@ -61,12 +63,13 @@ class AsyncClient:
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         return [session async for session in self._stream("Purge", logs.PurgeRequest(**fields(options)), "sessions")]
 
-    async def _connect(self) -> None:
+    async def _connect(self) -> grpc.aio.Channel:
         async with self._connecting:
             if self._channel is None:
                 address = await asyncio.to_thread(self._endpoint.resolve)
                 self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
                 self._logs = LogServiceStub(self._channel)
+            return self._channel
 
     async def _begin(self, method: str, request: object) -> Any:
         await self._connect()

@@ -1,6 +1,7 @@
 """The blocking client."""
 
-from typing import Any, Self, Unpack, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import grpc
 
@@ -11,6 +12,9 @@ from backtrail.results import OnProgress, Results, failure
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2_grpc import LogServiceStub
+
+if TYPE_CHECKING:
+    from backtrail.memory import Memories
 
 
 class Client:
@@ -37,6 +41,13 @@ class Client:
 
     def close(self) -> None:
         self._channel.close()
+
+    @cached_property
+    def memory(self) -> "Memories":
+        """Long-term memory. Imported on first use, which spares other commands the time."""
+        from backtrail.memory import Memories
+
+        return Memories(self._channel, self._timeout)
 
     def locate(self) -> logs.LocateResponse:
         """The sources that were found, and where the daemon looked."""

@@ -20,6 +20,7 @@ from backtrail.daemon import find
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import running_indexer
 from backtrail_service.logfile import start_logging
+from backtrail_service.memory.keeper import check_own_settings, running_keeper
 from backtrail_service.rpc.server import serving
 from backtrail_service.store.store import Store
 
@@ -49,8 +50,13 @@ async def _serve(folder: Path, announcement: home.Announcement) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    check_own_settings()
     with contextlib.closing(Store(folder)) as store:
-        async with running_indexer(store) as indexer, serving(indexer, announcement.address):
+        async with (
+            running_indexer(store) as indexer,
+            running_keeper(folder, indexer) as keeper,
+            serving(indexer, keeper, announcement.address),
+        ):
             gc.freeze()  # what start-up made lives for ever, and need not be walked again
             gc.set_threshold(20_000)
             announcement.write(str(folder))

@@ -154,6 +154,12 @@ def _daemon(parser: Parser) -> None:
     parser.examples("status --json", "stop")
 
 
+def _memory(parser: Parser) -> None:
+    from backtrail.cli.memory_arguments import add_commands
+
+    add_commands(parser)
+
+
 def _nothing(parser: Parser) -> None:
     pass
 
@@ -164,6 +170,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "session": ("read one session", _session, "session:session"),
     "stats": ("count sessions, messages, tokens and cost", _stats, "stats:stats"),
     "tools": ("count tool calls", _tools, "stats:tools"),
+    "memory": ("keep what is still true, with its evidence", _memory, "memory:run"),
     "locate": ("list the logs that were found", _locate, "locate:locate"),
     "purge": ("erase sessions from backtrail's store for good", _purge, "scan:purge"),
     "daemon": ("start or stop the daemon, or ask whether it runs", _daemon, "daemon:control"),

@@ -16,7 +16,7 @@ from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
-from backtrail_service.sources.resolve import Resolved, resolve
+from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue, erasing
 from backtrail_service.store.store import Store
 
@@ -38,6 +38,7 @@ class Indexer:
     def __init__(self, machinery: Machinery) -> None:
         self.store = machinery.store
         self.watcher = Watcher()
+        self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
         self._resolved: dict[tuple[Caller, tuple[str, ...]], tuple[float, Resolved]] = {}
@@ -50,7 +51,9 @@ class Indexer:
         for source in self.store.sources:
             if not source.transient:
                 stored[source.root].append(source.path)
-        resolved = await asyncio.to_thread(resolve, caller, paths, registry.roots(), stored, recognises)
+        resolved = await asyncio.to_thread(
+            resolve, caller, paths, registry.roots(), stored, recognises, self.own_sources
+        )
         self._resolved.pop(key, None)
         self._resolved[key] = (now, resolved)
         if len(self._resolved) > _REMEMBERED_CALLERS:

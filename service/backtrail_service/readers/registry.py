@@ -20,7 +20,8 @@ _MODULES = (
 @cache
 def agents() -> tuple[Agent, ...]:
     built_in = (import_module(f"{__package__}.{name}").AGENT for name in _MODULES)
-    return (*built_in, *(plugin.load() for plugin in entry_points(group=ENTRY_POINT_GROUP)))
+    own_memory = import_module("backtrail_service.memory.reader").AGENT  # lives beside the tables that it reads
+    return (*built_in, own_memory, *(plugin.load() for plugin in entry_points(group=ENTRY_POINT_GROUP)))
 
 
 @cache

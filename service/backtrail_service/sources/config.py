@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from backtrail_service.errors import PreconditionError
@@ -24,6 +24,8 @@ class Config:
     default_scope: tuple[str, ...] = ("session", "memory")
     sources: tuple[Source, ...] = ()
     keep_deleted: bool = True
+    memory: dict[str, Any] = field(default_factory=dict, hash=False)
+    """As written; the memory store checks it."""
 
 
 def load_config(caller: Caller) -> Config:
@@ -65,6 +67,7 @@ def _parse(document: object, path: str, caller: Caller) -> Config:
         tuple(_one_of(kind, KINDS, "default_scope") for kind in scope),
         tuple(_source(_section(entry, "each of sources"), os.path.dirname(path), caller) for entry in entries),
         _setting(settings, "keep_deleted", bool, True),
+        memory=_section(_setting(settings, "memory", dict, {}), "memory"),
     )
 
 

@@ -1,7 +1,7 @@
 """A caller's sources: its explicit paths, else the known roots and its config."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from backtrail_service.sources.caller import Caller
@@ -9,6 +9,9 @@ from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.explicit import Recognises, explicit_sources
 from backtrail_service.sources.known import known_sources
 from backtrail_service.sources.model import Root, Source
+
+OwnSources = Callable[[Caller, Config], list[Source]]
+"""Gives the sources that the daemon itself keeps for a caller."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,12 @@ class Resolved:
 
 
 def resolve(
-    caller: Caller, paths: Sequence[str], roots: Sequence[Root], stored: Mapping[str, list[str]], recognises: Recognises
+    caller: Caller,
+    paths: Sequence[str],
+    roots: Sequence[Root],
+    stored: Mapping[str, list[str]],
+    recognises: Recognises,
+    own_sources: OwnSources,
 ) -> Resolved:
     config = load_config(caller)
     if paths:
@@ -27,7 +35,7 @@ def resolve(
     else:
         found = [
             source if source.kind in config.default_scope else replace(source, default_on=False)
-            for source in (*known_sources(roots, caller, stored), *config.sources)
+            for source in (*known_sources(roots, caller, stored), *own_sources(caller, config), *config.sources)
         ]
     unique: dict[object, Source] = {}
     for source in found:

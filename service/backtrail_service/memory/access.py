@@ -1,0 +1,72 @@
+"""Which memories a caller sees, and how. Scope names are dsh-ltm's, so that its imports land in place."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from backtrail_service.memory.errors import InvalidError, ScopeMismatchError
+from backtrail_service.memory.model import GLOBAL, Memory, now
+from backtrail_service.memory.settings import Settings, settings_of
+from backtrail_service.query.projects import checkout_of
+from backtrail_service.redaction.masking import masker
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import load_config
+
+_DAY_MS = 86_400_000
+
+
+@dataclass(frozen=True)
+class Access:
+    caller: Caller
+    settings: Settings
+    scope: str
+    all_scopes: bool
+    masked: bool
+    began: int = field(default_factory=now)
+
+    @property
+    def visible(self) -> tuple[str, ...] | None:
+        """None for every scope."""
+        return None if self.all_scopes else (self.scope, GLOBAL)
+
+    def sees(self, scope: str) -> bool:
+        return self.all_scopes or scope in (self.scope, GLOBAL)
+
+    def named_scope(self, name: str) -> str:
+        scope = {"global": GLOBAL, "project": self.scope}.get(name, name)
+        if not self.sees(scope):
+            raise ScopeMismatchError("that scope is not the caller's; --all-scopes reaches it")
+        return scope
+
+    def is_stale(self, memory: Memory) -> bool:
+        return memory.confirmed_at + self.settings.stale_after_days * _DAY_MS < self.began
+
+    def shown(self, memory: Memory) -> Memory:
+        """The memory as it may leave the daemon."""
+        mask = masker(self.masked).mask
+        return memory._replace(text=mask(memory.text), tags=tuple(map(mask, memory.tags)))
+
+
+def access_for(caller: Caller, all_scopes: bool = False, masked: bool = True) -> Access:
+    if caller.cwd and not os.path.isabs(caller.cwd):
+        raise InvalidError("the caller's working directory must be an absolute path")
+    settings = settings_of(load_config(caller), caller)
+    return Access(caller, settings, scope_of(caller, settings), all_scopes, masked)
+
+
+def scope_of(caller: Caller, settings: Settings) -> str:
+    if settings.scope is not None:
+        return settings.scope
+    if not caller.cwd:
+        return GLOBAL
+    folder = Path(os.path.realpath(caller.cwd))
+    if checkout := checkout_of(folder):
+        return f"git:{_digest(checkout[1])}"
+    name = quote(os.fsencode(folder.name or "workspace"), safe="!*'()")  # as JavaScript's encodeURIComponent
+    return f"directory:{name}:{_digest(folder)}"
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]

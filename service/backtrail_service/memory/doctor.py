@@ -1,0 +1,88 @@
+"""What needs attention among a caller's memories. It names ids and numbers, and never text."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from backtrail_service.memory import recall, rows
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.duplicates import DuplicateIndex
+from backtrail_service.memory.evidence import Evidence, Opener
+from backtrail_service.memory.model import Memory
+from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.settings import Settings
+from backtrail_service.memory.store import MemoryStore
+
+SCAN_LIMIT = 2000
+
+
+class Finding(NamedTuple):
+    kind: str
+    id: int
+    chars: int = 0
+    other_id: int = 0
+    similarity: float = 0.0
+    evidence: Evidence | None = None
+
+
+class Survey(NamedTuple):
+    memories: list[Memory]
+    """Not void, the newest first."""
+    void: int
+    budget: recall.Budget
+    intact: bool
+
+
+class Diagnosis(NamedTuple):
+    survey: Survey
+    findings: list[Finding]
+    uncompared: int
+    unopened: int
+
+    @property
+    def complete(self) -> bool:
+        return not (self.uncompared or self.unopened)
+
+
+async def diagnose(store: MemoryStore, opener: Opener, access: Access, scan_limit: int) -> Diagnosis:
+    survey, scan_limit = await store.read(_survey, access), scan_limit or SCAN_LIMIT
+    memories, longest = survey.memories, access.settings.max_text_chars
+    findings = [Finding("stale", memory.id) for memory in memories if access.is_stale(memory)]
+    findings += [Finding("oversized", memory.id, len(memory.text)) for memory in memories if len(memory.text) > longest]
+    cancelled = threading.Event()
+    try:
+        findings += await asyncio.to_thread(_near_duplicates, memories, access.settings, scan_limit, cancelled.is_set)
+    finally:
+        cancelled.set()
+    pointers = list(dict.fromkeys(pointer for memory in memories for pointer in memory.evidence))
+    dead = {each: found for each in pointers[:scan_limit] if (found := await opener.open(each)).record is None}
+    findings += [
+        Finding("dead_evidence", memory.id, evidence=dead[pointer])
+        for memory in memories
+        for pointer in memory.evidence
+        if pointer in dead
+    ]
+    return Diagnosis(survey, findings, len(memories[scan_limit:]), len(pointers[scan_limit:]))
+
+
+def _survey(db: Connection, access: Access) -> Survey:
+    budget = recall.budget(db, access)
+    return Survey(
+        rows.active(db, access.visible), rows.count(db, access.visible, void=True), budget, rows.is_intact(db)
+    )
+
+
+def _near_duplicates(
+    memories: Sequence[Memory], settings: Settings, scan_limit: int, is_cancelled: Callable[[], bool]
+) -> list[Finding]:
+    """Each memory with the closest of those older than it, so that a pair is told once."""
+    findings = []
+    for scope in dict.fromkeys(memory.scope for memory in memories[:scan_limit]):
+        index = DuplicateIndex([memory for memory in memories if memory.scope == scope])
+        for memory in memories[:scan_limit]:
+            if memory.scope == scope and not is_cancelled():
+                index.remove(memory.id)
+                for other in index.near(memory.text, settings, most=1).closest:
+                    findings.append(Finding("near_duplicate", memory.id, 0, other.id, other.similarity))
+    return findings

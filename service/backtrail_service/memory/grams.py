@@ -1,0 +1,55 @@
+"""Character n-grams, and the cosine between texts' counts of them.
+
+The grams of a text are its stretches of 2 and 3 UTF-16 units, in lower case and with each run of space as one.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_OWNER_BITS = 14  # a gram takes the other 49 of a positive int64
+_IS_TRIPLE = 1 << 48
+
+MOST_TEXTS = 1 << _OWNER_BITS
+
+
+class GramCounts(NamedTuple):
+    """An entry for each gram of each text, in order of gram."""
+
+    grams: NDArray[np.int64]
+    owners: NDArray[np.int64]
+    """Indexes of texts."""
+    counts: NDArray[np.intp]
+    norms: Floats
+    """By text. Infinite for one without grams, so that its cosines are 0."""
+
+
+def count_grams(texts: Sequence[str]) -> GramCounts:
+    assert len(texts) <= MOST_TEXTS
+    encoded = [" ".join(text.lower().split()).encode("utf-16-le") for text in texts]
+    units = np.frombuffer(b"".join(encoded), "<u2").astype(np.int64)
+    owners = np.repeat(np.arange(len(texts)), [len(each) // 2 for each in encoded])
+    pairs = units[:-1] << 16 | units[1:]
+    triples = pairs[:-1] << 16 | units[2:] | _IS_TRIPLE
+    keys = [
+        (grams << _OWNER_BITS | owners[:-reach])[owners[:-reach] == owners[reach:]]
+        for grams, reach in ((pairs, 1), (triples, 2))
+    ]
+    unique, counts = np.unique(np.concatenate(keys), return_counts=True)
+    owners = unique & (MOST_TEXTS - 1)
+    norms = np.sqrt(np.bincount(owners, counts * counts, len(texts)))
+    return GramCounts(unique >> _OWNER_BITS, owners, counts, np.where(norms > 0, norms, np.inf))
+
+
+def cosines(query: str, texts: Sequence[str]) -> Floats:
+    asked, found = count_grams([query]), count_grams(texts)
+    if not len(asked.grams):
+        return np.zeros(len(texts))
+    places = np.minimum(np.searchsorted(asked.grams, found.grams), len(asked.grams) - 1)
+    products = np.where(asked.grams[places] == found.grams, asked.counts[places] * found.counts, 0)
+    similarities: Floats = np.bincount(found.owners, products, len(texts)) / (found.norms * asked.norms[0])
+    return similarities

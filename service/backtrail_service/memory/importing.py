@@ -1,0 +1,72 @@
+"""Adding the memories of a file to the store: all of them, or none."""
+
+from typing import NamedTuple
+
+from backtrail_service.memory import rows
+from backtrail_service.memory.errors import InvalidError
+from backtrail_service.memory.exporting import OWN_FORMAT, dsh_ltm_record
+from backtrail_service.memory.model import History, Memory
+from backtrail_service.memory.parsing import Parsed
+from backtrail_service.memory.transaction import Transaction
+
+
+class Imported(NamedTuple):
+    format: str
+    imported: int
+    skipped: int
+    renumbered: dict[int, int]
+
+
+def import_memories(tx: Transaction, parsed: Parsed, renumber: bool) -> Imported:
+    by_id = _by_id(parsed.histories)
+    tx.reserve_ids(max([parsed.last_id, *by_id]))
+    new_ids: dict[int, int] = {}
+    added = []
+    for memory_id, history in by_id.items():
+        memory = history[-1].memory
+        stored = rows.find(tx.db, memory_id)
+        if stored is None and rows.forgotten_birth(tx.db, memory_id) in (None, memory.created_at):
+            added.append(memory_id)
+            continue
+        # An earlier import of the same file may have renumbered it.
+        rivals = [*filter(None, [stored]), *(rows.born_with(tx.db, memory) if renumber else ())]
+        if twin := next((rival for rival in rivals if _is_same(tx, rival, history, parsed.format)), None):
+            new_ids[memory_id] = twin.id
+        elif renumber:
+            new_ids[memory_id] = tx.new_id()
+            added.append(memory_id)
+        else:
+            holder = "a different memory" if stored else "a memory that was forgotten"
+            message = f"id {memory_id} belongs to {holder}, so nothing was imported; --renumber gives new ids"
+            raise InvalidError(message, id=memory_id)
+    for memory_id in added:
+        tx.add([step._replace(memory=_moved(step.memory, new_ids)) for step in by_id[memory_id]])
+    renumbered = {memory_id: new_ids[memory_id] for memory_id in added if memory_id in new_ids}
+    return Imported(parsed.format, len(added), len(parsed.histories) - len(added), renumbered)
+
+
+def _by_id(histories: list[History]) -> dict[int, History]:
+    by_id: dict[int, History] = {}
+    for history in histories:
+        memory_id = history[-1].memory.id
+        if by_id.setdefault(memory_id, history) != history:
+            message = f"the file has two different records of id {memory_id}, so nothing was imported"
+            raise InvalidError(message, id=memory_id)
+    return by_id
+
+
+def _is_same(tx: Transaction, stored: Memory, history: History, file_format: str) -> bool:
+    """In all that the file's format can say, ids aside."""
+    if file_format != OWN_FORMAT:
+        return dsh_ltm_record(stored._replace(id=0)) == dsh_ltm_record(history[-1].memory._replace(id=0))
+    return _without_ids(rows.history(tx.db, stored.id)) == _without_ids(history)
+
+
+def _without_ids(history: History) -> History:
+    return [step._replace(memory=step.memory._replace(id=0, merged_into=0)) for step in history]
+
+
+def _moved(memory: Memory, new_ids: dict[int, int]) -> Memory:
+    return memory._replace(
+        id=new_ids.get(memory.id, memory.id), merged_into=new_ids.get(memory.merged_into, memory.merged_into)
+    )

@@ -1,0 +1,70 @@
+"""The memory store beside the logs: starting it, and what takes both to do."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
+from pathlib import Path
+
+from backtrail_service.errors import PreconditionError, ServiceError
+from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.memory import changes, log_source, rows
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.evidence import Opener
+from backtrail_service.memory.settings import settings_of
+from backtrail_service.memory.store import MemoryStore
+from backtrail_service.memory.transaction import Transaction
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import Config, load_config
+
+logger = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(self, store: MemoryStore, indexer: Indexer) -> None:
+        self.store = store
+        self._indexer = indexer
+        self._erasing = asyncio.Lock()
+
+    def opener(self, access: Access) -> Opener:
+        return Opener(self._indexer, access)
+
+    async def forget(self, access: Access, target: changes.Target) -> None:
+        """Runs to its end if the caller is cancelled. What a crash cuts short, the next start finishes."""
+        await asyncio.shield(self._forget(access, target))
+
+    async def finish_erasing(self) -> None:
+        async with self._erasing:
+            if pending := await self.store.read(rows.unerased):
+                await self.store.scrub()
+                await log_source.erase_copies(self.store, self._indexer)
+                await self.store.write(Transaction.note_erased, pending)
+
+    async def _forget(self, access: Access, target: changes.Target) -> None:
+        await self.store.write(changes.delete, access, target)
+        try:
+            await self.finish_erasing()
+        except ServiceError as error:
+            message = f"memory {target.id} is deleted, but its text is still on disk until the daemon restarts"
+            raise ServiceError(f"{message}: {error}") from error
+
+
+@asynccontextmanager
+async def running_keeper(folder: Path, indexer: Indexer) -> AsyncIterator[Keeper]:
+    with closing(MemoryStore(folder)) as store:
+        keeper = Keeper(store, indexer)
+        indexer.own_sources = partial(log_source.sources_for, store)
+        try:
+            await keeper.finish_erasing()
+        except ServiceError as error:
+            logger.error("cannot look for the text of forgotten memories: %s", error)
+        yield keeper
+
+
+def check_own_settings() -> None:
+    """For start-up. A caller with another config file hears of its faults when it calls."""
+    caller, config = Caller.of(), Config("")
+    with suppress(PreconditionError):  # each call hears of a file that is broken as a whole
+        config = load_config(caller)
+    settings_of(config, caller)

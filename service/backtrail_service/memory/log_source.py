@@ -1,0 +1,51 @@
+"""Showing memories in log search, and taking erased ones out of the log store again."""
+
+import json
+import os
+
+from backtrail_service.errors import ServiceError
+from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.memory.access import scope_of
+from backtrail_service.memory.model import GLOBAL
+from backtrail_service.memory.reader import ROOT
+from backtrail_service.memory.settings import settings_of
+from backtrail_service.memory.store import MemoryStore
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import Config
+from backtrail_service.sources.model import Source
+from backtrail_service.sources.resolve import Resolved
+from backtrail_service.store import erasing
+from backtrail_service.store.catalogue import StoredSource
+
+
+def sources_for(store: MemoryStore, caller: Caller, config: Config) -> list[Source]:
+    """One source with the caller's memories and the global ones; none while it has neither.
+
+    A store that cannot be used is listed, so that a search says what it misses.
+    """
+    scope = scope_of(caller, settings_of(config, caller)) if store.scopes else GLOBAL
+    scope = scope if scope in store.scopes else GLOBAL  # projects without memories share one source
+    if scope not in store.scopes and not store.failure:
+        return []
+    return [Source(ROOT.name, ROOT.kind, ROOT.format, str(store.path), root=ROOT.name, options=(("scope", scope),))]
+
+
+async def erase_copies(store: MemoryStore, indexer: Indexer) -> None:
+    """Read memory.db again for every scope that the log store has a copy of, then scrub that store."""
+    real_path = os.path.realpath(store.path)
+    copies = [each for each in indexer.store.sources if os.path.realpath(each.path) == real_path]
+    strays = [each for each in indexer.store.sources if each.root == ROOT.name and each not in copies]
+    for stray in strays:  # read before the data folder was moved
+        await indexer.store.write(erasing.delete_source, stray.id)
+    tracked = indexer.track(list(map(_source, copies)), Resolved(Config("", keep_deleted=False), []))
+    stalled = await indexer.update(tracked, fresh=True)
+    if stalled or any(each.problems or not all(file.stamp for file in each.known.values()) for each in tracked):
+        raise ServiceError("the log store could not read the memory store again")
+    if copies or strays:
+        await indexer.store.purge(())
+
+
+def _source(stored: StoredSource) -> Source:
+    root, file_format, kind, options, transient = json.loads(stored.reading)
+    options = tuple(map(tuple, options))
+    return Source(ROOT.name, kind, file_format, stored.path, root=root, options=options, transient=transient)

@@ -1,0 +1,76 @@
+"""The search index: FTS5's BM25 picks candidates, and n-gram cosine helps to order them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from backtrail_service.memory import rows
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.errors import InvalidError
+from backtrail_service.memory.grams import cosines
+from backtrail_service.memory.model import LONGEST_TEXT, Memory
+from backtrail_service.memory.schema import Connection
+from backtrail_service.terms import FTS_TOKENIZER, any_of, indexed_text, question_terms
+
+_CANDIDATES = 200
+# Differs when the way that text becomes terms does, and the index is then built again.
+_TERMS_SAMPLE = f"{FTS_TOKENIZER}: {indexed_text('parseHTTPHeader snake_case 数据库 かな 한국어 Ｗｉｄｅ café Привет')}"
+
+
+class Hit(NamedTuple):
+    memory: Memory
+    score: float
+
+
+class Ranking(NamedTuple):
+    hits: list[Hit]
+    limit: int
+    truncated: bool
+
+
+def search(db: Connection, access: Access, query: str, limit: int) -> Ranking:
+    settings, scopes = access.settings, access.visible
+    if not query.strip() or len(query) > LONGEST_TEXT:
+        raise InvalidError(f"the query must have from 1 to {LONGEST_TEXT:,} characters")
+    limit, terms = min(limit or settings.search_limit, settings.search_limit_max), question_terms(query)
+    candidates = terms and db.execute(
+        f"""SELECT id, best.bm25, text FROM (
+                SELECT id, bm25(terms) AS bm25 FROM terms CROSS JOIN memories ON id = terms.rowid
+                WHERE terms MATCH ? AND {rows.in_scopes(scopes)} ORDER BY bm25, id LIMIT ?
+            ) AS best JOIN memories USING (id)""",
+        (any_of(terms), *(scopes or ()), max(_CANDIDATES, settings.search_limit_max + 1)),
+    ).fetchall()  # fmt: skip
+    if not candidates:
+        return Ranking([], limit, False)
+    ids, ranks, texts = zip(*candidates, strict=True)
+    spread = max(ranks) - min(ranks)
+    scaled = (max(ranks) - np.array(ranks)) / spread if spread else 1
+    scores = settings.bm25_weight * scaled + (1 - settings.bm25_weight) * cosines(query, texts)
+    hits = [Hit(rows.visible(db, access, ids[n]), float(scores[n])) for n in np.lexsort((ids, -scores))[:limit]]
+    return Ranking(hits, limit, len(ids) > limit)
+
+
+def index(db: Connection, memory: Memory) -> None:
+    terms = indexed_text(memory.text), indexed_text(" ".join(memory.tags))
+    db.execute("INSERT INTO terms (rowid, words, labels) VALUES (?, ?, ?)", (memory.id, *terms))
+
+
+def unindex(db: Connection, memory_id: int) -> None:
+    db.execute("DELETE FROM terms WHERE rowid = ?", (memory_id,))
+
+
+def drop_deleted_terms(db: Connection) -> None:
+    """FTS5 only marks deleted terms, and keeps them until it merges its segments."""
+    db.execute("INSERT INTO terms (terms) VALUES ('rebuild')")
+
+
+def ensure_index(db: Connection) -> None:
+    if db.execute("SELECT terms FROM counters").fetchone() == (_TERMS_SAMPLE,):
+        return
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        db.execute("DROP TABLE IF EXISTS terms")
+        db.execute(f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')")
+        for memory in rows.active(db, None):
+            index(db, memory)
+        db.execute("UPDATE counters SET terms = ?", (_TERMS_SAMPLE,))

@@ -1,0 +1,139 @@
+"""The block of memories for a prompt.
+
+Tokens do not add up line by line, so every choice is tested on the whole block as it would be returned.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from backtrail_service.errors import ServiceError
+from backtrail_service.memory import rows
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.errors import InvalidError
+from backtrail_service.memory.model import Memory
+from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.settings import LARGEST_BLOCK, ZERO_WIDTH_SPACE
+from backtrail_service.memory.tokens import CountTokens, token_counter
+
+_HEADING = "Memories:"
+# Replaced here and not on printing, so that a block is safe for a terminal as it was measured.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Limits(NamedTuple):
+    max_chars: int
+    max_tokens: int | None
+    count_tokens: CountTokens | None
+
+    def allow(self, block: str) -> bool:
+        if len(block) > self.max_chars:
+            return False
+        return self.max_tokens is None or self.count_tokens is None or self.count_tokens(block) <= self.max_tokens
+
+
+class Budget(NamedTuple):
+    """What all pinned memories leave of the limits; negative if they do not fit."""
+
+    max_chars: int
+    chars_left: int
+    max_tokens: int = 0
+    tokens_left: int = 0
+    problem: str = ""
+    """Why tokens could not be counted."""
+
+
+class Block(NamedTuple):
+    text: str
+    included: list[int]
+
+
+class Recalled(NamedTuple):
+    block: Block
+    omitted_pinned: list[int]
+    omitted_recent: list[int]
+    older: int
+    tokens: int | None
+
+
+def limits_for(
+    access: Access, max_chars: int | None = None, max_tokens: int | None = None, tokenizer: str = ""
+) -> Limits:
+    """What a call leaves out comes from the settings. The first use of a tokenizer loads it, which is slow."""
+    settings = access.settings
+    if any(limit is not None and not 1 <= limit <= LARGEST_BLOCK for limit in (max_chars, max_tokens)):
+        raise InvalidError(f"a limit of characters or tokens must be from 1 to {LARGEST_BLOCK:,}")
+    path = access.caller.absolute(tokenizer) if tokenizer else settings.tokenizer
+    if max_tokens and not path:
+        raise InvalidError("a limit of tokens needs a tokenizer file")
+    counter = token_counter(path) if path else None
+    return Limits(max_chars or settings.recall_max_chars, max_tokens or settings.recall_max_tokens, counter)
+
+
+def recall(db: Connection, access: Access, limits: Limits) -> Recalled:
+    pinned = rows.newest(db, access.visible, pinned=True)
+    recent = rows.newest(db, access.visible, pinned=False, limit=access.settings.recall_recent)
+    block = compose(access, limits, pinned, recent)
+    included = set(block.included)
+    return Recalled(
+        block,
+        [memory.id for memory in pinned if memory.id not in included],
+        [memory.id for memory in recent if memory.id not in included],
+        rows.count(db, access.visible) - len(pinned) - len(recent),
+        limits.count_tokens(block.text) if limits.count_tokens else None,
+    )
+
+
+def budget(db: Connection, access: Access) -> Budget:
+    settings, page = access.settings, _Page(access, rows.newest(db, access.visible, pinned=True))
+    text = page.render(list(page.lines)).text
+    chars = Budget(settings.recall_max_chars, settings.recall_max_chars - len(text))
+    if settings.recall_max_tokens is None:
+        return chars
+    try:
+        tokens = token_counter(settings.tokenizer)(text)
+    except ServiceError as error:  # the write that asks is stored by now, and must not seem to have failed
+        return chars._replace(problem=str(error))
+    return chars._replace(max_tokens=settings.recall_max_tokens, tokens_left=settings.recall_max_tokens - tokens)
+
+
+def compose(access: Access, limits: Limits, pinned: Sequence[Memory], recent: Sequence[Memory]) -> Block:
+    """Which pinned memories get in never depends on the recent ones, and none of those gets in before them all."""
+    page = _Page(access, [*pinned, *recent])
+    pinned_ids, recent_ids = [memory.id for memory in pinned], [memory.id for memory in recent]
+    if not limits.allow((bare := page.render(pinned_ids)).text):
+        return page.fill(limits, [], pinned_ids, "(left out: {} pinned, and any others)".format) or Block("", [])
+    if limits.allow((whole := page.render(pinned_ids + recent_ids)).text):
+        return whole
+    return page.fill(limits, pinned_ids, recent_ids, "(left out: {} recent)".format) or bare
+
+
+class _Page:
+    def __init__(self, access: Access, memories: Sequence[Memory]) -> None:
+        self.lines = {memory.id: _line(access.shown(memory), access.is_stale(memory)) for memory in memories}
+        # Only the first character is consumed, so that sequences that overlap are all broken.
+        starts = (f"{re.escape(each[0])}(?={re.escape(each[1:])})" for each in access.settings.escape_sequences)
+        self._delimiters = re.compile("|".join(starts) or "(?!)")
+
+    def render(self, ids: list[int], footer: str = "") -> Block:
+        lines = filter(None, (_HEADING if ids else "", *map(self.lines.__getitem__, ids), footer))
+        return Block(self._delimiters.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", "\n".join(lines)), ids)
+
+    def fill(self, limits: Limits, fixed: list[int], wanted: list[int], footer: Callable[[int], str]) -> Block | None:
+        """Adds each wanted memory that fits beside a count of the rest. None if not even the count fits."""
+        start = self.render(fixed, footer(len(wanted)))
+        best, ids, left_out = start if limits.allow(start.text) else None, fixed, len(wanted)
+        size = sum(len(self.lines[each]) for each in fixed)
+        for each in wanted:
+            if size + len(self.lines[each]) <= limits.max_chars:
+                trial = self.render([*ids, each], footer(left_out - 1) if left_out > 1 else "")
+                if limits.allow(trial.text):
+                    best, ids, left_out, size = trial, trial.included, left_out - 1, size + len(self.lines[each])
+        return best
+
+
+def _line(memory: Memory, is_stale: bool) -> str:
+    marks = {"pinned": memory.pinned, "summary": memory.summary, "stale": is_stale}
+    label = ", ".join((f"#{memory.id}", f"rev {memory.revision}", *(mark for mark, holds in marks.items() if holds)))
+    # Indented, a further line of the text cannot pass for another memory.
+    return f"- ({label}) " + _CONTROLS.sub("\ufffd", "\n  ".join(memory.text.splitlines()))

@@ -1,0 +1,135 @@
+"""Reading memories from their tables."""
+
+import json
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.errors import MissingError
+from backtrail_service.memory.model import History, Memory, Revision, checked_number, checked_tags
+from backtrail_service.memory.schema import Connection
+
+COLUMNS = ", ".join(Memory._fields)
+
+Scopes = Collection[str] | None
+"""None for all."""
+
+_NEWEST_FIRST = "ORDER BY updated_at DESC, id DESC"
+
+
+class Filters(NamedTuple):
+    scope: str | None = None
+    tags: tuple[str, ...] = ()
+    stale: bool = False
+    pinned: bool = False
+    include_void: bool = False
+    limit: int = 0
+
+
+def to_row(memory: Memory) -> tuple[object, ...]:
+    evidence = json.dumps(memory.evidence) if memory.evidence else ""
+    return (*memory[:4], " ".join(memory.tags), evidence, *memory[6:])
+
+
+def in_scopes(scopes: Scopes) -> str:
+    """A condition that takes the scopes as its parameters."""
+    return "1" if scopes is None else f"scope IN ({', '.join('?' * len(scopes))})"
+
+
+def find(db: Connection, memory_id: int) -> Memory | None:
+    return next(_select(db, "id = ?", memory_id), None)
+
+
+def visible(db: Connection, access: Access, memory_id: int) -> Memory:
+    memory = find(db, checked_number(memory_id, "an id"))
+    if memory is None or not access.sees(memory.scope):
+        where = "" if access.all_scopes else " in this project or among the global ones"
+        raise MissingError(f"there is no memory {memory_id}{where}", id=memory_id)
+    return memory
+
+
+def active(db: Connection, scopes: Scopes) -> list[Memory]:
+    return list(_select(db, f"{in_scopes(scopes)} AND void = 0 {_NEWEST_FIRST}", *scopes or ()))
+
+
+def newest(db: Connection, scopes: Scopes, pinned: bool, limit: int = -1) -> list[Memory]:
+    where = f"{in_scopes(scopes)} AND void = 0 AND pinned = ? {_NEWEST_FIRST} LIMIT ?"
+    return list(_select(db, where, *scopes or (), pinned, limit))
+
+
+def count(db: Connection, scopes: Scopes, void: bool = False) -> int:
+    query = f"SELECT count(*) FROM memories WHERE {in_scopes(scopes)} AND void = ?"
+    return int(db.execute(query, (*(scopes or ()), void)).fetchone()[0])
+
+
+def listing(db: Connection, access: Access, filters: Filters) -> list[Memory]:
+    scopes = access.visible if filters.scope is None else (access.named_scope(filters.scope),)
+    tags = set(checked_tags(filters.tags))
+    where = f"{in_scopes(scopes)} AND void <= ? AND pinned >= ? ORDER BY pinned DESC, updated_at DESC, id DESC"
+    found = _select(db, where, *scopes or (), filters.include_void, filters.pinned)
+    chosen = [
+        memory for memory in found if tags.issubset(memory.tags) and (not filters.stale or access.is_stale(memory))
+    ]
+    return chosen[: filters.limit or None]
+
+
+def born_with(db: Connection, memory: Memory) -> list[Memory]:
+    """Those of the same text and creation time, under whatever id."""
+    return list(_select(db, "created_at = ? AND text = ?", memory.created_at, memory.text))
+
+
+def history(db: Connection, memory_id: int) -> History:
+    return list(_revisions(db, "id = ?", memory_id))
+
+
+def visible_history(db: Connection, access: Access, memory_id: int) -> History:
+    return history(db, visible(db, access, memory_id).id)
+
+
+def revision(db: Connection, memory_id: int, number: int) -> Revision | None:
+    return next(_revisions(db, "id = ? AND revision = ?", memory_id, number), None)
+
+
+def histories(db: Connection) -> Iterator[History]:
+    return (list(steps) for _, steps in groupby(_revisions(db, "1"), lambda step: step.memory.id))
+
+
+def last_id(db: Connection) -> int:
+    return int(db.execute("SELECT last_id FROM counters").fetchone()[0])
+
+
+def forgotten_birth(db: Connection, memory_id: int) -> int | None:
+    """When the memory that had this id was written, if it was forgotten."""
+    found = db.execute("SELECT created_at FROM forgotten WHERE id = ?", (memory_id,)).fetchone()
+    return found[0] if found else None
+
+
+def unerased(db: Connection) -> list[int]:
+    return [memory_id for (memory_id,) in db.execute("SELECT id FROM forgotten WHERE NOT erased")]
+
+
+def occupied_scopes(db: Connection) -> frozenset[str]:
+    return frozenset(scope for (scope,) in db.execute("SELECT DISTINCT scope FROM memories WHERE void = 0"))
+
+
+def is_occupied(db: Connection, scope: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM memories WHERE scope = ? AND void = 0 LIMIT 1", (scope,)).fetchone())
+
+
+def is_intact(db: Connection) -> bool:
+    return db.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+
+
+def _select(db: Connection, where: str, *values: object) -> Iterator[Memory]:
+    return map(_from_row, db.execute(f"SELECT {COLUMNS} FROM memories WHERE {where}", values).fetchall())
+
+
+def _revisions(db: Connection, where: str, *values: object) -> Iterator[Revision]:
+    found = db.execute(f"SELECT operation, at, {COLUMNS} FROM revisions WHERE {where} ORDER BY id, revision", values)
+    return (Revision(row[0], row[1], _from_row(row[2:])) for row in found.fetchall())
+
+
+def _from_row(row: tuple[Any, ...]) -> Memory:
+    tags, evidence = tuple(row[4].split()), tuple(json.loads(row[5])) if row[5] else ()
+    return Memory._make((*row[:4], tags, evidence, *map(bool, row[6:9]), *row[9:]))

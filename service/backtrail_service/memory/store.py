@@ -1,0 +1,116 @@
+"""The connections to memory.db, and the threads that use them."""
+
+import asyncio
+import logging
+import os
+import queue
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from backtrail_service.errors import PreconditionError, ServiceError
+from backtrail_service.memory import ranking, rows
+from backtrail_service.memory.duplicates import DuplicateIndex
+from backtrail_service.memory.schema import Connection, backups, open_for_reading, open_for_writing
+from backtrail_service.memory.transaction import Transaction
+from backtrail_service.store.schema import snapshot
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+MEMORY_FILE = "memory.db"
+_READERS = 4
+
+logger = logging.getLogger(__name__)
+
+
+class MemoryStore:
+    """Writes run one at a time in one thread, and are not undone by cancelling their caller.
+
+    Each read sees one snapshot, and none waits for a write. A file that cannot be used fails every
+    call here, and leaves the rest of the daemon running.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / MEMORY_FILE
+        self.scopes: frozenset[str] = frozenset()
+        """Those that hold a memory that is not void."""
+        self.failure = ""
+        self._writer = ThreadPoolExecutor(1, "memory-writer")
+        self._readers = ThreadPoolExecutor(_READERS, "memory-reader")
+        self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
+        self._duplicate_indexes: dict[str, DuplicateIndex] = {}
+        try:
+            self._db = open_for_writing(self.path)
+            ranking.ensure_index(self._db)
+            self.scopes = rows.occupied_scopes(self._db)
+        except (PreconditionError, sqlite3.Error) as error:
+            self.failure = str(error) if isinstance(error, ServiceError) else f"cannot open {self.path}: {error}"
+            logger.error("%s", self.failure)
+
+    def close(self) -> None:
+        self._writer.shutdown(cancel_futures=True)
+        self._readers.shutdown(cancel_futures=True)
+        while not self._idle_connections.empty():
+            self._idle_connections.get().close()
+        if not self.failure:
+            self._db.close()
+
+    async def read(
+        self,
+        query: Callable[Concatenate[Connection, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        def run() -> Result:
+            try:
+                db = self._idle_connections.get_nowait()
+            except queue.Empty:
+                db = open_for_reading(self.path)
+            try:
+                with snapshot(db):
+                    return query(db, *args, **kwargs)
+            finally:
+                self._idle_connections.put(db)
+
+        return await self._run(self._readers, run)
+
+    async def write(
+        self,
+        change: Callable[Concatenate[Transaction, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        return await self._run(self._writer, lambda: self._commit(lambda tx: change(tx, *args, **kwargs)))
+
+    async def scrub(self) -> None:
+        """Remove deleted text from the search index, free pages, the WAL and the backups of upgrades."""
+        await self._run(self._writer, self._scrub)
+
+    async def _run(self, threads: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
+        if self.failure:
+            raise PreconditionError(self.failure, "MEMORY_STORE_UNUSABLE")
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
+
+    def _commit(self, change: Callable[[Transaction], Result]) -> Result:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            tx = Transaction(self._db, self._duplicate_indexes)
+            result = change(tx)
+        tx.update_duplicate_indexes()
+        if touched := tx.touched_scopes:
+            self.scopes = self.scopes - touched | {scope for scope in touched if rows.is_occupied(self._db, scope)}
+            # Log search goes by file stamps, and the WAL's moves before a commit can be read.
+            os.utime(self.path, ns=(time.time_ns(),) * 2)
+        return result
+
+    def _scrub(self) -> None:
+        ranking.drop_deleted_terms(self._db)
+        self._db.execute("VACUUM")
+        for backup in backups(self.path):
+            backup.unlink()
+        if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise ServiceError("a long read keeps deleted text in the WAL of the memory store")

@@ -1,0 +1,174 @@
+"""MemoryService."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterable, Callable
+from typing import Any, cast
+
+from backtrail.v1 import memory_pb2 as pb
+from backtrail_service.memory import changes, doctor, ranking, recall, rows
+from backtrail_service.memory.access import Access
+from backtrail_service.memory.errors import InvalidError, MemoryCallError
+from backtrail_service.memory.exporting import export
+from backtrail_service.memory.importing import import_memories
+from backtrail_service.memory.keeper import Keeper
+from backtrail_service.memory.model import Memory
+from backtrail_service.memory.parsing import LARGEST_FILE, parse_file
+from backtrail_service.rpc import memory_convert as convert
+from backtrail_service.rpc.batches import batched
+from backtrail_service.rpc.memory_convert import given, to_access, to_target
+from backtrail_service.rpc.statuses import Context, Handler, reports_errors
+
+CHANGING = frozenset({
+    "WriteMemory", "UpdateMemory", "ConfirmMemory", "MergeMemories",
+    "VoidMemory", "ForgetMemory", "RevertMemory", "ImportMemories",
+})  # fmt: skip
+"""The methods that change memories."""
+
+
+def _operation(name: str) -> Callable[[Handler], Handler]:
+    """Reports errors, with the name of the command in their details."""
+
+    def decorate(handler: Handler) -> Handler:
+        @functools.wraps(handler)
+        async def named(servicer: object, request: object, context: Context) -> Any:
+            try:
+                return await handler(servicer, request, context)
+            except MemoryCallError as error:
+                error.details["operation"] = name
+                raise
+
+        return reports_errors(cast(Handler, named))
+
+    return decorate
+
+
+class MemoryServicer:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._store = keeper.store
+
+    @_operation("write")
+    async def WriteMemory(self, request: pb.WriteMemoryRequest, context: Context) -> pb.WriteMemoryResponse:
+        access = to_access(request)
+        evidence = await self._keeper.opener(access).verified(request.evidence)
+        draft = changes.Draft(
+            request.text, request.tags, evidence, request.pinned, request.summary, request.global_scope
+        )
+        written = await self._store.write(changes.write, access, draft, request.force)
+        return convert.written(written, access, await self._budget(access, written.memory))
+
+    @_operation("search")
+    async def SearchMemories(self, request: pb.SearchMemoriesRequest, context: Context) -> None:
+        access = to_access(request)
+        found = await self._store.read(ranking.search, access, request.query, request.limit)
+        for batch in batched(
+            pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits
+        ):
+            await context.write(pb.SearchMemoriesResponse(hits=batch))
+        await context.write(pb.SearchMemoriesResponse(limit=found.limit, truncated=found.truncated))
+
+    @_operation("list")
+    async def ListMemories(self, request: pb.ListMemoriesRequest, context: Context) -> None:
+        access = to_access(request)
+        found = await self._store.read(rows.listing, access, convert.to_filters(request))
+        for batch in batched(convert.memory(each, access) for each in found):
+            await context.write(pb.ListMemoriesResponse(memories=batch))
+
+    @_operation("show")
+    async def ShowMemory(self, request: pb.ShowMemoryRequest, context: Context) -> None:
+        access = to_access(request)
+        memory, opener = await self._store.read(rows.visible, access, request.id), self._keeper.opener(access)
+        for response in convert.shown(memory, access, [await opener.open(each) for each in memory.evidence]):
+            await context.write(response)
+
+    @_operation("update")
+    async def UpdateMemory(self, request: pb.UpdateMemoryRequest, context: Context) -> pb.UpdateMemoryResponse:
+        access = to_access(request)
+        tags = request.tags.values if request.HasField("tags") else None
+        cited = request.HasField("evidence")
+        evidence = await self._keeper.opener(access).verified(request.evidence.values) if cited else None
+        edit = changes.Edit(given(request, "text"), tags, evidence, given(request, "pinned"))
+        memory = await self._store.write(changes.update, access, to_target(request), edit)
+        budget = convert.budget(await self._budget(access, memory))
+        return pb.UpdateMemoryResponse(memory=convert.memory(memory, access), budget=budget)
+
+    @_operation("confirm")
+    async def ConfirmMemory(self, request: pb.ConfirmMemoryRequest, context: Context) -> pb.ConfirmMemoryResponse:
+        access, target = to_access(request), to_target(request)
+        if request.all:
+            return pb.ConfirmMemoryResponse(confirmed=await self._store.write(changes.confirm_all, access, target))
+        memory = await self._store.write(changes.confirm, access, target)
+        return pb.ConfirmMemoryResponse(memory=convert.memory(memory, access), confirmed=1)
+
+    @_operation("merge")
+    async def MergeMemories(self, request: pb.MergeMemoriesRequest, context: Context) -> pb.MergeMemoriesResponse:
+        access, expected = to_access(request), dict(request.expected_source_revisions)
+        memory = await self._store.write(
+            changes.merge, access, to_target(request), request.sources, expected, given(request, "text")
+        )
+        return pb.MergeMemoriesResponse(memory=convert.memory(memory, access))
+
+    @_operation("void")
+    async def VoidMemory(self, request: pb.VoidMemoryRequest, context: Context) -> pb.VoidMemoryResponse:
+        access = to_access(request)
+        memory = await self._store.write(changes.void, access, to_target(request))
+        return pb.VoidMemoryResponse(memory=convert.memory(memory, access))
+
+    @_operation("forget")
+    async def ForgetMemory(self, request: pb.ForgetMemoryRequest, context: Context) -> pb.ForgetMemoryResponse:
+        await self._keeper.forget(to_access(request), to_target(request))
+        return pb.ForgetMemoryResponse()
+
+    @_operation("history")
+    async def ListRevisions(self, request: pb.ListRevisionsRequest, context: Context) -> None:
+        access = to_access(request)
+        history = await self._store.read(rows.visible_history, access, request.id)
+        for batch in batched(convert.revision(step, access) for step in history):
+            await context.write(pb.ListRevisionsResponse(revisions=batch))
+
+    @_operation("revert")
+    async def RevertMemory(self, request: pb.RevertMemoryRequest, context: Context) -> pb.RevertMemoryResponse:
+        access = to_access(request)
+        memory = await self._store.write(changes.revert, access, to_target(request), request.revision)
+        return pb.RevertMemoryResponse(memory=convert.memory(memory, access))
+
+    @_operation("recall")
+    async def RecallMemories(self, request: pb.RecallMemoriesRequest, context: Context) -> pb.RecallMemoriesResponse:
+        access = to_access(request)
+        limits = await asyncio.to_thread(
+            recall.limits_for, access, given(request, "max_chars"), given(request, "max_tokens"), request.tokenizer
+        )
+        return convert.recalled(await self._store.read(recall.recall, access, limits))
+
+    @_operation("export")
+    async def ExportMemories(self, request: pb.ExportMemoriesRequest, context: Context) -> None:
+        for response in convert.exported(await self._store.read(export, request.format)):
+            await context.write(response)
+
+    @_operation("import")
+    async def ImportMemories(
+        self, requests: AsyncIterable[pb.ImportMemoriesRequest], context: Context
+    ) -> pb.ImportMemoriesResponse:
+        data, wal, renumber = bytearray(), bytearray(), False
+        async for request in requests:
+            data += request.data
+            wal += request.wal
+            renumber |= request.renumber
+            if len(data) + len(wal) > LARGEST_FILE:
+                raise InvalidError(f"the file is over the limit of {LARGEST_FILE >> 20} MiB")
+        parsed = await asyncio.to_thread(parse_file, bytes(data), bytes(wal))
+        return convert.imported(await self._store.write(import_memories, parsed, renumber))
+
+    @_operation("doctor")
+    async def DiagnoseMemories(self, request: pb.DiagnoseMemoriesRequest, context: Context) -> None:
+        access = to_access(request)
+        diagnosis = await doctor.diagnose(self._store, self._keeper.opener(access), access, request.scan_limit)
+        for batch in batched(map(convert.finding, diagnosis.findings)):
+            await context.write(pb.DiagnoseMemoriesResponse(findings=batch))
+        await context.write(pb.DiagnoseMemoriesResponse(summary=convert.health(diagnosis, access)))
+
+    async def _budget(self, access: Access, memory: Memory | None) -> recall.Budget | None:
+        if memory is None or not memory.pinned:
+            return None
+        return await self._store.read(recall.budget, access)
