@@ -50,7 +50,7 @@ class Access:
 
 
 def access_for(caller: Caller, all_scopes: bool = False, masked: bool = True) -> Access:
-    if caller.cwd and not os.path.isabs(caller.cwd):
+    if caller.cwd and (not os.path.isabs(caller.cwd) or "\0" in caller.cwd):
         raise InvalidError("the caller's working directory must be an absolute path")
     settings = settings_of(load_config(caller), caller)
     return Access(caller, settings, scope_of(caller, settings), all_scopes, masked)

@@ -4,7 +4,7 @@ The grams of a text are its stretches of 2 and 3 UTF-16 units, in lower case and
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,9 +47,9 @@ def count_grams(texts: Sequence[str]) -> GramCounts:
 
 def cosines(query: str, texts: Sequence[str]) -> Floats:
     asked, found = count_grams([query]), count_grams(texts)
-    if not len(asked.grams):
-        return np.zeros(len(texts))
-    places = np.minimum(np.searchsorted(asked.grams, found.grams), len(asked.grams) - 1)
-    products = np.where(asked.grams[places] == found.grams, asked.counts[places] * found.counts, 0)
-    similarities: Floats = np.bincount(found.owners, products, len(texts)) / (found.norms * asked.norms[0])
-    return similarities
+    starts, ends = (np.searchsorted(found.grams, asked.grams, side) for side in ("left", "right"))
+    products = np.zeros(len(texts))
+    for start, end, count in zip(starts.tolist(), ends.tolist(), asked.counts.tolist(), strict=True):
+        if start < end:
+            products[found.owners[start:end]] += count * found.counts[start:end]
+    return cast(Floats, products / (found.norms * asked.norms[0]))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
@@ -17,6 +18,8 @@ from backtrail_service.memory.store import MemoryStore
 from backtrail_service.memory.transaction import Transaction
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
+
+_FAILURES = (ServiceError, sqlite3.Error, OSError)
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ class Keeper:
         await self.store.write(changes.delete, access, target)
         try:
             await self.finish_erasing()
-        except ServiceError as error:
+        except _FAILURES as error:
             message = f"memory {target.id} is deleted, but its text is still on disk until the daemon restarts"
             raise ServiceError(f"{message}: {error}") from error
 
@@ -57,7 +60,7 @@ async def running_keeper(folder: Path, indexer: Indexer) -> AsyncIterator[Keeper
         indexer.own_sources = partial(log_source.sources_for, store)
         try:
             await keeper.finish_erasing()
-        except ServiceError as error:
+        except _FAILURES as error:
             logger.error("cannot look for the text of forgotten memories: %s", error)
         yield keeper
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from backtrail_service.memory import rows
 from backtrail_service.memory.access import Access
+from backtrail_service.memory.bm25 import best_by_bm25
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.grams import cosines
 from backtrail_service.memory.model import LONGEST_TEXT, Memory
 from backtrail_service.memory.schema import Connection
-from backtrail_service.terms import FTS_TOKENIZER, any_of, indexed_text, question_terms
+from backtrail_service.terms import FTS_TOKENIZER, indexed_text, question_terms
 
 _CANDIDATES = 200
 # Differs when the way that text becomes terms does, and the index is then built again.
@@ -29,20 +30,15 @@ class Ranking(NamedTuple):
 
 
 def search(db: Connection, access: Access, query: str, limit: int) -> Ranking:
-    settings, scopes = access.settings, access.visible
+    settings = access.settings
     if not query.strip() or len(query) > LONGEST_TEXT:
         raise InvalidError(f"the query must have from 1 to {LONGEST_TEXT:,} characters")
     limit, terms = min(limit or settings.search_limit, settings.search_limit_max), question_terms(query)
-    candidates = terms and db.execute(
-        f"""SELECT id, best.bm25, text FROM (
-                SELECT id, bm25(terms) AS bm25 FROM terms CROSS JOIN memories ON id = terms.rowid
-                WHERE terms MATCH ? AND {rows.in_scopes(scopes)} ORDER BY bm25, id LIMIT ?
-            ) AS best JOIN memories USING (id)""",
-        (any_of(terms), *(scopes or ()), max(_CANDIDATES, settings.search_limit_max + 1)),
-    ).fetchall()  # fmt: skip
+    candidates = best_by_bm25(db, terms, access.visible, max(_CANDIDATES, settings.search_limit_max + 1))
     if not candidates:
         return Ranking([], limit, False)
-    ids, ranks, texts = zip(*candidates, strict=True)
+    ranks, ids = zip(*candidates, strict=True)
+    texts = rows.texts(db, ids)
     spread = max(ranks) - min(ranks)
     scaled = (max(ranks) - np.array(ranks)) / spread if spread else 1
     scores = settings.bm25_weight * scaled + (1 - settings.bm25_weight) * cosines(query, texts)

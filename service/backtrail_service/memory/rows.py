@@ -1,7 +1,7 @@
 """Reading memories from their tables."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from backtrail_service.memory.access import Access
 from backtrail_service.memory.errors import MissingError
 from backtrail_service.memory.model import History, Memory, Revision, checked_number, checked_tags
 from backtrail_service.memory.schema import Connection
+from backtrail_service.store.selection import listed
 
 COLUMNS = ", ".join(Memory._fields)
 
@@ -47,6 +48,11 @@ def visible(db: Connection, access: Access, memory_id: int) -> Memory:
         where = "" if access.all_scopes else " in this project or among the global ones"
         raise MissingError(f"there is no memory {memory_id}{where}", id=memory_id)
     return memory
+
+
+def texts(db: Connection, ids: Sequence[int]) -> list[str]:
+    found = dict(db.execute(f"SELECT id, text FROM memories WHERE id IN {listed(ids)}"))
+    return [found[memory_id] for memory_id in ids]
 
 
 def active(db: Connection, scopes: Scopes) -> list[Memory]:
@@ -110,7 +116,11 @@ def unerased(db: Connection) -> list[int]:
 
 
 def occupied_scopes(db: Connection) -> frozenset[str]:
-    return frozenset(scope for (scope,) in db.execute("SELECT DISTINCT scope FROM memories WHERE void = 0"))
+    return frozenset(scope for scope in _scopes(db) if is_occupied(db, scope))
+
+
+def has_others(db: Connection, scopes: Collection[str]) -> bool:
+    return any(scope not in scopes for scope in _scopes(db))
 
 
 def is_occupied(db: Connection, scope: str) -> bool:
@@ -119,6 +129,14 @@ def is_occupied(db: Connection, scope: str) -> bool:
 
 def is_intact(db: Connection) -> bool:
     return db.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+
+
+def _scopes(db: Connection) -> Iterator[str]:
+    """One step through the index for each, where DISTINCT would read all of it."""
+    (scope,) = db.execute("SELECT min(scope) FROM memories").fetchone()
+    while scope is not None:
+        yield scope
+        (scope,) = db.execute("SELECT min(scope) FROM memories WHERE scope > ?", (scope,)).fetchone()
 
 
 def _select(db: Connection, where: str, *values: object) -> Iterator[Memory]:

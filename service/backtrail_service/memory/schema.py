@@ -61,7 +61,9 @@ def open_for_writing(path: Path) -> Connection:
 
 
 def open_for_reading(path: Path, flags: str = "") -> Connection:
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro{flags}", uri=True, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(f"{path.as_uri()}?mode=ro{flags}", uri=True, isolation_level=None, check_same_thread=False)
+    db.execute("PRAGMA cache_size = -16000")
+    return db
 
 
 def backups(path: Path) -> list[Path]:

@@ -50,7 +50,7 @@ class MemoryServicer:
 
     @_operation("write")
     async def WriteMemory(self, request: pb.WriteMemoryRequest, context: Context) -> pb.WriteMemoryResponse:
-        access = to_access(request)
+        access = await to_access(request)
         evidence = await self._keeper.opener(access).verified(request.evidence)
         draft = changes.Draft(
             request.text, request.tags, evidence, request.pinned, request.summary, request.global_scope
@@ -60,7 +60,7 @@ class MemoryServicer:
 
     @_operation("search")
     async def SearchMemories(self, request: pb.SearchMemoriesRequest, context: Context) -> None:
-        access = to_access(request)
+        access = await to_access(request)
         found = await self._store.read(ranking.search, access, request.query, request.limit)
         for batch in batched(
             pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits
@@ -70,21 +70,21 @@ class MemoryServicer:
 
     @_operation("list")
     async def ListMemories(self, request: pb.ListMemoriesRequest, context: Context) -> None:
-        access = to_access(request)
+        access = await to_access(request)
         found = await self._store.read(rows.listing, access, convert.to_filters(request))
         for batch in batched(convert.memory(each, access) for each in found):
             await context.write(pb.ListMemoriesResponse(memories=batch))
 
     @_operation("show")
     async def ShowMemory(self, request: pb.ShowMemoryRequest, context: Context) -> None:
-        access = to_access(request)
+        access = await to_access(request)
         memory, opener = await self._store.read(rows.visible, access, request.id), self._keeper.opener(access)
         for response in convert.shown(memory, access, [await opener.open(each) for each in memory.evidence]):
             await context.write(response)
 
     @_operation("update")
     async def UpdateMemory(self, request: pb.UpdateMemoryRequest, context: Context) -> pb.UpdateMemoryResponse:
-        access = to_access(request)
+        access = await to_access(request)
         tags = request.tags.values if request.HasField("tags") else None
         cited = request.HasField("evidence")
         evidence = await self._keeper.opener(access).verified(request.evidence.values) if cited else None
@@ -95,7 +95,7 @@ class MemoryServicer:
 
     @_operation("confirm")
     async def ConfirmMemory(self, request: pb.ConfirmMemoryRequest, context: Context) -> pb.ConfirmMemoryResponse:
-        access, target = to_access(request), to_target(request)
+        access, target = await to_access(request), to_target(request)
         if request.all:
             return pb.ConfirmMemoryResponse(confirmed=await self._store.write(changes.confirm_all, access, target))
         memory = await self._store.write(changes.confirm, access, target)
@@ -103,7 +103,7 @@ class MemoryServicer:
 
     @_operation("merge")
     async def MergeMemories(self, request: pb.MergeMemoriesRequest, context: Context) -> pb.MergeMemoriesResponse:
-        access, expected = to_access(request), dict(request.expected_source_revisions)
+        access, expected = await to_access(request), dict(request.expected_source_revisions)
         memory = await self._store.write(
             changes.merge, access, to_target(request), request.sources, expected, given(request, "text")
         )
@@ -111,31 +111,31 @@ class MemoryServicer:
 
     @_operation("void")
     async def VoidMemory(self, request: pb.VoidMemoryRequest, context: Context) -> pb.VoidMemoryResponse:
-        access = to_access(request)
+        access = await to_access(request)
         memory = await self._store.write(changes.void, access, to_target(request))
         return pb.VoidMemoryResponse(memory=convert.memory(memory, access))
 
     @_operation("forget")
     async def ForgetMemory(self, request: pb.ForgetMemoryRequest, context: Context) -> pb.ForgetMemoryResponse:
-        await self._keeper.forget(to_access(request), to_target(request))
+        await self._keeper.forget(await to_access(request), to_target(request))
         return pb.ForgetMemoryResponse()
 
     @_operation("history")
     async def ListRevisions(self, request: pb.ListRevisionsRequest, context: Context) -> None:
-        access = to_access(request)
+        access = await to_access(request)
         history = await self._store.read(rows.visible_history, access, request.id)
         for batch in batched(convert.revision(step, access) for step in history):
             await context.write(pb.ListRevisionsResponse(revisions=batch))
 
     @_operation("revert")
     async def RevertMemory(self, request: pb.RevertMemoryRequest, context: Context) -> pb.RevertMemoryResponse:
-        access = to_access(request)
+        access = await to_access(request)
         memory = await self._store.write(changes.revert, access, to_target(request), request.revision)
         return pb.RevertMemoryResponse(memory=convert.memory(memory, access))
 
     @_operation("recall")
     async def RecallMemories(self, request: pb.RecallMemoriesRequest, context: Context) -> pb.RecallMemoriesResponse:
-        access = to_access(request)
+        access = await to_access(request)
         limits = await asyncio.to_thread(
             recall.limits_for, access, given(request, "max_chars"), given(request, "max_tokens"), request.tokenizer
         )
@@ -162,7 +162,7 @@ class MemoryServicer:
 
     @_operation("doctor")
     async def DiagnoseMemories(self, request: pb.DiagnoseMemoriesRequest, context: Context) -> None:
-        access = to_access(request)
+        access = await to_access(request)
         diagnosis = await doctor.diagnose(self._store, self._keeper.opener(access), access, request.scan_limit)
         for batch in batched(map(convert.finding, diagnosis.findings)):
             await context.write(pb.DiagnoseMemoriesResponse(findings=batch))

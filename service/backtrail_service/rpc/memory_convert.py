@@ -1,5 +1,6 @@
 """Between the protobuf messages of MemoryService and domain types."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -23,8 +24,10 @@ _SLICE = 1 << 19  # of characters, at most 2 MiB of UTF-8
 _LISTED_IDS = 100_000
 
 
-def to_access(request: Any) -> Access:
-    return access_for(to_caller(request.access.caller), request.access.all_scopes, not request.access.no_redact)
+async def to_access(request: Any) -> Access:
+    """In a thread, since it reads the config and looks for `.git` on a disk that may be slow."""
+    asked = request.access
+    return await asyncio.to_thread(access_for, to_caller(asked.caller), asked.all_scopes, not asked.no_redact)
 
 
 def given(request: Any, field: str) -> Any:

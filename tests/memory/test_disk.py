@@ -1,0 +1,111 @@
+import os
+import signal
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import count
+
+import pytest
+import zstandard
+
+from backtrail import BacktrailError, daemon
+from backtrail_service.memory import schema
+from tests.harness import eventually
+from tests.memory.checks import files_holding, found, refused
+
+
+def texts_in_blocks(data):
+    """The log store compresses text, so looking at its bytes would miss it."""
+    with closing(sqlite3.connect(f"file:{data}/store.db?mode=ro", uri=True)) as db:
+        return b"".join(zstandard.decompress(block) for (block,) in db.execute("SELECT data FROM block_data")).decode()
+
+
+def test_acknowledged_writes_survive_a_kill(own):
+    memory, acknowledged, enough = own.client.memory, {}, threading.Event()
+
+    def keep_writing(writer):
+        with suppress(BacktrailError):
+            for number in count():
+                stored = memory.write(f"fact {writer} {number}", force=True).memory
+                acknowledged[stored.id] = stored.text
+                if len(acknowledged) >= 60:
+                    enough.set()
+
+    with ThreadPoolExecutor(4) as threads:
+        threads.map(keep_writing, range(4))
+        enough.wait(60)
+        os.kill(daemon.find(str(own.data)).pid, signal.SIGKILL)
+    own.disconnect()
+    eventually(lambda: not daemon.find(str(own.data)))
+    memory = own.client.memory
+    assert len(acknowledged) >= 60
+    assert acknowledged.items() <= {each.id: each.text for each in memory.list()}.items()
+    assert memory.doctor().summary.intact
+    assert memory.write("fact 0 0").candidate_count
+
+
+def test_forgetting_leaves_the_text_in_no_file(own, monkeypatch):
+    memory = own.client.memory
+    number = memory.write("xylophone one", tags="xylotag", global_scope=True).memory.id
+    interrupted = memory.write("zeppelin", global_scope=True).memory.id
+    for folder in ("a", "b"):
+        (own.path / folder).mkdir()
+        monkeypatch.chdir(own.path / folder)
+        memory.write(f"kept in {folder}")
+        memory.update(number, text=f"xylophone {folder}")
+        assert len(own.search("xylophone")) == 1
+    assert own.search("xylophone", paths=own.data / "memory.db")
+    own.stop()  # the next daemon has not heard of the copy for the first folder
+    (own.data / "memory.db.v1-backup").write_text("xylophone")
+    with closing(sqlite3.connect(own.data / "memory.db")) as db, db:  # as a crash during a forget leaves it
+        for table, key in (("memories", "id"), ("revisions", "id"), ("terms", "rowid")):
+            db.execute(f"DELETE FROM {table} WHERE {key} = ?", (interrupted,))
+        db.execute("INSERT INTO forgotten VALUES (?, 0, 0)", (interrupted,))
+    memory = own.client.memory
+    assert (files_holding(own.data, "zeppelin"), "zeppelin" in texts_in_blocks(own.data)) == ([], False)
+    assert "xylo" in texts_in_blocks(own.data)
+    memory.forget(number)
+    assert (files_holding(own.data, "xylo"), "xylo" in texts_in_blocks(own.data)) == ([], False)
+    assert (own.search("xylophone"), own.search("kept"), found(memory, "kept")) == ([], ["kept in b"], ["kept in b"])
+    with refused("MEMORY_NOT_FOUND"):
+        list(memory.history(number))
+
+
+def test_a_newer_database_is_refused_untouched_and_logs_are_still_served(own):
+    script = f"PRAGMA journal_mode = WAL; PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 99"
+    path = own.database(own.data / "memory.db", script)
+    before = path.read_bytes()
+    with refused("MEMORY_STORE_UNUSABLE", "newer backtrail"):
+        own.client.memory.write("anything")
+    assert "newer backtrail" in own.skipped()["memory.db"]
+    own.stop()
+    assert (path.read_bytes(), list(own.data.glob("memory.db*"))) == (before, [path])
+
+
+def test_an_upgrade_takes_a_backup_and_is_whole_or_nothing(tmp_path, monkeypatch):
+    def version(path):
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute("SELECT user_version, last_id FROM pragma_user_version, counters").fetchone()
+
+    path, released = tmp_path / "memory.db", schema.MIGRATIONS
+    schema.open_for_writing(path).close()
+    assert schema.backups(path) == []
+    monkeypatch.setattr(schema, "MIGRATIONS", (*released, "UPDATE counters SET last_id = 5; SELECT broken"))
+    with pytest.raises(sqlite3.OperationalError):
+        schema.open_for_writing(path)
+    assert version(path) == (len(released), 0)
+    monkeypatch.setattr(schema, "MIGRATIONS", (*released, "UPDATE counters SET last_id = 5"))
+    schema.open_for_writing(path).close()
+    assert [version(each) for each in (path, *schema.backups(path))] == [(len(released) + 1, 5), (len(released), 0)]
+
+
+def test_answers_longer_than_a_message_are_streamed(own):
+    own.configure(memory={"max_text_chars": 100_000, "duplicate_cosine": 1})
+    memory, text = own.client.memory, "🛒" * 100_000
+    number = memory.write(text).memory.id
+    for _ in range(11):
+        memory.confirm(number)
+    assert [step.memory.text for step in memory.history(number)] == [text] * 12
+    file, _ = memory.export()
+    assert (len(file) > 4 << 20, memory.import_file(file).skipped) == (True, 1)
