@@ -10,6 +10,8 @@ from itertools import accumulate
 from pathlib import Path
 from unittest import mock
 
+import psutil
+
 from backtrail import Client, daemon
 
 MEMORIES = 10_000
@@ -73,8 +75,15 @@ def _figures(client):
 
 
 def _spread(name, call, argument):
+    """The daemon's mean CPU time tells a slow call from a busy machine."""
+    process = psutil.Process(daemon.find(os.environ["BACKTRAIL_HOME"]).pid)
+    before = sum(process.cpu_times()[:2])
     taken = sorted(_ms(call, argument()) for _ in range(CALLS))
-    return {f"{name}_p50_ms": taken[CALLS // 2], f"{name}_p95_ms": taken[CALLS * 95 // 100]}
+    return {
+        f"{name}_p50_ms": taken[CALLS // 2],
+        f"{name}_p95_ms": taken[CALLS * 95 // 100],
+        f"{name}_cpu_ms": round((sum(process.cpu_times()[:2]) - before) * 1000 / CALLS, 1),
+    }
 
 
 def _ms(call, *arguments):

@@ -66,7 +66,7 @@ def test_export_import_export_is_identical(home, memory, monkeypatch):
 
 
 def test_an_id_that_differs_stops_the_batch_unless_it_is_renumbered(memory, free):
-    memory.import_file(dsh_export(record(free, revision=7), version=2))
+    memory.import_file(dsh_export(record(free, revision=7.0), version=2))
     assert as_dsh(memory, free) == record(free, revision=7)
     before, batch = memory.export(), dsh_export(record(free + 1, text="new"), record(free, text="rival"))
     with refused(INVALID, f"id {free} belongs to a different memory"):

@@ -442,9 +442,9 @@ class SearchMemoriesResponse(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
-    """In the last response: the limit that applied, which is at most the configured 50."""
+    """The limit that applied, which is at most the configured 50."""
     truncated: _builtins.bool
-    """In the last response: more memories matched."""
+    """More memories matched."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemoryHit]:
         """The next hits."""

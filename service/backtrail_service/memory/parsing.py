@@ -157,6 +157,8 @@ def _fields(record: object) -> Fields:
 
 def _field(record: Fields, key: str, expected: type[Value]) -> Value:
     value = record.get(key)
+    if isinstance(value, float) and value.is_integer():  # JSON has one kind of number
+        value = int(value)
     if type(value) is not expected:
         raise InvalidError(f'"{key}" must be {_TYPE_NAMES[expected]}')
     return value

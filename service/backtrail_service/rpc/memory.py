@@ -62,11 +62,9 @@ class MemoryServicer:
     async def SearchMemories(self, request: pb.SearchMemoriesRequest, context: Context) -> None:
         access = await to_access(request)
         found = await self._store.read(ranking.search, access, request.query, request.limit)
-        for batch in batched(
-            pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits
-        ):
-            await context.write(pb.SearchMemoriesResponse(hits=batch))
-        await context.write(pb.SearchMemoriesResponse(limit=found.limit, truncated=found.truncated))
+        hits = (pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits)
+        for batch in list(batched(hits)) or [[]]:
+            await context.write(pb.SearchMemoriesResponse(hits=batch, limit=found.limit, truncated=found.truncated))
 
     @_operation("list")
     async def ListMemories(self, request: pb.ListMemoriesRequest, context: Context) -> None:
