@@ -1,11 +1,11 @@
 """The asyncio client."""
 
-import asyncio
+from functools import partial
 from typing import Any, Self, Unpack, cast
 
-import grpc
-
 from backtrail import requests
+from backtrail.async_memory import AsyncMemories
+from backtrail.connection import AsyncConnection
 from backtrail.endpoint import Credentials, Endpoint
 from backtrail.requests import (
     DiagnoseOptions,
@@ -19,7 +19,7 @@ from backtrail.requests import (
     WatchOptions,
     fields,
 )
-from backtrail.results import AsyncResults, OnProgress, failure, never_left
+from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2_grpc import LogServiceStub
@@ -37,12 +37,9 @@ class AsyncClient:
         on_progress: OnProgress | None = None,
         **credentials: Unpack[Credentials],
     ) -> None:
-        self._endpoint = Endpoint(address, credentials)
-        self._timeout = timeout
+        self._connection = AsyncConnection(Endpoint(address, credentials), timeout)
         self._on_progress = on_progress
-        self._connecting = asyncio.Lock()
-        self._channel: grpc.aio.Channel | None = None
-        self._stubs: dict[Any, Any] = {}
+        self.memory = AsyncMemories(self._connection)
 
     async def __aenter__(self) -> Self:
         return self
@@ -51,12 +48,10 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
-        channel, self._channel = self._channel, None
-        if channel is not None:
-            await channel.close()
+        await self._connection.close()
 
     async def locate(self) -> logs.LocateResponse:
-        return cast(logs.LocateResponse, await self._unary("Locate", requests.locate()))
+        return cast(logs.LocateResponse, await self._connection.unary(LogServiceStub, "Locate", requests.locate()))
 
     def sessions(self, **options: Unpack[ListOptions]) -> AsyncResults[Session, logs.SessionTotals]:
         return self._stream("ListSessions", logs.ListSessionsRequest(**fields(options)), "sessions")
@@ -92,36 +87,8 @@ class AsyncClient:
         return self._stream("Diagnose", logs.DiagnoseRequest(**fields(options)), "checks")
 
     def watch(self, query: str = "", *, timeout: float | None = None, **options: Unpack[WatchOptions]) -> AsyncWatch:
-        def begin(request: logs.WatchRequest, anew: bool) -> Any:
-            return self._begin("Watch", request, anew, has_deadline=False)
+        request = logs.WatchRequest(**fields(options, query=query))
+        return AsyncWatch(partial(self._connection.begin, LogServiceStub, "Watch"), request, timeout, self._on_progress)
 
-        return AsyncWatch(begin, logs.WatchRequest(**fields(options, query=query)), timeout, self._on_progress)
-
-    async def _begin(
-        self, method: str, request: Any, anew: bool = False, has_deadline: bool = True, stub: Any = LogServiceStub
-    ) -> Any:
-        async with self._connecting:
-            if self._channel is None or anew:
-                self._route = await asyncio.to_thread(self._endpoint.resolve)
-                # An old channel closes when its last call lets go of it.
-                self._channel, self._stubs = self._route.channel(grpc.aio), {}
-        if self._endpoint.is_remote:
-            requests.drop_caller(request)
-        if stub not in self._stubs:
-            self._stubs[stub] = stub(self._channel)
-        timeout = self._timeout if has_deadline else None
-        return getattr(self._stubs[stub], method)(request, timeout=timeout, metadata=self._route.metadata)
-
-    async def _unary(self, method: str, request: object, stub: Any = LogServiceStub) -> Any:
-        for anew in (False, True):
-            try:
-                return await (await self._begin(method, request, anew, stub=stub))
-            except grpc.RpcError as error:
-                if anew or not never_left(error):
-                    raise failure(error) from None
-        return None
-
-    def _stream(
-        self, method: str, request: object, field: str | None, stub: Any = LogServiceStub
-    ) -> AsyncResults[Any, Any]:
-        return AsyncResults(lambda anew: self._begin(method, request, anew, stub=stub), field, self._on_progress)
+    def _stream(self, method: str, request: object, field: str | None) -> AsyncResults[Any, Any]:
+        return AsyncResults(self._connection.stream(LogServiceStub, method, request), field, self._on_progress)

@@ -1,10 +1,10 @@
 """The blocking client."""
 
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
-import grpc
-
 from backtrail import requests
+from backtrail.connection import Connection
 from backtrail.endpoint import Credentials, Endpoint
 from backtrail.requests import (
     DiagnoseOptions,
@@ -18,12 +18,13 @@ from backtrail.requests import (
     WatchOptions,
     fields,
 )
-from backtrail.results import OnProgress, Results, failure, never_left
+from backtrail.results import OnProgress, Results
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2_grpc import LogServiceStub
 
 if TYPE_CHECKING:
+    from backtrail.memory import Memories
     from backtrail.watching import Watch
 
 
@@ -42,10 +43,8 @@ class Client:
         on_progress: OnProgress | None = None,
         **credentials: Unpack[Credentials],
     ) -> None:
-        self._endpoint = Endpoint(address, credentials)
-        self._timeout = timeout
+        self._connection = Connection(Endpoint(address, credentials), timeout)
         self._on_progress = on_progress
-        self._connect()
 
     def __enter__(self) -> Self:
         return self
@@ -54,11 +53,18 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._channel.close()
+        self._connection.close()
+
+    @cached_property
+    def memory(self) -> "Memories":
+        """Long-term memory."""
+        from backtrail.memory import Memories
+
+        return Memories(self._connection)
 
     def locate(self) -> logs.LocateResponse:
         """The sources that were found, and where the daemon looked."""
-        return cast(logs.LocateResponse, self._unary("Locate", requests.locate()))
+        return cast(logs.LocateResponse, self._connection.unary(LogServiceStub, "Locate", requests.locate()))
 
     def sessions(self, **options: Unpack[ListOptions]) -> Results[Session, logs.SessionTotals]:
         """Sessions, newest first."""
@@ -109,36 +115,10 @@ class Client:
         """Changes to records, for ever or for `timeout` seconds. What is written after this returns is in it."""
         from backtrail.watching import Watch
 
-        def begin(request: logs.WatchRequest, anew: bool) -> Any:
-            return self._begin("Watch", request, anew, has_deadline=False)
+        request = logs.WatchRequest(**fields(options, query=query))
+        return Watch(
+            partial(self._connection.begin, LogServiceStub, "Watch"), request, timeout, self._on_progress
+        ).begin()
 
-        return Watch(begin, logs.WatchRequest(**fields(options, query=query)), timeout, self._on_progress).begin()
-
-    def _connect(self) -> None:
-        self._route = self._endpoint.resolve()
-        self._channel = self._route.channel(grpc)
-        self._stubs: dict[Any, Any] = {}
-
-    def _begin(
-        self, method: str, request: Any, anew: bool = False, has_deadline: bool = True, stub: Any = LogServiceStub
-    ) -> Any:
-        if anew:
-            self._connect()  # the old channel closes when its last call lets go of it
-        if self._endpoint.is_remote:
-            requests.drop_caller(request)
-        if stub not in self._stubs:
-            self._stubs[stub] = stub(self._channel)
-        timeout = self._timeout if has_deadline else None
-        return getattr(self._stubs[stub], method)(request, timeout=timeout, metadata=self._route.metadata)
-
-    def _unary(self, method: str, request: object, stub: Any = LogServiceStub) -> Any:
-        for anew in (False, True):
-            try:
-                return self._begin(method, request, anew, stub=stub)
-            except grpc.RpcError as error:
-                if anew or not never_left(error):
-                    raise failure(error) from None
-        return None
-
-    def _stream(self, method: str, request: object, field: str | None, stub: Any = LogServiceStub) -> Results[Any, Any]:
-        return Results(lambda anew: self._begin(method, request, anew, stub=stub), field, self._on_progress)
+    def _stream(self, method: str, request: object, field: str | None) -> Results[Any, Any]:
+        return Results(self._connection.stream(LogServiceStub, method, request), field, self._on_progress)

@@ -1,5 +1,6 @@
 """A watch that outlives its connection: it goes on from its cursor when the daemon is back."""
 
+import asyncio
 import math
 import time
 from collections import deque
@@ -8,8 +9,9 @@ from typing import Any, Self
 
 import grpc
 
+from backtrail.connection import failure
 from backtrail.errors import BacktrailError
-from backtrail.results import OnProgress, failure
+from backtrail.results import OnProgress
 from backtrail.v1.common_pb2 import Coverage
 from backtrail.v1.logs_pb2 import Event, WatchRequest, WatchResponse
 
@@ -147,8 +149,6 @@ class AsyncWatch(_Position):
         return self._hand_out()
 
     async def _receive(self) -> None:
-        import asyncio
-
         try:
             self._call = self._call or await self._begin(self._resumed(), bool(self._pause))
             self._take(await self._call.read() or None)

@@ -20,6 +20,7 @@ from backtrail.daemon import find
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer, running_indexer
 from backtrail_service.logfile import start_logging
+from backtrail_service.memory.keeper import check_own_settings, running_keeper
 from backtrail_service.options import Options
 from backtrail_service.query.doctor.diagnosis import check_daily
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
@@ -50,11 +51,13 @@ def run(options: Options) -> None:
 
 async def _serve(folder: Path, listeners: list[Listener], options: Options) -> None:
     stopping = _stop_signal()
+    check_own_settings()
     async with contextlib.AsyncExitStack() as stack:
         store = stack.enter_context(contextlib.closing(Store(folder)))
         indexer = await stack.enter_async_context(running_indexer(store))
         stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
-        await stack.enter_async_context(serving(indexer, listeners))
+        keeper = await stack.enter_async_context(running_keeper(folder, indexer))
+        await stack.enter_async_context(serving(indexer, keeper, listeners))
         metrics = stack.enter_context(_metrics(indexer, options.metrics))
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)

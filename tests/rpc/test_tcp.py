@@ -79,7 +79,19 @@ def test_what_a_tcp_caller_may_not_do(own):
             == refusal(lambda: client.diagnose(repair=True))
             == "PERMISSION_DENIED"
         )
-        own.configure(tcp_may=["purge"])
+        own.client.memory.write("the staging password=hunter2222")
+        assert (len(client.memory.search("staging").hits), len(client.memory.search("hunter2222").hits)) == (0, 0)
+        assert (
+            refusal(lambda: client.memory.write("x"))
+            == refusal(lambda: client.memory.import_file(b"{}"))
+            == "PERMISSION_DENIED"
+        )
+        own.configure(tcp_may=["purge", "change_memories"])
+        client.memory.write("the live password=hunter2222")
+        assert (len(client.memory.search("live").hits), len(client.memory.search("hunter2222").hits)) == (1, 0)
+        assert (
+            refusal(client.memory.export) == refusal(lambda: client.memory.recall(tokenizer="t")) == "PERMISSION_DENIED"
+        )
         assert len(client.purge(sessions="s")) == 1
 
 

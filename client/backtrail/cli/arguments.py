@@ -253,6 +253,12 @@ def _daemon(parser: Parser) -> None:
     parser.examples("status --json", "stop")
 
 
+def _memory(parser: Parser) -> None:
+    from backtrail.cli.memory_arguments import add_commands
+
+    add_commands(parser)
+
+
 def _nothing(parser: Parser) -> None:
     pass
 
@@ -268,6 +274,7 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "tail": ("print records as they are written", _tail, "following:tail"),
     "wait": ("wait for an agent to say something, or to finish its turn", _wait, "following:wait"),
     "open": ("show the record that a pointer cites, if it still holds", _open, "citation:open_pointer"),
+    "memory": ("keep what is still true, with its evidence", _memory, "memory:run"),
     "doctor": ("check the logs, the watcher and the store", _doctor, "doctor:doctor"),
     "locate": ("list the logs that were found", _locate, "locate:locate"),
     "purge": ("erase sessions from backtrail's store for good", _purge, "scan:purge"),

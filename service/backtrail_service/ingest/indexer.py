@@ -21,7 +21,7 @@ from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.model import Source
-from backtrail_service.sources.resolve import Resolved, resolve
+from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue, erasing
 from backtrail_service.store.store import Store
 
@@ -51,6 +51,7 @@ class Indexer:
     def __init__(self, machinery: Machinery) -> None:
         self.store = machinery.store
         self.watcher = Watcher()
+        self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
         self._own_config = Config("")
         with suppress(ServiceError):
@@ -68,7 +69,9 @@ class Indexer:
             for source in stored.values():
                 if not source.transient:
                     by_root[source.root].append(source.path)
-            found = asyncio.to_thread(resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty)
+            found = asyncio.to_thread(
+                resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty, self.own_sources
+            )
             last = _Resolution(now, stored, asyncio.ensure_future(found))
         self._resolved[key] = last
         if len(self._resolved) > _REMEMBERED_CALLERS:

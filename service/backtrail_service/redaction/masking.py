@@ -16,6 +16,7 @@ class Masker:
 
     def __init__(self, enabled: bool, patterns: tuple[str, ...]) -> None:
         """`patterns` are the user's own, in RE2's syntax."""
+        self.is_enabled = enabled
         self.settings = (enabled, patterns)
         self._rules: list[tuple[Any, Refine]] = [
             (compile_pattern(pattern), refine) for pattern, refine in RULES if enabled

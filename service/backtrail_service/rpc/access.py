@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import grpc
@@ -14,10 +14,13 @@ from backtrail_service.rpc.statuses import Context, abort
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
 
+UNMASKED = "unmasked"
+"""The right to an answer that is never masked. No config can give it."""
+
 # By name, wherever they stand in a request, so that a new RPC is guarded from its first day.
 _REFUSED_FIELDS = {
     "paths": "name paths",
-    "path": "name paths",
+    "tokenizer": "name paths",
     "project": "name paths",
     "file": "name paths",
     "caller": "name a directory or variables",
@@ -47,19 +50,12 @@ class Guarded:
         handler = getattr(self._servicer, method)
 
         async def guarded(request: Any, context: Context) -> Any:
-            async def vetted(message: Message) -> Message:
-                try:
-                    await _require("repair" if getattr(message, "repair", False) else self._rights.get(method))
-                    _vet(message)
-                except ServiceError as error:
-                    await abort(context, error)
-                return message
-
-            async def each_vetted() -> AsyncIterator[Message]:
-                async for message in request:
-                    yield await vetted(message)
-
-            return await handler(await vetted(request) if isinstance(request, Message) else each_vetted(), context)
+            try:
+                await _require("repair" if getattr(request, "repair", False) else self._rights.get(method))
+                request = _vetted(request) if isinstance(request, Message) else (_vetted(m) async for m in request)
+            except ServiceError as error:
+                await abort(context, error)
+            return await handler(request, context)
 
         return guarded
 
@@ -71,15 +67,18 @@ async def _refuse_stranger(requests: object, context: Context) -> None:
 
 
 async def _require(right: str | None) -> None:
+    if right == UNMASKED:
+        raise DeniedError("a TCP caller may not do that, since its answer is not masked")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:
         raise DeniedError(f'a TCP caller may not do that, unless the daemon\'s config has "{right}" in "tcp_may"')
 
 
-def _vet(message: Message) -> None:
+def _vetted(message: Message) -> Message:
     for field, value in message.ListFields():
         if field.name in _REFUSED_FIELDS and not (isinstance(value, Message) and not value.ByteSize()):
             raise DeniedError(f"a TCP caller may not {_REFUSED_FIELDS[field.name]}")
         if isinstance(value, Message):
-            _vet(value)
+            _vetted(value)
     if hasattr(message, "outside_secrets"):
         message.outside_secrets = True
+    return message

@@ -9,12 +9,14 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from backtrail.v1 import logs_pb2_grpc
+from backtrail.v1 import logs_pb2_grpc, memory_pb2_grpc
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.rpc.access import Guarded, TokenCheck
+from backtrail_service.memory.keeper import Keeper
+from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.memory import CHANGING, MemoryServicer
 from backtrail_service.workers import CORES, WorkerPool
 
 MOST_CALLS = 512
@@ -30,12 +32,18 @@ class _Service(NamedTuple):
 
 
 @asynccontextmanager
-async def serving(indexer: Indexer, listeners: Sequence[Listener]) -> AsyncIterator[None]:
+async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener]) -> AsyncIterator[None]:
     """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
     regex_workers, checker = WorkerPool(CORES + 2, warm=1), cast(Any, health).aio.HealthServicer()
     logs = LogServicer(indexer, regex_workers)
     services = [
         _Service("backtrail.v1.LogService", logs_pb2_grpc.add_LogServiceServicer_to_server, logs, {"Purge": "purge"}),
+        _Service(
+            "backtrail.v1.MemoryService",
+            memory_pb2_grpc.add_MemoryServiceServicer_to_server,
+            MemoryServicer(keeper),
+            dict.fromkeys(CHANGING, "change_memories") | {"ExportMemories": UNMASKED},
+        ),
     ]
     for service in services:
         await checker.set(service.name, health_pb2.HealthCheckResponse.SERVING)

@@ -33,6 +33,8 @@ class Config:
     mask_patterns: tuple[str, ...] = ()
     tcp_may: tuple[str, ...] = ()
     """What TCP callers are allowed beyond reading."""
+    memory: dict[str, Any] = field(default_factory=dict, hash=False)
+    """As written; the memory store checks it."""
 
 
 def load_config(caller: Caller) -> Config:
@@ -77,6 +79,7 @@ def _parse(document: object, path: str, caller: Caller) -> Config:
         _exclusions(_section(settings.get("exclude") or {}, '"exclude"'), os.path.dirname(path), caller),
         tuple(map(_mask_pattern, _strings(settings, "mask_patterns"))),
         tuple(_one_of(right, TCP_RIGHTS, "tcp_may") for right in _strings(settings, "tcp_may")),
+        memory=_section(_setting(settings, "memory", dict, {}), "memory"),
     )
 
 
