@@ -1,4 +1,4 @@
-.PHONY: test lint proto serve
+.PHONY: test lint proto serve bench
 
 test:
 	./run pytest
@@ -15,3 +15,6 @@ proto:
 
 serve:
 	./run backtrail serve
+
+bench:
+	./run python -m tests.benchmarks $(ARGS)

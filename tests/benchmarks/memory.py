@@ -7,12 +7,11 @@ import statistics
 import tempfile
 import time
 from itertools import accumulate
-from pathlib import Path
-from unittest import mock
 
 import psutil
 
-from backtrail import Client, daemon
+from backtrail import daemon
+from tests.benchmarks.bench import scratch_daemon
 
 MEMORIES = 10_000
 CALLS = 200
@@ -38,16 +37,9 @@ class Prose:
 
 
 def measure():
-    with tempfile.TemporaryDirectory(prefix="bt", dir="/tmp") as folder:
-        config, data = Path(folder, "config.json"), f"{folder}/data"
-        config.write_text(json.dumps({"memory": {"scope": SCOPE}}))
-        variables = {"PATH": os.environ["PATH"], "HOME": folder, "BACKTRAIL_HOME": data}
-        with mock.patch.dict(os.environ, variables | {"BACKTRAIL_CONFIG": str(config)}, clear=True):
-            try:
-                with Client() as client:
-                    return _figures(client)
-            finally:
-                daemon.stop(data)
+    with tempfile.TemporaryDirectory() as folder, scratch_daemon(folder) as home:
+        home.configure(memory={"scope": SCOPE})
+        return _figures(home.client)
 
 
 def _figures(client):

@@ -1,0 +1,50 @@
+"""`make bench`: prints a Markdown table of backtrail's figures beside those of its peers."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import growing, memory, searching
+from tests.benchmarks.bench import limit_row
+from tests.benchmarks.corpus import write_corpus
+
+
+def corpus_part(options):
+    if not shutil.which("rg"):
+        sys.exit("The benchmark needs ripgrep on the PATH.")
+    with tempfile.TemporaryDirectory() as scratch:
+        home = (options.corpus or Path(scratch)).resolve()
+        searching.measure(home, write_corpus(home, options.mb, options.text), not options.no_peers)
+
+
+def memory_part():
+    figures = memory.measure()
+    for call in ("write", "search"):
+        limit_row(f"Memory {call} among 10,000: p50", figures[f"{call}_p50_ms"], 20, "ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["corpus", "watch", "memory"], help="also: large-file, appends")
+    parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
+    parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
+    parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
+    parser.add_argument("--no-peers", action="store_true", help="leave out agentsview and ccusage")
+    options = parser.parse_args()
+    parts = {
+        "corpus": lambda: corpus_part(options),
+        "watch": growing.watching,
+        "memory": memory_part,
+        "large-file": growing.one_large_file,
+        "appends": growing.many_appends,
+    }
+    if unknown := set(options.parts) - parts.keys():
+        parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")
+    print("| Measure | backtrail | Peer | Target | Met |\n|---|---|---|---|---|")
+    for name in options.parts:
+        parts[name]()
+
+
+main()

@@ -1,0 +1,106 @@
+"""What the benchmarks share: a daemon under a scratch home, clocks, and the table."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from backtrail import daemon
+from tests.harness import Home
+
+
+@contextmanager
+def scratch_daemon(home):
+    """Reads `home`, with a new data folder and none of this process's variables. It starts on first use."""
+    with tempfile.TemporaryDirectory(prefix="bt", dir="/tmp") as folder:
+        variables = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": str(home), "BACKTRAIL_HOME": folder}
+        with mock.patch.dict(os.environ, variables, clear=True):
+            scratch = Home(Path(home), Path(folder))
+            try:
+                yield scratch
+            finally:
+                scratch.stop()
+
+
+def seconds(call):
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def median_seconds(call, runs=7):
+    """After one run to warm up."""
+    call()
+    return statistics.median(seconds(call) for _ in range(runs))
+
+
+def command(*words):
+    def run():
+        # Through a pipe, since ripgrep stops at its first match when its output is /dev/null.
+        done = subprocess.run(list(map(str, words)), capture_output=True)
+        assert done.returncode in (0, 1), done.stderr
+
+    return run
+
+
+def processes(home):
+    running = daemon.find(str(home.data))
+    return [psutil.Process(running.pid), *psutil.Process(running.pid).children()] if running else []
+
+
+def resident_mb(family):
+    total = 0
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+@contextmanager
+def peak_memory(home):
+    """Yields a list whose one item is the most that all processes have held at once, in MB."""
+    peak, ended = [0.0], threading.Event()
+
+    def sample():
+        while not ended.wait(0.1):
+            peak[0] = max(peak[0], resident_mb(processes(home)))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield peak
+    finally:
+        ended.set()
+        sampler.join()
+
+
+def duration(taken):
+    return f"{taken * 1000:.3g} ms" if taken < 0.9995 else f"{taken:.3g} s"
+
+
+def row(what, ours, peer="", target="", is_met=None):
+    print(f"| {what} | {ours} | {peer} | {target} | {({True: 'yes', False: '**no**'}).get(is_met, '')} |", flush=True)
+
+
+def ratio_row(what, ours, peer_name, theirs, at_least=None):
+    """`theirs` is None for a peer that is not installed."""
+    peer = f"{peer_name} {duration(theirs)}: {theirs / ours:.3g}×" if theirs else f"{peer_name} is not installed"
+    is_met = theirs / ours >= at_least if theirs and at_least else None
+    row(what, duration(ours), peer, f"{at_least:.3g}×" if at_least else "", is_met)
+
+
+def limit_row(what, value, limit, unit, peer=""):
+    row(
+        what,
+        f"{value:.3g} {unit}" if value < 999 else f"{value:,.0f} {unit}",
+        peer,
+        limit and f"≤ {limit:,g} {unit}",
+        limit and value <= limit,
+    )
