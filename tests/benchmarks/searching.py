@@ -26,7 +26,7 @@ from tests.harness import PROGRAM
 
 RARE = "zebrafish_migration_plan"
 QUESTION = "how do we handle an exception raised in the class method"
-FULL_SCAN = r"\b[a-f]{3}\d{9}[g-z]{4}\b"
+FULL_SCAN = r"[a-f]{3}\d{9}[g-z]{4}\d"
 # What, the query, whether it is a regex, and how many times faster than ripgrep at 1 GB.
 QUERIES = (
     ("Rare phrase", RARE, False, 40),

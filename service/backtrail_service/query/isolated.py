@@ -1,10 +1,12 @@
 """Reading the store in a worker process that can be killed, for what runs a caller's regex."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import aclosing, closing
+from contextlib import aclosing
+from functools import lru_cache
 from typing import TypeVar
 
 from backtrail_service.errors import DeadlineError
@@ -35,11 +37,17 @@ def _read(emit: Callable[[Result], None], path: str, query: Callable[[Connection
     # The daemon kills this process at the deadline. The alarm does it if the daemon has died.
     _set_alarm(seconds + _GRACE_S)
     try:
-        with closing(open_for_reading(path)) as db, snapshot(db):
+        with snapshot(_connection(path, os.stat(path).st_ino)) as db:
             result = query(db)
     finally:
         _set_alarm(0)
     emit(result)
+
+
+@lru_cache(1)
+def _connection(path: str, inode: int) -> Connection:
+    """Kept for the next call, unless a repair has replaced the file."""
+    return open_for_reading(path)
 
 
 def _set_alarm(seconds: float) -> None:

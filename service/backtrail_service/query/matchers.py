@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,18 +10,23 @@ import stringzilla
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.regex_needs import needs_of
+from backtrail_service.query.regex_sieve import sieve_for
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.grams import AllOf, Need, fold, loosely_folded
+from backtrail_service.store.grams import DOT_ABOVE, AllOf, Need, fold, loosely_folded
 
 LONGEST_QUERY = 100_000
 LONGEST_REGEX = 10_000
+_BLOCKS_WORTH_A_SIEVE = 100
+
+Reach = tuple[int, int]
+"""The first and the last offset in a block."""
 
 
 class Matcher(Protocol):
     need: Need
 
-    def earliest(self, block: bytes) -> int:
-        """An offset before which no record in the block that matches ends; -1 if none matches."""
+    def reach(self, block: bytes) -> Reach | None:
+        """Every record in the block that matches overlaps this. None if none matches."""
 
     def matches(self, text: bytes) -> bool: ...
 
@@ -58,9 +63,8 @@ class Literal:
         self._folded = fold(query.encode())
         self.need: Need = loosely_folded(query.encode())
 
-    def earliest(self, block: bytes) -> int:
-        found = self._find(fold(block))
-        return found if found <= 0 or block.isascii() else found // 3  # folding at most triples a character
+    def reach(self, block: bytes) -> Reach | None:
+        return _reach(block, fold, self._folded)
 
     def matches(self, text: bytes) -> bool:
         return self._find(fold(text)) >= 0
@@ -96,12 +100,25 @@ class Regex:
             self.need = needs_of(query)
         except (re.error, RecursionError, OverflowError) as error:
             raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
+        needs = self.need.needs if isinstance(self.need, AllOf) else (self.need,)
+        self._literal = max((need for need in needs if isinstance(need, bytes)), key=len, default=b"")
+        self._blocks_let_through = 0
 
-    def earliest(self, block: bytes) -> int:
-        return 0 if _meets(loosely_folded(block), self.need) else -1
+    def reach(self, block: bytes) -> Reach | None:
+        if self._literal:
+            reach = _reach(block, loosely_folded, self._literal)
+        else:
+            reach = (0, len(block)) if self.need == b"" or _meets(loosely_folded(block), self.need) else None
+        self._blocks_let_through += reach is not None
+        return reach if reach and self._may_match(block) else None
 
     def matches(self, text: bytes) -> bool:
-        return self.earliest(text) == 0 and self._pattern.search(text.decode()) is not None
+        is_possible = _meets(loosely_folded(text), self.need) and self._may_match(text)
+        return is_possible and self._pattern.search(text.decode()) is not None
+
+    def _may_match(self, text: bytes) -> bool:
+        sieve = self._blocks_let_through > _BLOCKS_WORTH_A_SIEVE and sieve_for(self._pattern.pattern)
+        return not sieve or sieve.search(text) is not None
 
     def span(self, text: bytes) -> tuple[int, int]:
         characters = text.decode()
@@ -119,11 +136,11 @@ class OutsideSecrets:
         self._masker = masker
         self.need = matcher.need
 
-    def earliest(self, block: bytes) -> int:
-        return self._matcher.earliest(block)
+    def reach(self, block: bytes) -> Reach | None:
+        return self._matcher.reach(block)
 
     def matches(self, text: bytes) -> bool:
-        return self.earliest(text) >= 0 and any(self._matcher.matches(each) for _, each in self._stretches(text))
+        return self.reach(text) is not None and any(self._matcher.matches(each) for _, each in self._stretches(text))
 
     def span(self, text: bytes) -> tuple[int, int]:
         offset, stretch = next(pair for pair in self._stretches(text) if self._matcher.matches(pair[1]))
@@ -136,6 +153,26 @@ class OutsideSecrets:
             yield start, text[start : secret.start].decode(errors="ignore").encode()
             start = secret.end
         yield start, text[start:].decode(errors="ignore").encode()
+
+
+def _reach(block: bytes, folding: Callable[[bytes], bytes], needle: bytes) -> Reach | None:
+    if not needle:
+        return 0, len(block)
+    folded = folding(block)
+    if (first := stringzilla.find(folded, needle)) < 0:
+        return None
+    last = stringzilla.rfind(folded, needle)
+
+    def is_unmoved(offset: int) -> bool:
+        """Folding seldom changes a length, and whether it did before this offset is quick to see."""
+        is_between_characters = offset < len(block) and block[offset] & 0xC0 != 0x80
+        return (
+            is_between_characters and len(folding(block[:offset])) == offset and not block.startswith(DOT_ABOVE, offset)
+        )
+
+    if block.isascii() or (is_unmoved(first) and (last == first or is_unmoved(last))):
+        return first, last
+    return 0, len(block)
 
 
 def _meets(folded: bytes, need: Need) -> bool:

@@ -17,9 +17,10 @@ from backtrail_service.query.matchers import Matcher, Pattern
 from backtrail_service.query.snippets import Match, cut_match
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store import reading
-from backtrail_service.store.blocks import BlockCache, block_infos, block_text
+from backtrail_service.store.blocks import BlockCache, block_infos
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
+from backtrail_service.store.sifting import sifted
 from backtrail_service.store.signatures import Candidates
 
 Position = tuple[int, str, int, int]
@@ -85,19 +86,17 @@ def find_page(
 def _settled_hits(
     db: Connection, request: PageRequest, matcher: Matcher, candidates: Candidates, texts: BlockCache
 ) -> Iterator[_Hit | None]:
-    """Matching records in order, with a None before each block is opened."""
+    """Matching records in order, with a None for each block."""
     pending: list[_Hit] = []
-    for block, newest in _blocks_to_open(db, request, candidates):
+    for block, newest, text, reach in sifted(db, _blocks_to_open(db, request, candidates), matcher.reach):
         while pending and -pending[0].position[0] > newest:
             yield heapq.heappop(pending)
         yield None
-        text = block_text(db, block)
-        earliest = matcher.earliest(text) if text else -1
-        if earliest < 0:
+        if reach is None:
             continue
         texts.keep(block, text)
         for instant, name, session, place, piece, number, start, size in reading.block_members(
-            db, request.selection, block, earliest
+            db, request.selection, block, *reach
         ):
             position = (-instant, name, session, -place)
             if (request.after is None or position > request.after) and matcher.matches(text[start : start + size]):

@@ -28,7 +28,7 @@ class _Rates(NamedTuple):
 
 def list_price(spent: Spending) -> int | None:
     """In nanodollars; None if the model has no price."""
-    rates = _rates(spent.model, spent.tier, spent.quarter if _varies(spent.model) else 0)
+    rates = _rates(spent.model, spent.tier, spent.quarter if price_varies(spent.model) else 0)
     return rates and round(
         rates.fresh * spent.tokens_in
         + rates.out * spent.tokens_out
@@ -50,7 +50,8 @@ def _find(name: str) -> "ModelInfo | None":
 
 
 @lru_cache(1024)
-def _varies(name: str) -> bool:
+def price_varies(name: str) -> bool:
+    """With the date, or with the time of day."""
     model = _find(name)
     return model is not None and isinstance(model.prices, list)
 

@@ -1,6 +1,6 @@
 """Counting sessions, messages, tokens and cost."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -8,7 +8,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.query.prices import list_price
+from backtrail_service.query.prices import list_price, price_varies
 from backtrail_service.query.projects import project_of
 from backtrail_service.query.scope import View
 from backtrail_service.store import totals
@@ -88,7 +88,7 @@ class Totals:
 @dataclass
 class Stats:
     totals: Totals
-    roles: Counter[str]
+    roles: dict[str, int]
     days: dict[str, Totals]
     sources: dict[str, Totals]
     groups: dict[str, Totals]
@@ -110,7 +110,6 @@ def _count(db: Connection, view: View, by: str, timezone: str) -> Stats:
     selection, day_in_zone = view.selection, _day_in(timezone) if timezone else None
     sessions = totals.session_groups(db, selection, with_cwd=by == "project")
     group_of = _grouping(by, sessions)
-    roles: Counter[str] = Counter()
     # Rows are many, so each is added to one cell only: by source, day and group.
     cells: dict[tuple[int, str, str], Totals] = defaultdict(Totals)
 
@@ -119,11 +118,10 @@ def _count(db: Connection, view: View, by: str, timezone: str) -> Stats:
         return cells[sessions[session].source, day, group_of(session, day, model)]
 
     for activity in totals.activity(db, selection, by_quarter=bool(timezone)):
-        roles[activity.role] += activity.messages
         cell(*activity[:3], sessions[activity.session].model).add_activity(activity)
-    for spending in totals.spending(db, selection):
+    for spending in totals.spending(db, selection, bool(timezone), price_varies):
         cell(*spending[:4]).add_spending(spending)
-    stats = Stats(Totals(), roles, {}, defaultdict(Totals), {})
+    stats = Stats(Totals(), totals.roles(db, selection), {}, defaultdict(Totals), {})
     stats.sources |= {source.name: Totals() for source in view.coverage.sources}
     days, groups = defaultdict[str, Totals](Totals), defaultdict[str, Totals](Totals)
     for (source, day, group), counted in cells.items():

@@ -11,7 +11,7 @@ _LARGEST_COUNT = 1 << 40  # keeps sums inside SQLite's integers
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace")
+    return data.decode("utf-8", "replace").removeprefix("\ufeff")  # as utf-8-sig, whose codec is slower
 
 
 def parse(data: bytes | str) -> Any:
@@ -36,7 +36,7 @@ def as_text(value: object) -> str:
 
 def as_name(value: object) -> str:
     """An id or a name, which some logs write as a number."""
-    return str(value) if isinstance(value, str | int | float) else ""
+    return str(value) if isinstance(value, (str, int, float)) else ""
 
 
 def as_row(value: object) -> Row:
@@ -72,4 +72,7 @@ def dig(value: Any, *keys: str) -> Any:
 
 def first(row: Row, *keys: str) -> Any:
     """The value of the first key that has one."""
-    return next((row[key] for key in keys if row.get(key) not in (None, "")), None)
+    for key in keys:
+        if (value := row.get(key)) is not None and value != "":
+            return value
+    return None

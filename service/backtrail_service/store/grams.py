@@ -11,7 +11,7 @@ GRAM = 4
 
 _MULTIPLIER = np.uint32(2654435761)
 _SHIFT = 17
-_DOT_ABOVE, _DOTLESS_I = "\u0307".encode(), "ı".encode()
+DOT_ABOVE, _DOTLESS_I = "\u0307".encode(), "ı".encode()
 _STRIDE = 1 << 15  # keeps numpy's temporaries in the processor's cache
 
 
@@ -37,7 +37,7 @@ def fold(text: bytes) -> bytes:
 def loosely_folded(text: bytes) -> bytes:
     """Also merges i, İ and ı, which Unicode folding keeps apart and Python's `re` does not."""
     folded = fold(text)
-    for mark, merged in ((_DOT_ABOVE, b""), (_DOTLESS_I, b"i")):
+    for mark, merged in ((DOT_ABOVE, b""), (_DOTLESS_I, b"i")):
         if stringzilla.find(folded, mark) >= 0:
             folded = folded.replace(mark, merged)
     return folded

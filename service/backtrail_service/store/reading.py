@@ -92,14 +92,15 @@ def in_slots(db: Connection, selection: Selection, slots: Sequence[Slot]) -> Ite
     return select_records(db, selection, rows)
 
 
-def block_members(db: Connection, selection: Selection, block: int, start: int) -> list[Any]:
-    """The selected records of a block that end after `start`: instant, session name, session number,
+def block_members(db: Connection, selection: Selection, block: int, first: int, last: int) -> list[Any]:
+    """The selected records of a block that overlap these offsets: instant, session name, session number,
     place, piece, number, start and size."""
     query = f"""SELECT r.instant, s.name, s.id, r.place, r.piece, r.id, r.start, r.size
                 FROM records r INDEXED BY records_by_block CROSS JOIN sessions s ON s.id = r.session
-                WHERE r.block = :block AND r.start + r.size > :start
+                WHERE r.block = :block AND r.start <= :last
+                  AND r.start >= coalesce((SELECT max(start) FROM records WHERE block = :block AND start <= :first), 0)
                   AND {selection.of_sessions} AND {selection.of_records}"""
-    return db.execute(query, {**selection.parameters, "block": block, "start": start}).fetchall()
+    return db.execute(query, {**selection.parameters, "block": block, "first": first, "last": last}).fetchall()
 
 
 def blocks_of_narrow_scope(db: Connection, selection: Selection) -> list[int] | None:

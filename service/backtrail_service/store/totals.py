@@ -1,5 +1,7 @@
 """Reading counts."""
 
+import json
+from collections.abc import Callable
 from typing import NamedTuple
 
 from backtrail_service.store.schema import Connection, Flag
@@ -21,7 +23,6 @@ class Activity(NamedTuple):
     session: int
     day: str
     quarter: int
-    role: str
     messages: int
     first: int
     last: int
@@ -49,15 +50,25 @@ def session_groups(db: Connection, selection: Selection, with_cwd: bool) -> dict
 
 
 def activity(db: Connection, selection: Selection, by_quarter: bool) -> list[Activity]:
-    query = f"""SELECT session, day, min(quarter), role, sum(messages), min(first), max(last)
-                FROM {ACTIVITY.within(selection)} GROUP BY session, day, role{", quarter" * by_quarter}"""
+    query = f"""SELECT session, day, min(quarter), sum(messages), min(first), max(last)
+                FROM {ACTIVITY.within(selection)} GROUP BY session, day{", quarter" * by_quarter}"""
     return list(map(Activity._make, db.execute(query, selection.parameters)))
 
 
-def spending(db: Connection, selection: Selection) -> list[Spending]:
-    """By quarter of an hour, since some prices change with the time of day."""
-    query = f"SELECT {', '.join(Spending._fields)} FROM {SPENDING.within(selection)}"
-    return list(map(Spending._make, db.execute(query, selection.parameters)))
+def roles(db: Connection, selection: Selection) -> dict[str, int]:
+    return dict(
+        db.execute(f"SELECT role, sum(messages) FROM {ACTIVITY.within(selection)} GROUP BY 1", selection.parameters)
+    )
+
+
+def spending(db: Connection, selection: Selection, by_quarter: bool, varies: Callable[[str], bool]) -> list[Spending]:
+    """A model for which `varies` is always told by the quarter of an hour."""
+    models = [model for (model,) in db.execute("SELECT DISTINCT model FROM spending") if by_quarter or varies(model)]
+    sums = ", ".join(f"sum({name})" for name in Spending._fields[6:])
+    query = f"""SELECT session, day, min(quarter), model, tier, has_cost, {sums} FROM {SPENDING.within(selection)}
+                GROUP BY session, day, model, tier, has_cost,
+                         quarter * (model IN (SELECT value FROM json_each(:models)))"""
+    return list(map(Spending._make, db.execute(query, {**selection.parameters, "models": json.dumps(models)})))
 
 
 def time_as_written(db: Connection, session: int, instant: int) -> str:

@@ -15,7 +15,7 @@ _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|\d[\d.]*[smhd]?", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?^[ \t]*\1$", re.DOTALL | re.MULTILINE)
 _LONGEST_COMMAND = 20_000
 _FILE_PROGRAMS = ("cat", "nl", "head", "tail", "less", "bat", "sed", "tee")
-_MAY_NAME_FILES = re.compile(rf"(?:^|[ ;|&(\n])(?:{'|'.join(_FILE_PROGRAMS)}|echo|printf) ")
+_PROGRAMS_OF_NOTE = frozenset((*_FILE_PROGRAMS, "echo", "printf"))
 _PLAIN_PATH = re.compile(r"(?!/dev/|[-+]|\d+$)[^*?$<>\n]+")
 
 
@@ -41,7 +41,7 @@ def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
     if isinstance(command, list):
         is_script = len(command) > 2 and os.path.basename(command[0]) in _SHELLS
         command = command[2] if is_script else shlex.join(command)
-    if not _MAY_NAME_FILES.search(command):
+    if _PROGRAMS_OF_NOTE.isdisjoint(command[:_LONGEST_COMMAND].split()):
         return (), False
     shown: list[str] = []
     written: list[str] = []

@@ -1,0 +1,54 @@
+"""Opening many blocks in order to test them, on all cores if there turn out to be many."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import Any, TypeVar
+
+import zstandard
+
+from backtrail_service.store.blocks import block_text
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import listed
+
+Verdict = TypeVar("Verdict")
+
+_OPENED_SINGLY = 96
+"""Most searches end within these, and would only lose by reading ahead."""
+_BLOCKS_A_TASK = 48
+_THREADS = min(os.cpu_count() or 1, 8)
+
+_threads = ThreadPoolExecutor(_THREADS, "sifter")
+
+
+def sifted(
+    db: Connection, blocks: Iterator[tuple[int, int]], test: Callable[[bytes], Verdict | None]
+) -> Iterator[tuple[int, int, bytes, Verdict | None]]:
+    """Each pair of `blocks`, which starts with a block's number, with its text and verdict if it passed."""
+    for block, label in islice(blocks, _OPENED_SINGLY):
+        text = block_text(db, block)
+        yield block, label, text, test(text) if text else None
+    tasks: deque[tuple[list[tuple[int, int]], Future[dict[int, tuple[bytes, Verdict]]]]] = deque()
+    while True:
+        while len(tasks) <= _THREADS and (some := list(islice(blocks, _BLOCKS_A_TASK))):
+            rows = db.execute(f"SELECT id, data FROM block_data WHERE id IN {listed(n for n, _ in some)}").fetchall()
+            tasks.append((some, _threads.submit(_passing, rows, test)))
+        if not tasks:
+            return
+        some, task = tasks.popleft()
+        passed = task.result()
+        for block, label in some:
+            text, verdict = passed.get(block, (b"", None))
+            yield block, label, text, verdict
+
+
+def _passing(rows: list[Any], test: Callable[[bytes], Verdict | None]) -> dict[int, tuple[bytes, Verdict]]:
+    # One call for all, since threads that take the GIL back after each block get in each other's way.
+    texts: Any = zstandard.ZstdDecompressor().multi_decompress_to_buffer([data for _, data in rows]) if rows else ()
+    passed = {}
+    for number, (block, _) in enumerate(rows):
+        if (verdict := test(text := texts[number].tobytes())) is not None:
+            passed[block] = text, verdict
+    return passed
