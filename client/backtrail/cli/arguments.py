@@ -248,9 +248,14 @@ def _locate(parser: Parser) -> None:
 
 
 def _daemon(parser: Parser) -> None:
-    parser.add_argument("action", choices=("start", "stop", "status"))
-    add_json(parser)
-    parser.examples("status --json", "stop")
+    from backtrail.cli.daemon_arguments import add_actions
+
+    add_actions(parser)
+
+
+def _completion(parser: Parser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"))
+    parser.examples("fish > ~/.config/fish/completions/backtrail.fish")
 
 
 def _memory(parser: Parser) -> None:
@@ -278,8 +283,10 @@ COMMANDS: dict[str, tuple[str, Callable[[Parser], None], str]] = {
     "doctor": ("check the logs, the watcher and the store", _doctor, "doctor:doctor"),
     "locate": ("list the logs that were found", _locate, "locate:locate"),
     "purge": ("erase sessions from backtrail's store for good", _purge, "scan:purge"),
-    "daemon": ("start or stop the daemon, or ask whether it runs", _daemon, "daemon:control"),
+    "daemon": ("start, stop or install the daemon, or ask whether it runs", _daemon, "daemon:control"),
     "serve": ("run the daemon in the foreground", add_serve_options, "daemon:serve"),
+    "mcp": ("serve history and memory to an agent, as MCP tools over stdio", add_connection, "mcp:serve"),
+    "completion": ("print a completion script for a shell", _completion, "completion:completion"),
     "version": ("print the version", _nothing, "daemon:version"),
 }
 

@@ -1,0 +1,193 @@
+"""The tools that read logs."""
+
+from contextlib import aclosing
+from datetime import UTC
+from typing import Any, Literal, cast
+
+from pydantic import Field
+
+from backtrail.async_client import AsyncClient
+from backtrail.mcp.paging import Entry, Page
+from backtrail.mcp.replies import Facts, Reply, clipped
+from backtrail.mcp.tool import Tool
+from backtrail.v1.common_pb2 import Record, Session
+from backtrail.v1.logs_pb2 import ActiveSession, Match, Turn
+
+_CONTEXT_CHARACTERS = 120
+_LONGEST_SNIPPET = 1_000
+_VERDICTS = {
+    "ok": "ok: the record is as it was cited.",
+    "unverified": "unverified: the pointer has no hash, so this is whatever stands at its place now.",
+    "changed": "changed: other text stands at this place now.",
+    "gone": "gone: the store has no such session or message.",
+}
+
+
+class _Filtered(Tool):
+    agent: str = ""
+    """claude, codex, gemini, opencode, ..."""
+    project: str = ""
+    """A folder; . for this one"""
+    since: str = ""
+    """2026-03-01, or an age: 12h, 3d"""
+    cursor: str = ""
+
+    def filters(self, **more: object) -> Any:
+        given = {"agents": self.agent.lower(), "project": self.project, "since": self.since, **more}
+        return {name: value for name, value in given.items() if value} | {"fresh": True}
+
+
+class Search(_Filtered):
+    """Search the past sessions of every coding agent on this machine. Each match has a pointer for `open`."""
+
+    name = "search"
+    query: str = Field(min_length=1)
+    mode: Literal["exact", "regex", "ranked"] = "exact"
+    """exact (default): a substring in any case, newest first. regex: Python's. ranked: best sessions for a question"""
+    until: str = ""
+    session: str = ""
+    role: Literal["user", "assistant", "tool"] | None = None
+    limit: int = Field(20, ge=1, le=1000)
+    """Matches a page (20)"""
+
+    async def call(self, client: AsyncClient) -> Reply:
+        page = Page(self.cursor, self.limit)
+        found = client.search(
+            self.query,
+            regex=self.mode == "regex",
+            ranked=self.mode == "ranked",
+            outside_secrets=True,
+            context=_CONTEXT_CHARACTERS,
+            limit=page.entries_needed,
+            **self.filters(until=self.until, sessions=self.session, roles=self.role),
+        )
+        async for match in found:
+            page.add(_match_entry(match))
+        return page.reply(if_empty="No matches.", coverage=found.coverage)
+
+
+class Open(Tool):
+    """Read the whole record that a pointer cites, and check that it is unchanged."""
+
+    name = "open"
+    pointer: str
+    """log:<session>#seq=<n>@<hash>"""
+    around: int = Field(0, ge=0, le=1000)
+    """Messages to add on each side"""
+    cursor: str = ""
+
+    async def call(self, client: AsyncClient) -> Reply:
+        page, found = Page(self.cursor), client.open(self.pointer, around=self.around, fresh=True)
+        number = 0
+        async for record in found:
+            page.add(_record_entry(record, cited=self.around > 0 and number == found.summary.cited))
+            number += 1
+        return page.reply(_VERDICTS[found.summary.status], coverage=found.coverage)
+
+
+class ReadSession(Tool):
+    """Read one session's conversation, from its start."""
+
+    name = "session"
+    id: str
+    """A session id, or its first 6 or more characters"""
+    tools: bool = False
+    """Include tool calls and their output"""
+    cursor: str = ""
+
+    async def call(self, client: AsyncClient) -> Reply:
+        parts = ["message", "summary", *(("tool_call", "tool_result") if self.tools else ())]
+        page, found = Page(self.cursor), client.read_session(self.id, parts=parts, fresh=True)
+        async with aclosing(cast(Any, aiter(found))) as records:
+            first = await anext(records, None)  # the session itself arrives with it
+            page.add(_session_entry(found.summary))
+            page.add_all([_record_entry(first)] if first else [])
+            async for record in records:
+                page.add(_record_entry(record))
+                if page.is_full:  # the rest may be huge; the last page tells the coverage
+                    return page.reply()
+        return page.reply(coverage=found.coverage)
+
+
+class Timeline(_Filtered):
+    """What was asked, answered and edited, turn by turn, in the sessions that were active last. Earliest first."""
+
+    name = "timeline"
+    until: str = ""
+    session: str = ""
+    limit: int = Field(10, ge=1, le=1000)
+    """Sessions (10)"""
+
+    async def call(self, client: AsyncClient) -> Reply:
+        page = Page(self.cursor)
+        found = client.timeline(limit=self.limit, **self.filters(until=self.until, sessions=self.session))
+        session, turns = None, 0
+        async for entry in found:
+            if entry.session != session:
+                session, turns = entry.session, 0
+                page.add(_session_entry(session))
+            page.add_all(_turn_entry(entry.session, number, turn) for number, turn in enumerate(entry.turns, turns))
+            turns += len(entry.turns)
+        total = found.summary.sessions
+        remark = f"The last {self.limit} of {total} sessions; a higher limit gives more." * (total > self.limit)
+        return page.reply(remark, if_empty="No sessions.", coverage=found.coverage)
+
+
+class Now(_Filtered):
+    """The time, and what each agent is doing: the sessions active in the last 24 hours, latest first."""
+
+    name = "now"
+
+    async def call(self, client: AsyncClient) -> Reply:
+        page, found = Page(self.cursor), client.now(**self.filters())
+        async for standing in found:
+            page.add(_standing_entry(standing))
+        time = f"It is {found.summary.time.ToDatetime(UTC).astimezone():%A %Y-%m-%dT%H:%M:%S%z}."
+        return page.reply(time, if_empty=f"{time} No session was active in that time.", coverage=found.coverage)
+
+
+TOOLS = (Search, Open, ReadSession, Timeline, Now)
+
+
+def _record_entry(record: Record, **more: object) -> Entry:
+    facts = {
+        "pointer": record.pointer,
+        "time": record.time,
+        "role": record.role,
+        "part": record.part if record.part != "message" else "",
+        "tool": record.meta.get("tool"),
+    }
+    return Entry((record.path, record.pointer, record.piece), facts | more, record.text)
+
+
+def _match_entry(match: Match) -> Entry:
+    record = match.record
+    entry = _record_entry(record, agent=record.agent or record.source, session=record.session)
+    return entry._replace(text=clipped(record.text, _LONGEST_SNIPPET))
+
+
+def _session_entry(session: Session, **more: object) -> Entry:
+    names = ("session", "agent", "title", "cwd", "branch", "date", "messages", "parent", "relation", "archived")
+    facts = {name: getattr(session, name) for name in names} | {"bad_lines": session.invalid}
+    return Entry((session.path, session.session), facts | more)
+
+
+def _standing_entry(standing: ActiveSession) -> Entry:
+    state = "" if not standing.HasField("mid_turn") else "mid-turn" if standing.mid_turn else "turn finished"
+    last_active = standing.last_active.ToDatetime(UTC).astimezone().isoformat(timespec="seconds")
+    return _session_entry(standing.session, last_active=last_active, state=state, **_exchange(standing))
+
+
+def _turn_entry(session: Session, number: int, turn: Turn) -> Entry:
+    facts = {
+        "time": turn.time,
+        **_exchange(turn),
+        "tools": [tool.name + f" ×{tool.count}" * (tool.count > 1) for tool in turn.tools],
+        "edited": [file.path for file in turn.files if file.edited],
+    }
+    return Entry((session.path, session.session, number), facts)
+
+
+def _exchange(exchange: ActiveSession | Turn) -> Facts:
+    said = {"asked": exchange.asked, "answered": exchange.answered}
+    return {name: {"pointer": each.pointer, "text": each.text} for name, each in said.items() if each.pointer}

@@ -1,0 +1,61 @@
+"""What a tool is made of, and how it is described to a model."""
+
+import inspect
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+from mcp import types
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from backtrail.async_client import AsyncClient
+from backtrail.mcp.replies import Reply
+
+Effect = Literal["reads", "adds", "replaces"]
+
+_UNSAID = ("title", "default", "additionalProperties", "maximum", "minimum")
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True
+    )
+
+
+class Tool(Arguments):
+    """A subclass's docstring is the tool's description, and its fields are the tool's arguments."""
+
+    name: ClassVar[str]
+    effect: ClassVar[Effect] = "reads"
+
+    @abstractmethod
+    async def call(self, client: AsyncClient) -> Reply: ...
+
+    @classmethod
+    def described(cls) -> types.Tool:
+        schema = cls.model_json_schema()
+        del schema["description"]
+        hints = (
+            types.ToolAnnotations(read_only_hint=True)
+            if cls.effect == "reads"
+            else types.ToolAnnotations(destructive_hint=cls.effect == "replaces")
+        )
+        return types.Tool(
+            name=cls.name,
+            description=" ".join((inspect.getdoc(cls) or "").split()),
+            input_schema=_plain(schema, schema.pop("$defs", {})),
+            annotations=hints,
+        )
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """The list is in every prompt, so it is short. Some models take neither references nor unions with null."""
+    schema = dict(schema)
+    schema |= schema.pop("anyOf", [{}])[0]
+    if "$ref" in schema:
+        schema |= definitions[schema.pop("$ref").rpartition("/")[2]]
+    if "items" in schema:
+        schema["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        schema["properties"] = {name: _plain(each, definitions) for name, each in schema["properties"].items()}
+    return {key: value for key, value in schema.items() if key not in _UNSAID}
