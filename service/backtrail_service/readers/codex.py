@@ -115,6 +115,7 @@ class RolloutReader(LineReader):
         elif kind.endswith("_call"):
             name = first(item, "name", "tool_name") or kind.removesuffix("_call")
             call = tool_call(name, first(item, "arguments", "input", "action"), item.get("call_id"))
+            call.echo |= "backtrail" in as_text(item.get("namespace"))  # an MCP tool's server
             self.has_answered = True
             self._add(item, "tool", [call], time, line, out)
         elif kind.endswith("_output"):

@@ -162,7 +162,9 @@ def _call_pieces(call: Row) -> list[Piece]:
     results = part_pieces(call.get("result"), Part.TOOL_RESULT)
     if not results and (displayed := as_text(call.get("resultDisplay"))):
         results = [tool_result(displayed, call_id, name)]
-    return [tool_call(name, call.get("args"), call_id), *results]
+    made = tool_call(name, call.get("args"), call_id)
+    made.echo |= "(backtrail MCP Server)" in as_text(call.get("displayName"))  # the name may lack the server's
+    return [made, *results]
 
 
 def _gist(message: Row) -> tuple[str, ...]:
