@@ -47,3 +47,7 @@ def test_commands_flags_choices_and_files_complete(own, shell, driver):
     script = own.write("functions/_backtrail", own.run("completion", shell).stdout)
     done = subprocess.run([shell, *driver, script, *CASES], capture_output=True, text=True, timeout=30)
     assert done.stdout.split() == list(CASES.values()), done.stderr
+
+
+def test_zsh_is_not_told_to_run_part_of_a_placeholder(own):
+    assert "HOST:PORT" not in own.run("completion", "zsh").stdout

@@ -2,6 +2,7 @@
 
 import argparse
 from argparse import Namespace
+from collections.abc import Iterator
 
 import shtab
 
@@ -12,15 +13,27 @@ _PATH_METAVARS = ("FILE", "PATH")
 
 def completion(arguments: Namespace) -> bool:
     parser = build()
-    _mark_paths(parser)
+    for action in _all_arguments(parser):
+        if action.metavar in _PATH_METAVARS:
+            vars(action)["complete"] = shtab.FILE
+        if arguments.shell == "zsh":
+            _suit_zsh(action)
     print(shtab.complete(parser, arguments.shell))
     return True
 
 
-def _mark_paths(parser: argparse.ArgumentParser) -> None:
+def _all_arguments(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for command in action.choices.values():
-                _mark_paths(command)
-        elif action.metavar in _PATH_METAVARS:
-            vars(action)["complete"] = shtab.FILE
+                yield from _all_arguments(command)
+        else:
+            yield action
+
+
+def _suit_zsh(action: argparse.Action) -> None:
+    if isinstance(action.metavar, str):  # zsh would run what follows a bare colon, as in HOST:PORT
+        action.help = action.help or action.metavar
+        action.metavar = action.metavar.replace(":", r"\:")
+    if not action.option_strings and not action.choices:  # without a list of values, zsh only lists the flags
+        vars(action).setdefault("complete", {"zsh": "()"})
