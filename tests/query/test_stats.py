@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, claude, claude_reply
+from tests.logs import CLAUDE, at, claude, claude_reply
 
 HOUR = 3600
 
@@ -52,6 +52,16 @@ def test_list_prices_fill_in_what_the_log_did_not_record(home):
     assert "unknown" in next(
         line for line in home.run("stats", "--by", "model").stdout.split("\n") if line.startswith("homegrown")
     )
+
+
+def test_a_price_that_changes_with_the_hour(home):
+    day, night = (reply(name, at, "deepseek-chat", input_tokens=10**4) for name, at in (("a", 0), ("b", 9 * HOUR)))
+    home.jsonl(f"{CLAUDE}/s.jsonl", [day, night])
+    both, by_day, by_night = (
+        home.stats(**period).totals.cost_estimated for period in ({}, {"until": at(HOUR)}, {"since": at(HOUR)})
+    )
+    assert by_night < by_day
+    assert both == pytest.approx(by_day + by_night)
 
 
 def test_a_project_has_its_subfolders_and_worktrees(home):

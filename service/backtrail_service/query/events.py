@@ -1,5 +1,6 @@
 """One page of a watch, from one snapshot."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,7 +53,8 @@ def find_events(db: Connection, request: EventsRequest) -> Events:
         if pattern and matcher and kind != "removed":
             if not matcher.matches(stored.text):
                 continue
-            match = cut_match(stored, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
+            twin = stored._replace(record=copy(stored.record))  # whose text becomes the snippet
+            match = cut_match(twin, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
         events.append(Event(number, kind, key, masked_record(stored, masker), match))
         size += len(stored.text)
         if size >= _PAGE_BYTES or len(events) == _PAGE_EVENTS:

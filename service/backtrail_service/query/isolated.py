@@ -1,4 +1,4 @@
-"""Reading the store in a worker process that can be killed, for what runs a caller's regex."""
+"""Reading the store in a worker process: to use another core, or to be able to kill a caller's regex."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ _GRACE_S = 2
 
 
 async def read_isolated(
-    workers: WorkerPool, path: str, query: Callable[[Connection], Result], seconds: float = REGEX_DEADLINE_S
+    workers: WorkerPool, path: str, query: Callable[[Connection], Result], seconds: float | None = REGEX_DEADLINE_S
 ) -> Result:
     """`query` must survive pickling."""
     results = workers.stream(_read, path, query, seconds)
@@ -33,9 +33,11 @@ async def read_isolated(
     return result
 
 
-def _read(emit: Callable[[Result], None], path: str, query: Callable[[Connection], Result], seconds: float) -> None:
+def _read(
+    emit: Callable[[Result], None], path: str, query: Callable[[Connection], Result], seconds: float | None
+) -> None:
     # The daemon kills this process at the deadline. The alarm does it if the daemon has died.
-    _set_alarm(seconds + _GRACE_S)
+    _set_alarm(0 if seconds is None else seconds + _GRACE_S)
     try:
         with snapshot(_connection(path, os.stat(path).st_ino)) as db:
             result = query(db)

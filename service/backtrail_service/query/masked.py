@@ -10,11 +10,12 @@ from backtrail_service.store.selection import Selection
 
 _TITLE_CHARACTERS = 160
 _EXCERPT_CHARACTERS = 400
-_IDS = ("call_id", "model", "access")
+_IDS = {"call_id", "model", "access"}
 
 
 def mask_meta(record: Record, masker: Masker) -> Record:
-    record.meta = {name: value if name in _IDS else masker.mask(value) for name, value in record.meta.items()}
+    if not record.meta.keys() <= _IDS:
+        record.meta = {name: value if name in _IDS else masker.mask(value) for name, value in record.meta.items()}
     return record
 
 

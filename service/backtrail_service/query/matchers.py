@@ -72,7 +72,7 @@ class Literal:
     def span(self, text: bytes) -> tuple[int, int]:
         start = self._find(fold(text))
         end = start + len(self._folded)
-        if text.isascii():
+        if text.isascii() or (_is_unmoved(text, start, fold) and _is_unmoved(text, end, fold)):
             return start, end
         # Folding changes lengths, so the offsets are searched for among the text's own.
         characters = text.decode()
@@ -162,17 +162,15 @@ def _reach(block: bytes, folding: Callable[[bytes], bytes], needle: bytes) -> Re
     if (first := stringzilla.find(folded, needle)) < 0:
         return None
     last = stringzilla.rfind(folded, needle)
-
-    def is_unmoved(offset: int) -> bool:
-        """Folding seldom changes a length, and whether it did before this offset is quick to see."""
-        is_between_characters = offset < len(block) and block[offset] & 0xC0 != 0x80
-        return (
-            is_between_characters and len(folding(block[:offset])) == offset and not block.startswith(DOT_ABOVE, offset)
-        )
-
-    if block.isascii() or (is_unmoved(first) and (last == first or is_unmoved(last))):
+    if block.isascii() or all(_is_unmoved(block, offset, folding) for offset in {first, last}):
         return first, last
     return 0, len(block)
+
+
+def _is_unmoved(text: bytes, offset: int, folding: Callable[[bytes], bytes]) -> bool:
+    """Whether an offset means the same before and after folding, which seldom changes a length."""
+    is_between_characters = offset == len(text) or (offset < len(text) and text[offset] & 0xC0 != 0x80)
+    return is_between_characters and len(folding(text[:offset])) == offset and not text.startswith(DOT_ABOVE, offset)
 
 
 def _meets(folded: bytes, need: Need) -> bool:

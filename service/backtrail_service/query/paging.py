@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtrail_service.query.matchers import Matcher, Pattern
 from backtrail_service.query.snippets import Match, cut_match
@@ -26,7 +27,7 @@ from backtrail_service.store.signatures import Candidates
 Position = tuple[int, str, int, int]
 """A message's place in the order: negated instant, session name, session number, negated place."""
 
-_FEW_BLOCKS = 256
+_FIRST_BLOCKS, _FEW_BLOCKS = 48, 256
 _PAGE_BYTES = 16 << 20
 
 
@@ -115,9 +116,16 @@ def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates
         wanted &= newest >= selection.since
     if selection.until is not None:
         wanted &= oldest < selection.until
-    if len(ids) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
-        wanted &= np.isin(ids, narrow)
-    signed = zip(ids[wanted].tolist(), newest[wanted].tolist(), strict=True)
+
+    def pairs(chosen: NDArray[np.intp]) -> Iterator[tuple[int, int]]:
+        # Most searches end within a few blocks, and need not pay for the rest.
+        yield from zip(ids[chosen[:_FIRST_BLOCKS]].tolist(), newest[chosen[:_FIRST_BLOCKS]].tolist(), strict=True)
+        chosen = chosen[_FIRST_BLOCKS:]
+        if len(chosen) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
+            chosen = chosen[np.isin(ids[chosen], narrow)]
+        yield from zip(ids[chosen].tolist(), newest[chosen].tolist(), strict=True)
+
+    signed = pairs(np.flatnonzero(wanted))
     # Blocks that were written since the signatures were asked cannot be ruled out.
     unsigned = sorted(((info.id, info.newest) for info in block_infos(db, known_through)), key=lambda pair: -pair[1])
     return heapq.merge(signed, unsigned, key=lambda pair: -pair[1]) if unsigned else signed

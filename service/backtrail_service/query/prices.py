@@ -28,7 +28,7 @@ class _Rates(NamedTuple):
 
 def list_price(spent: Spending) -> int | None:
     """In nanodollars; None if the model has no price."""
-    rates = _rates(spent.model, spent.tier, spent.quarter if price_varies(spent.model) else 0)
+    rates = _rates(spent.model, spent.tier, spent.first // QUARTER_MS if _varies(spent.model) else 0)
     return rates and round(
         rates.fresh * spent.tokens_in
         + rates.out * spent.tokens_out
@@ -36,6 +36,14 @@ def list_price(spent: Spending) -> int | None:
         + rates.cache_write * max(spent.cache_write - spent.cache_write_1h, 0)
         + rates.cache_write_1h * spent.cache_write_1h
     )
+
+
+def spans_prices(spent: Spending) -> bool:
+    """Whether the price changed between the first of these requests and the last."""
+    if spent.has_cost or not _varies(spent.model):
+        return False
+    quarters = range(spent.first // QUARTER_MS, spent.last // QUARTER_MS + 1)
+    return len({_rates(spent.model, spent.tier, quarter) for quarter in quarters}) > 1
 
 
 @lru_cache(1024)
@@ -50,7 +58,7 @@ def _find(name: str) -> "ModelInfo | None":
 
 
 @lru_cache(1024)
-def price_varies(name: str) -> bool:
+def _varies(name: str) -> bool:
     """With the date, or with the time of day."""
     model = _find(name)
     return model is not None and isinstance(model.prices, list)

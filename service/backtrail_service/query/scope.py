@@ -17,7 +17,6 @@ from backtrail_service.redaction.masking import Masker, masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import Resolved
-from backtrail_service.store import catalogue
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
 
@@ -70,7 +69,7 @@ class View:
     """So far without what the store knows; see `full_coverage`."""
 
     async def full_coverage(self) -> Coverage:
-        faults = await self.store.read(catalogue.faults, self.selection)
+        faults = await self.store.faults(self.selection)
         skipped = self.coverage.skipped + [(self.sources[source].name, problem) for source, problem in faults.problems]
         if aside := self.store.set_aside:
             skipped.append(("", Problem(aside, "is a damaged store that was set aside; all that was readable is kept")))

@@ -1,6 +1,5 @@
 """Cutting a match out of its record, after the whole record has been masked."""
 
-from copy import copy
 from typing import NamedTuple
 
 from backtrail_service.query.masked import mask_meta
@@ -10,8 +9,6 @@ from backtrail_service.store.reading import StoredRecord
 
 LONGEST_STRETCH = 100_000
 """In characters, for the occurrence and for each side of it, so that a match fits in one gRPC message."""
-
-_ONE_LINE = str.maketrans("\r\n", "  ")
 
 
 class Match(NamedTuple):
@@ -35,7 +32,7 @@ def cut_match(stored: StoredRecord, span: tuple[int, int], context: int, masker:
     found = found[:LONGEST_STRETCH]
     before = f"…{before[len(before) - context :]}" if len(before) > context else before
     after = f"{after[:context]}…" if len(after) > context else after
-    record = mask_meta(copy(stored.record), masker)
-    record.text = f"{before}{found}{after}".translate(_ONE_LINE)
+    record = mask_meta(stored.record, masker)
+    record.text = f"{before}{found}{after}".replace("\r", " ").replace("\n", " ")
     is_secret = any(secret.start < span[1] and span[0] < secret.end for secret in secrets)
     return Match(record, found if as_typed is None or is_secret else as_typed, len(before), len(before) + len(found))

@@ -8,7 +8,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.query.prices import list_price, price_varies
+from backtrail_service.query.prices import list_price, spans_prices
 from backtrail_service.query.projects import project_of
 from backtrail_service.query.scope import View
 from backtrail_service.store import totals
@@ -113,15 +113,20 @@ def _count(db: Connection, view: View, by: str, timezone: str) -> Stats:
     # Rows are many, so each is added to one cell only: by source, day and group.
     cells: dict[tuple[int, str, str], Totals] = defaultdict(Totals)
 
-    def cell(session: int, day: str, quarter: int, model: str) -> Totals:
-        day = day_in_zone(quarter) if day and day_in_zone else day
-        return cells[sessions[session].source, day, group_of(session, day, model)]
+    def cell(row: Activity | Spending, model: str) -> Totals:
+        day = day_in_zone(row.first // QUARTER_MS) if row.day and day_in_zone else row.day
+        return cells[sessions[row.session].source, day, group_of(row.session, day, model)]
 
-    for activity in totals.activity(db, selection, by_quarter=bool(timezone)):
-        cell(*activity[:3], sessions[activity.session].model).add_activity(activity)
-    for spending in totals.spending(db, selection, bool(timezone), price_varies):
-        cell(*spending[:4]).add_spending(spending)
-    stats = Stats(Totals(), totals.roles(db, selection), {}, defaultdict(Totals), {})
+    def spans_days(row: Activity | Spending) -> bool:
+        return bool(day_in_zone and day_in_zone(row.first // QUARTER_MS) != day_in_zone(row.last // QUARTER_MS))
+
+    roles: dict[str, int] = defaultdict(int)
+    for activity in totals.activity(db, selection, spans_days):
+        roles[activity.role] += activity.messages
+        cell(activity, sessions[activity.session].model).add_activity(activity)
+    for spending in totals.spending(db, selection, lambda row: spans_days(row) or spans_prices(row)):
+        cell(spending, spending.model).add_spending(spending)
+    stats = Stats(Totals(), roles, {}, defaultdict(Totals), {})
     stats.sources |= {source.name: Totals() for source in view.coverage.sources}
     days, groups = defaultdict[str, Totals](Totals), defaultdict[str, Totals](Totals)
     for (source, day, group), counted in cells.items():

@@ -1,24 +1,33 @@
 """Listing sessions, and reading their records in order."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from backtrail_service.errors import NotFoundError
+from backtrail_service.query.isolated import read_isolated
 from backtrail_service.query.masked import masked_record, masked_session
 from backtrail_service.query.narrowing import find_session
 from backtrail_service.query.scope import View
 from backtrail_service.records import Record, Session
+from backtrail_service.redaction.masking import Masker
 from backtrail_service.store import reading, sessions
 from backtrail_service.store.reading import Slot
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
+from backtrail_service.workers import WorkerPool
 
 Packed = TypeVar("Packed")
+Pack = Callable[[Iterable[Record]], Packed]
+"""Runs on each page where it was read, which may be a worker process."""
 
 _PAGE_RECORDS = 1000
 _PAGE_BYTES = 1 << 20
 _SESSIONS_A_READ = 16
+_PAGES_WITHOUT_WORKERS = 16
 
 
 async def list_sessions(view: View) -> list[Session]:
@@ -41,39 +50,52 @@ async def one_session(view: View, name: str) -> Session:
     return await view.store.read(read)
 
 
-async def session_records(
-    view: View, session: Session, pack: Callable[[Iterable[Record]], Packed]
-) -> AsyncIterator[Packed]:
+def session_records(
+    view: View, session: Session, pack: Pack[Packed], workers: WorkerPool
+) -> AsyncGenerator[Packed, None]:
     """Pages of one session's records, with the history that it inherited."""
-    async for page in _pages(view, replace(view.selection, inherited=True), [session.id], pack):
-        yield page
+    return _pages(view, replace(view.selection, inherited=True, sessions=(session.id,)), pack, workers)
 
 
-async def all_records(view: View, pack: Callable[[Iterable[Record]], Packed]) -> AsyncIterator[Packed]:
-    """Pages of every selected record. `pack` runs on each in the thread that read it."""
-    async for page in _pages(view, view.selection, await view.store.read(sessions.session_ids, view.selection), pack):
-        yield page
+def all_records(view: View, pack: Pack[Packed], workers: WorkerPool) -> AsyncGenerator[Packed, None]:
+    """Pages of every selected record."""
+    return _pages(view, view.selection, pack, workers)
 
 
 async def _pages(
-    view: View, selection: Selection, ids: Sequence[int], pack: Callable[[Iterable[Record]], Packed]
-) -> AsyncIterator[Packed]:
+    view: View, selection: Selection, pack: Pack[Packed], workers: WorkerPool
+) -> AsyncGenerator[Packed, None]:
     # No snapshot is held between pages, so a slow caller keeps nothing from being written or purged.
     def find_slots(db: Connection, some: Sequence[int]) -> list[Slot]:
         return [slot for session in some for slot in reading.slots_of(db, selection, session)]
 
-    def read(db: Connection, slots: list[Slot]) -> Packed:
-        return pack(masked_record(stored, view.masker) for stored in reading.in_slots(db, selection, slots))
+    ahead: deque[asyncio.Future[Packed]] = deque()
+    ids, count = await view.store.read(sessions.session_ids, selection), 0
+    try:
+        for start in range(0, len(ids), _SESSIONS_A_READ):
+            for slots in _split(await view.store.read(find_slots, ids[start : start + _SESSIONS_A_READ])):
+                read, count = partial(_read, selection, slots, view.masker, pack), count + 1
+                if count <= _PAGES_WITHOUT_WORKERS:
+                    yield await view.store.read(read)
+                    continue
+                ahead.append(asyncio.ensure_future(read_isolated(workers, view.store.path, read, None)))
+                if len(ahead) > workers.size:
+                    yield await ahead.popleft()
+        while ahead:
+            yield await ahead.popleft()
+    finally:
+        for page in ahead:
+            page.cancel()
 
-    for start in range(0, len(ids), _SESSIONS_A_READ):
-        for page in _split(await view.store.read(find_slots, ids[start : start + _SESSIONS_A_READ])):
-            yield await view.store.read(read, page)
+
+def _read(selection: Selection, slots: list[Slot], masker: Masker, pack: Pack[Packed], db: Connection) -> Packed:
+    return pack(masked_record(stored, masker) for stored in reading.in_slots(db, selection, slots))
 
 
 def _split(slots: list[Slot]) -> Iterator[list[Slot]]:
     start = size = 0
-    for end, slot in enumerate(slots, 1):
-        size += slot.size
+    for end, (_, record_size, *_) in enumerate(slots, 1):
+        size += record_size
         if size >= _PAGE_BYTES or end - start == _PAGE_RECORDS or end == len(slots):
             yield slots[start:end]
             start, size = end, 0

@@ -1,11 +1,14 @@
 """Keeping every response under gRPC's default limit of 4 MiB."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from google.protobuf.message import Message
 
 from backtrail.v1.common_pb2 import Record
+from backtrail_service.records import Record as DomainRecord
+from backtrail_service.rpc import convert
+from backtrail_service.rpc.convert import Sources
 
 Item = TypeVar("Item", bound=Message)
 
@@ -35,3 +38,8 @@ def sliced(record: Record, text: str) -> Iterator[Record]:
         piece = record if start == 0 else Record()
         piece.text, piece.continued = (text[start : start + _SLICE_CHARACTERS], start + _SLICE_CHARACTERS < len(text))
         yield piece
+
+
+def record_responses(response: Callable[..., Item], sources: Sources, records: Iterable[DomainRecord]) -> list[Item]:
+    pieces = (piece for each in records for piece in sliced(convert.record(each, sources), each.text))
+    return [response(records=batch) for batch in batched(pieces)]

@@ -22,7 +22,7 @@ _LISTED_PROBLEMS = 200
 
 def shown(path: str) -> str:
     """File names need not be UTF-8, but protobuf strings must."""
-    return storable(path, None)
+    return path if path.isascii() else storable(path, None)
 
 
 def to_caller(caller: common.Caller) -> Caller:
@@ -85,22 +85,20 @@ def coverage(covered: Coverage) -> common.Coverage:
 
 
 def record(found: Record, sources: Sources) -> common.Record:
-    origin = sources[found.source]
-    return common.Record(
+    origin, (written, instant, _) = sources[found.source], found.time
+    message = common.Record(
         source=shown(origin.name),
         format=origin.format,
         kind=origin.kind,
         session=found.session,
-        time=found.time.written,
+        time=written,
         role=found.role,
         text=found.text,
         path=shown(found.path),
-        meta=found.meta,
         agent=found.agent,
         line=found.line,
         pointer=str(found.pointer),
-        part=found.part.value,
-        instant=timestamp(found.time.instant),
+        part=found.part,
         place=found.place,
         piece=found.piece,
         inherited=found.inherited,
@@ -108,6 +106,15 @@ def record(found: Record, sources: Sources) -> common.Record:
         counted=found.counted,
         ends_turn=found.ends_turn,
     )
+    # Set in place, which takes a third of the time of passing them in.
+    if found.meta:
+        meta = message.meta
+        for name, value in found.meta.items():
+            meta[name] = value
+    if instant:
+        stamp = message.instant
+        stamp.seconds, stamp.nanos = instant // 1000, instant % 1000 * 1_000_000
+    return message
 
 
 def match(found: Match, sources: Sources) -> logs.Match:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import partial
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
@@ -17,17 +16,27 @@ from backtrail_service.query.scope import open_view
 from backtrail_service.query.search import Question, Search
 from backtrail_service.query.watch import Interest, Watch, cursor_at
 from backtrail_service.rpc import convert, convert_activity
-from backtrail_service.rpc.batches import batched
+from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context, reports_errors
-from backtrail_service.rpc.stream import Stream, record_messages
-from backtrail_service.workers import WorkerPool
+from backtrail_service.rpc.stream import Stream
+from backtrail_service.workers import CORES, WorkerPool
+
+_MOST_STREAM_WORKERS = 4
 
 
 class LogServicer:
-    def __init__(self, indexer: Indexer, regex_workers: WorkerPool) -> None:
+    def __init__(
+        self,
+        indexer: Indexer,
+    ) -> None:
         self._indexer = indexer
-        self._regex_workers = regex_workers
+        self._regex_workers = WorkerPool(CORES + 2, warm=1)
+        self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
         self.is_stopping = False
+
+    async def close(self) -> None:
+        await self._regex_workers.close()
+        await self._stream_workers.close()
 
     @reports_errors
     async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:
@@ -84,16 +93,14 @@ class LogServicer:
         view = await stream.open(self._indexer, request)
         session = await transcripts.one_session(view, request.session)
         await stream.send(summary=convert.session(session, view.sources))
-        async for page in transcripts.session_records(view, session, partial(record_messages, view)):
-            await stream.send_all("records", page)
+        await stream.send_records(lambda pack: transcripts.session_records(view, session, pack, self._stream_workers))
         await stream.close()
 
     @reports_errors
     async def StreamRecords(self, request: pb.StreamRecordsRequest, context: Context) -> None:
         stream = Stream(context, pb.StreamRecordsResponse)
         view = await stream.open(self._indexer, request)
-        async for page in transcripts.all_records(view, partial(record_messages, view)):
-            await stream.send_all("records", page)
+        await stream.send_records(lambda pack: transcripts.all_records(view, pack, self._stream_workers))
         await stream.close()
 
     @reports_errors
@@ -150,7 +157,8 @@ class LogServicer:
         scope = convert.to_scope(request.scope, request.no_redact)
         opened, stream.view = await open_pointer(self._indexer, scope, pointer, request.around, stream.report)
         await stream.send(summary=pb.Citation(status=opened.status, cited=opened.cited))
-        await stream.send_all("records", record_messages(stream.view, opened.records))
+        for response in record_responses(pb.OpenResponse, stream.view.sources, opened.records):
+            await context.write(response)
         await stream.close()
 
     @reports_errors

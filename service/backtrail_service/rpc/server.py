@@ -17,7 +17,6 @@ from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
-from backtrail_service.workers import CORES, WorkerPool
 
 MOST_CALLS = 512
 """At once, on each listener. Further calls get RESOURCE_EXHAUSTED."""
@@ -34,8 +33,8 @@ class _Service(NamedTuple):
 @asynccontextmanager
 async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener]) -> AsyncIterator[None]:
     """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
-    regex_workers, checker = WorkerPool(CORES + 2, warm=1), cast(Any, health).aio.HealthServicer()
-    logs = LogServicer(indexer, regex_workers)
+    checker = cast(Any, health).aio.HealthServicer()
+    logs = LogServicer(indexer)
     services = [
         _Service("backtrail.v1.LogService", logs_pb2_grpc.add_LogServiceServicer_to_server, logs, {"Purge": "purge"}),
         _Service(
@@ -56,7 +55,7 @@ async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener
         logs.is_stopping = True
         await checker.enter_graceful_shutdown()
         await asyncio.gather(*(server.stop(_DRAIN_S) for server in servers))
-        await regex_workers.close()
+        await logs.close()
 
 
 def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.aio.Server:

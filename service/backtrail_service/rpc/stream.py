@@ -1,15 +1,16 @@
 """The shape that all streamed answers share."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from backtrail.v1.common_pb2 import Progress
-from backtrail.v1.common_pb2 import Record as RecordMessage
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.query.scope import View, open_view
-from backtrail_service.records import Record
+from backtrail_service.query.transcripts import Pack
 from backtrail_service.rpc import convert
-from backtrail_service.rpc.batches import batched, sliced
+from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context
 
 
@@ -33,12 +34,14 @@ class Stream:
         for batch in batched(items):
             await self.send(**{field: batch})
 
+    async def send_records(self, read: Callable[[Pack[Any]], AsyncGenerator[Any, None]]) -> None:
+        async with aclosing(read(partial(record_responses, self._response, self.view.sources))) as pages:
+            async for page in pages:
+                for response in page:
+                    await self._context.write(response)
+
     async def close(self, **fields: object) -> None:
         await self.send(coverage=convert.coverage(await self.view.full_coverage()), **fields)
 
     async def report(self, done: int, total: int) -> None:
         await self.send(progress=Progress(done_bytes=done, total_bytes=total))
-
-
-def record_messages(view: View, records: Iterable[Record]) -> list[RecordMessage]:
-    return [piece for each in records for piece in sliced(convert.record(each, view.sources), each.text)]

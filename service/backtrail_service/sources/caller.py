@@ -21,6 +21,13 @@ class Caller:
         """Without variables of its own, a caller has the daemon's."""
         return cls(cwd, tuple(sorted((environment or os.environ).items())))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.cwd, self.variables))
+
     @cached_property
     def environment(self) -> dict[str, str]:
         return dict(self.variables)

@@ -75,6 +75,11 @@ class RankedIndex:
             self._db, self._documents = None, np.zeros(0, _DOCUMENT)
             self._loaded_rows = self._checked_through = 0
 
+    def tidy(self) -> None:
+        with self._lock:
+            if self._db is not None:
+                self._db.executescript("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")
+
     def discard(self) -> None:
         with self._lock:
             self.close()

@@ -22,17 +22,12 @@ class StoredRecord(NamedTuple):
     text: bytes
 
 
-class Slot(NamedTuple):
-    """Where a record stands. This outlives its replacement, which its number does not."""
-
-    session: int
-    key: int
-    piece: int
-    size: int
+Slot = tuple[int, int, int, int, int]
+"""A record's number and size; then its session, key and piece, which outlive its replacement."""
 
 
 def select_records(
-    db: Connection, selection: Selection, rows: str, texts: BlockCache | None = None
+    db: Connection, selection: Selection, rows: str, texts: BlockCache | None = None, **values: object
 ) -> Iterator[StoredRecord]:
     """`rows` is the FROM clause and what follows it, with records as `r` and their sessions as `s`."""
     texts = texts or BlockCache(db)
@@ -40,7 +35,7 @@ def select_records(
                        r.piece, r.place, r.line, r.digest, r.part, r.role, r.time, r.instant, r.flags, r.number,
                        r.tool, r.call_id, r.model, r.files, r.meta, {selection.is_copy if selection.inherited else 0}
                 FROM {rows}"""
-    for row in db.execute(query, selection.parameters):
+    for row in db.execute(query, selection.parameters | values):
         yield StoredRecord(to_record(*row[3:]), texts.text(*row[:3]))
 
 
@@ -73,23 +68,25 @@ def by_number(
     db: Connection, selection: Selection, numbers: Sequence[int], texts: BlockCache | None = None
 ) -> Iterator[StoredRecord]:
     """In the order given."""
-    rows = f"""json_each('{list(numbers)}') n CROSS JOIN records r ON r.id = n.value
+    rows = """json_each(:numbers) n CROSS JOIN records r ON r.id = n.value
                CROSS JOIN sessions s ON s.id = r.session"""
-    return select_records(db, selection, rows, texts)
+    return select_records(db, selection, rows, texts, numbers=json.dumps(numbers))
 
 
 def slots_of(db: Connection, selection: Selection, session: int) -> list[Slot]:
     """Of the selected records of a session that have text, in order."""
-    query = f"""SELECT r.session, r.key, r.piece, r.size FROM records r
+    query = f"""SELECT r.id, r.size, r.session, r.key, r.piece FROM records r
                 WHERE r.session = {session:d} AND r.part AND {selection.of_records} ORDER BY r.place, r.piece"""
-    return list(map(Slot._make, db.execute(query, selection.parameters)))
+    return db.execute(query, selection.parameters).fetchall()
 
 
 def in_slots(db: Connection, selection: Selection, slots: Sequence[Slot]) -> Iterator[StoredRecord]:
     """In the order given."""
-    same = " AND ".join(f"r.{name} = json_extract(n.value, '$[{n}]')" for n, name in enumerate(Slot._fields[:3]))
-    rows = f"json_each('{json.dumps(slots)}') n CROSS JOIN records r ON {same} JOIN sessions s ON s.id = r.session"
-    return select_records(db, selection, rows)
+    numbers = [slot[0] for slot in slots]
+    if db.execute(f"SELECT count(*) FROM records WHERE id IN {listed(numbers)}").fetchone()[0] < len(numbers):
+        query = "SELECT id FROM records WHERE session = ? AND key = ? AND piece = ?"
+        numbers = [number for slot in slots for (number,) in db.execute(query, slot[2:])]
+    return by_number(db, selection, numbers)
 
 
 def block_members(db: Connection, selection: Selection, block: int, first: int, last: int) -> list[Any]:

@@ -12,6 +12,7 @@ from backtrail_service.records import Part
 
 Connection = sqlite3.Connection
 
+_PATIENCE_S = 40
 APPLICATION_ID = int.from_bytes(b"btrl")
 
 # Stored as numbers, so only ever append. 0 is a message that has no text.
@@ -130,20 +131,20 @@ CREATE TABLE copies (
 ) WITHOUT ROWID;
 CREATE TABLE tombstones (identity INTEGER PRIMARY KEY);
 CREATE TABLE activity (
-    session INTEGER NOT NULL, day TEXT NOT NULL, quarter INTEGER NOT NULL, role TEXT NOT NULL,
+    session INTEGER NOT NULL, day TEXT NOT NULL, role TEXT NOT NULL,
     messages INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
-    PRIMARY KEY (session, day, quarter, role)
+    PRIMARY KEY (session, day, role)
 ) WITHOUT ROWID;
 CREATE TABLE tool_uses (
     session INTEGER NOT NULL, tool TEXT NOT NULL, calls INTEGER NOT NULL, PRIMARY KEY (session, tool)
 ) WITHOUT ROWID;
 CREATE TABLE spending (
-    session INTEGER NOT NULL, day TEXT NOT NULL, quarter INTEGER NOT NULL, model TEXT NOT NULL,
-    tier INTEGER NOT NULL, has_cost INTEGER NOT NULL,
+    session INTEGER NOT NULL, day TEXT NOT NULL, model TEXT NOT NULL,
+    tier INTEGER NOT NULL, has_cost INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
     requests INTEGER NOT NULL, tokens_in INTEGER NOT NULL, tokens_out INTEGER NOT NULL,
     cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
     cost INTEGER NOT NULL,
-    PRIMARY KEY (session, day, quarter, model, tier, has_cost)
+    PRIMARY KEY (session, day, model, tier, has_cost)
 ) WITHOUT ROWID;
 PRAGMA application_id = {APPLICATION_ID};
 INSERT INTO counters VALUES (new_store_id(), 0, 0, 0, 0);
@@ -154,7 +155,7 @@ MIGRATIONS = (_VERSION_1,)
 
 
 def open_for_writing(path: str) -> Connection:
-    db = sqlite3.connect(path, isolation_level=None, timeout=40, check_same_thread=False)
+    db = sqlite3.connect(path, isolation_level=None, timeout=_PATIENCE_S, check_same_thread=False)
     try:
         _migrate(db, path)
     except BaseException:
@@ -165,6 +166,14 @@ def open_for_writing(path: str) -> Connection:
 
 def open_for_reading(path: str) -> Connection:
     return sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True, isolation_level=None, check_same_thread=False)
+
+
+def release_space(db: Connection) -> None:
+    """Give back the page cache and the WAL's disk space, unless a reader would have to be waited for."""
+    db.executescript(f"""
+        PRAGMA shrink_memory; PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);
+        PRAGMA busy_timeout = {_PATIENCE_S * 1000};
+    """)
 
 
 @contextmanager

@@ -57,6 +57,8 @@ class Signatures:
         self._sign = sign
         self._lock = threading.Lock()
         self._segments: list[_Segment] = []
+        self._table: NDArray[np.int64] | None = None
+        """The infos of all segments, end to end; None when one has changed."""
         self._recent_infos = np.zeros(0, _INFO)
         self._recent = np.zeros((2 * SEGMENT_BLOCKS, BITS // 8), np.uint8)
         unsigned = {block.id: block for block in blocks}
@@ -81,16 +83,17 @@ class Signatures:
             passed = test(
                 lambda bits: (recent[:, bits >> 3] & (0x80 >> (bits & 7)).astype(np.uint8) != 0).T.view(np.uint8)
             )
-            found = [self._recent_infos[passed != 0]]
+            found = [_as_table(self._recent_infos)[passed != 0]]
             if segments:
                 passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in segments]))
-                columns = np.unpackbits(passed).view(np.bool_).reshape(len(segments), -1)
-                found += (segments[n].infos[columns[n]] for n in np.flatnonzero(columns.any(axis=1)))
-        infos = np.concatenate([each.view(np.int64) for each in found]).view(_INFO)
+                if self._table is None:
+                    self._table = np.vstack([_as_table(segment.infos) for segment in segments])
+                found.append(self._table.take(np.flatnonzero(np.unpackbits(passed).view(np.bool_)), axis=0))
+        ids, in_lane, oldest, newest = np.vstack(found).T[:4]
         wanted = sum(1 << lane for lane in lanes)
-        infos = infos[(infos["id"] > 0) & (wanted >> infos["lane"] & 1 > 0)]
-        infos = infos[np.argsort(-infos["newest"], kind="stable")]
-        return Candidates(infos["id"], infos["oldest"], infos["newest"], known_through)
+        kept = np.flatnonzero((ids > 0) & (wanted >> in_lane & 1 > 0))
+        kept = kept[np.argsort(-newest[kept])]
+        return Candidates(ids[kept], oldest[kept], newest[kept], known_through)
 
     def has(self, block: int) -> bool:
         with self._lock:
@@ -103,7 +106,7 @@ class Signatures:
             if len(left) < below_share * SEGMENT_BLOCKS:
                 signed = [(BlockInfo(*info), self._sign(info[0])) for info in left.tolist()]
                 with self._lock:
-                    self._segments = [other for other in self._segments if other is not segment]
+                    self._segments, self._table = [other for other in self._segments if other is not segment], None
                     self._add(signed)
                 segment.path.unlink(missing_ok=True)
                 self._seal()
@@ -125,8 +128,10 @@ class Signatures:
         self._recent_infos = np.concatenate([self._recent_infos.view(np.int64), infos]).view(_INFO)
 
     def _remove(self, ids: NDArray[np.int64]) -> None:
-        self._keep_recent(~np.isin(self._recent_infos["id"], ids))
-        for segment in self._segments:
+        is_recent = np.isin(self._recent_infos["id"], ids)
+        self._keep_recent(~is_recent)
+        for segment in self._segments if is_recent.sum() < len(ids) else ():
+            self._table = None
             segment.infos["id"][np.isin(segment.infos["id"], ids)] = 0
 
     def _keep_recent(self, kept: NDArray[np.bool_]) -> None:
@@ -146,7 +151,7 @@ class Signatures:
                 os.fsync(file.fileno())
             os.replace(file.name, path)
             with self._lock:
-                self._segments = [*self._segments, _Segment(path, _mapped(path), infos)]
+                self._segments, self._table = [*self._segments, _Segment(path, _mapped(path), infos)], None
                 self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
 
     def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
@@ -165,6 +170,11 @@ class Signatures:
         self.drop_segments(below_share=0.5)
         for start in range(0, len(blocks), SEGMENT_BLOCKS):
             self.update([(block, self._sign(block.id)) for block in blocks[start : start + SEGMENT_BLOCKS]], ())
+
+
+def _as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
+    """numpy moves plain rows many times faster than records."""
+    return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))
 
 
 def _mapped(path: Path) -> Bytes:

@@ -16,7 +16,8 @@ from backtrail_service.store import catalogue, compaction, erasing, health, salv
 from backtrail_service.store.blocks import block_infos, block_text
 from backtrail_service.store.grams import signature
 from backtrail_service.store.ranked import RankedIndex
-from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing, snapshot
+from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing, release_space, snapshot
+from backtrail_service.store.selection import Selection
 from backtrail_service.store.signatures import Signatures
 from backtrail_service.store.transaction import Transaction
 
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 
 STORE_FILE = "store.db"
 _READERS = 8
+_TURN_S = 0.025
+_REMEMBERED_FAULTS = 16
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ class Store:
         self.folder = folder
         self.path = str(folder / STORE_FILE)
         self.ranked = RankedIndex(folder)
+        self._faults: dict[object, catalogue.Faults] = {}
         self.set_aside = ""
         """Where a damaged store went, if this process found one."""
         try:
@@ -57,6 +61,7 @@ class Store:
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
+        self._turns = asyncio.Semaphore(1)
         self._changed = asyncio.Event()
 
     def close(self) -> None:
@@ -89,7 +94,24 @@ class Store:
             finally:
                 idle.put(db)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+        # Threads that share the GIL slow each other down, so reads take turns unless one is long.
+        async with self._turns:
+            done = asyncio.get_running_loop().run_in_executor(self._readers, run)
+            try:
+                await asyncio.wait([done], timeout=_TURN_S)
+            except asyncio.CancelledError:
+                done.cancel()
+                raise
+        return await done
+
+    async def faults(self, selection: Selection) -> catalogue.Faults:
+        """Every answer ends with these, so they are kept until the next write."""
+        known, key = self._faults, (selection.sources, selection.sessions, selection.agents)
+        if key not in known:
+            if len(known) >= _REMEMBERED_FAULTS:
+                known.clear()
+            known[key] = await self.read(catalogue.faults, selection)
+        return known[key]
 
     async def write(
         self,
@@ -138,7 +160,7 @@ class Store:
             tx = Transaction(self._db)
             change(tx)
             tx.settle()
-        self.change = tx.change
+        self.change, self._faults = tx.change, {}
         if tx.changes_sources:
             self.sources = catalogue.stored_sources(self._db)
         self.signatures.update(tx.added_blocks, tx.removed_blocks)
@@ -152,8 +174,9 @@ class Store:
         self._commit(erasing.forget_old_removals)
         self.signatures.drop_segments(below_share=0.5)
         self.signatures.release_memory()
-        self._db.execute("PRAGMA shrink_memory")
         self._close_idle_connections()
+        release_space(self._db)
+        self.ranked.tidy()
 
     def _erase(self, deletion: Callable[[Transaction], None]) -> None:
         self.ranked.discard()  # first in case of a crash, and again in case it was being built
@@ -169,7 +192,7 @@ class Store:
         db = open_for_writing(self.path)
         try:
             self.id, self.change = db.execute("SELECT store_id, change FROM counters").fetchone()
-            self._db, self.sources = db, catalogue.stored_sources(db)
+            self._db, self.sources, self._faults = db, catalogue.stored_sources(db), {}
             self.signatures = Signatures(self.folder / "signatures", block_infos(db), self._sign)
         except BaseException:
             db.close()

@@ -14,7 +14,9 @@ QUARTER_MS = 15 * 60 * 1000  # every time zone's days start on a quarter of an h
 # Prompt sizes above which some models charge more. Requests are summed apart on either side of each.
 PRICE_TIERS = (524_288, 512_000, 272_000, 256_000, 200_000, 199_999, 128_000, 100_000, 32_000)
 
-_WHEN = f"iif(r.instant != 0, substr(r.time, 1, 10), '') AS day, r.instant / {QUARTER_MS} AS quarter"
+_DAY = "iif(r.instant != 0, substr(r.time, 1, 10), '') AS day"
+_BOUNDS = "min(r.instant) AS first, max(r.instant) AS last"
+_WIDEN = "first = min(first, excluded.first), last = max(last, excluded.last)"
 _TIER = " ".join(f"WHEN tokens_in + cache_read + cache_write > {tier} THEN {tier}" for tier in PRICE_TIERS)
 _SPENT = ("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1h", "cost")
 
@@ -23,7 +25,7 @@ _SPENT = ("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1
 class Tally:
     table: str
     query: str
-    """With `{rows}` for the rows to count, which go by `r`."""
+    """With `{rows}` for the rows to count, which go by `r`. It ends with its GROUP BY."""
     merge: str
     counts: str = "records"
 
@@ -36,13 +38,14 @@ class Tally:
         db.execute(f"DELETE FROM {self.table} WHERE session = ?", (session,))
         self.add(db, f"r.session = {session:d}")
 
-    def within(self, selection: Selection) -> str:
-        """A subquery with the tally's columns, for just what is selected."""
+    def within(self, selection: Selection, by_quarter: bool = False) -> str:
+        """A subquery with the tally's columns, for just what is selected. A row spans a day, or a quarter hour."""
         is_usage = self.counts == "usage"
         sessions = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions_in_time}"
         test = selection.of_usage if is_usage else selection.of_records
-        if selection.filters_time if is_usage else selection.filters_records:
-            return f"({self.query.format(rows=f'{self.counts} r WHERE r.session IN ({sessions}) AND {test}', sign=1)})"
+        if by_quarter or (selection.filters_time if is_usage else selection.filters_records):
+            counted = self.query.format(rows=f"{self.counts} r WHERE r.session IN ({sessions}) AND {test}", sign=1)
+            return f"({counted}{f', r.instant / {QUARTER_MS}' * by_quarter})"
         has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
         exact = self.query.format(
             rows=f"{self.counts} r WHERE r.session IN ({sessions} AND {has_copies}) AND {test}", sign=1
@@ -52,9 +55,9 @@ class Tally:
 
 ACTIVITY = Tally(
     "activity",
-    f"""SELECT r.session, {_WHEN}, r.role, count(*) AS messages, min(r.instant) AS first, max(r.instant) AS last
-        FROM {{rows}} AND r.flags & {Flag.COUNTED:d} GROUP BY 1, 2, 3, 4""",
-    "messages = messages + excluded.messages, first = min(first, excluded.first), last = max(last, excluded.last)",
+    f"""SELECT r.session, {_DAY}, r.role, count(*) AS messages, {_BOUNDS}
+        FROM {{rows}} AND r.flags & {Flag.COUNTED:d} GROUP BY 1, 2, 3""",
+    f"messages = messages + excluded.messages, {_WIDEN}",
 )
 TOOL_USES = Tally(
     "tool_uses",
@@ -64,9 +67,9 @@ TOOL_USES = Tally(
 )
 SPENDING = Tally(
     "spending",
-    f"""SELECT r.session, {_WHEN}, r.model, CASE {_TIER} ELSE 0 END AS tier, r.cost > 0 AS has_cost,
+    f"""SELECT r.session, {_DAY}, r.model, CASE {_TIER} ELSE 0 END AS tier, r.cost > 0 AS has_cost, {_BOUNDS},
                {{sign}} * count(*) AS requests, {", ".join(f"{{sign}} * sum({name}) AS {name}" for name in _SPENT)}
-        FROM {{rows}} GROUP BY 1, 2, 3, 4, 5, 6""",
-    ", ".join(f"{name} = {name} + excluded.{name}" for name in ("requests", *_SPENT)),
+        FROM {{rows}} GROUP BY 1, 2, 3, 4, 5""",
+    ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in ("requests", *_SPENT))]),
     counts="usage",
 )

@@ -1,13 +1,13 @@
 """Reading counts."""
 
-import json
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.sessions import is_listed, labelled
-from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
+from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES, Tally
 
 
 class SessionGroups(NamedTuple):
@@ -22,16 +22,17 @@ class SessionGroups(NamedTuple):
 class Activity(NamedTuple):
     session: int
     day: str
-    quarter: int
-    messages: int
     first: int
     last: int
+    role: str
+    messages: int
 
 
 class Spending(NamedTuple):
     session: int
     day: str
-    quarter: int
+    first: int
+    last: int
     model: str
     tier: int
     has_cost: bool
@@ -49,26 +50,12 @@ def session_groups(db: Connection, selection: Selection, with_cwd: bool) -> dict
     return {row[0]: SessionGroups._make(row[1:]) for row in db.execute(query, selection.parameters)}
 
 
-def activity(db: Connection, selection: Selection, by_quarter: bool) -> list[Activity]:
-    query = f"""SELECT session, day, min(quarter), sum(messages), min(first), max(last)
-                FROM {ACTIVITY.within(selection)} GROUP BY session, day{", quarter" * by_quarter}"""
-    return list(map(Activity._make, db.execute(query, selection.parameters)))
+def activity(db: Connection, selection: Selection, straddles: Callable[[Activity], bool]) -> list[Activity]:
+    return _rows(db, selection, ACTIVITY, Activity, straddles)
 
 
-def roles(db: Connection, selection: Selection) -> dict[str, int]:
-    return dict(
-        db.execute(f"SELECT role, sum(messages) FROM {ACTIVITY.within(selection)} GROUP BY 1", selection.parameters)
-    )
-
-
-def spending(db: Connection, selection: Selection, by_quarter: bool, varies: Callable[[str], bool]) -> list[Spending]:
-    """A model for which `varies` is always told by the quarter of an hour."""
-    models = [model for (model,) in db.execute("SELECT DISTINCT model FROM spending") if by_quarter or varies(model)]
-    sums = ", ".join(f"sum({name})" for name in Spending._fields[6:])
-    query = f"""SELECT session, day, min(quarter), model, tier, has_cost, {sums} FROM {SPENDING.within(selection)}
-                GROUP BY session, day, model, tier, has_cost,
-                         quarter * (model IN (SELECT value FROM json_each(:models)))"""
-    return list(map(Spending._make, db.execute(query, {**selection.parameters, "models": json.dumps(models)})))
+def spending(db: Connection, selection: Selection, straddles: Callable[[Spending], bool]) -> list[Spending]:
+    return _rows(db, selection, SPENDING, Spending, straddles)
 
 
 def time_as_written(db: Connection, session: int, instant: int) -> str:
@@ -80,3 +67,15 @@ def tool_counts(db: Connection, selection: Selection) -> list[tuple[str, int]]:
     """Most called first, then by code point."""
     query = f"SELECT tool, sum(calls) FROM {TOOL_USES.within(selection)} GROUP BY 1 ORDER BY 2 DESC, 1"
     return db.execute(query, selection.parameters).fetchall()
+
+
+def _rows(
+    db: Connection, selection: Selection, tally: Tally, shape: Any, straddles: Callable[[Any], bool]
+) -> list[Any]:
+    """By day; by the quarter of an hour for sessions with a row that straddles something."""
+    query = f"SELECT {', '.join(shape._fields)} FROM "
+    rows = list(map(shape._make, db.execute(query + tally.within(selection), selection.parameters)))
+    if split := {row.session for row in rows if straddles(row)}:
+        finer = db.execute(query + tally.within(replace(selection, sessions=tuple(split)), True), selection.parameters)
+        rows = [*(row for row in rows if row.session not in split), *map(shape._make, finer)]
+    return rows
