@@ -51,7 +51,7 @@ _MODULES = (
 
 @cache
 def agents() -> tuple[Agent, ...]:
-    built_in = (import_module(f"{__package__}.{name}").AGENT for name in _MODULES)
+    built_in = (import_module(f"{__package__}.agents.{name}").AGENT for name in _MODULES)
     own_memory = import_module("backtrail_service.memory.reader").AGENT  # lives beside the tables that it reads
     return (*built_in, own_memory, *(plugin.load() for plugin in entry_points(group=ENTRY_POINT_GROUP)))
 

@@ -1,7 +1,7 @@
 """Kilo since spring 2026: opencode's database under another name."""
 
+from backtrail_service.readers.agents.opencode import OpencodeReader
 from backtrail_service.readers.base import Agent
-from backtrail_service.readers.opencode import OpencodeReader
 from backtrail_service.sources.model import Root
 
 

@@ -1,7 +1,7 @@
 """Trae: chats in older editors' state, an encrypted database in current ones, and Codex's rollouts in the CLI."""
 
+from backtrail_service.readers.agents.codex import RolloutReader
 from backtrail_service.readers.base import Agent
-from backtrail_service.readers.codex import RolloutReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces

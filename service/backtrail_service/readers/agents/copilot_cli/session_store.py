@@ -2,8 +2,14 @@
 
 from itertools import count
 
+from backtrail_service.readers.agents.copilot_cli.common import (
+    identify,
+    logged_sessions,
+    request_key,
+    turn_key,
+    usage_of,
+)
 from backtrail_service.readers.base import DatabaseReader
-from backtrail_service.readers.copilot_cli.common import identify, logged_sessions, request_key, turn_key, usage_of
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces

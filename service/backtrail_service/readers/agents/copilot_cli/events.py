@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from backtrail_service.readers.base import LineReader
-from backtrail_service.readers.copilot_cli.common import (
+from backtrail_service.readers.agents.copilot_cli.common import (
     WRAPPERS,
     identify,
     request_key,
     turn_key,
     usage_of,
 )
+from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.digest import digest

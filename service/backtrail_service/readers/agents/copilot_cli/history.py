@@ -1,7 +1,7 @@
 """The document that the first releases wrote for each session."""
 
+from backtrail_service.readers.agents.copilot_cli.common import WRAPPERS, identify, logged_sessions, turn_key
 from backtrail_service.readers.base import DocumentReader
-from backtrail_service.readers.copilot_cli.common import WRAPPERS, identify, logged_sessions, turn_key
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.completions import completion_pieces
 from backtrail_service.readers.times import guessed, moment

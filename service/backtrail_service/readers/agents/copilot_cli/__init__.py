@@ -1,9 +1,9 @@
 """Copilot CLI: a log of events for each session, a database derived from them, and before both a document."""
 
+from backtrail_service.readers.agents.copilot_cli.events import EventReader
+from backtrail_service.readers.agents.copilot_cli.history import HistoryReader
+from backtrail_service.readers.agents.copilot_cli.session_store import SessionStoreReader
 from backtrail_service.readers.base import Agent
-from backtrail_service.readers.copilot_cli.events import EventReader
-from backtrail_service.readers.copilot_cli.history import HistoryReader
-from backtrail_service.readers.copilot_cli.session_store import SessionStoreReader
 from backtrail_service.sources.model import Layout, Root
 
 _HOMES = ("$COPILOT_HOME", "~/.copilot", "$XDG_STATE_HOME/.copilot", "$XDG_CONFIG_HOME/.copilot")

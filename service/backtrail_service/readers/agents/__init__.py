@@ -1,0 +1,1 @@
+"""A module for each agent or store: its roots, and its readers."""
