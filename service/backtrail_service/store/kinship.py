@@ -20,6 +20,7 @@ class _Member(NamedTuple):
     parent_identity: int
     relation: str
     started: int
+    in_database: bool
     archived: bool
     path: bytes
 
@@ -44,8 +45,11 @@ def resolve(db: Connection, sessions: set[int]) -> None:
 
 
 def _resolve_family(db: Connection, family: set[int]) -> None:
-    columns = "s.id, s.source, identity, parent_identity, relation, started_instant, archived, path"
-    rows = db.execute(f"SELECT {columns} FROM sessions s JOIN files f ON f.id = s.file WHERE s.id IN {listed(family)}")
+    rows = db.execute(f"""
+        SELECT s.id, s.source, identity, parent_identity, relation, started_instant,
+               json_extract(o.reading, '$[1]') = 'sqlite', archived, f.path
+        FROM sessions s JOIN files f ON f.id = s.file JOIN sources o ON o.id = s.source WHERE s.id IN {listed(family)}
+    """)
     members = list(map(_Member._make, rows))
     keys = {member.id: _keys(db, member.id) for member in members}
     holders: dict[int, list[_Member]] = defaultdict(list)
@@ -72,7 +76,11 @@ def _keys(db: Connection, session: int) -> set[int]:
 
 
 def _by_seniority(db: Connection, members: list[_Member], keys: dict[int, set[int]]) -> list[_Member]:
-    """Parents before children; then the older; then the one that went its own way first."""
+    """Parents before children; then the older; then the one that went its own way first.
+
+    Of one session's forms the fullest is first, and then the one in a database, which knows more of it than the
+    files that it replaced or exports.
+    """
     parents = {member.identity: member.parent_identity for member in members}
     forms: dict[int, set[int]] = defaultdict(set)  # one session can lie in several files
     for member in members:
@@ -98,7 +106,7 @@ def _by_seniority(db: Connection, members: list[_Member], keys: dict[int, set[in
         members,
         key=lambda m: (
             (seniority[m.identity], first_own.get(m.identity, 0), len(forms[m.identity]), m.identity),
-            (-len(keys[m.id]), m.archived, m.path),
+            (-len(keys[m.id]), not m.in_database, m.archived, m.path),
         ),
     )
 

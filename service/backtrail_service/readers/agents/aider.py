@@ -3,20 +3,17 @@
 Lines are told apart by a prefix that replies can contain too. aider ends its own with two spaces.
 """
 
-import glob
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.places import project_folders
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import as_amount, decode
 from backtrail_service.records import Message, Part, Piece, Usage
-from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root
 
 _DEFAULT_NAME = ".aider.chat.history.md"
@@ -171,12 +168,6 @@ def _reply_pieces(text: str) -> list[Piece]:
     return [piece for piece in pieces if piece.text]
 
 
-def _in_git_root(caller: Caller) -> Iterator[str]:
-    folders = (Path(caller.cwd), *Path(caller.cwd).parents) if caller.cwd else ()
-    if root := next((folder for folder in folders if os.path.exists(folder / ".git")), None):
-        yield glob.escape(str(root / _DEFAULT_NAME))
-
-
 AGENT = Agent(
     roots=(
         Root(
@@ -184,7 +175,7 @@ AGENT = Agent(
             ("./*.aider.*.md", "./*.aider.*.markdown", "$AIDER_CHAT_HISTORY_FILE"),
             "markdown",
             agent="aider",
-            more_places=_in_git_root,
+            more_places=lambda caller: (f"{folder}/{_DEFAULT_NAME}" for folder in project_folders(caller)),
         ),
     ),
     readers=(HistoryReader,),

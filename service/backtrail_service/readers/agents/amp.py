@@ -1,20 +1,19 @@
 """Amp: a JSON document for each thread."""
 
-import re
-from urllib.parse import unquote, urlsplit
-
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
-from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.counters import Counters
+from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
-from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first
-from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.readers.values import Row, as_row, as_rows, as_text, dig, first
+from backtrail_service.records import Message, Part, Piece, SessionFacts
 from backtrail_service.sources.model import Layout, Root
 
-_WRAPPERS = Wrappers("system-reminder", "attached_files", "user-state")
-_COUNTERS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_WRAPPERS = Wrappers("system-reminder", "attached_files")
+_COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class AmpReader(DocumentReader):
@@ -41,8 +40,7 @@ class AmpReader(DocumentReader):
                 is_done = is_final_answer(role, pieces)
                 speaker = "system" if role == "info" else role
                 out.add(Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done))
-            uncached, output, read, cached = (as_count(counts.get(name)) for name in _COUNTERS)
-            out.spend(Usage(str(position), time, model, uncached, output, read, cached))
+            out.spend(_COUNTERS.usage(counts, str(position), time, model))
 
 
 def _describe(thread: Row, session: SessionFacts) -> None:
@@ -50,7 +48,7 @@ def _describe(thread: Row, session: SessionFacts) -> None:
     session.native_id = as_text(thread["id"]) or session.name
     session.title = as_text(thread.get("title"))
     session.started = moment(thread.get("created"))
-    session.cwd = re.sub("^/(?=[A-Za-z]:)", "", unquote(urlsplit(as_text(tree.get("uri"))).path))
+    session.cwd = uri_path(tree.get("uri"))
     session.branch = as_text(dig(tree, "repository", "ref")).removeprefix("refs/heads/")
     session.resume = ["amp", "threads", "continue", session.native_id]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from backtrail_service.readers.agents.claude import HOMES
 from backtrail_service.readers.base import Agent
+from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.memory_pages import MemoryPageReader, memory_root
 from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.places import configured_folder
 
 
 def _places(caller: Caller) -> Iterator[str]:

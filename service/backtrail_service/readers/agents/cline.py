@@ -6,18 +6,21 @@ from dataclasses import replace
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.editors import extension_places
 from backtrail_service.readers.shapes.tagged import OwnWords
 from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
 from backtrail_service.readers.shapes.tools import flatten
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, dig, unwrap
+from backtrail_service.readers.values import Row, as_amount, as_name, as_row, as_rows, as_text, dig, unwrap
 from backtrail_service.records import Label, Message, Part, Piece, Usage
 from backtrail_service.sources.model import Layout, Root
 
 _FORMAT_VERSION = 1
 _OWN_WORDS = OwnWords("user_input", "user_command", otherwise=Wrappers("mode_notice", "system-reminder"))
+_COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", sent_includes_cache=True)
 _TASK_LIST = ("..", "state", "taskHistory.json")
 
 
@@ -45,8 +48,7 @@ class SessionReader(DocumentReader):
             time = moment(row["ts"]) if row.get("ts") else guessed(time)
             key, model = as_name(row.get("id")), as_text(dig(row, "modelInfo", "id"))
             message = Message(key or str(position), row["role"], time, _pieces(row), position, model, bool(key))
-            parts = {piece.part for piece in message.pieces}
-            message.ends_turn = row["role"] == "assistant" and Part.MESSAGE in parts and Part.TOOL_CALL not in parts
+            message.ends_turn = is_final_answer(message.role, message.pieces)
             out.add(message)
             out.spend(_usage(message, model or out.session.model, as_row(row.get("metrics"))))
 
@@ -112,11 +114,7 @@ def _without_echo(block: object) -> object:
 
 
 def _usage(message: Message, model: str, metrics: Row) -> Usage:
-    sent, received, read, written = (
-        as_count(metrics.get(f"{name}Tokens")) for name in ("input", "output", "cacheRead", "cacheWrite")
-    )
-    uncached, cost = max(sent - read - written, 0), as_amount(metrics.get("cost"))
-    return Usage(message.key, message.time, model, uncached, received, read, written, cost, message.copyable)
+    return _COUNTERS.usage(metrics, message.key, message.time, model, as_amount(metrics.get("cost")), message.copyable)
 
 
 class ClineTaskReader(TaskReader):

@@ -8,6 +8,7 @@ from backtrail_service.readers.log import Log, is_plain_name
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
@@ -104,9 +105,8 @@ def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
     read = max(cached, as_count(first(counts, "cache_read_input_tokens", "cacheReadInputTokens")))
     written = max(as_count(counts.get(name)) for name in _CACHE_WRITES)
     sent = as_count(first(counts, "prompt_tokens", "inputTokens", "input_tokens"))
-    if (
-        cached or "prompt_tokens" in counts or "cacheTokens" in counts
-    ):  # under Anthropic's names, the cache is no part of the input
+    # Under Anthropic's names, the cache is no part of the input.
+    if cached or "prompt_tokens" in counts or "cacheTokens" in counts:
         sent = max(sent - read - written, 0)
     received = as_count(first(counts, "completion_tokens", "outputTokens", "output_tokens"))
     return Usage(key, time, model, sent, received, read, written)
@@ -158,8 +158,7 @@ def _stored_message(name: str, stored: Row, near: Time, position: int) -> Messag
     time = moment(written) if (written := first(fields, "createdAt", "timestamp")) else guessed(near)
     pieces = _said(role, body.get("content", stored.get("message")))
     model = as_text(first(fields, "model", "modelId")) if role == "assistant" else ""
-    is_last = role == "assistant" and all(piece.part is not Part.TOOL_CALL for piece in pieces)
-    return Message(name, role, time, pieces, position, model, ends_turn=is_last)
+    return Message(name, role, time, pieces, position, model, ends_turn=is_final_answer(role, pieces))
 
 
 class ConversationListReader(DocumentReader):

@@ -1,15 +1,15 @@
 """Continue, in an editor or as `cn`: a JSON document for each session, whose messages have no ids or times."""
 
-import re
 from itertools import accumulate
-from urllib.parse import unquote
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces, function_call
-from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig, first, unwrap
@@ -18,7 +18,6 @@ from backtrail_service.sources.model import Layout, Root
 
 _INDEX = "sessions.json"
 _PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
-_FILE_SCHEME = re.compile(r"file://(/(?=[A-Za-z](:|%3[Aa])))?")
 
 
 class ContinueReader(DocumentReader):
@@ -43,7 +42,7 @@ class ContinueReader(DocumentReader):
                 out.invalid += 1
                 continue
             # Each key covers all that came before, so only a copy of the whole history shares it.
-            key = digest(key, str([said.get(name) for name in ("role", "content", "toolCalls", "usage")]))
+            key = digest(key, [said.get(name) for name in ("role", "content", "toolCalls", "usage")])
             message = _message(key, item, time, position, answered)
             if message.pieces:
                 out.add(message)
@@ -61,11 +60,10 @@ class ContinueReader(DocumentReader):
 
 
 def _describe(document: Row, log: Log, out: Transcript) -> None:
-    session, title, folder = out.session, as_text(document.get("title")), as_text(document.get("workspaceDirectory"))
+    session, title = out.session, as_text(document.get("title"))
     session.native_id = as_text(document["sessionId"]) or log.stem
     session.title = "" if title in _PLACEHOLDER_TITLES else title
-    scheme = _FILE_SCHEME.match(folder)
-    session.cwd = unquote(folder[scheme.end() :]) if scheme else folder
+    session.cwd = uri_path(document.get("workspaceDirectory"))
     session.model = as_text(document.get("chatModelTitle"))
     session.started = _creation(log, session.native_id)
     session.resume = ["cn", "--fork", session.native_id]  # `--resume` takes no id, and opens the latest
@@ -99,8 +97,7 @@ def _message(key: str, item: Row, time: Time, position: int, answered: set[str])
         message.pieces = [piece for piece in pieces if piece.call_id not in answered]
     elif role == "assistant":
         message.pieces = _reply_pieces(item, pieces)
-        parts = {piece.part for piece in message.pieces}
-        message.ends_turn = Part.MESSAGE in parts and Part.TOOL_CALL not in parts
+        message.ends_turn = is_final_answer(role, message.pieces)
         logged = (dig(each, "completionOptions", "model") for each in as_rows(item.get("promptLogs")))
         message.model = as_text(dig(said, "usage", "model") or next(logged, ""))
         answered.clear()

@@ -14,6 +14,7 @@ from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_row, as_rows, as_text, decode, unwrap
@@ -52,7 +53,7 @@ class StoreReader(DatabaseReader):
                     turns.add_prompt(pieces, time)
                 else:
                     turns.add_reply(pieces, time)
-                is_answered = role == "assistant" and all(piece.part is not Part.TOOL_CALL for piece in pieces)
+                is_answered = is_final_answer(role, pieces)
             if is_answered:
                 turns.end_turn()
 

@@ -4,10 +4,10 @@ from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
+from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editor_state import (
     WORKSPACE_STATES,
     StateReader,
-    fingerprint_of,
     item,
     read_if_changed,
     starts_with,
@@ -17,7 +17,7 @@ from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
-from backtrail_service.records import NO_TIME, Label, Message, Part, Piece, Usage
+from backtrail_service.records import NO_TIME, Label, Part, Piece, Usage
 from backtrail_service.sources.model import Layout, Root
 
 _COMPOSER = "composerData:"
@@ -56,7 +56,7 @@ class CursorStateReader(StateReader):
 
 async def _read_composer(db: Database, name: str, log: Log) -> None:
     (state,) = await db.rows(_STATE, name)
-    fingerprint = fingerprint_of(*state.values())
+    fingerprint = digest(*state.values())
     if not state["composer"] or log.is_current(name, fingerprint):
         return
     composer = unwrap(state["composer"])
@@ -143,8 +143,6 @@ class _Conversation:
     def finish(self) -> None:
         if self._is_finished:
             self._turns.end_turn()
-        # One key more, so that a transcript that says just as much never takes the place of this fuller form.
-        self._out.add(Message("composer", "system", self._time, [], counted=False))
 
 
 def _epoch(value: object) -> object:

@@ -8,8 +8,9 @@ from backtrail_service.readers.base import Agent, DatabaseReader, LineReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.digest import digest
-from backtrail_service.readers.shapes.packed_rows import packed_rows
+from backtrail_service.readers.shapes.counters import Counters
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
@@ -20,6 +21,7 @@ from backtrail_service.sources.model import Layout, Root
 _NEWEST_FORMAT = 4
 _KNOWN_SCHEMA = 17
 _GENERATION = re.compile(r"session\.v(\d+)\.", re.IGNORECASE)
+_COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _CHUNK_EVENTS = ("assistant/chunk", "text-chunks", "reasoning-chunks")
 
 
@@ -176,9 +178,7 @@ def _message(key: str, row: Row, line: int, role: str, pieces: list[Piece], coun
 
 
 def _usage(message: Message, counts: Row) -> Usage:
-    names = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-    uncached, output, cached, written = (as_count(counts.get(name)) for name in names)
-    return Usage(message.key, message.time, message.model, uncached, output, cached, written, copyable=True)
+    return _COUNTERS.usage(counts, message.key, message.time, message.model, copyable=True)
 
 
 class EventDatabaseReader(DatabaseReader):
@@ -195,7 +195,7 @@ class EventDatabaseReader(DatabaseReader):
         if (schema := (await db.rows("PRAGMA user_version"))[0]["user_version"]) != _KNOWN_SCHEMA:
             log.report(f"has the unknown schema version {schema}, so parts of it may be missing")
         async for session in db.paged("*", "sessions"):
-            session_id, fingerprint = as_name(session["id"]), digest(str(session))
+            session_id, fingerprint = as_name(session["id"]), digest(session)
             if not log.is_current(session_id, fingerprint):
                 with log.transcript(session_id, fingerprint) as out:
                     await self._read_session(db, session, log, out)
@@ -205,9 +205,7 @@ class EventDatabaseReader(DatabaseReader):
         renamed = {"createdAt": "created_at", "parentSession": "parent_session", "seedLength": "seed_length"}
         reader.read({**session, "type": "session"} | {new: session.get(old) for new, old in renamed.items()}, 0, out)
         async for event in db.paged("*", "events", "session_id = ?", (session["id"],), key="seq"):
-            stored = event["data"]
-            data = next(packed_rows(stored), None) if isinstance(stored, bytes) else unwrap(stored)
-            if isinstance(data, dict):
+            if (data := packed_object(event["data"])) is not None:
                 reader.read(event | {"data": data, "surfaceOp": unwrap(event["surface_op"])}, 0, out)
             else:
                 out.invalid += 1

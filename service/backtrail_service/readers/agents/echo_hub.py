@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.digests import Occurrences
 from backtrail_service.readers.shapes.memory_pages import MemoryPageReader, memory_root
 from backtrail_service.readers.times import moment
@@ -15,7 +16,6 @@ from backtrail_service.readers.values import Row, as_name, as_row, as_text, firs
 from backtrail_service.records import Message, Part, Piece, Pointer
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Layout, Root
-from backtrail_service.sources.places import configured_folder
 
 _LEDGER = "02-墨.jsonl"
 _VOID = "void"

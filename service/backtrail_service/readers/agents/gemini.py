@@ -4,7 +4,7 @@ from itertools import islice
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.gemini_chat import Chat, writer_of_document
+from backtrail_service.readers.shapes.gemini_chat import Chat, WholeChatReader
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Layout, Root
 
@@ -28,18 +28,8 @@ class JournalReader(DocumentReader):
         chat.finish("gemini")
 
 
-class WholeChatReader(DocumentReader):
+class GeminiChatReader(WholeChatReader):
     agent = "gemini"
-    files = ("*.json",)
-
-    @classmethod
-    def claims(cls, log: Log) -> bool:
-        return writer_of_document(log) == cls.agent
-
-    def read(self, log: Log) -> None:
-        chat = Chat(log)
-        chat.read_whole(log.json)
-        chat.finish("gemini")
 
 
 def _prefer_journal(path: str) -> tuple[str, int]:
@@ -59,5 +49,5 @@ AGENT = Agent(
             agent="gemini",
         ),
     ),
-    readers=(JournalReader, WholeChatReader),
+    readers=(JournalReader, GeminiChatReader),
 )

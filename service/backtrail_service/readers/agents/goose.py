@@ -1,22 +1,20 @@
 """Goose: one database of sessions, and before 1.10 a JSONL file for each, which stays after its import."""
 
-import re
 from collections.abc import Iterator
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
-from backtrail_service.readers.shapes.copies import outrank_equal_copies
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
-from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.sql_times import utc_moment
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
-from backtrail_service.readers.times import moment
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import (
     Row,
     as_amount,
-    as_count,
     as_name,
     as_row,
     as_rows,
@@ -25,13 +23,14 @@ from backtrail_service.readers.values import (
     first,
     unwrap,
 )
-from backtrail_service.records import Message, Part, Piece, Time, Usage
+from backtrail_service.records import Message, Part, Piece
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("info-msg", "turn-context")
-_ZONELESS = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+")
 _AFTER_SUMMARY = "previous message contains a summary"
-_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_COUNTERS = Counters(
+    "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", sent_includes_cache=True
+)
 
 
 class GooseReader(DatabaseReader):
@@ -58,7 +57,6 @@ class GooseReader(DatabaseReader):
                     created = first(row, "created_timestamp", "timestamp")
                     conversation.add(row["role"], content, created, metadata, row.get("message_id"))
                 conversation.spend([row async for row in db.paged("*", "usage_ledger", *own)] if has_ledger else [])
-                outrank_equal_copies(out, conversation.last_time)
 
 
 class GooseFileReader(DocumentReader):
@@ -97,7 +95,7 @@ class _Conversation:
         facts.title = as_text(first(session, "name", "description"))
         facts.cwd = as_text(session.get("working_dir"))
         facts.model = as_text(dig(unwrap(session.get("model_config_json")), "model_name"))
-        facts.started = _utc(session.get("created_at"))
+        facts.started = utc_moment(session.get("created_at"))
         facts.resume = ["goose", "session", "--resume", "--session-id", facts.name]
         facts.parent = as_text(session.get("parent_session_id"))
         if session.get("session_type") in ("sub_agent", "subagent"):
@@ -108,7 +106,7 @@ class _Conversation:
     def add(
         self, role: object, content: object, created: object, metadata: object, own_id: object, line: int = 0
     ) -> None:
-        out, role, time = self._out, as_text(role), _utc(created)
+        out, role, time = self._out, as_text(role), utc_moment(created)
         if not isinstance(content, list):
             out.invalid += 1
             return
@@ -128,23 +126,18 @@ class _Conversation:
         self._previous = Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done)
         out.add(self._previous)
 
-    @property
-    def last_time(self) -> Time:
-        return self._previous.time if self._previous else self._out.session.started
-
     def spend(self, ledger: list[Row]) -> None:
         """The totals share a key with the ledger's first row, so that an imported file's do not count again."""
         facts = self._out.session
-        totals = {name: self._session.get(f"accumulated_{name}") for name in (*_COUNTERS, "cost")}
+        totals = {name: self._session.get(f"accumulated_{name}") for name in (*_COUNTERS.names, "cost")}
         if not any(totals.values()):  # the first releases kept only the last request's
-            totals = {name: self._session.get(name) for name in _COUNTERS}
+            totals = {name: self._session.get(name) for name in _COUNTERS.names}
         for number, row in enumerate(ledger or [totals]):
-            prompt, output, read, written = (as_count(row.get(name)) for name in _COUNTERS)
-            time = _utc(row.get("created_timestamp")) if row.get("created_timestamp") else facts.started
+            time = utc_moment(row.get("created_timestamp")) if row.get("created_timestamp") else facts.started
             model, cost = as_text(row.get("model")) or facts.model, as_amount(row.get("cost"))
             facts.model = facts.model or model
             key = f"{self._first_key} {number}"  # session ids repeat across machines
-            self._out.spend(Usage(key, time, model, max(prompt - read - written, 0), output, read, written, cost))
+            self._out.spend(_COUNTERS.usage(row, key, time, model, cost))
 
     def _mark_summary(self) -> None:
         if self._previous and all(piece.part is Part.INJECTED for piece in self._previous.pieces):
@@ -169,10 +162,6 @@ def _output(result: Row) -> object:
     content = value.get("content", value) if isinstance(value, dict) else value
     blocks = as_rows(content)
     return [block for block in blocks if dig(block, "annotations", "audience") != ["user"]] or content
-
-
-def _utc(value: object) -> Time:
-    return moment(f"{value.replace(' ', 'T')}Z" if isinstance(value, str) and _ZONELESS.fullmatch(value) else value)
 
 
 _FOLDERS = (

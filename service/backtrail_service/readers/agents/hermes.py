@@ -7,14 +7,14 @@ from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
-from backtrail_service.readers.shapes.chat_rows import chat_pieces
-from backtrail_service.readers.shapes.copies import outrank_equal_copies
+from backtrail_service.readers.shapes.completions import completion_pieces
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
-from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, first, unwrap
-from backtrail_service.records import Message, Part, Usage
+from backtrail_service.readers.values import Row, as_amount, as_name, as_row, as_rows, as_text, first, unwrap
+from backtrail_service.records import Message, Part
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("memory-context", "system-reminder")
@@ -23,7 +23,7 @@ _NOTICE = re.compile(r"\[(SYSTEM|System|System note|IMPORTANT): .*\]|\[ASYNC DEL
 _PARTS_MARK = "\0json:"
 _SESSION_ID = re.compile(r"\d{8}_\d{6}_[0-9a-f]+")
 _PROFILE = re.compile(r"[/\\]profiles[/\\](\w[\w-]*)([/\\]sessions)?$")
-_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_COUNTERS = Counters("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _DISTINCTIVE_LENGTH = 120
 
 
@@ -62,12 +62,8 @@ class HermesReader(DatabaseReader):
                     out.session.parent, out.session.relation = as_name(session["parent_session_id"]), relation
                 async for row in db.paged("*", "messages", "session_id = ?", [name]):
                     conversation.add(row)
-                outrank_equal_copies(out, out.session.started)
-                uncached, output, read, written = (as_count(session.get(counter)) for counter in _COUNTERS)
                 cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
-                out.spend(
-                    Usage("totals", out.session.started, out.session.model, uncached, output, read, written, cost)
-                )
+                out.spend(_COUNTERS.usage(session, "totals", out.session.started, out.session.model, cost))
 
 
 class SnapshotReader(DocumentReader):
@@ -128,7 +124,7 @@ class _Conversation:
         role, content, facts = as_text(row.get("role")), row.get("content"), self._out.session
         if isinstance(content, str) and content.startswith(_PARTS_MARK):
             row = row | {"content": unwrap(content.removeprefix(_PARTS_MARK))}
-        pieces = [piece for piece in chat_pieces(row, _WRAPPERS) if piece.text or piece.tool or piece.call_id]
+        pieces = [piece for piece in completion_pieces(row, _WRAPPERS) if piece.text or piece.tool or piece.call_id]
         if role == "session_meta" or not pieces:
             return
         for piece in pieces:

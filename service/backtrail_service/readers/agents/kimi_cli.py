@@ -8,27 +8,28 @@ from dataclasses import dataclass
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
-from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.completions import completion_pieces
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest
-from backtrail_service.readers.shapes.steps import StepReader
+from backtrail_service.readers.shapes.streamed_replies import StreamedReplyReader
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, unwrap
-from backtrail_service.records import Message, Part, SessionFacts, Usage
+from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, SessionFacts
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system", "system-reminder")
 _OWN_EVENTS = ("TurnBegin", "StepBegin", "ContentPart", "ToolCall", "ToolResult", "StatusUpdate")
 _BOOKKEEPING = ("_system_prompt", "_checkpoint", "_usage")
-_COUNTERS = ("input_other", "output", "input_cache_read", "input_cache_creation")
+_COUNTERS = Counters("input_other", "output", "input_cache_read", "input_cache_creation")
 _COMPACTED = "Previous context has been compacted"
 _ROTATED = re.compile(r"context_(\d+)\.jsonl")
 _PROJECT_FOLDER = re.compile(r"[/\\_][0-9a-f]{32}[/\\]")
 
 
 @dataclass
-class WireReader(StepReader):
+class WireReader(StreamedReplyReader):
     agent = "kimi"
 
     step_line: int = 0
@@ -61,8 +62,7 @@ class WireReader(StepReader):
             self.add_result(tool_result(output, payload.get("tool_call_id")), time, line, out)
         elif kind == "StatusUpdate":
             key = f"{self.step_line} {payload.get('message_id') or (time, line)}"
-            uncached, output, read, written = (as_count(dig(payload, "token_usage", name)) for name in _COUNTERS)
-            out.spend(Usage(key, moment(time), "", uncached, output, read, written, copyable=True))
+            out.spend(_COUNTERS.usage(payload.get("token_usage"), key, moment(time), "", copyable=True))
         elif kind in ("TurnEnd", "StepInterrupted"):
             self.end_turn(time, line, out)
         elif row.get("type") == "metadata":
@@ -101,7 +101,7 @@ class ContextReader(DocumentReader):
         occurrences = Occurrences()
         for line, row in rows:
             role = as_text(row.get("role"))
-            if role and not role.startswith("_") and (pieces := chat_pieces(row, _WRAPPERS)):
+            if role and not role.startswith("_") and (pieces := completion_pieces(row, _WRAPPERS)):
                 if _COMPACTED in pieces[0].text[:80]:
                     pieces = content_pieces(row.get("content"), Part.SUMMARY)
                 out.add(Message(occurrences.key(content_digest(role, pieces)), role, log.modified, pieces, line))

@@ -6,25 +6,26 @@ from dataclasses import dataclass, field
 from backtrail_service.readers.base import Agent
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
-from backtrail_service.readers.shapes.chat_rows import chat_pieces
+from backtrail_service.readers.shapes.completions import completion_pieces
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import content_digest, digest
-from backtrail_service.readers.shapes.steps import StepReader
+from backtrail_service.readers.shapes.streamed_replies import StreamedReplyReader
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_text, dig, first
-from backtrail_service.records import Part, Piece, Usage
+from backtrail_service.readers.values import Row, as_name, as_row, as_text, dig, first
+from backtrail_service.records import Part, Piece
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system-reminder", "git-context")
 _OWN_ROW_TYPES = ("turn.prompt", "context.append_message", "context.append_loop_event", "config.update")
-_COUNTERS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
+_COUNTERS = Counters("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 _MAIN = "main"
 _AWAITED_REPEATS = 16
 
 
 @dataclass
-class KimiCodeReader(StepReader):
+class KimiCodeReader(StreamedReplyReader):
     agent = "kimi"
 
     awaited: list[str] = field(default_factory=list)
@@ -106,7 +107,7 @@ class KimiCodeReader(StepReader):
     def _context(self, message: Row, time: object, line: int, out: Transcript) -> None:
         role, content = as_text(message.get("role")), message.get("content")
         if role != "user":
-            self.add_whole(role, chat_pieces(message), time, line, out)
+            self.add_whole(role, completion_pieces(message), time, line, out)
         elif (repeated := _prompt_digest(content)) in self.awaited:
             self.awaited.remove(repeated)
         else:
@@ -121,13 +122,13 @@ class KimiCodeReader(StepReader):
 
     def _spend(self, holder: Row, is_record: bool, time: object, line: int, out: Transcript) -> None:
         """A step's usage is repeated as a record, but a compaction's is only a record."""
-        uncached, output, read, written = counts = [as_count(dig(holder, "usage", name)) for name in _COUNTERS]
+        counts = _COUNTERS.values(holder.get("usage"))
         if self.unpaired_usage == f"{not is_record} {counts}":
             self.unpaired_usage = ""
             return
         self.unpaired_usage = f"{is_record} {counts}"
         model = self.model or as_text(holder.get("model"))
-        out.spend(Usage(f"{time} {line}", moment(time), model, uncached, output, read, written, copyable=True))
+        out.spend(_COUNTERS.usage(holder.get("usage"), f"{time} {line}", moment(time), model, copyable=True))
 
 
 def _is_in_place(log: Log) -> bool:

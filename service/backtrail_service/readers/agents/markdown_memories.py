@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from backtrail_service.readers.base import Agent
+from backtrail_service.readers.places import project_folders
 from backtrail_service.readers.shapes.memory_pages import MemoryPageReader, memory_root
 from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.places import project_folders
 
 _CONFIG_FOLDERS = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Support", "$APPDATA", "~/AppData/Roaming")
 

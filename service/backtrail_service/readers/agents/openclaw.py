@@ -8,11 +8,11 @@ from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
-from backtrail_service.readers.shapes.digest import digest
-from backtrail_service.readers.shapes.packed_rows import packed_rows
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.packed_cells import packed_object, packed_rows
 from backtrail_service.readers.shapes.pi_records import PiRecordReader
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_row, as_text, dig, first, unwrap
+from backtrail_service.readers.values import Row, as_text, dig, first
 from backtrail_service.records import Part, Piece
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Root
@@ -105,7 +105,7 @@ class AgentDatabaseReader(DatabaseReader):
             await self._one(_REWRITES, "*", "session_id = ?", session_id),
             await self._one(_ARCHIVES, "count(*)", "session_id = ?", session_id),
         ]
-        fingerprint = digest(str([title, window, marks]))
+        fingerprint = digest([title, window, marks])
         if log.is_current(session_id, fingerprint):
             return
         with log.transcript(session_id, fingerprint) as out:
@@ -136,10 +136,7 @@ class AgentDatabaseReader(DatabaseReader):
                 for record in packed_rows(archive["archive_blob"]):
                     yield record
         async for event in self._db.paged("*", "transcript_events", "session_id = ?", (session_id,), key="seq"):
-            if event["event_json"] is None:
-                yield next(packed_rows(event.get("event_zstd")), None)
-            else:
-                yield as_row(unwrap(event["event_json"])) or None
+            yield packed_object(event["event_json"] or event.get("event_zstd"))
 
     async def _one(self, table: str, columns: str, where: str, *parameters: object) -> Row:
         """Empty if there is no such row, or this schema has no such table."""

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from backtrail_service.readers.agent_settings import configured_place
 from backtrail_service.readers.base import Agent
+from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.pi_records import PiRecordReader
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Layout, Root
@@ -19,7 +19,7 @@ class PiReader(PiRecordReader):
 
 def _configured_sessions(caller: Caller) -> Iterator[str]:
     home = caller.variable_path("PI_CODING_AGENT_DIR") or caller.absolute("~/.pi/agent")
-    yield configured_place(caller, os.path.join(home, "settings.json"), "sessionDir")
+    yield configured_folder(caller, os.path.join(home, "settings.json"), "sessionDir", base=caller.cwd)
 
 
 AGENT = Agent(

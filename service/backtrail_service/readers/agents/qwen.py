@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from backtrail_service.readers.agent_settings import configured_place
-from backtrail_service.readers.base import Agent, DocumentReader, LineReader
+from backtrail_service.readers.base import Agent, LineReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.digest import digest
-from backtrail_service.readers.shapes.gemini_chat import Chat, writer_of_document
-from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, is_final_answer, part_pieces, prompt_pieces
+from backtrail_service.readers.places import configured_folder
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.gemini_chat import WholeChatReader
+from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig
@@ -95,10 +96,11 @@ class QwenReader(LineReader):
     def _reply(self, row: Row, pieces: list[Piece], line: int, out: Transcript) -> None:
         message = _message(row, line, "assistant", pieces)
         self.model = message.model = as_text(row.get("model")) or self.model
+        is_answer = is_final_answer("assistant", pieces)
         if self.is_subagent:
-            self.last_answer = {"key": message.key, "time": row.get("timestamp")} if is_final_answer(pieces) else {}
+            self.last_answer = {"key": message.key, "time": row.get("timestamp")} if is_answer else {}
         else:
-            message.ends_turn = is_final_answer(pieces)
+            message.ends_turn = is_answer
         out.add(message)
         if usage := as_row(row.get("usageMetadata")):
             counters = [as_count(usage.get(name)) for name in _REPLY_COUNTERS]
@@ -110,8 +112,7 @@ class QwenReader(LineReader):
     def _end_subagent_turn(self, out: Transcript) -> None:
         if answer := self.last_answer:
             self.last_answer = {}
-            key, time = f"end {answer['key']}", moment(answer["time"])
-            out.add(Message(key, "assistant", time, [], counted=False, ends_turn=True))
+            out.add(turn_end(f"end {answer['key']}", moment(answer["time"])))
 
     def _system(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
         subtype, session = row.get("subtype"), out.session
@@ -157,25 +158,13 @@ def _usage(key: str, message: Message, model: str, counters: list[int]) -> Usage
     return Usage(key, message.time, model, max(prompt - cached, 0), output, cached, copyable=message.copyable)
 
 
-class WholeChatReader(DocumentReader):
-    """The first releases wrote Gemini CLI's document."""
-
+class QwenChatReader(WholeChatReader):
     agent = "qwen"
-    files = ("*.json",)
-
-    @classmethod
-    def claims(cls, log: Log) -> bool:
-        return writer_of_document(log) == cls.agent
-
-    def read(self, log: Log) -> None:
-        chat = Chat(log)
-        chat.read_whole(log.json)
-        chat.finish("qwen")
 
 
 def _configured_projects(caller: Caller) -> Iterator[str]:
     settings = os.path.join(caller.variable_path("QWEN_HOME") or caller.absolute("~/.qwen"), "settings.json")
-    if folder := configured_place(caller, settings, "advanced", "runtimeOutputDir"):
+    if folder := configured_folder(caller, settings, "advanced", "runtimeOutputDir", base=caller.cwd):
         yield f"{folder}/projects"
 
 
@@ -201,5 +190,5 @@ AGENT = Agent(
             agent="qwen",
         ),
     ),
-    readers=(QwenReader, WholeChatReader),
+    readers=(QwenReader, QwenChatReader),
 )

@@ -7,12 +7,12 @@ from functools import partial
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.places import configured_folder, project_folders
 from backtrail_service.readers.shapes.memory_pages import MemoryPageReader, memory_root
 from backtrail_service.readers.times import moment
 from backtrail_service.records import SessionFacts
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Layout
-from backtrail_service.sources.places import configured_folder, project_folders
 
 _FOLDERS = {
     "facts": ("facts",),

@@ -1,23 +1,22 @@
 """Zed: one database, in which each thread is a JSON document that is replaced on every save."""
 
-import zstandard
-
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database, quoted
-from backtrail_service.readers.log import LARGEST_DOCUMENT, Log
+from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
+from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import digest
-from backtrail_service.readers.shapes.replies import is_final_answer
+from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, dig, first, parse, unwrap
-from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.records import Message, Part, Piece, SessionFacts
 from backtrail_service.sources.model import Root
 
 _KNOWN_VERSIONS = (None, "0.1.0", "0.2.0", "0.3.0")
-_COUNTERS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_CHUNK = 1 << 20
+_COUNTERS = Counters("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class ZedReader(DatabaseReader):
@@ -34,9 +33,7 @@ class ZedReader(DatabaseReader):
             if log.is_current(name, fingerprint):
                 continue
             for stored in await db.rows("SELECT CAST(data AS BLOB) AS data FROM threads WHERE id = ?", row["id"]):
-                try:
-                    thread = _decode(row["data_type"], stored["data"] or b"")
-                except (ValueError, zstandard.ZstdError):
+                if (thread := packed_object(stored["data"])) is None:
                     log.slots.add(name)  # what was read of it before stays
                     log.invalid += 1
                     log.report(f"thread {name} is damaged, too large, or in an encoding that is not known")
@@ -49,17 +46,6 @@ class ZedReader(DatabaseReader):
                 with log.transcript(name, fingerprint) as out:
                     _describe(row, thread, out.session)
                     _read_thread(thread, out)
-
-
-def _decode(data_type: object, data: bytes) -> Row:
-    if data_type == "zstd":  # a frame need not declare its size
-        stream, whole = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True), bytearray()
-        while len(whole) <= LARGEST_DOCUMENT and (chunk := stream.read(_CHUNK)):
-            whole += chunk
-        data = bytes(whole)
-    if not isinstance(thread := parse(data), dict):
-        raise ValueError("a thread is an object")
-    return thread
 
 
 def _describe(row: Row, thread: Row, session: SessionFacts) -> None:
@@ -94,8 +80,7 @@ def _read_thread(thread: Row, out: Transcript) -> None:
     requests = as_rows(list(by_request.values()) if isinstance(by_request, dict) else by_request)
     total = as_row(thread.get("cumulative_token_usage"))
     for number, counts in enumerate([total] if any(total.values()) else requests):
-        uncached, output, read, written = (as_count(counts.get(name)) for name in _COUNTERS)
-        out.spend(Usage(str(number), time, model, uncached, output, read, written))
+        out.spend(_COUNTERS.usage(counts, str(number), time, model))
 
 
 def _tagged(message: Row) -> tuple[str, list[Piece]]:

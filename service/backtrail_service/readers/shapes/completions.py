@@ -1,22 +1,31 @@
-"""A message as the Chat Completions API has it."""
+"""A message of the chat completions API, with calls and reasoning beside its content."""
 
-from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
-from backtrail_service.readers.values import Row, as_row, as_rows, first
+from backtrail_service.readers.values import Row, as_row, as_rows, as_text, first, unwrap
 from backtrail_service.records import INJECTING_ROLES, Part, Piece
 
 
-def completion_pieces(message: Row, wrappers: Wrappers | None = None) -> list[Piece]:
-    """`wrappers` applies to what the user said."""
-    role, content = message.get("role"), message.get("content")
+def completion_pieces(row: Row, wrappers: Wrappers | None = None) -> list[Piece]:
+    """`wrappers` applies to the user's text."""
+    role, content = row.get("role"), row.get("content")
     if role == "tool":
-        return [tool_result(content, first(message, "tool_call_id", "toolCallId"))]
-    if role in INJECTING_ROLES:
-        return content_pieces(content, Part.INJECTED)
-    calls = map(function_call, as_rows(first(message, "tool_calls", "toolCalls")))
-    return [*content_pieces(content, wrappers=wrappers if role == "user" else None), *calls]
+        return [tool_result(content, first(row, "tool_call_id", "toolCallId"), first(row, "tool_name", "name"))]
+    part = Part.INJECTED if role in INJECTING_ROLES else Part.MESSAGE
+    pieces = [Piece(Part.REASONING, _reasoning(row))]
+    pieces += content_pieces(content, part, wrappers if role == "user" else None)
+    pieces += map(function_call, as_rows(unwrap(first(row, "tool_calls", "toolCalls"))))
+    return join_text(pieces)
 
 
 def function_call(call: Row) -> Piece:
-    function = as_row(call.get("function"))
+    function = as_row(call.get("function")) or call
     return tool_call(function.get("name"), function.get("arguments"), call.get("id"))
+
+
+def _reasoning(row: Row) -> str:
+    """The three fields mostly repeat one another."""
+    thoughts = [as_text(row.get(name)) for name in ("reasoning", "reasoning_content")]
+    if not any(thoughts):
+        thoughts = [as_text(first(each, "text", "summary")) for each in as_rows(unwrap(row.get("reasoning_details")))]
+    return "\n".join(dict.fromkeys(filter(None, thoughts)))

@@ -4,10 +4,7 @@ These share no message ids. So all three are cut into the same units and keyed b
 store then shows the fullest form and takes the others for its copies.
 """
 
-from collections import Counter
-
-from xxhash import xxh3_64_hexdigest
-
+from backtrail_service.readers.shapes.digests import Occurrences, digest
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.records import Message, Part, Piece, Time
 
@@ -17,20 +14,20 @@ _REDACTED = "[REDACTED]"  # stands in a transcript for reasoning that was withhe
 class Turns:
     def __init__(self, out: Transcript) -> None:
         self._out = out
-        self._seen: Counter[str] = Counter()
+        self._occurrences = Occurrences()
         self._turn = ""
         self._last_reply: Message | None = None
 
     def add_instructions(self, pieces: list[Piece], time: Time) -> None:
-        self._out.add(Message(self._numbered("system"), "system", time, pieces, counted=False))
+        self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
 
     def add_prompt(self, pieces: list[Piece], time: Time, line: int = 0) -> None:
         said = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
         if said:
             self.end_turn()
-            self._turn = self._numbered(f"asked {_digest(said)}")
+            self._turn = self._occurrences.key(f"asked {_spaceless_digest(said)}")
         if pieces:
-            key = self._turn if said else self._numbered(f"{self._turn} context")
+            key = self._turn if said else self._occurrences.key(f"{self._turn} context")
             self._out.add(Message(key, "user", time, pieces, line))
 
     def add_reply(self, pieces: list[Piece], time: Time, line: int = 0, model: str = "") -> None:
@@ -42,7 +39,7 @@ class Turns:
         for piece in pieces:
             # Each form names tools and their arguments in its own way, so only their order tells.
             is_tool = piece.part in (Part.TOOL_CALL, Part.TOOL_RESULT)
-            key = self._numbered(f"{self._turn} {piece.part} {'' if is_tool else _digest(piece.text)}")
+            key = self._occurrences.key(f"{self._turn} {piece.part} {'' if is_tool else _spaceless_digest(piece.text)}")
             self._last_reply = Message(key, "assistant", time, [piece], line, model, counted=piece is counted)
             self._out.add(self._last_reply)
 
@@ -52,14 +49,10 @@ class Turns:
             self._out.add(self._last_reply)
         self._last_reply = None
 
-    def _numbered(self, name: str) -> str:
-        self._seen[name] += 1
-        return f"{name} {self._seen[name]}"
-
 
 def model_name(name: object) -> str:
     return name if isinstance(name, str) and name != "default" else ""
 
 
-def _digest(text: str) -> str:
-    return xxh3_64_hexdigest("".join(text.split()).encode(errors="replace"))
+def _spaceless_digest(text: str) -> str:
+    return digest("".join(text.split()))

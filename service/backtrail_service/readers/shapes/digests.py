@@ -9,7 +9,8 @@ from backtrail_service.records import Part, Piece
 
 
 def digest(*values: object) -> str:
-    return xxhash.xxh3_64_hexdigest(ascii(values).encode())
+    text = "\0".join(value if isinstance(value, str) else repr(value) for value in values)
+    return xxhash.xxh3_64_hexdigest(text.encode(errors="surrogatepass"))
 
 
 def content_digest(role: str, pieces: Iterable[Piece]) -> str:

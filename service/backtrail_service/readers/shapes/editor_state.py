@@ -5,12 +5,11 @@ It also holds sign-in state, so only named keys are read.
 
 from collections.abc import Callable
 
-from xxhash import xxh3_64_hexdigest
-
 from backtrail_service.readers.base import DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.chat_requests import read_chat
+from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editors import workspace_folder
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -62,14 +61,10 @@ def starts_with(column: str, prefix: str) -> str:
     return f"{column} >= {prefix} AND {column} < {prefix} || char(1114111)"
 
 
-def fingerprint_of(*values: object) -> str:
-    return xxh3_64_hexdigest(repr(values).encode())
-
-
 def read_if_changed(name: str, chat: Row, log: Log, read: Callable[[Row, Log, Transcript], None]) -> None:
     """For a session that shares one value with others, in a file that changes with every click."""
     cwd = workspace_folder(log)
-    fingerprint = fingerprint_of(chat, cwd)
+    fingerprint = digest(chat, cwd)
     if name not in log.slots and not log.is_current(name, fingerprint):
         with log.transcript(name, fingerprint) as out:
             out.session.cwd = cwd

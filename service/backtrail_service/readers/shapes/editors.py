@@ -1,14 +1,14 @@
 """Where VS Code and its forks keep their data, and how they name folders."""
 
 import glob
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.values import as_row, as_text, decode, first, parse
+from backtrail_service.readers.places import settings_text
+from backtrail_service.readers.values import as_row, as_text, first, parse
 from backtrail_service.sources.caller import Caller
 
 _APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support", "$XDG_CONFIG_HOME", "$APPDATA")
@@ -30,8 +30,10 @@ def extension_places(extension: str) -> tuple[str, ...]:
 
 
 def uri_path(uri: object) -> str:
-    """The path of a URI that is written out, or taken apart into an object."""
-    path = as_text(first(as_row(uri), "fsPath", "path")) or unquote(_URI_START.sub("", as_text(uri)))
+    """The path of a URI that is written out, or taken apart into an object. A plain path stays as it is."""
+    path = as_text(first(as_row(uri), "fsPath", "path") or uri)
+    if start := _URI_START.match(path):
+        path = unquote(path[start.end() :])
     return _SLASH_BEFORE_DRIVE.sub("", path)
 
 
@@ -49,6 +51,5 @@ def moved_storage(extension: str, setting: str, end: str, caller: Caller) -> Ite
     for place in filter(None, map(caller.expand, extension_places(extension))):
         for storage in glob.glob(place, include_hidden=True):
             settings = Path(storage).parent.parent / "settings.json"
-            is_readable = settings.is_file() and os.access(settings, os.R_OK)
-            if is_readable and (found := assignment.search(decode(settings.read_bytes()))):
+            if found := assignment.search(settings_text(str(settings))):
                 yield f"{glob.escape(caller.absolute(parse(found[1])))}/{end}"

@@ -3,9 +3,11 @@
 import hashlib
 import os
 
+from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.gemini_parts import is_final_answer, part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, unwrap
 from backtrail_service.records import Message, Part, Piece, Usage
@@ -18,13 +20,23 @@ _Entries = dict[str, tuple[int, Row]]
 """Each message and its first line, by id."""
 
 
-def writer_of_document(log: Log) -> str:
-    """`gemini` or `qwen`, whose first releases wrote the same document; empty if the file is no chat."""
-    chat = as_row(log.json)
-    if not ({"sessionId", "projectHash"} <= chat.keys() and isinstance(chat.get("messages"), list)):
-        return ""
-    has_qwen_reply = any(message.get("type") == "qwen" for message in as_rows(chat["messages"]))
-    return "qwen" if has_qwen_reply or ".qwen" in log.path.split(os.sep) else "gemini"
+class WholeChatReader(DocumentReader):
+    """The document that the first releases of both Gemini CLI and Qwen Code wrote."""
+
+    files = ("*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        chat = as_row(log.json)
+        if not ({"sessionId", "projectHash"} <= chat.keys() and isinstance(chat.get("messages"), list)):
+            return False
+        has_qwen_reply = any(message.get("type") == "qwen" for message in as_rows(chat["messages"]))
+        return cls.agent == ("qwen" if has_qwen_reply or ".qwen" in log.path.split(os.sep) else "gemini")
+
+    def read(self, log: Log) -> None:
+        chat = Chat(log)
+        chat.read_whole(log.json)
+        chat.finish(self.agent)
 
 
 class Chat:
@@ -128,7 +140,7 @@ class Chat:
         if kind in _REPLY_TYPES:
             shown.update(piece.call_id or piece.text for piece in pieces if piece.part is Part.TOOL_RESULT)
             message.role, message.model = "assistant", as_text(row.get("model"))
-            message.ends_turn = is_final_answer(pieces) and self._out.session.relation != "subagent"
+            message.ends_turn = is_final_answer("assistant", pieces) and self._out.session.relation != "subagent"
             message.ends_turn |= any(piece.tool == "complete_task" for piece in pieces)
         elif kind in _NOTICE_TYPES:
             message.role, message.counted = "system", False

@@ -42,12 +42,6 @@ def prompt_pieces(content: object) -> list[Piece]:
     return join_text(pieces)
 
 
-def is_final_answer(pieces: list[Piece]) -> bool:
-    """No stop reason is logged, but a reply that calls no tool hands the turn back."""
-    parts = {piece.part for piece in pieces}
-    return Part.MESSAGE in parts and Part.TOOL_CALL not in parts
-
-
 def _listed(content: object) -> list[Row]:
     parts = content if isinstance(content, list) else [content]
     return [{"text": part} if isinstance(part, str) else as_row(part) for part in parts]

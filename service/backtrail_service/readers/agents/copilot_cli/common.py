@@ -4,7 +4,7 @@ import os
 
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
-from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.records import SessionFacts, Time, Usage
 
 WRAPPERS = Wrappers("current_datetime", "reminder", "system_notification", "skill-context")

@@ -15,7 +15,7 @@ from backtrail_service.readers.agents.copilot_cli.common import (
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.digest import digest
+from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript

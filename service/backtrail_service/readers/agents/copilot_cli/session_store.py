@@ -13,11 +13,11 @@ from backtrail_service.readers.base import DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.digest import digest
-from backtrail_service.readers.times import moment
+from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.sql_times import utc_moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_text
-from backtrail_service.records import Message, Time
+from backtrail_service.records import Message
 
 _STORED_COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
@@ -39,7 +39,7 @@ class SessionStoreReader(DatabaseReader):
             log.slots.add(session_id)
             if session_id not in logged:
                 turns = await db.rows("SELECT * FROM turns WHERE session_id = ? ORDER BY turn_index", session_id)
-                fingerprint = digest(str([session, turns]))
+                fingerprint = digest([session, turns])
                 if turns and not log.is_current(session_id, fingerprint):
                     with log.transcript(session_id, fingerprint) as out:
                         _add_stored(session, turns, out)
@@ -50,11 +50,15 @@ def _add_stored(stored: Row, turns: list[Row], out: Transcript) -> None:
     session = out.session
     identify(session, out.slot)
     session.title, session.cwd, session.branch = (as_text(stored.get(name)) for name in ("summary", "cwd", "branch"))
-    session.started = _utc(stored.get("created_at"))
+    session.started = utc_moment(stored.get("created_at"))
     for number, turn in enumerate(turns, 1):
         for role, column in (("user", "user_message"), ("assistant", "assistant_response")):
             if text := as_text(turn[column]):
-                key, time, pieces = turn_key(number, role, text), _utc(turn.get("timestamp")), content_pieces(text)
+                key, time, pieces = (
+                    turn_key(number, role, text),
+                    utc_moment(turn.get("timestamp")),
+                    content_pieces(text),
+                )
                 out.add(Message(key, role, time, pieces, copyable=True, ends_turn=role == "assistant"))
 
 
@@ -66,10 +70,4 @@ async def _spend_stored(db: Database, out: Transcript) -> None:
             number = 0 if request.get("initiator") == "compaction" else next(replies)
             counters = [as_count(request.get(name)) for name in _STORED_COUNTERS]
             out.session.model = model = as_text(request.get("model"))
-            out.spend(usage_of(request_key(number, counters), _utc(request.get("created_at")), model, counters))
-
-
-def _utc(value: object) -> Time:
-    """SQLite's own default for a time is in UTC, and does not say so."""
-    text = as_text(value)
-    return moment(f"{text.replace(' ', 'T')}Z" if len(text) == len("0000-00-00 00:00:00") else value)
+            out.spend(usage_of(request_key(number, counters), utc_moment(request.get("created_at")), model, counters))

@@ -15,7 +15,7 @@ _KNOWN_PROTOCOL = "1"
 
 
 @dataclass
-class StepReader(LineReader, ABC):
+class StreamedReplyReader(LineReader, ABC):
     """Gathers the fragments of one model request into one message.
 
     A fork copies rows as they are, so a row's time and line are its key.

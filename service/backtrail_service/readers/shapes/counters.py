@@ -1,0 +1,31 @@
+"""Token counts, which most logs keep as four members of one object."""
+
+from dataclasses import dataclass
+
+from backtrail_service.readers.values import as_count, as_row
+from backtrail_service.records import Time, Usage
+
+
+@dataclass(frozen=True)
+class Counters:
+    """The names that one agent gives them."""
+
+    sent: str
+    received: str
+    cache_read: str
+    cache_write: str
+    sent_includes_cache: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.sent, self.received, self.cache_read, self.cache_write
+
+    def values(self, counts: object) -> list[int]:
+        return [as_count(as_row(counts).get(name)) for name in self.names]
+
+    def usage(
+        self, counts: object, key: str, time: Time, model: str, cost: float = 0.0, copyable: bool = False
+    ) -> Usage:
+        sent, received, read, written = self.values(counts)
+        uncached = max(sent - read - written, 0) if self.sent_includes_cache else sent
+        return Usage(key, time, model, uncached, received, read, written, cost, copyable)
