@@ -109,6 +109,18 @@ class Home:
     def tools(self, **options):
         return {tool.name: tool.count for tool in self.client.tools(fresh=True, **options)}
 
+    def events_of(self, name, rows, **options):
+        """The change and the text of all that a watcher is told when these rows are appended."""
+        cursor = self.client.now(fresh=True).finish().cursor
+        self.append(name, rows)
+        self.records()
+        return [(event.change, event.record.text) for event in self.client.watch(cursor=cursor, timeout=0, **options)]
+
+    def mid_turn(self, session):
+        """None where the log does not tell."""
+        (standing,) = self.client.now(sessions=session, fresh=True)
+        return standing.mid_turn if standing.HasField("mid_turn") else None
+
     def coverage(self, **options):
         call = self.client.stats(fresh=True, **options)
         call.finish()

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -191,3 +193,14 @@ def test_the_store_of_the_cli_is_read_from_its_root(home):
     assert [text for _, _, text in said(home)] == ["Dig", "command: dig", "a stone", "Dig", "Dug."]
     (each,) = home.client.sessions(fresh=True)
     assert (each.title, each.cwd, each.resume) == ("Dig", "/plot", "cursor-agent --resume c11")
+
+
+def test_a_transcript_that_grows_moves_its_guessed_times_without_telling_watchers(home):
+    name = f"{PROJECT}/agent-transcripts/t9.jsonl"
+    os.utime(home.jsonl(name, [row("user", "Weed the bed"), row("assistant", "Weeding")]), (10**9, 10**9))
+    assert len(home.search("weed", until="2002-01-01")) == 2
+    assert home.events_of(name, [row("assistant", "Weeded")]) == [("added", "Weeded")]
+    assert (len(home.search("weed", since="2002-01-01")), home.search("weed", until="2002-01-01")) == (3, [])
+    fresh = shutil.copytree(home.path / ".cursor", home.path / "copy")
+    assert home.stats().totals == home.stats(paths=fresh).totals
+    assert [record.time for record in home.records()] == [record.time for record in home.records(paths=fresh)]

@@ -1,6 +1,7 @@
 """Merging what was read of a session into what is stored of it.
 
 A record that is unchanged keeps its row, and with it its change number. A changed one gets a new row.
+A time that was only guessed, as from the file's last change, is corrected in place and is no news to watchers.
 """
 
 from collections import defaultdict
@@ -10,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from backtrail_service.store.batch import CONTENT_COLUMNS, POSITION_COLUMNS, USAGE_COLUMNS, RecordRow, UsageRow
+from backtrail_service.store.schema import Flag
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.transaction import Transaction
@@ -17,6 +19,7 @@ from backtrail_service.store.transaction import Transaction
 _KEY, _PLACE, _LINE, _BLOCK = map(POSITION_COLUMNS.index, ("key", "place", "line", "block"))
 _CONTENT = len(POSITION_COLUMNS)
 _PART = _CONTENT + CONTENT_COLUMNS.index("part")
+_TIME, _INSTANT, _FLAGS = map(CONTENT_COLUMNS.index, ("time", "instant", "flags"))
 _TOKENS_OUT = USAGE_COLUMNS.index("tokens_out")
 _COLUMN_COUNT = _CONTENT + len(CONTENT_COLUMNS)
 _MARKS = [f"?{n}" for n in range(4, 4 + _COLUMN_COUNT)]
@@ -42,7 +45,8 @@ class Upserts:
         self._first_change = transaction.change
         self._first_block = transaction.block
         self._new_sessions: list[int] = []
-        self._shrunk: set[int] = set()
+        self._miscounted: set[int] = set()
+        """Sessions whose tallies cannot be brought up to date by adding."""
 
     def fill(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> None:
         """For a session that has nothing stored yet."""
@@ -61,7 +65,7 @@ class Upserts:
         """Remove what the last reading from the start did not see."""
         unseen = f"r.session = {session.id:d} AND r.epoch < {session.epoch:d}"
         if self._tx.delete_records(unseen):
-            self._shrunk.add(session.id)
+            self._miscounted.add(session.id)
         if self._db.execute(f"DELETE FROM usage AS r WHERE {unseen}").rowcount:
             SPENDING.rebuild(self._db, session.id)
         session.unswept = False
@@ -74,7 +78,7 @@ class Upserts:
         self._tally_new_sessions()
         for tally in (ACTIVITY, TOOL_USES):
             tally.add(self._db, f"r.id > {self._first_change:d}")
-            for session in self._shrunk:
+            for session in self._miscounted:
                 tally.rebuild(self._db, session)
 
     def _tally_new_sessions(self) -> None:
@@ -94,7 +98,7 @@ class Upserts:
             WHERE session = {session.id:d} AND key IN {listed({row[_KEY] for row in records})} ORDER BY key, piece
         """):
             stored[key].append(tuple(row))
-        kept, moves, added = [], [], []
+        kept, moves, retimed, added = [], [], [], []
         replaced: list[int] = []
         removed: list[int] = []
         for key, group in groupby(records, itemgetter(_KEY)):
@@ -108,6 +112,9 @@ class Upserts:
                 if piece < len(old) and old[piece][5:] == row[_CONTENT:]:
                     kept.append(row)
                     moves.append((session.epoch, place, line, old[piece][0]))
+                elif piece < len(old) and _differ_in_guess_alone(old[piece][5:], row[_CONTENT:]):
+                    retimed.append((old[piece][0], row))
+                    moves.append((session.epoch, place, line, old[piece][0]))
                 else:
                     first = old[piece][4] if piece < len(old) else 0
                     (removed if first and not row[_PART] else replaced).extend(
@@ -117,11 +124,24 @@ class Upserts:
             removed += [before[0] for before in old[len(rows) :]]
         self.skip(kept)
         self._db.executemany("UPDATE records SET epoch = ?, place = ?, line = ? WHERE id = ?", moves)
+        if retimed:
+            self._retime(session, retimed)
         if replaced or removed:
             self._tx.delete_records(f"r.id IN {listed(replaced)}", announce=False)
             self._tx.delete_records(f"r.id IN {listed(removed)}")
-            self._shrunk.add(session.id)
+            self._miscounted.add(session.id)
         self._insert(session, [(change, session.id, *row) for change, row in enumerate(added, self._tx.change + 1)])
+
+    def _retime(self, session: StoredSession, rows: list[tuple[int, RecordRow]]) -> None:
+        """Their text moves to the batch's blocks, whose bounds hold the new times."""
+        left = f"SELECT block FROM records WHERE id IN {listed(number for number, _ in rows)}"
+        self._tx.mark_stale({block for (block,) in self._db.execute(left)})
+        self._db.executemany(
+            f"UPDATE records SET block = iif(?1, ?1 + {self._first_block:d}, 0), start = ?2, time = ?3, instant = ?4"
+            " WHERE id = ?5",
+            [(*row[_BLOCK:_CONTENT], row[_CONTENT + _TIME], row[_CONTENT + _INSTANT], number) for number, row in rows],
+        )
+        self._miscounted.add(session.id)
 
     def _merge_usage(self, session: StoredSession, usage: list[UsageRow]) -> None:
         if not usage:
@@ -135,3 +155,9 @@ class Upserts:
         self._db.executemany(_INSERT_USAGE, rows)
         SPENDING.add(self._db, these)
         self._db.execute("DELETE FROM spending WHERE session = ? AND requests = 0", (session.id,))
+
+
+def _differ_in_guess_alone(old: tuple[Any, ...], new: tuple[Any, ...]) -> bool:
+    """Both are in the order of CONTENT_COLUMNS."""
+    others = (pair for column, pair in enumerate(zip(old, new, strict=True)) if column not in (_TIME, _INSTANT))
+    return bool(new[_FLAGS] & Flag.TIME_GUESSED) and all(before == now for before, now in others)

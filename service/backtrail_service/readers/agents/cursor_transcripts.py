@@ -24,7 +24,7 @@ _ARGUMENT = re.compile(r"^ {1,4}(\w+): ?", re.MULTILINE)
 
 
 class TranscriptReader(DocumentReader):
-    """Its messages take their time from the file, so all of them change when it grows."""
+    """Its messages take their time from the file, so all of them move when it grows."""
 
     agent = "cursor"
     files = ("*.{jsonl,txt}",)
