@@ -89,3 +89,11 @@ def test_a_moved_file_is_named_when_resuming(home, monkeypatch):
     monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(path))
     session = home.sessions()["2026-03-03 09:00:00"]
     assert (session.cwd, session.resume) == ("", f"aider --restore-chat-history --chat-history-file {path}")
+
+
+def test_a_turn_ends_once_and_a_command_awaits_no_reply(home):
+    home.write(HISTORY, "# aider chat started at 2026-03-05 09:00:00\n\n#### Dry hop it  \n")
+    assert home.mid_turn("2026-03-05") is True
+    for text, ends in (("\nDone.\n\n", 1), ("> Applied edit to hops.py  \n", 0), ("\n#### /exit  \n", 1)):
+        assert len(home.events_of(HISTORY, text.encode(), turn_ends=True)) == ends
+        assert home.mid_turn("2026-03-05") is False

@@ -105,3 +105,18 @@ def test_the_first_format_and_an_unknown_one(home, monkeypatch):
     rows[0]["data"]["version"] = 2
     home.jsonl("moved/session-state/h7.jsonl", rows)
     assert home.skipped() == {"h7.jsonl": "has the unknown format version 2, so parts of it may be missing"}
+
+
+def test_an_abort_ends_the_turn_unless_it_is_a_sub_agents(home):
+    log, (*before, abort) = f"{FOLDER}/k9/events.jsonl", events("k9", *TURN[:5], ("abort", {}))
+    home.jsonl(log, before)
+    assert home.events_of(log, [abort | {"id": "inner", "agentId": "scout"}], turn_ends=True) == []
+    assert home.mid_turn("k9") is True
+    assert home.events_of(log, [abort], turn_ends=True) == [("added", "")]
+    assert home.mid_turn("k9") is False
+
+
+def test_a_store_that_only_repeats_the_logs_is_no_fault(home):
+    home.jsonl(f"{FOLDER}/k8/events.jsonl", events("k8", *TURN))
+    home.database(".copilot/session-store.db", STORE, sessions=[("k8", "", "", "")], turns=[("k8", 0, "When?", "Six")])
+    assert [check for check in home.client.diagnose() if check.status in ("fault", "warning")] == []

@@ -110,3 +110,17 @@ def test_the_database_backend(home):
     path = home.database("dsh.db", SCHEMA, sessions=[("d6", 0, START_MS, "/work/forge", None, 1)], events=rows)
     assert [text for _, _, text in home.said(paths=path) if text] == ["Rivet", "Cherry red"]
     assert (home.sessions(paths=path)["d6"].agent, home.skipped(paths=path)) == ("dsh", {})
+
+
+def test_a_turn_ends_at_its_event_and_an_echo_pointer_opens(home):
+    log = f"{FOLDER}/d9/session.jsonl.zstd"
+    home.write(log, frames([header("d9")], [prompt(4, "Quench it"), reply(9, 1, text("In oil"))]))
+    assert home.mid_turn("d9") is not False
+    assert home.events_of(log, frames([event("turn/end", 10, turn=1)]), turn_ends=True) == [("added", "")]
+    assert home.mid_turn("d9") is False
+    home.jsonl(
+        ".dsh/hub/index/summaries.jsonl", [{"id": "cmp-1", "session": "d9", "srcSeqs": [4, 9], "summary": "Oil"}]
+    )
+    (note,) = home.records(kinds="note")
+    opened = home.run("open", note.meta["ref"])
+    assert (opened.returncode, "Quench it" in opened.stdout, "In oil" in opened.stdout) == (0, True, False)

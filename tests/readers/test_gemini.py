@@ -82,3 +82,21 @@ def test_older_documents_and_sub_agents_under_a_moved_home(home, monkeypatch):
     assert [each.agent for each in home.client.sessions(paths="moved/.gemini", fresh=True)] == ["gemini"] * 2
     home.jsonl(f"{project}/chats/session-d.jsonl", [header("g4"), user("u", "Quinces"), user("v", "Plums")])
     assert (home.search("quinces"), home.search("plums")) == (["Quinces"], ["Plums"])
+
+
+def test_watchers_see_only_what_a_row_changes(home):
+    log, first = f"{CHATS}/session-w.jsonl", reply("r1", "Saving.", toolCalls=[CALL])
+    home.jsonl(log, [header("g9"), user("u1", "List them"), first])
+    answered = first | {"toolCalls": [CALL | {"result": [RESULT]}]}
+    assert home.events_of(log, [answered, {"$set": {"lastUpdated": at(9)}}]) == [("added", "Wrote 3 rows")]
+    resumed = {"$patch": {"updates": [{"id": "r1", "content": [{"text": "Saving."}, {"functionCall": CALL}]}]}}
+    assert home.events_of(log, [resumed, reply("r2", "Saved.")]) == [("added", "Saved.")]
+    assert home.events_of(log, [{"$rewindTo": "r2"}]) == [("removed", "")]
+
+
+def test_a_sub_agent_answers_through_a_call(home):
+    call = {"id": "c2", "name": "complete_task", "args": {"result": {"response": "Nine pears"}}}
+    home.jsonl(f"{CHATS}/g9/picker.jsonl", [header("picker"), user("u1", "Count"), reply("r1", "", toolCalls=[call])])
+    (entry,) = home.client.timeline(sessions="picker", fresh=True)
+    assert [(turn.answered.text, turn.ended) for turn in entry.turns] == [("Nine pears", True)]
+    assert (home.search("nine"), home.tools()) == (["Nine pears"], {"complete_task": 1})

@@ -167,3 +167,5 @@ def test_kilo_has_the_same_database(home, monkeypatch):
     monkeypatch.setenv("KILO_DB", str((home.path / OPENCODE).rename(home.path / "moved.db")))
     session = home.sessions(agents="kilo")["ses_k"]
     assert (session.source, session.resume, home.tokens()) == ("kilo-db", "kilo --session ses_k", (10, 7, 100, 1))
+    named = (home.path / "moved.db").rename(home.path / "kilo.db")
+    assert home.sessions(paths=named)["ses_k"].agent == "kilo"

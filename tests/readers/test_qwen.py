@@ -76,3 +76,11 @@ def test_a_folder_that_the_settings_name_and_the_first_format(home):
     chat = {"sessionId": "q5", "projectHash": "f", "messages": [{"id": "1", "type": "qwen", "content": "Oats"}]}
     home.write(".qwen/tmp/f/chats/session-q5.json", chat)
     assert sorted(home.said(agents="qwen")) == [("assistant", "message", "Oats"), ("user", "message", "Barley")]
+
+
+def test_a_sub_agents_turn_ends_when_its_status_says_so(home):
+    log = f"{PROJECT}/subagents/q1/agent-sieve"
+    home.jsonl(f"{log}.jsonl", TURN[:-1])
+    assert home.events_of(f"{log}.jsonl", TURN[-1:], turn_ends=True) == []
+    assert home.events_of(f"{log}.meta.json", [{"status": "completed"}], turn_ends=True) == [("added", "")]
+    assert home.mid_turn("agent-sieve") is False

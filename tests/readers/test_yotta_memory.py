@@ -20,11 +20,11 @@ def test_a_statement_is_read_once_and_derived_files_and_keys_never(home):
     assert (record.time, record.meta["tags"]) == ("2026-03-01", "fruit\nops")
 
 
-def test_namesakes_go_by_their_paths(home):
-    folders = ("facts", "private/ann/prefs/2026/03", "bounds")
-    for folder in folders:
+def test_later_namesakes_go_by_their_paths_whatever_the_order_of_writing(home):
+    folders = ("facts", "bounds", "private/ann/prefs/2026/03", "private/bob/prefs")
+    for count, folder in enumerate(reversed(folders), 1):
         home.write(f".yottamemory/{folder}/{NAME}.md", memory(f"Kept in {folder}"))
-    assert set(home.sessions()) == {f"{folder}/{NAME}" for folder in folders}
+        assert set(home.sessions()) == {NAME, *(f"{later}/{NAME}" for later in folders[len(folders) - count + 1 :])}
     assert home.search("kept", sessions=f"bounds/{NAME}") == ["Kept in bounds"]
 
 

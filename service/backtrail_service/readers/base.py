@@ -23,6 +23,8 @@ class Reader:
     """Native ids name one session wherever its file lies, so a moved or copied log is recognised."""
     is_index: ClassVar[bool] = False
     """It reads a layout's `indexes`, and only labels sessions."""
+    is_opaque: ClassVar[bool] = False
+    """Its files are known to be unreadable, so that getting no message from them is no fault."""
 
     @classmethod
     def is_in_place(cls, log: Log) -> bool:

@@ -71,6 +71,15 @@ def recognises(source: Source) -> bool:
     return False
 
 
+def is_opaque(path: str, source: Source) -> bool:
+    """Whether the file is of a kind that is known to be unreadable."""
+    try:
+        reader = choose_reader(Log(path, source))
+    except (OSError, sqlite3.Error, UnreadableError):
+        return False
+    return reader is not None and reader.is_opaque
+
+
 def _claim_document(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
     return next((reader for reader in asked if issubclass(reader, DocumentReader) and reader.claims(log)), None)
 

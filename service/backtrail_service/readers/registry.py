@@ -1,10 +1,13 @@
 """Every agent that backtrail knows, in order of precedence."""
 
+import logging
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from typing import NamedTuple
 
 from backtrail_service.readers.base import Agent, Reader
+from backtrail_service.records import Problem
 from backtrail_service.sources.model import Root
 
 ENTRY_POINT_GROUP = "backtrail.agents"
@@ -13,8 +16,8 @@ _MODULES = (
     "openclaw",
     "codex",
     "claude",
-    "opencode",
     "kilo_cli",
+    "opencode",
     "gemini",
     "qwen",
     "pi",
@@ -48,12 +51,32 @@ _MODULES = (
     "windsurf",
 )
 
+logger = logging.getLogger(__name__)
+
+
+class Plugins(NamedTuple):
+    agents: list[Agent]
+    failures: list[Problem]
+    """Each with its entry point in the place of a path."""
+
 
 @cache
 def agents() -> tuple[Agent, ...]:
-    built_in = (import_module(f"{__package__}.agents.{name}").AGENT for name in _MODULES)
-    own_memory = import_module("backtrail_service.memory.reader").AGENT  # lives beside the tables that it reads
-    return (*built_in, own_memory, *(plugin.load() for plugin in entry_points(group=ENTRY_POINT_GROUP)))
+    return (*_built_in(), *plugins().agents)
+
+
+@cache
+def plugins() -> Plugins:
+    """The agents that other packages add. One that fails is left out, and costs no other its logs."""
+    found = Plugins([], [])
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        try:
+            found.agents.append(_load(entry, (*_built_in(), *found.agents)))
+        except (Exception, SystemExit) as error:
+            logger.warning("the plugin %s could not be loaded", entry.name, exc_info=True)
+            reason = f"could not be loaded, so its logs are not read: {type(error).__name__}: {error}"
+            found.failures.append(Problem(f"{entry.name} = {entry.value}", reason))
+    return found
 
 
 @cache
@@ -66,3 +89,17 @@ def readers_for(root_name: str) -> tuple[type[Reader], ...]:
     """The readers of the agent that owns a root, or all of them for a path that nobody owns."""
     owners = [agent for agent in agents() if not root_name or any(root.name == root_name for root in agent.roots)]
     return tuple(reader for agent in owners for reader in agent.readers)
+
+
+def _built_in() -> tuple[Agent, ...]:
+    own_memory = "backtrail_service.memory.reader"  # lives beside the tables that it reads
+    return tuple(import_module(name).AGENT for name in (*(f"{__package__}.agents.{n}" for n in _MODULES), own_memory))
+
+
+def _load(entry: EntryPoint, others: tuple[Agent, ...]) -> Agent:
+    agent = entry.load()
+    if not isinstance(agent, Agent) or not all(issubclass(reader, Reader) for reader in agent.readers):
+        raise TypeError("the entry point must name an Agent, whose readers are subclasses of Reader")
+    if taken := {root.name for root in agent.roots} & {root.name for other in others for root in other.roots}:
+        raise ValueError(f"another agent has a root named {min(taken)}")
+    return agent

@@ -38,6 +38,7 @@ async def diagnose(
         if isinstance(error, PreconditionError):
             checks.append(Check("config", "fault", error.details.get("path", ""), str(error)))
         checks.append(Check("roots", "unknown", "nowhere", f"could not be looked at: {error}"))
+    checks += logs.check_plugins()
     checks.append(logs.check_watcher(indexer))
     checks += await asyncio.to_thread(data.check_folder, store.folder)
     checks += await store.read(data.check_store, store, deep)

@@ -14,6 +14,7 @@ from backtrail_service.ingest.tracked import TrackedSource
 from backtrail_service.query.doctor.check import Check, counted
 from backtrail_service.query.scope import View
 from backtrail_service.readers import registry
+from backtrail_service.readers.choice import is_opaque
 from backtrail_service.sources.known import places_of
 from backtrail_service.sources.listing import holds_logs, side_stamp
 from backtrail_service.sources.model import Source
@@ -45,6 +46,11 @@ def check_watcher(indexer: Indexer) -> Check:
     return Check("watcher", "ok", "file events", f"watching {counted(watcher.folder_count, 'folder')}")
 
 
+def check_plugins() -> Iterator[Check]:
+    for name, failure in registry.plugins().failures:
+        yield Check("plugin", "fault", name, failure)
+
+
 def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iterator[Check]:
     by_source, covered = defaultdict(list), set(view.coverage.sources)
     for file in files:
@@ -54,9 +60,9 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         by_root[source.root].append(source)
     for source in by_root.pop("", ()):
         if source in covered:
-            yield _check_yield("source", source.path, by_source[source], is_expected=True)
+            yield _check_yield(view, "source", source.path, by_source[source], is_expected=True)
     if any(source.transient for source in known):
-        yield from (_check_yield("source", s.path, by_source[s], False) for s in covered if s.root)
+        yield from (_check_yield(view, "source", s.path, by_source[s], False) for s in covered if s.root)
         return
     for root in registry.roots():
         sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
@@ -66,7 +72,9 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         elif covered.isdisjoint(sources):
             yield Check(name, "unknown", _common_path(sources), "holds files, but is off or out of scope, and not read")
         else:
-            yield _check_yield(name, _common_path(sources), [f for each in sources for f in by_source[each]], False)
+            yield _check_yield(
+                view, name, _common_path(sources), [f for each in sources for f in by_source[each]], False
+            )
 
 
 def check_files(view: View, files: list[FileState]) -> Iterator[Check]:
@@ -118,8 +126,14 @@ def _common_path(sources: list[Source]) -> str:
     return os.path.commonpath([source.path for source in sources])
 
 
-def _check_yield(name: str, where: str, files: list[FileState], is_expected: bool) -> Check:
+def _check_yield(view: View, name: str, where: str, files: list[FileState], is_expected: bool) -> Check:
     saw = f"{counted(len(files), 'file')}, {counted(sum(file.places for file in files), 'message')}"
-    if not any(file.places for file in files) and (any(file.size for file in files) or (is_expected and not files)):
+    if is_expected and not files:
         return Check(name, "fault", where, f"yields nothing: {saw}")
-    return Check(name, "ok", where, saw)
+    # A file that its reader understood and found empty, or left to another form of the same log, has no problem.
+    barren = [] if any(file.places for file in files) else [file for file in files if file.size and file.problem]
+    if not barren:
+        return Check(name, "ok", where, saw)
+    if all(not file.has_failed and is_opaque(os.fsdecode(file.path), view.sources[file.source]) for file in barren):
+        return Check(name, "warning", where, f"is encrypted or opaque, and cannot be searched: {saw}")
+    return Check(name, "fault", where, f"yields nothing: {saw}")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.places import project_folders
+from backtrail_service.readers.shapes.turn_ends import turn_end
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import as_amount, decode
@@ -135,6 +136,7 @@ class _Splitter:
 
 def _add_run(blocks: list[_Block], out: Transcript) -> None:
     session, asked = out.session, ""
+    turn, is_over = 0, False
     time = guessed(session.started)
     for position, block in enumerate(blocks):
         text = "\n".join(block.lines).strip("\n")
@@ -145,12 +147,15 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
             if text in (asked, "<blank>"):  # a question put through a command is logged again without it
                 asked = ""
                 continue
+            if is_over:
+                out.add(turn_end(f"end {turn}", time))
             command = _ASKING_COMMAND.match(text)
             asked = text[command.end() :] if command else ""
-            if not session.title and (asked or not text.startswith(("/", "!"))):
+            turn, is_over = position, not asked and text.startswith(("/", "!"))  # such a command awaits no reply
+            if not session.title and not is_over:
                 session.title = asked or text
         elif block.role == "assistant":
-            message.pieces, message.model, message.ends_turn, asked = _reply_pieces(text), session.model, True, ""
+            message.pieces, message.model, asked, is_over = _reply_pieces(text), session.model, "", True
         else:
             if models := _MODEL.findall(text):
                 session.model = models[-1]
@@ -160,6 +165,8 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
             if block.role == "system":  # the token figures beside the cost are rounded estimates
                 out.spend(Usage(message.key, time, session.model, cost=sum(map(as_amount, _COST.findall(text)))))
         out.add(message)
+    if is_over:  # apart from the reply, which notices of edits and commits follow
+        out.add(turn_end(f"end {turn}", time))
 
 
 def _reply_pieces(text: str) -> list[Piece]:

@@ -26,6 +26,7 @@ class DshMemoryReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         if (schema := (await _settings(db)).get("schema_version", "1")) not in _KNOWN_SCHEMAS:
             raise UnreadableError(f"is in dsh-ltm's schema version {schema[:16]}, and only 1 and 2 are known")
+        log.may_be_empty = True
         store = "ltm" if await db.has("memories", "scope") else "memory"
         async for row in db.paged("*", "memories"):
             # Confirming a memory does not move `updated_at`, so the whole row is compared.

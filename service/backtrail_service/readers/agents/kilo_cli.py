@@ -2,12 +2,17 @@
 
 from backtrail_service.readers.agents.opencode import OpencodeReader
 from backtrail_service.readers.base import Agent
+from backtrail_service.readers.log import Log
 from backtrail_service.sources.model import Root
 
 
 class KiloReader(OpencodeReader):
     agent = "kilo"
     program = "kilo"
+
+    @classmethod
+    def is_in_place(cls, log: Log) -> bool:
+        return log.source.agent == cls.agent or log.stem.startswith("kilo")
 
 
 _DATABASES = tuple(

@@ -13,6 +13,7 @@ from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest
 from backtrail_service.readers.shapes.streamed_replies import StreamedReplyReader
 from backtrail_service.readers.shapes.tools import tool_result
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first, unwrap
@@ -102,9 +103,10 @@ class ContextReader(DocumentReader):
         for line, row in rows:
             role = as_text(row.get("role"))
             if role and not role.startswith("_") and (pieces := completion_pieces(row, _WRAPPERS)):
-                if _COMPACTED in pieces[0].text[:80]:
+                if role != "tool" and any(_COMPACTED in piece.text[:80] for piece in pieces):
                     pieces = content_pieces(row.get("content"), Part.SUMMARY)
-                out.add(Message(occurrences.key(content_digest(role, pieces)), role, log.modified, pieces, line))
+                key = occurrences.key(content_digest(role, pieces))
+                out.add(Message(key, role, log.modified, pieces, line, ends_turn=is_final_answer(role, pieces)))
 
 
 def _is_flat(log: Log) -> bool:

@@ -1,10 +1,17 @@
 """Windsurf: encrypted Cascade conversations, and the chats that older builds kept in a workspace's state."""
 
+import glob
+import os
+from collections.abc import Iterator
+
 from backtrail_service.readers.base import Agent
 from backtrail_service.readers.shapes.editor_state import WORKSPACE_STATES, StateReader
 from backtrail_service.readers.shapes.editors import app_places
 from backtrail_service.readers.shapes.opaque import OpaqueReader
+from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Layout, Root
+
+_FOREIGN_FOLDERS = ("extensions", "worktrees")
 
 
 class WindsurfStateReader(StateReader):
@@ -15,6 +22,13 @@ class CascadeReader(OpaqueReader):
     agent = "windsurf"
     files = ("*.pb",)
     reason = "Windsurf encrypts its conversations"
+
+
+def _own_folders(caller: Caller) -> Iterator[str]:
+    """Places are searched on every call, and installed or checked-out code can be a great many files."""
+    for folder in sorted(glob.glob(caller.expand("~/.windsurf/*"), include_hidden=True)):
+        if os.path.basename(folder) not in _FOREIGN_FOLDERS and os.path.isdir(folder):
+            yield f"{glob.escape(folder)}/**/*.pbtxt"
 
 
 AGENT = Agent(
@@ -35,10 +49,11 @@ AGENT = Agent(
         ),
         Root(
             "windsurf-conv",
-            ("~/.codeium/windsurf/**/*.pbtxt", "~/.windsurf/**/*.pbtxt"),
+            ("~/.codeium/windsurf/**/*.pbtxt", "~/.windsurf/*.pbtxt"),
             "binary",
             kind="log",
             agent="windsurf",
+            more_places=_own_folders,
         ),
     ),
     readers=(WindsurfStateReader, CascadeReader),

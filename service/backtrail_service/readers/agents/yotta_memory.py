@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
@@ -19,17 +20,10 @@ _FOLDERS = {
     "private": ("private", "prefs", "bounds", "commits"),  # the last three until 0.5
     "archive": ("archive", ".archive"),
 }
+# In the order in which they have a right to a name.
 _HOLDERS = (
-    "facts",
-    "prefs",
-    "bounds",
-    "commits",
-    "private",
-    "private/*/*",
-    "archive",
-    ".archive",
-    ".archive/facts",
-    ".archive/private/*/*",
+    *("facts", "prefs", "bounds", "commits", "private", "private/*/*"),
+    *("archive", ".archive", ".archive/facts", ".archive/private/*/*"),
 )
 _LAYOUT = Layout(
     ("**/*.{md,markdown,mdown,md.enc}",),
@@ -45,6 +39,7 @@ class YottaMemoryReader(MemoryPageReader):
 
 class EncryptedMemoryReader(DocumentReader):
     files = ("*.md.enc",)
+    is_opaque = True
     global_ids = False
 
     @classmethod
@@ -61,15 +56,34 @@ class EncryptedMemoryReader(DocumentReader):
 
 
 def _identify(log: Log, session: SessionFacts) -> None:
-    """A memory with a namesake in another folder goes by its path."""
+    """Of namesakes, the first keeps the name, and the others go by their paths.
+
+    So only the places before its own can rename a memory, and only those are looked at on every call.
+    """
     home, stem = os.path.dirname(log.source.path), session.name
     session.native_id = os.path.relpath(log.path, home).replace(os.sep, "/")
-    folders = (folder for holder in _HOLDERS for folder in glob.glob(os.path.join(glob.escape(home), holder, "")))
-    names = [f"{month}{stem}{suffix}" for month in ("", f"{stem[:4]}/{stem[5:7]}/") for suffix in (".md", ".md.enc")]
-    paths = {os.path.normpath(folder + name) for folder in folders for name in names} - {log.path}
-    if namesake := min(filter(os.path.exists, paths), default=""):
-        log.depend_on(namesake)
+    before = takewhile(log.path.__ne__, _possible_paths(log, home, stem))
+    if any(os.path.exists(log.depend_on(path)) for path in before):
         session.name = f"{os.path.dirname(session.native_id)}/{stem}"
+
+
+def _possible_paths(log: Log, home: str, stem: str) -> Iterator[str]:
+    for holder in _HOLDERS:
+        for folder in _folders(log, home, holder.split("/")):
+            for month in ("", f"{stem[:4]}/{stem[5:7]}/"):
+                yield from (os.path.normpath(f"{folder}/{month}{stem}{suffix}") for suffix in (".md", ".md.enc"))
+
+
+def _folders(log: Log, folder: str, segments: list[str]) -> Iterator[str]:
+    """The folders that match. The log is read again when another may have appeared."""
+    if not os.path.isdir(folder):
+        if not os.path.exists(folder):
+            log.depend_on(folder)
+    elif not segments:
+        yield folder
+    else:
+        for name in log.names_beside(folder) if segments[0] == "*" else segments[:1]:
+            yield from _folders(log, os.path.join(folder, name), segments[1:])
 
 
 def _places(folders: tuple[str, ...], caller: Caller) -> Iterator[str]:

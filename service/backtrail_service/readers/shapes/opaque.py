@@ -10,6 +10,7 @@ from backtrail_service.sources.formats import SQLITE_HEADER
 class OpaqueReader(DocumentReader):
     """Yields no session, which would look like an empty one, and names the file in every answer's coverage."""
 
+    is_opaque = True
     reason: ClassVar[str]
 
     @classmethod
