@@ -107,6 +107,7 @@ def row(role, text, *calls):
     return {"role": role, "message": {"content": [{"type": "text", "text": text}, *calls]}}
 
 
+HOE = {"type": "tool_use", "name": "Shell", "input": {"command": "hoe"}}
 TRANSCRIPT = [
     row("user", "<attached_files>seeds.md</attached_files>\n<user_query>\nSow the beans\n</user_query>"),
     row("assistant", "[REDACTED]", {"type": "tool_use", "name": "StrReplace", "input": {"path": "beds.md"}}),
@@ -197,9 +198,10 @@ def test_the_store_of_the_cli_is_read_from_its_root(home):
 
 def test_a_transcript_that_grows_moves_its_guessed_times_without_telling_watchers(home):
     name = f"{PROJECT}/agent-transcripts/t9.jsonl"
-    os.utime(home.jsonl(name, [row("user", "Weed the bed"), row("assistant", "Weeding")]), (10**9, 10**9))
+    os.utime(home.jsonl(name, [row("user", "Weed the bed"), row("assistant", "Weeding", HOE)]), (10**9, 10**9))
     assert len(home.search("weed", until="2002-01-01")) == 2
     assert home.events_of(name, [row("assistant", "Weeded")]) == [("added", "Weeded")]
+    assert home.mid_turn("t9") is False
     assert (len(home.search("weed", since="2002-01-01")), home.search("weed", until="2002-01-01")) == (3, [])
     fresh = shutil.copytree(home.path / ".cursor", home.path / "copy")
     assert home.stats().totals == home.stats(paths=fresh).totals

@@ -99,4 +99,6 @@ def test_a_sub_agent_answers_through_a_call(home):
     home.jsonl(f"{CHATS}/g9/picker.jsonl", [header("picker"), user("u1", "Count"), reply("r1", "", toolCalls=[call])])
     (entry,) = home.client.timeline(sessions="picker", fresh=True)
     assert [(turn.answered.text, turn.ended) for turn in entry.turns] == [("Nine pears", True)]
+    submitted = reply("r1", "", toolCalls=[call | {"resultDisplay": "Submitted"}])
+    assert home.events_of(f"{CHATS}/g9/picker.jsonl", [submitted], turn_ends=True) == []
     assert (home.search("nine"), home.tools()) == (["Nine pears"], {"complete_task": 1})

@@ -14,7 +14,6 @@ from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_result
-from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_row, as_rows, as_text, decode, unwrap
@@ -42,7 +41,7 @@ class StoreReader(DatabaseReader):
             return
         with log.transcript() as out:
             _describe(header, log, out)
-            turns, time, is_answered = Turns(out), guessed(out.session.started), False
+            turns, time = Turns(out), guessed(out.session.started)
             async for message in _messages(db, root, out):
                 role, content = message["role"], message.get("content")
                 pieces = USER_QUERY.pieces(content) if role == "user" else _pieces(message)
@@ -53,9 +52,7 @@ class StoreReader(DatabaseReader):
                     turns.add_prompt(pieces, time)
                 else:
                     turns.add_reply(pieces, time)
-                is_answered = is_final_answer(role, pieces)
-            if is_answered:
-                turns.end_turn()
+            turns.end_turn_if_answered()
 
 
 async def _header(db: Database) -> Row:

@@ -52,6 +52,7 @@ def _describe(log: Log, out: Transcript) -> None:
 
 
 def _read_rows(log: Log, turns: Turns, out: Transcript) -> None:
+    marks_ends = False
     for line, row in log.rows(out):
         content = dig(row, "message", "content")
         if row.get("role") == "user":
@@ -59,7 +60,10 @@ def _read_rows(log: Log, turns: Turns, out: Transcript) -> None:
         elif row.get("role") in ("assistant", "tool"):
             turns.add_reply(content_pieces(content), log.modified, line)
         elif row.get("type") == "turn_ended":
+            marks_ends = True
             turns.end_turn()
+    if not marks_ends:
+        turns.end_turn_if_answered()
 
 
 def _read_text(log: Log, turns: Turns, out: Transcript) -> None:
@@ -69,6 +73,7 @@ def _read_text(log: Log, turns: Turns, out: Transcript) -> None:
             turns.add_prompt(USER_QUERY.split(text.strip()), log.modified)
         else:
             turns.add_reply(_reply_pieces(text), log.modified)
+    turns.end_turn_if_answered()
 
 
 def _reply_pieces(text: str) -> list[Piece]:

@@ -5,6 +5,7 @@ store then shows the fullest form and takes the others for its copies.
 """
 
 from backtrail_service.readers.shapes.digests import Occurrences, digest
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.records import Message, Part, Piece, Time
 
@@ -17,6 +18,7 @@ class Turns:
         self._occurrences = Occurrences()
         self._turn = ""
         self._last_reply: Message | None = None
+        self._is_answered = False
 
     def add_instructions(self, pieces: list[Piece], time: Time) -> None:
         self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
@@ -35,6 +37,7 @@ class Turns:
             if piece.part is Part.MESSAGE and piece.text.rstrip().endswith(_REDACTED):
                 piece.text = piece.text.rstrip().removesuffix(_REDACTED).rstrip()
         pieces = [piece for piece in pieces if piece.text or piece.tool or piece.call_id]
+        self._is_answered = is_final_answer("assistant", pieces) if pieces else self._is_answered
         counted = next((piece for piece in pieces if piece.part is not Part.REASONING), None)
         for piece in pieces:
             # Each form names tools and their arguments in its own way, so only their order tells.
@@ -48,6 +51,11 @@ class Turns:
             self._last_reply.ends_turn = True
             self._out.add(self._last_reply)
         self._last_reply = None
+
+    def end_turn_if_answered(self) -> None:
+        """For the last turn of a form that marks no ends."""
+        if self._is_answered:
+            self.end_turn()
 
 
 def model_name(name: object) -> str:

@@ -8,7 +8,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import join_text
 from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
 from backtrail_service.readers.shapes.tools import flatten, tool_call, tool_result
-from backtrail_service.readers.shapes.turn_ends import is_final_answer
+from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, unwrap
 from backtrail_service.records import Message, Part, Piece, Usage
@@ -143,7 +143,6 @@ class Chat:
             shown.update(piece.call_id or piece.text for piece in pieces if piece.part is Part.TOOL_RESULT)
             message.role, message.model = "assistant", as_text(row.get("model"))
             message.ends_turn = is_final_answer("assistant", pieces) and self._out.session.relation != "subagent"
-            message.ends_turn |= any(piece.tool == _ANSWERING_TOOL for piece in pieces)
         elif kind in _NOTICE_TYPES:
             message.role, message.counted = "system", False
             message.ends_turn = kind == "error" or row.get("content") == _CANCELLATION
@@ -151,6 +150,8 @@ class Chat:
             message.pieces = [p for p in pieces if p.part is not Part.TOOL_RESULT or (p.call_id or p.text) not in shown]
         if message.pieces or kind in _REPLY_TYPES:
             self._out.add(message)
+        if kind in _REPLY_TYPES and any(piece.tool == _ANSWERING_TOOL for piece in pieces):
+            self._out.add(turn_end(f"end {key}", message.time))  # apart, since the reply still gains a result
 
 
 def _pieces(message: Row) -> list[Piece]:
