@@ -94,11 +94,9 @@ def test_watchers_see_only_what_a_row_changes(home):
     assert home.events_of(log, [{"$rewindTo": "r2"}]) == [("removed", "")]
 
 
-def test_a_sub_agent_answers_through_a_call(home):
+def test_a_sub_agents_turn_ends_once_at_the_call_that_submits_its_answer(home):
     call = {"id": "c2", "name": "complete_task", "args": {"result": {"response": "Nine pears"}}}
     home.jsonl(f"{CHATS}/g9/picker.jsonl", [header("picker"), user("u1", "Count"), reply("r1", "", toolCalls=[call])])
-    (entry,) = home.client.timeline(sessions="picker", fresh=True)
-    assert [(turn.answered.text, turn.ended) for turn in entry.turns] == [("Nine pears", True)]
+    assert home.mid_turn("picker") is False
     submitted = reply("r1", "", toolCalls=[call | {"resultDisplay": "Submitted"}])
     assert home.events_of(f"{CHATS}/g9/picker.jsonl", [submitted], turn_ends=True) == []
-    assert (home.search("nine"), home.tools()) == (["Nine pears"], {"complete_task": 1})

@@ -5,9 +5,8 @@ import os
 
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.blocks import join_text
 from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
-from backtrail_service.readers.shapes.tools import flatten, tool_call, tool_result
+from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, unwrap
@@ -165,16 +164,7 @@ def _pieces(message: Row) -> list[Piece]:
     calls = [piece for call in as_rows(message.get("toolCalls")) for piece in _call_pieces(call)]
     # Resuming rewrites the content, which then repeats the thoughts and the calls.
     repeated = {piece.part for piece in (*reasoning, *calls)}
-    said = [piece for piece in part_pieces(content) if piece.part not in repeated]
-    return join_text([*reasoning, *said, *map(_submitted, as_rows(message.get("toolCalls"))), *calls])
-
-
-def _submitted(call: Row) -> Piece:
-    """A sub-agent answers through a call, with text or with an object of a shape that its definition sets."""
-    answer = call.get("args") if call.get("name") == _ANSWERING_TOOL else None
-    while isinstance(answer, dict) and len(answer) == 1:
-        (answer,) = answer.values()
-    return Piece(Part.MESSAGE, flatten(answer))
+    return [*reasoning, *(piece for piece in part_pieces(content) if piece.part not in repeated), *calls]
 
 
 def _thought(thought: Row) -> str:
@@ -186,7 +176,7 @@ def _call_pieces(call: Row) -> list[Piece]:
     results = part_pieces(call.get("result"), Part.TOOL_RESULT)
     if not results and (displayed := as_text(call.get("resultDisplay"))):
         results = [tool_result(displayed, call_id, name)]
-    return [tool_call(name, None if name == _ANSWERING_TOOL else call.get("args"), call_id), *results]
+    return [tool_call(name, call.get("args"), call_id), *results]
 
 
 def _gist(message: Row) -> tuple[str, ...]:
