@@ -68,7 +68,8 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
         name = f"root {root.name.replace('{}', '*')}"
         if not sources:
-            yield Check(name, "ok", ", ".join(places_of(root, view.scope.caller)), "no logs")
+            places = places_of(root, view.scope.caller) or [source.path for source in by_root[root.name]]
+            yield Check(name, "ok", ", ".join(places) or "no place is set", "no logs")
         elif covered.isdisjoint(sources):
             yield Check(name, "unknown", _common_path(sources), "holds files, but is off or out of scope, and not read")
         else:
