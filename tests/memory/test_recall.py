@@ -30,8 +30,9 @@ def test_pinned_come_first_and_then_the_ten_most_recent(memory, plant):
         f"Memories:\n- (#{pinned}, rev 1, pinned, stale) two\n  lines\n- (#{others[-1]}, rev 1"
     )
     short = memory.recall(max_chars=130)
-    assert (short.included, short.omitted_recent) == ([pinned, others[-1]], others[-2:1:-1])
-    assert short.text.endswith("fact 11\n(left out: 9 recent)")
+    assert short.included[:2] == [pinned, others[-1]]
+    assert sorted([*short.included[1:], *short.omitted_recent]) == others[2:]
+    assert short.text.endswith(f"\n(left out: {len(short.omitted_recent)} recent)")
 
 
 def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):

@@ -52,4 +52,4 @@ def test_own_masking_patterns(home):
     home.configure(mask_patterns=[r"ACME-\d+", "张.."])
     assert home.search("ticket") == home.search("t.cket", regex=True) == ["ticket *** for ***"]
     assert home.sessions()["s"].title == "ticket *** for ***"
-    assert home.search("1234", outside_secrets=True) == []
+    assert home.search("1234", outside_secrets=True) == home.search("1234", ranked=True) == []

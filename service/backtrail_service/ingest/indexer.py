@@ -19,7 +19,7 @@ from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
 from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.config import Config, load_config
+from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue, erasing
@@ -53,9 +53,8 @@ class Indexer:
         self.watcher = Watcher()
         self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
-        self._own_config = Config("")
-        with suppress(ServiceError):
-            self._own_config = load_config(Caller.of())
+        self._mask_patterns: set[str] = set()
+        """Those of every config in use, since all callers share the ranked index."""
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
         self._resolved: dict[tuple[Caller, tuple[str, ...], bool], _Resolution] = {}
 
@@ -85,6 +84,7 @@ class Indexer:
     def track(self, sources: Sequence[Source], config: Config, insist: bool = True) -> list[TrackedSource]:
         """Without `insist`, a source that a caller last used under another config file stays under that."""
         found, now = [], time.time()
+        self._mask_patterns.update(config.mask_patterns)
         for source in sources:
             tracked = self._tracked.get((source.path, source.reading))
             if tracked is None:
@@ -120,15 +120,15 @@ class Indexer:
 
     async def rescan(self) -> None:
         """Find new roots for the daemon's own home and for recent callers, and look at every file."""
-        own = Caller.of()
-        for caller in dict.fromkeys([*(caller for caller, paths, _ in reversed(self._resolved) if not paths), own]):
+        for caller in dict.fromkeys(
+            [*(caller for caller, paths, _ in reversed(self._resolved) if not paths), Caller.of()]
+        ):
             with suppress(ServiceError):  # its next call will hear of a broken config
                 resolved = await self.resolve(caller)
                 wanted = [
                     each for each in resolved.sources if each.default_on or self._may_hold_excluded(each, resolved)
                 ]
                 self.track(wanted, resolved.config, insist=False)
-                self._own_config = resolved.config if caller == own else self._own_config
         await self.update(
             [each for each in self._tracked.values() if each.is_watched or not each.source.transient], fresh=True
         )
@@ -151,7 +151,7 @@ class Indexer:
         return stored is not None and stored.exclusions != str(resolved.config.exclusions)
 
     def _ranking_steps(self) -> AsyncIterator[float]:
-        return catch_up(self.store, masker(True, self._own_config.mask_patterns))
+        return catch_up(self.store, masker(True, tuple(sorted(self._mask_patterns))))
 
     async def keep_house(self) -> None:
         while True:

@@ -71,6 +71,7 @@ class View:
     async def full_coverage(self) -> Coverage:
         faults = await self.store.faults(self.selection)
         skipped = self.coverage.skipped + [(self.sources[source].name, problem) for source, problem in faults.problems]
+        skipped += [("", failure) for failure in registry.plugins().failures]
         if aside := self.store.set_aside:
             skipped.append(("", Problem(aside, "is a damaged store that was set aside; all that was readable is kept")))
         return self.coverage._replace(bad_lines=faults.bad_lines, cut_records=faults.cut_records, skipped=skipped)

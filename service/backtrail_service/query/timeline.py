@@ -49,7 +49,7 @@ def turns_of(db: Connection, view: View, session: Session) -> list[Turn]:
     for steps, question, answer in zip(groups, asked, answered, strict=True):
         turn = Turn(steps[0].time, texts.get(question), texts.get(answer), steps[-1].ends_turn)
         for step in steps:
-            if step.tool:
+            if step.tool or step.files:
                 _note_call(turn, step, Pointer(session.name, step.number, short_digest(step.digest)), view)
         turns.append(turn)
     return turns
@@ -72,7 +72,8 @@ def _by_turn(steps: Iterable[Step]) -> Iterator[list[Step]]:
 
 
 def _note_call(turn: Turn, step: Step, pointer: Pointer, view: View) -> None:
-    turn.tools.setdefault(view.masker.mask(step.tool), Use(pointer)).count += 1
+    if step.tool:
+        turn.tools.setdefault(view.masker.mask(step.tool), Use(pointer)).count += 1
     for path in view.masker.mask(step.files).splitlines():
         known = turn.files.get(path := path[:_LONGEST_PATH])
         if (len(turn.files) < _MOST_FILES) if known is None else (step.edits and not known.edited):
