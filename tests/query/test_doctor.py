@@ -36,7 +36,7 @@ def test_a_healthy_home_and_words_in_logs_that_only_sound_like_faults(own):
     report = eventually(lambda: (found := own.json("doctor", "--deep"))["last_daily_check"] and found)
     checks = {check["name"]: check for check in report["checks"]}
     assert report["ok"]
-    assert checks["root claude-projects"]["saw"] == "1 file, 1 message"
+    assert checks["root claude-projects"]["saw"] == "1 file, 1 item"
     assert (checks["root codex-notes"]["status"], checks["sample"]["status"]) == ("unknown", "ok")
     assert all(check["where"] and check["saw"] for check in report["checks"])
 

@@ -10,6 +10,9 @@ from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.listing import Listing, Stamp, list_files, side_stamp, stamp_of
 from backtrail_service.sources.model import Source
 from backtrail_service.store.catalogue import KnownFile
+from backtrail_service.turns import Turns
+
+_TURNS = Turns(0.1)
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Changes:
     """None if the source was not listed."""
 
 
+@_TURNS.take()
 def find_changes(
     source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str, exclusions: Exclusions
 ) -> Changes:
@@ -57,7 +61,8 @@ def _jobs(stamps: Mapping[str, Stamp], known: Mapping[str, KnownFile], indexes: 
 
 
 def _differ(side_files: Mapping[str, list[int]]) -> bool:
-    return any(side_stamp(path) != stamp for path, stamp in side_files.items())
+    # Most are absent, and asking that is quicker than failing to stat them.
+    return any(side_stamp(path) != stamp if stamp else os.access(path, os.F_OK) for path, stamp in side_files.items())
 
 
 def _bytes_to_read(path: str, stamp: Stamp, before: KnownFile | None) -> int:

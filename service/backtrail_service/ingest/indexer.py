@@ -190,7 +190,7 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 @asynccontextmanager
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     """Leaving the context abandons the refreshes under way; each batch is stored whole or not at all."""
-    pipeline, listers = Pipeline(), ThreadPoolExecutor(2, "lister")
+    pipeline, listers = Pipeline(), ThreadPoolExecutor(4, "lister")
     try:
         async with asyncio.TaskGroup() as tasks:
             indexer = Indexer(Machinery(store, pipeline, listers, tasks))

@@ -20,6 +20,7 @@ from backtrail_service.store.schema import Connection, open_for_reading, open_fo
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.signatures import Signatures
 from backtrail_service.store.transaction import Transaction
+from backtrail_service.turns import Turns
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -61,7 +62,7 @@ class Store:
         self._writer = ThreadPoolExecutor(1, "store-writer")
         self._readers = ThreadPoolExecutor(_READERS, "store-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
-        self._turns = asyncio.Semaphore(1)
+        self._turns = Turns(_TURN_S)
         self._changed = asyncio.Event()
 
     def close(self) -> None:
@@ -89,20 +90,12 @@ class Store:
             except queue.Empty:
                 db = open_for_reading(self.path)
             try:
-                with snapshot(db):
+                with self._turns.take(), snapshot(db):
                     return query(db, *args, **kwargs)
             finally:
                 idle.put(db)
 
-        # Threads that share the GIL slow each other down, so reads take turns unless one is long.
-        async with self._turns:
-            done = asyncio.get_running_loop().run_in_executor(self._readers, run)
-            try:
-                await asyncio.wait([done], timeout=_TURN_S)
-            except asyncio.CancelledError:
-                done.cancel()
-                raise
-        return await done
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def faults(self, selection: Selection) -> catalogue.Faults:
         """Every answer ends with these, so they are kept until the next write."""

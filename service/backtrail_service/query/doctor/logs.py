@@ -128,7 +128,7 @@ def _common_path(sources: list[Source]) -> str:
 
 
 def _check_yield(view: View, name: str, where: str, files: list[FileState], is_expected: bool) -> Check:
-    saw = f"{counted(len(files), 'file')}, {counted(sum(file.places for file in files), 'message')}"
+    saw = f"{counted(len(files), 'file')}, {counted(sum(file.places for file in files), 'item')}"
     if is_expected and not files:
         return Check(name, "fault", where, f"yields nothing: {saw}")
     # A file that its reader understood and found empty, or left to another form of the same log, has no problem.
