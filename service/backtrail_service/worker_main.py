@@ -11,8 +11,18 @@ import sys
 HEADER = struct.Struct("<BQ")
 ITEM, DONE, FAILED = range(3)
 
+_ORPHAN_CHECK_S = 0.25  # of processor time, so an idle worker is not woken
+
+
+def _end_when_orphaned(parent: int) -> None:
+    """A busy worker does not see its stdin close. A signal reaches it even inside a regex, where a thread would not."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGVTALRM, lambda *_: os.getppid() == parent or os._exit(0))
+        signal.setitimer(signal.ITIMER_VIRTUAL, _ORPHAN_CHECK_S, _ORPHAN_CHECK_S)
+
 
 def main() -> None:
+    _end_when_orphaned(int(sys.argv[1]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
     gc.set_threshold(100_000)  # parsing makes millions of objects, and no cycles
     answers = os.fdopen(os.dup(1), "wb")

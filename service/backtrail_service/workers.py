@@ -1,7 +1,7 @@
 """Worker processes, for work that would hold the GIL or may have to be killed.
 
 A worker is a fresh interpreter (gRPC does not survive a fork) that reads pickled calls on stdin and
-answers on stdout. It exits when stdin closes, so none outlives the daemon.
+answers on stdout. It exits when stdin closes or its parent changes, so none outlives the daemon.
 """
 
 import asyncio
@@ -82,7 +82,7 @@ class WorkerPool:
             if (worker := self._idle.pop()).returncode is None:
                 return worker
         worker = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "backtrail_service.worker_main"),
+            *(sys.executable, "-P", "-m", "backtrail_service.worker_main", str(os.getpid())),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=_PIPE_BUFFER,
