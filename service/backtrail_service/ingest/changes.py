@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from backtrail_service.ingest.reading import Job
 from backtrail_service.records import Problem
 from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.sources.listing import Listing, Stamp, list_files, side_stamp, stamp_of
+from backtrail_service.sources.listing import Listing, Stamp, list_files, regular_file, side_stamp
 from backtrail_service.sources.model import Source
 from backtrail_service.store.catalogue import KnownFile
 
@@ -30,11 +30,9 @@ def find_changes(
     Nothing under the folder `hidden` is read.
     """
     if only is not None:
-        try:
-            stamps = {path: stamp_of(os.stat(path)) for path in only}
+        stamps = {path: stamp for path in only if path in known and (stamp := regular_file(path, []))}
+        if len(stamps) == len(only):
             return Changes(_jobs(stamps, known, {path for path in only if known[path].is_index}))
-        except (OSError, KeyError):
-            pass
     listing = Listing() if source.agent in exclusions.agents else list_files(source)
     if exclusions.paths:
         listing.files = {path: stamp for path, stamp in listing.files.items() if not exclusions.hides_file(path)}

@@ -71,7 +71,7 @@ def list_files(source: Source) -> Listing:
 def log_files(source: Source, problems: list[Problem]) -> Iterator[tuple[str, Stamp]]:
     if source.layout.logs:
         yield from _find(source.path, source.layout.logs, source.layout, problems)
-    elif stamp := _regular_file(source.path, problems):
+    elif stamp := regular_file(source.path, problems):
         yield source.path, stamp
 
 
@@ -140,7 +140,7 @@ def _find(
             if layout.skip and is_skipped(entry.name):
                 continue
             if is_wanted(entry.name) and not entry.is_dir(follow_symlinks=False):
-                if stamp := _regular_file(entry.path, problems):
+                if stamp := regular_file(entry.path, problems):
                     yield entry.path, stamp
             elif descents and _is_new_folder(entry, starts, followed):
                 inner = frozenset(rest for leads_in, rest in descents if leads_in(entry.name))
@@ -175,7 +175,7 @@ def _is_new_folder(entry: os.DirEntry[str], starts: list[str], followed: set[str
     return True
 
 
-def _regular_file(path: str, problems: list[Problem]) -> Stamp | None:
+def regular_file(path: str, problems: list[Problem]) -> Stamp | None:
     try:
         status = os.stat(path)
     except FileNotFoundError:
