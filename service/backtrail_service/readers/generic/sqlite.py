@@ -32,7 +32,7 @@ class SqliteReader(DatabaseReader):
         selected = ", ".join(f"{quoted(column)} AS {field}" for field, column in columns.items())
         if key := await _paging_key(db, table):
             async for row in db.paged(selected, quoted(table), key=key):
-                _add(row, as_name(row.pop("page_key")), log)
+                _add(row, str(row.pop("page_key")), log)
         else:
             for position, row in enumerate(await db.rows(f"SELECT {selected} FROM {quoted(table)}")):
                 _add(row, str(position), log)
@@ -79,9 +79,9 @@ def _map_columns(table: str, columns: list[str], options: dict[str, str]) -> dic
 
 
 async def _paging_key(db: Database, table: str) -> str | None:
-    """`rowid`, which views and WITHOUT ROWID tables lack."""
+    """`rowid`, or else a primary key of one column. A view has neither."""
     found = await db.rows("SELECT type, sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", table)
-    has_rowid = (
-        found and found[0]["type"] == "table" and "without rowid" not in " ".join(found[0]["sql"].lower().split())
-    )
-    return "rowid" if has_rowid else None
+    if found and found[0]["type"] == "table" and "without rowid" not in " ".join(found[0]["sql"].lower().split()):
+        return "rowid"
+    key = await db.rows("SELECT name FROM pragma_table_info(?) WHERE pk", table)
+    return quoted(key[0]["name"]) if len(key) == 1 else None
