@@ -76,6 +76,7 @@ def _will_do(running: Announcement) -> bool:
 
 
 def _start(folder: str) -> Announcement:
+    import shutil
     import subprocess
     import tempfile
     import threading
@@ -99,6 +100,9 @@ def _start(folder: str) -> Announcement:
             if ended:
                 complaints.seek(0)
                 last_words = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise BacktrailError(f"the daemon did not start: {last_words.removeprefix('backtrail: ')}")
+                cause = last_words.removeprefix("backtrail: ") or f"it ended with status {process.returncode}"
+                if not shutil.disk_usage(folder).free:  # then it could not even complain
+                    cause = f"the disk that holds {folder} is full"
+                raise BacktrailError(f"the daemon did not start: {cause}")
             time.sleep(_POLL_S)
     raise BacktrailError(f"the daemon did not start in {_START_TIMEOUT_S} s; see {folder}/{home.LOG_FILE}")

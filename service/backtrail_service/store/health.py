@@ -1,5 +1,6 @@
 """Looking for damage in the store."""
 
+import errno
 import sqlite3
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ def explained(error: BaseException) -> ServiceError | None:
     """What to tell a user of an error that came from the store."""
     if is_damage(error):
         return DataLossError(f"the store is damaged ({error}); run `backtrail doctor --repair`", "STORE_DAMAGED")
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if is_full or getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         return ExhaustedError(f"the store cannot be written ({error}); is the disk full?", "DISK_FULL")
     return None
 
