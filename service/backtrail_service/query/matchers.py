@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -42,7 +43,13 @@ class Pattern:
         if len(self.query) > longest:
             raise InvalidArgumentError(f"the query has {len(self.query)} characters; the limit is {longest}")
         if self.regex:
-            Regex(self.query)
+            with _regex_errors():
+                needs_of(self.query)
+
+    @property
+    def need(self) -> Need:
+        """A regex is only parsed for this. Compiling one can take a minute, so that is left to the worker."""
+        return needs_of(self.query) if self.regex else loosely_folded(self.query.encode())
 
     @property
     def as_typed(self) -> str | None:
@@ -91,11 +98,9 @@ class Regex:
     """Python's `re` has the last word. It can run for ever, so this is used only in a worker process."""
 
     def __init__(self, query: str) -> None:
-        try:
+        with _regex_errors():
             self._pattern = re.compile(query, re.IGNORECASE)
             self.need = needs_of(query)
-        except (re.error, RecursionError, OverflowError) as error:
-            raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
 
     def earliest(self, block: bytes) -> int:
         return 0 if _meets(loosely_folded(block), self.need) else -1
@@ -136,6 +141,14 @@ class OutsideSecrets:
             yield start, text[start : secret.start].decode(errors="ignore").encode()
             start = secret.end
         yield start, text[start:].decode(errors="ignore").encode()
+
+
+@contextmanager
+def _regex_errors() -> Iterator[None]:
+    try:
+        yield
+    except (re.error, RecursionError, OverflowError, ValueError) as error:
+        raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
 
 
 def _meets(folded: bytes, need: Need) -> bool:

@@ -54,7 +54,7 @@ class Search:
         self._question = question
         self._regex_workers = regex_workers
         self._selection = searched(view.selection, question.echoes)
-        self._need = question.pattern.matcher(view.masker).need
+        self._need = question.pattern.need
         self._seconds_left = question.seconds or REGEX_DEADLINE_S
         self.outcome = Outcome()
 

@@ -85,6 +85,8 @@ class Watch:
         await self._store.read(check_horizon, self.view.selection, self.change)
         if self._members:
             await self._store.read(self._members.begin, self.view.selection, self._store.change)
+        if self._interest.pattern and self._interest.pattern.regex:
+            await self._page(Span(self.change, self.change))  # some faults show only when it is compiled
 
     def cursor(self, change: int | None = None) -> str:
         return cursor_at(self._store_id, self.change if change is None else change)
