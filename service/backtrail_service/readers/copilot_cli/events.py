@@ -195,6 +195,6 @@ def _summed(totals: dict[str, list[int]]) -> list[int]:
 def _workspace(log: Log) -> Row:
     try:
         return as_row(yaml.load(decode(log.beside("workspace.yaml")), yaml.BaseLoader))
-    except yaml.YAMLError:
+    except (yaml.YAMLError, RecursionError):
         log.report("workspace.yaml beside it is not valid YAML")
         return {}
