@@ -116,11 +116,12 @@ def test_a_killed_worker_is_named_and_the_next_call_is_whole(own):
         eventually(process.children)[0].kill()
         assert ("a worker process died" in search.stderr.read(), search.wait()) == (True, 4)
 
-    own.jsonl("logs/large.jsonl", [plain("filler " * 10_000)] * 300)
-    own.jsonl("logs/newer.jsonl", [plain("stuffing " * 10_000)] * 200)
+    for name in ("b", "c"):
+        own.jsonl(f"logs/{name}.jsonl", [plain("filler " * 10_000)] * 250)
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(own.skipped, paths="logs")
+        call = own.client.stats(paths="logs", fresh=True)
+        reading = pool.submit(call.finish)
         eventually(process.children)[0].kill()
-    assert "a worker process died" in reading.result()["logs"]
-    assert len(own.sessions(paths="logs")) == 3
+    assert ["a worker process died" in each.reason for each in call.coverage.skipped] == [True]
+    assert reading.result().totals.messages >= 251
     assert (own.stats(paths="logs").totals.messages, own.skipped(paths="logs")) == (501, {})

@@ -9,7 +9,7 @@ from contextlib import aclosing
 
 from backtrail_service.ingest.reading import Job
 from backtrail_service.store.batch import Batch
-from backtrail_service.workers import CORES, WorkerPool
+from backtrail_service.workers import CORES, WorkerDiedError, WorkerPool
 
 Read = Callable[[Callable[[Batch], None], Sequence[Job]], None]
 """It must survive pickling."""
@@ -42,13 +42,16 @@ class Pipeline:
             finally:
                 self._bytes_in_threads -= size
             return
-        pending = deque(_groups(jobs))
+        pending, deaths = deque(_groups(jobs)), []
 
         async def consume() -> None:
             while pending:
                 async with self._unwritten:
-                    if pending:
-                        await self._in_worker(read, pending.popleft(), write)
+                    try:
+                        if pending:
+                            await self._in_worker(read, pending.popleft(), write)
+                    except WorkerDiedError as error:  # a file that kills its worker must not keep out the rest
+                        deaths.append(error)
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -56,6 +59,8 @@ class Pipeline:
                     group.create_task(consume())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        if deaths:
+            raise deaths[0]
 
     async def _in_thread(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
@@ -91,6 +96,9 @@ def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     group: list[Job] = []
     size = 0
     for job in jobs:
+        if job.size >= _JOB_BYTES:
+            yield [job]
+            continue
         group.append(job)
         size += job.size
         if size >= _JOB_BYTES or len(group) >= _JOB_FILES:
