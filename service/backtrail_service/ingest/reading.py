@@ -77,7 +77,11 @@ class _FileReading:
             failure = f"is damaged: {error}"
         except UnreadableError as error:
             failure = str(error)
-        except (*_ODD_SHAPES, MemoryError) as error:
+        except RecursionError:
+            failure = "is nested too deeply"
+        except MemoryError:
+            failure = "needs more memory than the daemon may take"
+        except _ODD_SHAPES as error:
             failure = f"has a shape that its reader does not expect ({type(error).__name__})"
         if failure and not self._stamp[0] and not os.path.lexists(log.path):
             return  # gone since it was listed; the next listing will miss it

@@ -78,7 +78,10 @@ def _claim_document(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
 def _claim_lines(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
     readers = [reader for reader in asked if issubclass(reader, LineReader)]
     rows = islice(log.rows(), _SNIFFED_ROWS) if readers else ()
-    return next((reader for _, row in rows for reader in readers if reader.claims(row)), None)
+    try:
+        return next((reader for _, row in rows for reader in readers if reader.claims(row)), None)
+    except UnreadableError:  # the reading will come to the damage too, and keep what is before it
+        return None
 
 
 async def _claim_database(log: Log, asked: list[type[DatabaseReader]]) -> type[Reader] | None:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from backtrail_service.readers.values import Row, parse
+from backtrail_service.readers.values import OversizedError, Row, parse
 from backtrail_service.sources.formats import COMPRESSED
 
 LONGEST_LINE = 128 << 20
@@ -14,6 +14,7 @@ _READ_BUFFER = 1 << 20
 # zstd can expand its input 30,000 times and has no limit on output, so it gets small sips.
 _SIP = 1 << 10
 _LARGEST_RATIO = 2000
+_MANY_LINES = 20_000
 
 
 class UnreadableError(Exception):
@@ -50,13 +51,16 @@ class Lines:
                 self.oversized += 1
             try:
                 row = parse(data)
-            except ValueError:
+            except ValueError as error:
                 row = None
+                self.oversized += is_closed and isinstance(error, OversizedError)
             is_blank = row is None and not data.lstrip(b"\xef\xbb\xbf").strip()
             if not is_closed and not isinstance(row, dict):
                 self.unfinished = not is_blank
                 break
             self.line += 1
+            if self._frames and self.line > _MANY_LINES and self.line > self.position:
+                raise UnreadableError("expands to more lines than it has bytes, which no log does")
             self.consumed += size
             self.lacks_line_end = not is_closed
             if not is_blank:

@@ -8,7 +8,7 @@ from typing import Any
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, decode, parse
+from backtrail_service.readers.values import OversizedError, Row, decode, parse
 from backtrail_service.records import Label, SessionFacts, Time
 from backtrail_service.sources.formats import stem
 from backtrail_service.sources.listing import side_stamp
@@ -77,8 +77,11 @@ class Log:
     def json(self) -> Any:
         try:
             return parse(_read_whole(self.path))
+        except OversizedError as error:
+            raise UnreadableError(str(error)) from None
         except ValueError as error:
-            raise UnreadableError(f"is not valid JSON in UTF-8: {error}") from None
+            cause = "is nested too deeply" if "depth limit" in str(error) else f"is not valid JSON in UTF-8: {error}"
+            raise UnreadableError(cause) from None
 
     def rows(self, out: Transcript | None = None) -> Iterator[tuple[int, Row]]:
         """Each line number and object of a JSONL file. Bad lines are counted against `out`."""
@@ -94,7 +97,7 @@ class Log:
 
     def report_on(self, lines: Lines) -> None:
         if lines.oversized:
-            self.report("has a line over the limit of 128 MiB, which was skipped")
+            self.report("has a line over the limit of 128 MiB or 10 million objects and lists, which was skipped")
         if lines.unfinished:
             self.report(f"line {lines.line + 1} is unfinished, and waits until it is whole")
 

@@ -7,7 +7,12 @@ import ujson
 
 Row = dict[str, Any]
 
+MOST_CONTAINERS = 10_000_000
 _LARGEST_COUNT = 1 << 40  # keeps sums inside SQLite's integers
+
+
+class OversizedError(ValueError):
+    """Parsing this would take gigabytes."""
 
 
 def decode(data: bytes) -> str:
@@ -16,7 +21,11 @@ def decode(data: bytes) -> str:
 
 def parse(data: bytes | str) -> Any:
     """Raises ValueError. ujson is the fastest parser that accepts the lone surrogates of a cut emoji."""
-    return ujson.loads(decode(data) if isinstance(data, bytes) else data)
+    text = decode(data) if isinstance(data, bytes) else data
+    # An empty object takes 3 bytes here, and 72 once it is parsed.
+    if len(text) > 2 * MOST_CONTAINERS and text.count("{") + text.count("[") > MOST_CONTAINERS:
+        raise OversizedError(f"is over the limit of {MOST_CONTAINERS // 10**6} million objects and lists")
+    return ujson.loads(text)
 
 
 def unwrap(value: object) -> Any:

@@ -45,8 +45,16 @@ def load_config(caller: Caller) -> Config:
     except (OSError, ValueError, RecursionError) as error:
         if isinstance(error, FileNotFoundError) and not must_exist:
             return Config(path)
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise PreconditionError(f"cannot use the config file {path}: {cause}", "BAD_CONFIG", {"path": path}) from None
+        message = f"cannot use the config file {path}: {_cause(error)}"
+        raise PreconditionError(message, "BAD_CONFIG", {"path": path}) from None
+
+
+def _cause(error: Exception) -> object:
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8; save it as UTF-8"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return error.strerror if isinstance(error, OSError) else error
 
 
 def _choose_file(caller: Caller) -> tuple[str, bool]:
