@@ -120,7 +120,6 @@ _VENDOR_KEYS = (
     rb"npm_[A-Za-z0-9]{30,}",
     rb"(?:hf|api_org)_[A-Za-z0-9]{30,}",
     rb"pypi-AgE[\w-]{30,}",
-    rb"eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*",
     rb"hooks\.slack\.com/services/[A-Za-z0-9/]{20,}",
 )
 
@@ -128,6 +127,8 @@ RULES: tuple[tuple[bytes, Refine], ...] = (
     (_PEM_LINE % b"BEGIN" + rb"(?:%s%s|%s)" % (_PEM_BODY, _PEM_LINE % b"END", _BASE64_LINES), _private_key),
     (rb"""://[^\s:/@"'<>]*:[^\s/"'<>]+@""", _url_password),
     (b"|".join(_VENDOR_KEYS), _whole),
+    # Apart from those: it can fail only at a word's end, so each key inside the word would be searched to there.
+    (rb"eyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*", _whole),
     (rb"[srp]k-[\w-]{8,}", _after_word_start),
     (rb"""(?i)(?:authorization["']?: ?["']?(?:basic|bearer|token)|bearer)[ \t]+[\w.~+/=-]{8,}""", _credential),
     (_ASSIGNMENT, _assignment),

@@ -1,0 +1,16 @@
+from backtrail_service.redaction.masking import masker
+from tests.logs import plain
+from tests.survival.hostile import REPEATED, repeated
+
+SECRET = " \n then password=hunter22"
+
+
+def test_a_secret_is_masked_after_each_hostile_text():
+    for name in REPEATED:
+        assert "hunter22" not in masker().mask(repeated(name, 20_000) + SECRET), name
+
+
+def test_texts_that_would_take_a_quadratic_masker_minutes(home):
+    names = ("vendor keys in one word", "unclosed keys", "web tokens", "schemes", "one word")
+    home.jsonl("logs/a.jsonl", [plain(repeated(name, 3_000_000) + SECRET) for name in names])
+    assert [record.text[-12:] for record in home.records(paths="logs")] == ["password=***"] * len(names)
