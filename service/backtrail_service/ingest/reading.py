@@ -155,12 +155,14 @@ class _FileReading:
                     except _ODD_SHAPES:
                         out.invalid += 1
                     if batcher.is_full:
+                        self._report_odd_times([out])
                         self._save(file, reader, lines, out)
                         self._update(lines.position - start, [out])
                         batcher.flush()
             except UnreadableError:
                 out.is_complete = True  # what came before the damage is all there is
                 raise
+            self._report_odd_times([out])
             lasting_notes = list(log.notes)
             reader.catch_up(log, out)
             self._save(file, reader, lines, out, lasting_notes)
@@ -198,6 +200,7 @@ class _FileReading:
     def _update(self, done_bytes: int, transcripts: list[Transcript]) -> FileUpdate:
         log = self._log
         self._has_yielded |= any(out.messages for out in transcripts)
+        self._report_odd_times(transcripts)
         update = FileUpdate(
             log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
         )
@@ -207,6 +210,12 @@ class _FileReading:
         self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
         self._reported_bytes = max(done_bytes, self._reported_bytes)
         return update
+
+    def _report_odd_times(self, transcripts: list[Transcript]) -> None:
+        """Agents keep to one spelling, but people do not."""
+        times = (message.time for out in transcripts for message in out.messages.values())
+        if not self._reader.global_ids and any(time.written and not time.instant for time in times):
+            self._log.report("has times that are ambiguous or unknown, which filters miss; write 2026-03-01T09:00Z")
 
     def _report_if_barren(self) -> None:
         log = self._log

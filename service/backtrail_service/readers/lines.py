@@ -34,6 +34,8 @@ class Lines:
         """Bytes of text in the lines so far."""
         self.unfinished = False
         """The file ends inside a line, which is held back."""
+        self.has_bare_returns = False
+        """That line is really many, each ended by a carriage return alone."""
         self.lacks_line_end = False
         """The last line is whole, but no line end follows it yet."""
         self.oversized = 0
@@ -56,7 +58,7 @@ class Lines:
                 self.oversized += is_closed and isinstance(error, OversizedError)
             is_blank = row is None and not data.lstrip(b"\xef\xbb\xbf").strip()
             if not is_closed and not isinstance(row, dict):
-                self.unfinished = not is_blank
+                self.unfinished, self.has_bare_returns = not is_blank, b"}\r{" in data
                 break
             self.line += 1
             if self._frames and self.line > _MANY_LINES and self.line > self.position:

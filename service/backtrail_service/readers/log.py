@@ -98,7 +98,9 @@ class Log:
     def report_on(self, lines: Lines) -> None:
         if lines.oversized:
             self.report("has a line over the limit of 128 MiB or 10 million objects and lists, which was skipped")
-        if lines.unfinished:
+        if lines.has_bare_returns:
+            self.report("ends its lines with CR alone; save it with LF or CRLF")
+        elif lines.unfinished:
             self.report(f"line {lines.line + 1} is unfinished, and waits until it is whole")
 
     def beside(self, *segments: str) -> bytes:
