@@ -204,7 +204,11 @@ class _FileReading:
         update = FileUpdate(
             log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
         )
-        update.sessions = [self._batcher.pack(out, log, self._reader) for out in transcripts]
+        for out in transcripts:
+            try:
+                update.sessions.append(self._batcher.pack(out, log, self._reader))
+            except _ODD_SHAPES as error:  # a reader passed on a value of the wrong type
+                log.report(f"has a session of a shape that its reader does not expect ({type(error).__name__})")
         update.is_generic = self._reader in GENERIC.values()
         self._batcher.add(update)
         self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)

@@ -8,7 +8,7 @@ from typing import Any
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import OversizedError, Row, decode, parse
+from backtrail_service.readers.values import OversizedError, Row, as_name, decode, parse
 from backtrail_service.records import Label, SessionFacts, Time
 from backtrail_service.sources.formats import stem
 from backtrail_service.sources.listing import side_stamp
@@ -40,6 +40,7 @@ class Log:
 
     def transcript(self, slot: str = "", fingerprint: str = "") -> Transcript:
         """The session that `slot` names within this file. Its id is the slot, or else the file's stem."""
+        slot = as_name(slot)  # a column of ids can hold NULL, whatever its type
         if slot not in self.transcripts:
             self.slots.add(slot)
             self.transcripts[slot] = Transcript(slot, SessionFacts(slot or self.stem), self._grow)
@@ -137,7 +138,7 @@ class Log:
 
 def is_plain_name(name: str) -> bool:
     """Whether an id from a log is safe to use as a path segment."""
-    return name not in ("", ".", "..") and not any(mark in name for mark in "/\\\0")
+    return name not in ("", ".", "..") and name.isprintable() and not any(mark in name for mark in "/\\")
 
 
 def _read_whole(path: str) -> bytes:
