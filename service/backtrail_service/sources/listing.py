@@ -15,6 +15,8 @@ from backtrail_service.sources.model import Layout, Source
 Stamp = tuple[int, int, int, int]
 """Inode, size, mtime and ctime: a file with the same stamp has the same content."""
 
+_PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+
 _Pattern = tuple[str, ...]
 _Test = Callable[[str], object]
 
@@ -142,6 +144,8 @@ def _find(
             if is_wanted(entry.name) and not entry.is_dir(follow_symlinks=False):
                 if stamp := regular_file(entry.path, problems):
                     yield entry.path, stamp
+            elif entry.name.endswith(_PACKED) and is_wanted(entry.name.rpartition(".")[0]):
+                problems.append(Problem(entry.path, "is compressed in a way that is not read; unpack it"))
             elif descents and _is_new_folder(entry, starts, followed):
                 inner = frozenset(rest for leads_in, rest in descents if leads_in(entry.name))
                 if depth >= layout.depth and any(rest[0] == "**" for rest in inner):
