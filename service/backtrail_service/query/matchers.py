@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,18 +11,23 @@ import stringzilla
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.regex_needs import needs_of
+from backtrail_service.query.regex_sieve import sieve_for
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.grams import AllOf, Need, fold, loosely_folded
+from backtrail_service.store.grams import DOT_ABOVE, AllOf, Need, fold, loosely_folded
 
 LONGEST_QUERY = 100_000
 LONGEST_REGEX = 10_000
+_BLOCKS_WORTH_A_SIEVE = 100
+
+Reach = tuple[int, int]
+"""The first and the last offset in a block."""
 
 
 class Matcher(Protocol):
     need: Need
 
-    def earliest(self, block: bytes) -> int:
-        """An offset before which no record in the block that matches ends; -1 if none matches."""
+    def reach(self, block: bytes) -> Reach | None:
+        """Every record in the block that matches overlaps this. None if none matches."""
 
     def matches(self, text: bytes) -> bool: ...
 
@@ -65,9 +70,8 @@ class Literal:
         self._folded = fold(query.encode())
         self.need: Need = loosely_folded(query.encode())
 
-    def earliest(self, block: bytes) -> int:
-        found = self._find(fold(block))
-        return found if found <= 0 or block.isascii() else found // 3  # folding at most triples a character
+    def reach(self, block: bytes) -> Reach | None:
+        return _reach(block, fold, self._folded)
 
     def matches(self, text: bytes) -> bool:
         return self._find(fold(text)) >= 0
@@ -75,7 +79,7 @@ class Literal:
     def span(self, text: bytes) -> tuple[int, int]:
         start = self._find(fold(text))
         end = start + len(self._folded)
-        if text.isascii():
+        if text.isascii() or (_is_unmoved(text, start, fold) and _is_unmoved(text, end, fold)):
             return start, end
         # Folding changes lengths, so the offsets are searched for among the text's own.
         characters = text.decode()
@@ -101,12 +105,25 @@ class Regex:
         with _regex_errors():
             self._pattern = re.compile(query, re.IGNORECASE)
             self.need = needs_of(query)
+        needs = self.need.needs if isinstance(self.need, AllOf) else (self.need,)
+        self._literal = max((need for need in needs if isinstance(need, bytes)), key=len, default=b"")
+        self._blocks_let_through = 0
 
-    def earliest(self, block: bytes) -> int:
-        return 0 if _meets(loosely_folded(block), self.need) else -1
+    def reach(self, block: bytes) -> Reach | None:
+        if self._literal:
+            reach = _reach(block, loosely_folded, self._literal)
+        else:
+            reach = (0, len(block)) if self.need == b"" or _meets(loosely_folded(block), self.need) else None
+        self._blocks_let_through += reach is not None
+        return reach if reach and self._may_match(block) else None
 
     def matches(self, text: bytes) -> bool:
-        return self.earliest(text) == 0 and self._pattern.search(text.decode()) is not None
+        is_possible = _meets(loosely_folded(text), self.need) and self._may_match(text)
+        return is_possible and self._pattern.search(text.decode()) is not None
+
+    def _may_match(self, text: bytes) -> bool:
+        sieve = self._blocks_let_through > _BLOCKS_WORTH_A_SIEVE and sieve_for(self._pattern.pattern)
+        return not sieve or sieve.search(text) is not None
 
     def span(self, text: bytes) -> tuple[int, int]:
         characters = text.decode()
@@ -124,11 +141,11 @@ class OutsideSecrets:
         self._masker = masker
         self.need = matcher.need
 
-    def earliest(self, block: bytes) -> int:
-        return self._matcher.earliest(block)
+    def reach(self, block: bytes) -> Reach | None:
+        return self._matcher.reach(block)
 
     def matches(self, text: bytes) -> bool:
-        return self.earliest(text) >= 0 and any(self._matcher.matches(each) for _, each in self._stretches(text))
+        return self.reach(text) is not None and any(self._matcher.matches(each) for _, each in self._stretches(text))
 
     def span(self, text: bytes) -> tuple[int, int]:
         offset, stretch = next(pair for pair in self._stretches(text) if self._matcher.matches(pair[1]))
@@ -149,6 +166,24 @@ def _regex_errors() -> Iterator[None]:
         yield
     except (re.error, RecursionError, OverflowError, ValueError) as error:
         raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
+
+
+def _reach(block: bytes, folding: Callable[[bytes], bytes], needle: bytes) -> Reach | None:
+    if not needle:
+        return 0, len(block)
+    folded = folding(block)
+    if (first := stringzilla.find(folded, needle)) < 0:
+        return None
+    last = stringzilla.rfind(folded, needle)
+    if block.isascii() or all(_is_unmoved(block, offset, folding) for offset in {first, last}):
+        return first, last
+    return 0, len(block)
+
+
+def _is_unmoved(text: bytes, offset: int, folding: Callable[[bytes], bytes]) -> bool:
+    """Whether an offset means the same before and after folding, which seldom changes a length."""
+    is_between_characters = offset == len(text) or (offset < len(text) and text[offset] & 0xC0 != 0x80)
+    return is_between_characters and len(folding(text[:offset])) == offset and not text.startswith(DOT_ABOVE, offset)
 
 
 def _meets(folded: bytes, need: Need) -> bool:

@@ -12,20 +12,22 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backtrail_service.query.matchers import Matcher, Pattern
 from backtrail_service.query.snippets import Match, cut_match
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store import reading
-from backtrail_service.store.blocks import BlockCache, block_infos, block_text
+from backtrail_service.store.blocks import BlockCache, block_infos
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
+from backtrail_service.store.sifting import sifted
 from backtrail_service.store.signatures import Candidates
 
 Position = tuple[int, str, int, int]
 """A message's place in the order: negated instant, session name, session number, negated place."""
 
-_FEW_BLOCKS = 256
+_FIRST_BLOCKS, _FEW_BLOCKS = 48, 256
 _PAGE_BYTES = 16 << 20
 
 
@@ -85,19 +87,17 @@ def find_page(
 def _settled_hits(
     db: Connection, request: PageRequest, matcher: Matcher, candidates: Candidates, texts: BlockCache
 ) -> Iterator[_Hit | None]:
-    """Matching records in order, with a None before each block is opened."""
+    """Matching records in order, with a None for each block."""
     pending: list[_Hit] = []
-    for block, newest in _blocks_to_open(db, request, candidates):
+    for block, newest, text, reach in sifted(db, _blocks_to_open(db, request, candidates), matcher.reach):
         while pending and -pending[0].position[0] > newest:
             yield heapq.heappop(pending)
         yield None
-        text = block_text(db, block)
-        earliest = matcher.earliest(text) if text else -1
-        if earliest < 0:
+        if reach is None:
             continue
         texts.keep(block, text)
         for instant, name, session, place, piece, number, start, size in reading.block_members(
-            db, request.selection, block, earliest
+            db, request.selection, block, *reach
         ):
             position = (-instant, name, session, -place)
             if (request.after is None or position > request.after) and matcher.matches(text[start : start + size]):
@@ -116,9 +116,16 @@ def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates
         wanted &= newest >= selection.since
     if selection.until is not None:
         wanted &= oldest < selection.until
-    if len(ids) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
-        wanted &= np.isin(ids, narrow)
-    signed = zip(ids[wanted].tolist(), newest[wanted].tolist(), strict=True)
+
+    def pairs(chosen: NDArray[np.intp]) -> Iterator[tuple[int, int]]:
+        # Most searches end within a few blocks, and need not pay for the rest.
+        yield from zip(ids[chosen[:_FIRST_BLOCKS]].tolist(), newest[chosen[:_FIRST_BLOCKS]].tolist(), strict=True)
+        chosen = chosen[_FIRST_BLOCKS:]
+        if len(chosen) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
+            chosen = chosen[np.isin(ids[chosen], narrow)]
+        yield from zip(ids[chosen].tolist(), newest[chosen].tolist(), strict=True)
+
+    signed = pairs(np.flatnonzero(wanted))
     # Blocks that were written since the signatures were asked cannot be ruled out.
     unsigned = sorted(((info.id, info.newest) for info in block_infos(db, known_through)), key=lambda pair: -pair[1])
     return heapq.merge(signed, unsigned, key=lambda pair: -pair[1]) if unsigned else signed

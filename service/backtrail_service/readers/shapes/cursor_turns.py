@@ -4,10 +4,8 @@ These share no message ids. So all three are cut into the same units and keyed b
 store then shows the fullest form and takes the others for its copies.
 """
 
-from collections import Counter
-
-from xxhash import xxh3_64_hexdigest
-
+from backtrail_service.readers.shapes.digests import Occurrences, digest
+from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.records import Message, Part, Piece, Time
 
@@ -17,20 +15,21 @@ _REDACTED = "[REDACTED]"  # stands in a transcript for reasoning that was withhe
 class Turns:
     def __init__(self, out: Transcript) -> None:
         self._out = out
-        self._seen: Counter[str] = Counter()
+        self._occurrences = Occurrences()
         self._turn = ""
         self._last_reply: Message | None = None
+        self._is_answered = False
 
     def add_instructions(self, pieces: list[Piece], time: Time) -> None:
-        self._out.add(Message(self._numbered("system"), "system", time, pieces, counted=False))
+        self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
 
     def add_prompt(self, pieces: list[Piece], time: Time, line: int = 0) -> None:
         said = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
         if said:
             self.end_turn()
-            self._turn = self._numbered(f"asked {_digest(said)}")
+            self._turn = self._occurrences.key(f"asked {_spaceless_digest(said)}")
         if pieces:
-            key = self._turn if said else self._numbered(f"{self._turn} context")
+            key = self._turn if said else self._occurrences.key(f"{self._turn} context")
             self._out.add(Message(key, "user", time, pieces, line))
 
     def add_reply(self, pieces: list[Piece], time: Time, line: int = 0, model: str = "") -> None:
@@ -38,11 +37,12 @@ class Turns:
             if piece.part is Part.MESSAGE and piece.text.rstrip().endswith(_REDACTED):
                 piece.text = piece.text.rstrip().removesuffix(_REDACTED).rstrip()
         pieces = [piece for piece in pieces if piece.text or piece.tool or piece.call_id]
+        self._is_answered = is_final_answer("assistant", pieces) if pieces else self._is_answered
         counted = next((piece for piece in pieces if piece.part is not Part.REASONING), None)
         for piece in pieces:
             # Each form names tools and their arguments in its own way, so only their order tells.
             is_tool = piece.part in (Part.TOOL_CALL, Part.TOOL_RESULT)
-            key = self._numbered(f"{self._turn} {piece.part} {'' if is_tool else _digest(piece.text)}")
+            key = self._occurrences.key(f"{self._turn} {piece.part} {'' if is_tool else _spaceless_digest(piece.text)}")
             self._last_reply = Message(key, "assistant", time, [piece], line, model, counted=piece is counted)
             self._out.add(self._last_reply)
 
@@ -52,14 +52,15 @@ class Turns:
             self._out.add(self._last_reply)
         self._last_reply = None
 
-    def _numbered(self, name: str) -> str:
-        self._seen[name] += 1
-        return f"{name} {self._seen[name]}"
+    def end_turn_if_answered(self) -> None:
+        """For the last turn of a form that marks no ends."""
+        if self._is_answered:
+            self.end_turn()
 
 
 def model_name(name: object) -> str:
     return name if isinstance(name, str) and name != "default" else ""
 
 
-def _digest(text: str) -> str:
-    return xxh3_64_hexdigest("".join(text.split()).encode(errors="replace"))
+def _spaceless_digest(text: str) -> str:
+    return digest("".join(text.split()))
