@@ -1,6 +1,7 @@
 """Many callers at once."""
 
 import asyncio
+import gc
 import random
 import time
 from contextlib import AsyncExitStack, aclosing, suppress
@@ -88,7 +89,8 @@ async def test_a_crowd_gets_right_answers_and_leaves_nothing_behind(own):
     for number in range(ROUNDS):
         calls, ticks = await crowd(own, rng, [f"live-{number}-{log}" for log in range(GROWING_LOGS)])
         written += ticks
-        eventually(lambda: len(process.net_connections("unix")) < CLIENTS // 2)
+        gc.collect()  # a cancelled call keeps its closed channel's socket until it is collected
+        await asyncio.to_thread(eventually, lambda: len(process.net_connections("unix")) < 8)
         sizes.append((process.memory_info().rss >> 20, process.num_threads(), process.num_fds()))
         print(f"{calls} calls; MiB, threads and descriptors: {sizes[-1]}")
     # Pools and caches fill in the first rounds.
