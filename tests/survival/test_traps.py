@@ -34,7 +34,7 @@ def test_sessions_and_titles_come_from_whole_logs_and_not_from_a_stale_list(home
 def test_a_patch_log_without_its_first_line_is_named(home):
     patch = {"kind": 2, "k": ["requests"], "v": [{"message": {"text": "Rye?"}, "response": []}]}
     home.write(".config/Code/User/workspaceStorage/w/chatSessions/s.jsonl", "{broken\n" + jsonl([patch]))
-    assert home.skipped() == {"s.jsonl": "lacks the first line, which all the others build on"}
+    assert (home.search("rye"), "lacks the first line" in home.skipped()["s.jsonl"]) == (["Rye?"], True)
 
 
 def test_credentials_beside_the_logs_are_not_read(home):

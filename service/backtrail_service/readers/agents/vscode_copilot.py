@@ -60,11 +60,15 @@ class PatchLogReader(ChatReader):
 
     def _chat(self, log: Log, out: Transcript) -> Row:
         chat: Row = {}
+        has_snapshot = False
         for _, patch in log.rows(out):
+            has_snapshot |= patch.get("kind") == _SNAPSHOT
             try:
                 chat = _patched(chat, patch)
             except (LookupError, TypeError, ValueError):
                 out.invalid += 1
+        if not has_snapshot and chat.get("requests"):
+            log.report("lacks the first line, so only the requests that were added later are read")
         return chat
 
 
