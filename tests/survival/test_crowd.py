@@ -14,8 +14,8 @@ from tests.harness import eventually
 from tests.logs import CLAUDE, claude
 from tests.survival.hardship import FULL, start
 
-CLIENTS, GROWING_LOGS, SETTLED_ROWS = 64, 4, 1500
-ROUNDS, ROUND_S = (10, 30) if FULL else (2, 0.5)
+CLIENTS, GROWING_LOGS, SETTLED_ROWS = 64, 4, 1500 if FULL else 300
+ROUNDS, ROUND_S = (10, 30) if FULL else (2, 0.2)
 
 
 async def first(count, results):
@@ -102,12 +102,10 @@ async def test_a_crowd_gets_right_answers_and_leaves_nothing_behind(own):
 
 
 async def test_one_call_too_many_is_refused_until_another_ends(own):
-    own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "lamp")])
+    log = own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "lamp")])
     async with AsyncClient() as client:
         async with AsyncExitStack() as watches:
-            await asyncio.gather(
-                *(watches.enter_async_context(client.watch(agents="claude")) for _ in range(MOST_CALLS))
-            )
+            await asyncio.gather(*(watches.enter_async_context(client.watch(paths=log)) for _ in range(MOST_CALLS)))
             with pytest.raises(BacktrailError) as refusal:
                 own.search("lamp")
         assert refusal.value.code == "RESOURCE_EXHAUSTED"

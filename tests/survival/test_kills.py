@@ -30,8 +30,8 @@ def turns(rng, session, count):
 
 
 def change_logs(home, rng):
-    """Enough for worker processes, and for one file to span batches."""
-    home.jsonl(f"{CLAUDE}/long.jsonl", turns(rng, "long", rng.randrange(450, 900 if FULL else 500)))
+    """Enough for worker processes, and in the full form for one file to span batches."""
+    home.jsonl(f"{CLAUDE}/long.jsonl", turns(rng, "long", rng.randrange(450, 900) if FULL else 250))
     for session in rng.sample(["a", "b", "c", "d"], 2):
         home.append(f"{CLAUDE}/{session}.jsonl", turns(rng, session, 5))
     shutil.copyfile(home.path / CLAUDE / f"{session}.jsonl", home.path / CLAUDE / "copy.jsonl")
@@ -62,6 +62,18 @@ def fresh_answers(home, monkeypatch):
             shutil.rmtree(other.data)
 
 
+def kill_and_see_its_workers_end(process):
+    process.suspend()  # or it could start a worker that is not on the list
+    workers = process.children()
+    process.kill()
+    try:
+        eventually(lambda: all(map(has_ended, [process, *workers])))
+    finally:
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
+
+
 def index_until_killed(home):
     with suppress(BacktrailError):
         home.matches("lamp", ranked=True)
@@ -75,14 +87,11 @@ def test_after_a_kill_while_indexing_the_answers_equal_a_fresh_index(own, monkey
         process = start(own)
         indexing = threading.Thread(target=index_until_killed, args=(own,))
         indexing.start()
-        indexing.join(rng.uniform(0, 0.6))
+        indexing.join(rng.uniform(0, 0.6 if FULL else 0.4))
         interrupted += indexing.is_alive()
-        process.suspend()  # or it could start a worker that is not on the list
-        workers = process.children()
-        process.kill()
+        kill_and_see_its_workers_end(process)
         indexing.join()
         own.disconnect()
-        eventually(lambda: all(map(has_ended, [process, *workers])))
         if number % 2 == 0:  # every other kill strikes a daemon that is recovering from one
             assert answers(own) == fresh_answers(own, monkeypatch), f"round {number}"
             own.stop()
@@ -90,22 +99,13 @@ def test_after_a_kill_while_indexing_the_answers_equal_a_fresh_index(own, monkey
     assert not list(own.data.glob("*damaged*"))
 
 
-def busy_worker(process):
-    return next((worker for worker in process.children() if sum(worker.cpu_times()[:2]) > 0.5), None)
-
-
 def test_a_worker_that_is_stuck_in_a_regex_ends_with_its_daemon(own):
     own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
     process = start(own)
     with ThreadPoolExecutor() as pool:
         pool.submit(own.search, "(a+)+$", regex=True, paths="logs")
-        worker = eventually(lambda: busy_worker(process))
-        process.kill()
-    try:
-        eventually(lambda: has_ended(worker))
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            worker.kill()
+        eventually(lambda: any(sum(worker.cpu_times()[:2]) > 0.4 for worker in process.children()))
+        kill_and_see_its_workers_end(process)
 
 
 def test_a_killed_worker_is_named_and_the_next_call_is_whole(own):

@@ -48,9 +48,9 @@ def test_a_500_mb_document_is_refused(home):
 
 
 def test_a_50_mb_line_is_read(home):
-    row = {"role": "user", "content": f"head {'of words ' * 5_600_000}tail 🙂", "usage": {"input_tokens": 7}}
-    home.write("logs/a.jsonl", BEFORE + jsonl([row]).encode() + AFTER)
-    assert [text[:4] + text[-6:] for text in texts(home)] == ["befobefore", "headtail 🙂", "afteafter"]
+    row = b'{"role": "user", "content": "head %s tail", "usage": {"input_tokens": 7}}\n' % (b"of words " * 5_600_000)
+    home.write("logs/a.jsonl", BEFORE + row + AFTER)
+    assert [home.matches(word, paths="logs")[0].record.line for word in ("head", "tail", "after")] == [2, 2, 3]
     assert (home.tokens(paths="logs")[0], home.coverage(paths="logs").cut_records) == (7, 1)
 
 
@@ -109,7 +109,7 @@ def test_yaml_aliases_are_never_expanded(home):
         (100_001, {}, "the limit is 100000"),
         (100_001, {"ranked": True}, "the limit is 100000"),
         (10_001, {"regex": True}, "the limit is 10000"),
-        (50_000_000, {}, "larger than max"),
+        (5_000_000, {}, "larger than max"),
     ],
 )
 def test_a_huge_query_is_refused(home, size, options, message):

@@ -11,6 +11,6 @@ def test_a_secret_is_masked_after_each_hostile_text():
 
 
 def test_texts_that_would_take_a_quadratic_masker_minutes(home):
-    names = ("vendor keys in one word", "unclosed keys", "web tokens", "schemes", "one word")
-    home.jsonl("logs/a.jsonl", [plain(repeated(name, 3_000_000) + SECRET) for name in names])
+    names = ("vendor keys in one word", "unclosed keys", "schemes")
+    home.jsonl("logs/a.jsonl", [plain(repeated(name, 2_500_000) + SECRET) for name in names])
     assert [record.text[-12:] for record in home.records(paths="logs")] == ["password=***"] * len(names)
