@@ -34,7 +34,8 @@ class OpencodeReader(DatabaseReader):
         can_tell = all([await db.has(table, "session_id", "time_updated") for table in tables])
         for sessions in [table for table in ("session_v2", "session") if await db.has(table, "id")]:
             async for session in db.paged("*", sessions):
-                if session["id"] in seen:
+                log.invalid += not as_text(session["id"])
+                if not as_text(session["id"]) or session["id"] in seen:
                     continue
                 seen.add(session["id"])
                 fingerprint = await _fingerprint(db, session, tables) if can_tell else ""
