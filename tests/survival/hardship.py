@@ -31,6 +31,13 @@ def start_unprivileged(home):
     return start(home, *(("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.getuid() == 0 else ()))
 
 
+def is_busy(process):
+    try:
+        return process.status() == psutil.STATUS_RUNNING
+    except psutil.NoSuchProcess:
+        return False
+
+
 def has_ended(process):
     try:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE

@@ -31,4 +31,4 @@ REPEATED = {
 
 
 def repeated(name, size):
-    return REPEATED[name] * (size // len(REPEATED[name]))
+    return REPEATED[name] * (size // len(REPEATED[name]) + 1)

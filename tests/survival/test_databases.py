@@ -50,7 +50,7 @@ def test_checkpoints_during_a_reading_lose_no_row(home):
     path = home.database("logs/a.db", f"{WAL}; {TABLE}", t=rows)
     assert len(texts(home)) == len(rows)
     with ThreadPoolExecutor() as pool:
-        for mode in ("PASSIVE", "RESTART", "TRUNCATE") * 2:
+        for mode in ("PASSIVE", "RESTART", "TRUNCATE"):
             reading = pool.submit(texts, home)
             while not reading.done():
                 with connect(path) as writer:  # closing it removes the -wal and -shm

@@ -10,7 +10,7 @@ from backtrail import BacktrailError, Client, daemon
 from tests.conftest import clean_environment, short_folder
 from tests.harness import Home, eventually, jsonl
 from tests.logs import plain
-from tests.survival.hardship import start
+from tests.survival.hardship import is_busy, start
 
 BEFORE, AFTER = (jsonl([plain(words)]).encode() for words in ("before", "after"))
 MIB = 1 << 20
@@ -64,7 +64,7 @@ def test_json_that_would_grow_to_gigabytes_is_skipped(home):
 
 @pytest.mark.parametrize("unit", [b"a", b"\n", b"{}\n", BEFORE], ids=["one line", "blanks", "objects", "messages"])
 def test_a_zstd_bomb_is_refused_and_what_came_before_it_is_read(home, unit):
-    bomb = zstandard.compress(unit * (16 * MIB // len(unit))) * 640
+    bomb = zstandard.compress(unit * (4 * MIB // len(unit))) * 2560
     home.write("logs/a.jsonl.zst", zstandard.compress(jsonl([plain("first")]).encode()) + bomb)
     home.write("logs/b.jsonl", AFTER)
     assert (home.search("first", paths="logs"), home.search("after", paths="logs")) == (["first"], ["after"])
@@ -144,4 +144,4 @@ def test_an_endless_regex_is_stopped_while_other_calls_go_on(home, regex):
             list(hurried.search(regex, regex=True, paths="logs"))
         assert failure.value.code == "DEADLINE_EXCEEDED"
         assert (len(home.search("a!", paths="logs")), endless.done()) == (1, False)
-    eventually(lambda: all(worker.status() != "running" for worker in process.children()))
+    eventually(lambda: not any(map(is_busy, process.children())))

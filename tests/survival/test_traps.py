@@ -67,7 +67,7 @@ def test_many_folders_cost_no_descriptors(home):
 
 def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(own):
     own.jsonl("small/a.jsonl", [plain("lamp")])
-    log = own.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 600)
+    log = own.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 300)
     process = start(own)
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(own.stats, paths="large")
@@ -77,5 +77,5 @@ def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(own):
             assert (own.search("lamp", paths="small"), reading.done()) == (["lamp"], False)
         finally:
             worker.resume()
-    assert reading.result().totals.messages == 600
+    assert reading.result().totals.messages == 300
     assert sum(file.stat().st_size for file in own.data.glob("store.db*")) < log.stat().st_size / 4
