@@ -77,7 +77,11 @@ class _FileReading:
             failure = f"is damaged: {error}"
         except UnreadableError as error:
             failure = str(error)
-        except (*_ODD_SHAPES, MemoryError) as error:
+        except RecursionError:
+            failure = "is nested too deeply"
+        except MemoryError:
+            failure = "needs more memory than the daemon may take"
+        except _ODD_SHAPES as error:
             failure = f"has a shape that its reader does not expect ({type(error).__name__})"
         if failure and not self._stamp[0] and not os.path.lexists(log.path):
             return  # gone since it was listed; the next listing will miss it
@@ -151,12 +155,14 @@ class _FileReading:
                     except _ODD_SHAPES:
                         out.invalid += 1
                     if batcher.is_full:
+                        self._report_odd_times([out])
                         self._save(file, reader, lines, out)
                         self._update(lines.position - start, [out])
                         batcher.flush()
             except UnreadableError:
                 out.is_complete = True  # what came before the damage is all there is
                 raise
+            self._report_odd_times([out])
             lasting_notes = list(log.notes)
             reader.catch_up(log, out)
             self._save(file, reader, lines, out, lasting_notes)
@@ -194,15 +200,26 @@ class _FileReading:
     def _update(self, done_bytes: int, transcripts: list[Transcript]) -> FileUpdate:
         log = self._log
         self._has_yielded |= any(out.messages for out in transcripts)
+        self._report_odd_times(transcripts)
         update = FileUpdate(
             log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
         )
-        update.sessions = [self._batcher.pack(out, log, self._reader) for out in transcripts]
+        for out in transcripts:
+            try:
+                update.sessions.append(self._batcher.pack(out, log, self._reader))
+            except _ODD_SHAPES as error:  # a reader passed on a value of the wrong type
+                log.report(f"has a session of a shape that its reader does not expect ({type(error).__name__})")
         update.is_generic = self._reader in GENERIC.values()
         self._batcher.add(update)
         self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
         self._reported_bytes = max(done_bytes, self._reported_bytes)
         return update
+
+    def _report_odd_times(self, transcripts: list[Transcript]) -> None:
+        """Agents keep to one spelling, but people do not."""
+        times = (message.time for out in transcripts for message in out.messages.values())
+        if not self._reader.global_ids and any(time.written and not time.instant for time in times):
+            self._log.report("has times that are ambiguous or unknown, which filters miss; write 2026-03-01T09:00Z")
 
     def _report_if_barren(self) -> None:
         log = self._log

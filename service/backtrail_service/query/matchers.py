@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -47,7 +48,13 @@ class Pattern:
         if len(self.query) > longest:
             raise InvalidArgumentError(f"the query has {len(self.query)} characters; the limit is {longest}")
         if self.regex:
-            Regex(self.query)
+            with _regex_errors():
+                needs_of(self.query)
+
+    @property
+    def need(self) -> Need:
+        """A regex is only parsed for this. Compiling one can take a minute, so that is left to the worker."""
+        return needs_of(self.query) if self.regex else loosely_folded(self.query.encode())
 
     @property
     def as_typed(self) -> str | None:
@@ -95,11 +102,9 @@ class Regex:
     """Python's `re` has the last word. It can run for ever, so this is used only in a worker process."""
 
     def __init__(self, query: str) -> None:
-        try:
+        with _regex_errors():
             self._pattern = re.compile(query, re.IGNORECASE)
             self.need = needs_of(query)
-        except (re.error, RecursionError, OverflowError) as error:
-            raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
         needs = self.need.needs if isinstance(self.need, AllOf) else (self.need,)
         self._literal = max((need for need in needs if isinstance(need, bytes)), key=len, default=b"")
         self._blocks_let_through = 0
@@ -153,6 +158,14 @@ class OutsideSecrets:
             yield start, text[start : secret.start].decode(errors="ignore").encode()
             start = secret.end
         yield start, text[start:].decode(errors="ignore").encode()
+
+
+@contextmanager
+def _regex_errors() -> Iterator[None]:
+    try:
+        yield
+    except (re.error, RecursionError, OverflowError, ValueError) as error:
+        raise InvalidArgumentError(f"bad regex: {error}", "BAD_REGEX") from None
 
 
 def _reach(block: bytes, folding: Callable[[bytes], bytes], needle: bytes) -> Reach | None:

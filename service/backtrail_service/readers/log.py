@@ -8,7 +8,7 @@ from typing import Any
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, decode, parse
+from backtrail_service.readers.values import OversizedError, Row, as_name, decode, parse
 from backtrail_service.records import Label, SessionFacts, Time
 from backtrail_service.sources.formats import stem
 from backtrail_service.sources.listing import side_stamp
@@ -40,6 +40,7 @@ class Log:
 
     def transcript(self, slot: str = "", fingerprint: str = "") -> Transcript:
         """The session that `slot` names within this file. Its id is the slot, or else the file's stem."""
+        slot = as_name(slot)  # a column of ids can hold NULL, whatever its type
         if slot not in self.transcripts:
             self.slots.add(slot)
             self.transcripts[slot] = Transcript(slot, SessionFacts(slot or self.stem), self._grow)
@@ -77,8 +78,11 @@ class Log:
     def json(self) -> Any:
         try:
             return parse(_read_whole(self.path))
+        except OversizedError as error:
+            raise UnreadableError(str(error)) from None
         except ValueError as error:
-            raise UnreadableError(f"is not valid JSON in UTF-8: {error}") from None
+            cause = "is nested too deeply" if "depth limit" in str(error) else f"is not valid JSON in UTF-8: {error}"
+            raise UnreadableError(cause) from None
 
     def rows(self, out: Transcript | None = None) -> Iterator[tuple[int, Row]]:
         """Each line number and object of a JSONL file. Bad lines are counted against `out`."""
@@ -94,8 +98,10 @@ class Log:
 
     def report_on(self, lines: Lines) -> None:
         if lines.oversized:
-            self.report("has a line over the limit of 128 MiB, which was skipped")
-        if lines.unfinished:
+            self.report("has a line over the limit of 128 MiB or 10 million objects and lists, which was skipped")
+        if lines.has_bare_returns:
+            self.report("ends its lines with CR alone; save it with LF or CRLF")
+        elif lines.unfinished:
             self.report(f"line {lines.line + 1} is unfinished, and waits until it is whole")
 
     def beside(self, *segments: str) -> bytes:
@@ -132,7 +138,7 @@ class Log:
 
 def is_plain_name(name: str) -> bool:
     """Whether an id from a log is safe to use as a path segment."""
-    return name not in ("", ".", "..") and not any(mark in name for mark in "/\\\0")
+    return name not in ("", ".", "..") and name.isprintable() and not any(mark in name for mark in "/\\")
 
 
 def _read_whole(path: str) -> bytes:

@@ -15,6 +15,8 @@ from backtrail_service.sources.model import Layout, Source
 Stamp = tuple[int, int, int, int]
 """Inode, size, mtime and ctime: a file with the same stamp has the same content."""
 
+_PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+
 _Pattern = tuple[str, ...]
 _Test = Callable[[str], object]
 
@@ -71,7 +73,7 @@ def list_files(source: Source) -> Listing:
 def log_files(source: Source, problems: list[Problem]) -> Iterator[tuple[str, Stamp]]:
     if source.layout.logs:
         yield from _find(source.path, source.layout.logs, source.layout, problems)
-    elif stamp := _regular_file(source.path, problems):
+    elif stamp := regular_file(source.path, problems):
         yield source.path, stamp
 
 
@@ -140,8 +142,10 @@ def _find(
             if layout.skip and is_skipped(entry.name):
                 continue
             if is_wanted(entry.name) and not entry.is_dir(follow_symlinks=False):
-                if stamp := _regular_file(entry.path, problems):
+                if stamp := regular_file(entry.path, problems):
                     yield entry.path, stamp
+            elif entry.name.endswith(_PACKED) and is_wanted(entry.name.rpartition(".")[0]):
+                problems.append(Problem(entry.path, "is compressed in a way that is not read; unpack it"))
             elif descents and _is_new_folder(entry, starts, followed):
                 inner = frozenset(rest for leads_in, rest in descents if leads_in(entry.name))
                 if depth >= layout.depth and any(rest[0] == "**" for rest in inner):
@@ -175,7 +179,7 @@ def _is_new_folder(entry: os.DirEntry[str], starts: list[str], followed: set[str
     return True
 
 
-def _regular_file(path: str, problems: list[Problem]) -> Stamp | None:
+def regular_file(path: str, problems: list[Problem]) -> Stamp | None:
     try:
         status = os.stat(path)
     except FileNotFoundError:
