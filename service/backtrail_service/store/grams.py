@@ -1,18 +1,27 @@
-"""A block's signature: one bit for each hashed 4-byte gram of its case-folded text."""
+"""A block's signature: bits for the hashed grams of its case-folded text.
+
+Grams of 4 bytes do most of the work. Pairs of bytes serve shorter queries. The 8 bytes after each space tell
+a phrase of common words from those words apart.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import stringzilla
 from numpy.typing import NDArray
 
-BITS = 1 << 15
-GRAM = 4
+_BITS_LOG = 15
+BITS = 1 << _BITS_LOG
+
+Bits = NDArray[np.intp]
 
 _MULTIPLIER = np.uint32(2654435761)
-_SHIFT = 17
+_LONG_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LONGEST_GRAM = 9
+_SPACE = ord(" ")
 DOT_ABOVE, _DOTLESS_I = "\u0307".encode(), "ı".encode()
-_STRIDE = 1 << 15  # keeps numpy's temporaries in the processor's cache
+_STRIDE = 1 << 16  # keeps numpy's temporaries in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -43,15 +52,28 @@ def loosely_folded(text: bytes) -> bytes:
     return folded
 
 
-def gram_bits(folded: bytes | memoryview) -> NDArray[np.intp]:
-    grams = np.ndarray((max(len(folded) - GRAM + 1, 0),), "<u4", folded, 0, (1,))
-    hashes: NDArray[np.uint32] = grams * _MULTIPLIER
-    hashes >>= _SHIFT
-    return hashes.astype(np.intp)
+def gram_bits(folded: bytes | memoryview) -> list[Bits]:
+    """The bits of each kind of gram. Those of a text are among those of any text that holds it."""
+    fours = _grams(folded, 4) * _MULTIPLIER
+    fours >>= 32 - _BITS_LOG
+    is_pair = np.zeros(1 << 16, np.bool_)
+    is_pair[_grams(folded, 2).astype(np.intp)] = True
+    pairs = np.flatnonzero(is_pair).astype(np.uint64) * _LONG_MULTIPLIER
+    is_space = _grams(folded, 1)[:-7] == _SPACE
+    word_starts = np.flatnonzero(is_space[:-1] > is_space[1:]) + 1
+    eights = _grams(folded, 8)[word_starts] * _LONG_MULTIPLIER
+    top, second = 64 - _BITS_LOG, 64 - 2 * _BITS_LOG
+    return [bits.astype(np.intp) for bits in (fours, pairs >> top, pairs >> second & BITS - 1, eights >> top)]
 
 
 def signature(text: bytes) -> bytes:
     folded, present = memoryview(loosely_folded(text)), np.zeros(BITS, np.bool_)
     for start in range(0, len(folded), _STRIDE):
-        present[gram_bits(folded[start : start + _STRIDE + GRAM - 1])] = True
+        for bits in gram_bits(folded[start : start + _STRIDE + _LONGEST_GRAM]):
+            present[bits] = True
     return np.packbits(present).tobytes()
+
+
+def _grams(text: bytes | memoryview, size: int) -> NDArray[Any]:
+    """As numbers, one at each offset, without copying."""
+    return np.ndarray((max(len(text) - size + 1, 0),), f"<u{size}", text, 0, (1,))

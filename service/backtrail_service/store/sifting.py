@@ -7,9 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
 
-import zstandard
-
-from backtrail_service.store.blocks import block_text
+from backtrail_service.store.blocks import block_text, decompress
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
@@ -45,10 +43,8 @@ def sifted(
 
 
 def _passing(rows: list[Any], test: Callable[[bytes], Verdict | None]) -> dict[int, tuple[bytes, Verdict]]:
-    # One call for all, since threads that take the GIL back after each block get in each other's way.
-    texts: Any = zstandard.ZstdDecompressor().multi_decompress_to_buffer([data for _, data in rows]) if rows else ()
     passed = {}
-    for number, (block, _) in enumerate(rows):
-        if (verdict := test(text := texts[number].tobytes())) is not None:
+    for block, data in rows:
+        if (verdict := test(text := decompress(data))) is not None:
             passed[block] = text, verdict
     return passed

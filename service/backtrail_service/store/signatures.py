@@ -22,8 +22,10 @@ from backtrail_service.store.grams import BITS, AllOf, Need, gram_bits
 SEGMENT_BLOCKS = 1024
 
 _INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
+_BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ROW_BYTES = SEGMENT_BLOCKS // 8
-_MOST_BITS = 64  # more grams of one text exclude nothing further
+_MOST_BITS = 48  # more grams of one kind exclude nothing further
+_SUFFIX = ".bits"  # change it when signatures change, and they are made anew
 
 Bytes = NDArray[np.uint8]
 Rows = Callable[[NDArray[np.intp]], Bytes]
@@ -80,9 +82,7 @@ class Signatures:
         with self._lock:
             segments, known_through = self._segments, self._known_through
             recent = self._recent[: len(self._recent_infos)]
-            passed = test(
-                lambda bits: (recent[:, bits >> 3] & (0x80 >> (bits & 7)).astype(np.uint8) != 0).T.view(np.uint8)
-            )
+            passed = test(lambda bits: (recent.take(bits >> 3, axis=1) & _BIT_MASKS[bits & 7] != 0).T.view(np.uint8))
             found = [_as_table(self._recent_infos)[passed != 0]]
             if segments:
                 passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in segments]))
@@ -144,7 +144,7 @@ class Signatures:
             infos = self._recent_infos[chosen]
             by_byte = np.ascontiguousarray(self._recent[chosen].T)
             rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
-            path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}.bits"
+            path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}{_SUFFIX}"
             with open(path.with_suffix(".new"), "wb") as file:
                 file.write(rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
                 file.flush()
@@ -155,7 +155,7 @@ class Signatures:
                 self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
 
     def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
-        if path.suffix != ".bits" or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
+        if path.suffix != _SUFFIX or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
             path.unlink()
             return
         rows, absent = _mapped(path), BlockInfo(0, 0, 0, 0, 0, False)
@@ -184,8 +184,7 @@ def _mapped(path: Path) -> Bytes:
 def _compile(need: Need) -> Callable[[Rows], Bytes]:
     """A test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
     if isinstance(need, bytes):
-        bits = gram_bits(need)
-        bits = bits[:: len(bits) // _MOST_BITS + 1]
+        bits = np.concatenate([kind[:: len(kind) // _MOST_BITS + 1] for kind in gram_bits(need)])
         return lambda rows: np.bitwise_and.reduce(rows(bits), axis=0)
     tests = [_compile(each) for each in need.needs] or [_compile(b"")]
     combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
