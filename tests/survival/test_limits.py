@@ -10,7 +10,7 @@ from backtrail import BacktrailError, Client, daemon
 from tests.conftest import clean_environment, short_folder
 from tests.harness import Home, eventually, jsonl
 from tests.logs import plain
-from tests.survival.hardship import is_busy, start
+from tests.survival.hardship import FULL, is_busy, start
 
 BEFORE, AFTER = (jsonl([plain(words)]).encode() for words in ("before", "after"))
 MIB = 1 << 20
@@ -35,8 +35,9 @@ def write_with_hole(home, name, head, size, tail):
         file.write(tail)
 
 
-def test_a_500_mb_line_is_skipped(home):
-    write_with_hole(home, "logs/a.jsonl", BEFORE + b'{"role": "user", "content": "', 500 * 10**6, b'"}\n' + AFTER)
+def test_a_line_over_the_limit_is_skipped(home):
+    size = (500 if FULL else 140) * 10**6
+    write_with_hole(home, "logs/a.jsonl", BEFORE + b'{"role": "user", "content": "', size, b'"}\n' + AFTER)
     assert [(record.line, record.text) for record in home.records(paths="logs")] == [(1, "before"), (3, "after")]
     assert "over the limit of 128 MiB" in home.skipped(paths="logs")["a.jsonl"]
 

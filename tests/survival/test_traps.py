@@ -65,17 +65,17 @@ def test_many_folders_cost_no_descriptors(home):
     assert process.num_fds() < before + 50
 
 
-def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(own):
-    own.jsonl("small/a.jsonl", [plain("lamp")])
-    log = own.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 300)
-    process = start(own)
+def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(home):
+    home.jsonl("small/a.jsonl", [plain("lamp")])
+    log = home.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 300)
+    process = start(home)
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(own.stats, paths="large")
+        reading = pool.submit(home.stats, paths="large")
         (worker,) = eventually(process.children)
         worker.suspend()
         try:
-            assert (own.search("lamp", paths="small"), reading.done()) == (["lamp"], False)
+            assert (home.search("lamp", paths="small"), reading.done()) == (["lamp"], False)
         finally:
             worker.resume()
     assert reading.result().totals.messages == 300
-    assert sum(file.stat().st_size for file in own.data.glob("store.db*")) < log.stat().st_size / 4
+    assert sum(file.stat().st_size for file in home.data.glob("store.db*")) < log.stat().st_size / 4
