@@ -35,13 +35,15 @@ def short_folder():
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.fixture(scope="module")
-def shared_data():
+def daemon_data():
     with short_folder() as folder:
         with clean_environment(folder / "nobody", folder / "data"):
             daemon.ensure(str(folder / "data"))
         yield folder / "data"
         daemon.stop(str(folder / "data"))
+
+
+shared_data = pytest.fixture(daemon_data, scope="module", name="shared_data")
 
 
 @pytest.fixture

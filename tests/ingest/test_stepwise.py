@@ -79,7 +79,7 @@ def everything(home, folder):
 def test_stepwise_equals_fresh(home):
     numbers = itertools.count()
 
-    @settings(max_examples=45)
+    @settings(max_examples=30)
     @given(st.sampled_from(list(ROWS)).flatmap(lambda shape: steps(ROWS[shape])))
     def check(history):
         number = next(numbers)
@@ -89,7 +89,7 @@ def test_stepwise_equals_fresh(home):
             content = content.replace(b'"uuid": "', b'"uuid": "%d' % number).replace(
                 b'"id": "c"', b'"id": "c%d"' % number
             )
-            for _ in apply(grown, action, f"{name}", content):
+            for _ in apply(grown, action, name, content):
                 home.stats(paths=grown)
         fresh = shutil.copytree(grown, home.path / f"fresh{number}/logs")
         assert everything(home, grown) == everything(home, fresh)

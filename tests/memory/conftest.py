@@ -3,18 +3,10 @@ import uuid
 
 import pytest
 
-from backtrail import daemon
-from tests.conftest import clean_environment, short_folder
+from tests.conftest import daemon_data
 
-
-@pytest.fixture(scope="package")
-def shared_data():
-    """One daemon for all these modules. Each test's folder is a scope of its own in it."""
-    with short_folder() as folder:
-        with clean_environment(folder / "nobody", folder / "data"):
-            daemon.ensure(str(folder / "data"))
-        yield folder / "data"
-        daemon.stop(str(folder / "data"))
+# One daemon for all these modules. Each test's folder is a scope of its own in it.
+shared_data = pytest.fixture(daemon_data, scope="session", name="shared_data")
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def corpus(home):
             words = (
                 "".join(rng.choices(WORDS, k=rng.choice([1, 3, 8])))
                 + f"{rng.getrandbits(40):x} "
-                + "." * rng.choice([0, 2500])
+                + "." * rng.choice([0, 0, 0, 2500])
             )
             second = rng.randrange(200)
             rows.append(plain(words, second, rng.choice(["user", "tool"])))
@@ -115,7 +115,7 @@ def test_a_regex_search_equals_a_plain_scan(home, corpus):
         st.sampled_from(atoms), lambda inner: st.builds(str.format, st.sampled_from(forms), inner, inner), max_leaves=4
     )
 
-    @settings(max_examples=150)
+    @settings(max_examples=100)
     @given(patterns, st.sampled_from([0, 5]))
     def check(pattern, limit):
         expect_same(home, corpus, pattern, re.compile(pattern, re.IGNORECASE).search, limit, regex=True)

@@ -54,8 +54,8 @@ def test_without_fresh_the_watcher_keeps_up(home):
 
 
 def test_a_first_index_reports_progress(home):
-    home.write("logs/a.jsonl", (json.dumps(plain("tick")) + "\n") * 70_000)
+    home.write("logs/a.jsonl", (json.dumps(plain("tick " * 40)) + "\n") * 25_000)
     heard = []
     with Client(on_progress=heard.append) as client:
-        assert client.stats(paths="logs").finish().totals.messages == 70_000
+        assert client.stats(paths="logs").finish().totals.messages == 25_000
     assert (heard[0].total_bytes, heard[-1]) == ((home.path / "logs/a.jsonl").stat().st_size, None)

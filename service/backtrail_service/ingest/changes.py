@@ -10,9 +10,6 @@ from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.listing import Listing, Stamp, list_files, regular_file, side_stamp
 from backtrail_service.sources.model import Source
 from backtrail_service.store.catalogue import KnownFile
-from backtrail_service.turns import Turns
-
-_TURNS = Turns(0.1)
 
 
 @dataclass
@@ -25,7 +22,6 @@ class Changes:
     """None if the source was not listed."""
 
 
-@_TURNS.take()
 def find_changes(
     source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str, exclusions: Exclusions
 ) -> Changes:

@@ -6,11 +6,11 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
+from backtrail_service.ingest.listers import Listers
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.ranking import catch_up
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
@@ -190,7 +190,7 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 @asynccontextmanager
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     """Leaving the context abandons the refreshes under way; each batch is stored whole or not at all."""
-    pipeline, listers = Pipeline(), ThreadPoolExecutor(4, "lister")
+    pipeline, listers = Pipeline(), Listers()
     try:
         async with asyncio.TaskGroup() as tasks:
             indexer = Indexer(Machinery(store, pipeline, listers, tasks))
@@ -204,7 +204,7 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
         pass
     finally:
         await pipeline.close()
-        listers.shutdown(wait=False, cancel_futures=True)
+        listers.close()
 
 
 class _LeftError(Exception):

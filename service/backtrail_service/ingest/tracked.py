@@ -5,11 +5,11 @@ import logging
 import os
 import time
 from collections.abc import Collection
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
 from backtrail_service.ingest.changes import Changes, find_changes
+from backtrail_service.ingest.listers import Listers
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
@@ -31,7 +31,7 @@ class Machinery:
 
     store: Store
     pipeline: Pipeline
-    listers: Executor
+    listers: Listers
     tasks: asyncio.TaskGroup
 
 
@@ -139,7 +139,7 @@ class TrackedSource:
 
     async def _find_changes(self, only: Collection[str] | None) -> Changes:
         arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
-        return await asyncio.get_running_loop().run_in_executor(self._machinery.listers, find_changes, *arguments)
+        return await self._machinery.listers.run(partial(find_changes, *arguments))
 
     async def _load(self) -> None:
         self._is_loaded, self.log_count = True, 0

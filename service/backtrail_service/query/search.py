@@ -38,6 +38,8 @@ class Outcome:
     total: int = 0
     sessions: int = 0
     truncated: bool = False
+    is_final: bool = False
+    """Set before the last page is given, so that both can leave in one message."""
 
 
 def searched(selection: Selection, echoes: bool) -> Selection:
@@ -64,9 +66,9 @@ class Search:
         returned, page_size, sessions = 0, _FIRST_PAGE, set()
         while True:
             shown = min(page_size, question.limit - returned) if question.limit else page_size
-            is_final = returned + shown == question.limit != 0
+            reaches_limit = returned + shown == question.limit != 0
             # One hit past the limit tells whether the answer is truncated.
-            counted = (_COUNTED_A_PAGE if question.count else 1) * is_final
+            counted = (_COUNTED_A_PAGE if question.count else 1) * reaches_limit
             page = await self._page(replace(request, shown=shown, counted=counted))
             returned += len(page.matches)
             outcome.truncated |= len(page.positions) > len(page.matches)
@@ -74,9 +76,10 @@ class Search:
                 outcome.total += 1
                 sessions.add(session)
             outcome.sessions = len(sessions)
+            outcome.is_final = page.is_last or (outcome.truncated and not question.count)
             if page.matches:
                 yield page.matches
-            if page.is_last or (outcome.truncated and not question.count):
+            if outcome.is_final:
                 return
             request = replace(request, after=page.positions[-1], patience_s=min(4 * request.patience_s, 2))
             page_size = min(4 * page_size, _LARGEST_PAGE)

@@ -25,10 +25,7 @@ _MOST_STREAM_WORKERS = 4
 
 
 class LogServicer:
-    def __init__(
-        self,
-        indexer: Indexer,
-    ) -> None:
+    def __init__(self, indexer: Indexer) -> None:
         self._indexer = indexer
         self._regex_workers = WorkerPool(CORES + 2, warm=1)
         self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
@@ -78,13 +75,18 @@ class LogServicer:
         search = ranked.RankedSearch(view, question) if request.ranked else Search(view, question, self._regex_workers)
         if request.ranked:
             await self._indexer.rank(stream.report)
+        last: list[pb.Match] = []
         async for matches in search:
-            await stream.send_all("matches", (convert.match(each, view.sources) for each in matches))
+            batches = list(batched(convert.match(each, view.sources) for each in matches))
+            last = batches.pop() if search.outcome.is_final else []
+            for batch in batches:
+                await stream.send(matches=batch)
         outcome = search.outcome
         await stream.close(
+            matches=last,
             summary=pb.SearchSummary(
                 total_matches=outcome.total, sessions_hit=outcome.sessions, truncated=outcome.truncated
-            )
+            ),
         )
 
     @reports_errors

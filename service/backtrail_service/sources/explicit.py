@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.sources.formats import ALIAS_INDEX, FOLDER_LAYOUTS, head_text, sniff, stem
@@ -47,8 +48,10 @@ def _agent_folders(folder: str, roots: Iterable[Root]) -> Iterator[Source]:
     Such a copy also holds credentials and repeats of the logs, so only the known patterns are opened.
     """
     seen = set()
+    # Hundreds of tails are tried on each call, and few begin with anything that is there.
+    may_have = cache(lambda name: glob.has_magic(name) or os.access(os.path.join(folder, name), os.F_OK))
     for root in roots:
-        for tail in _tails(root):
+        for tail in (tail for tail in _tails(root) if may_have(tail.partition("/")[0])):
             place = os.path.normpath(os.path.join(glob.escape(folder), tail))
             for path in sorted(glob.glob(place, include_hidden=True)):
                 if (root.name, path) not in seen:

@@ -20,7 +20,7 @@ from backtrail_service.store.schema import Connection, open_for_reading, open_fo
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.signatures import Signatures
 from backtrail_service.store.transaction import Transaction
-from backtrail_service.turns import Turns
+from backtrail_service.store.turns import Turns
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -59,8 +59,8 @@ def spending(db: Connection, selection: Selection, straddles: Callable[[Spending
 
 
 def time_as_written(db: Connection, session: int, instant: int) -> str:
-    query = f"SELECT min(time) FROM records WHERE session = ? AND instant = ? AND flags & {Flag.COUNTED:d}"
-    return str(db.execute(query, (session, instant)).fetchone()[0] or "")
+    query = f"SELECT time FROM records WHERE session = ? AND instant = ? AND flags & {Flag.COUNTED:d} LIMIT 1"
+    return next((time for (time,) in db.execute(query, (session, instant))), "")
 
 
 def tool_counts(db: Connection, selection: Selection) -> list[tuple[str, int]]:
