@@ -1,7 +1,10 @@
-.PHONY: test lint proto serve bench
+.PHONY: test survival lint proto serve bench
 
 test:
 	./run pytest
+
+survival:
+	./run pytest tests/survival
 
 lint:
 	./run ruff check .

@@ -1,6 +1,7 @@
 """Runs the daemon. `backtrail serve` and the clients start it this way."""
 
 import argparse
+import gc
 import os
 import sqlite3
 import sys
@@ -18,6 +19,7 @@ def main() -> None:
     # Read when numpy and grpc load. Neither BLAS threads nor fork handlers are of use here.
     os.environ.update(OPENBLAS_NUM_THREADS="1", GRPC_ENABLE_FORK_SUPPORT="0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    gc.disable()  # until the daemon listens: it would only slow the imports down
     from backtrail_service.daemon import run
 
     try:

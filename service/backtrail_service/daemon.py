@@ -61,6 +61,7 @@ async def _serve(folder: Path, listeners: list[Listener], options: Options) -> N
         metrics = stack.enter_context(_metrics(indexer, options.metrics))
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)
+        gc.enable()
         own, *remote = (listener.address for listener in listeners)
         socket = unquote(own.removeprefix("unix://")) if own.startswith("unix:") else ""
         announcement = home.Announcement(

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -79,6 +80,7 @@ def test_a_damaged_store_is_set_aside_and_archived_sessions_survive(archive):
 @pytest.mark.parametrize("damage", ["header", "block"])
 def test_damage_that_stops_a_start_is_set_aside_at_once(archive, damage):
     tamper(archive, "UPDATE block_data SET data = x'00' WHERE id = (SELECT block FROM records WHERE place = 900)")
+    shutil.rmtree(archive.data / "signatures")  # so that the next start opens every block
     if damage == "header":
         with open(archive.data / "store.db", "r+b") as file:
             file.write(b"\xff" * 4096)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail import BacktrailError
+from backtrail_service.query.regex_sieve import sieve_for
 from backtrail_service.store.grams import loosely_folded
 from tests.logs import CLAUDE, at, claude, claude_reply, plain, text, tool_use
 
@@ -69,7 +70,7 @@ def test_a_literal_search_equals_a_plain_scan(home, corpus):
     check()
 
 
-def test_a_regex_search_equals_a_plain_scan(home, corpus):
+def regexes():
     atoms = [
         *map(re.escape, WORDS),
         "istanbul",
@@ -111,12 +112,21 @@ def test_a_regex_search_equals_a_plain_scan(home, corpus):
         "(?!{}){}",
         "(?>{}){}",
     ]
-    patterns = st.recursive(
+    return st.recursive(
         st.sampled_from(atoms), lambda inner: st.builds(str.format, st.sampled_from(forms), inner, inner), max_leaves=4
     )
 
+
+@settings(max_examples=150)
+@given(regexes(), st.lists(st.sampled_from(WORDS), max_size=40).map("".join))
+def test_the_sieve_of_long_scans_loses_no_match(pattern, words):
+    found = re.search(pattern, words, re.IGNORECASE)
+    assert not found or sieve_for(pattern).search(found[0].encode())
+
+
+def test_a_regex_search_equals_a_plain_scan(home, corpus):
     @settings(max_examples=100)
-    @given(patterns, st.sampled_from([0, 5]))
+    @given(regexes(), st.sampled_from([0, 5]))
     def check(pattern, limit):
         expect_same(home, corpus, pattern, re.compile(pattern, re.IGNORECASE).search, limit, regex=True)
 

@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 
@@ -12,17 +13,20 @@ def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
     for name, numbers in (("even", range(0, count, 2)), ("odd", range(1, count, 2))):
         own.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", str(n), words[n] + " " * BLOCK_SIZE, n) for n in numbers])
 
-    def found():
-        return [n for n in range(0, count, 43) if own.search(words[n], context=0) == [f"{words[n]}…"]]
+    tried = [*range(0, count - 50, 143), count - 2, count - 1]
 
-    assert found() == list(range(0, count, 43))
-    for damage in (lambda: None, lambda: shutil.rmtree(own.data / "signatures")):
+    def found():
+        return [n for n in tried if own.search(words[n], context=0) == [f"{words[n]}…"]]
+
+    assert found() == tried
+    saved = own.data / "signatures/recent.bits"
+    for damage in (lambda: None, lambda: os.truncate(saved, 10_000), lambda: shutil.rmtree(saved.parent)):
         own.stop()
         damage()
-        assert found() == list(range(0, count, 43))
+        assert found() == tried
         assert len(list((own.data / "signatures").iterdir())) == 1
     own.client.purge(sessions="odd")
-    assert (found(), list((own.data / "signatures").iterdir())) == (list(range(0, count, 86)), [])
+    assert (found(), list((own.data / "signatures").iterdir())) == ([n for n in tried if n % 2 == 0], [])
 
 
 def test_live_appends_are_merged(own):

@@ -8,6 +8,7 @@ Segments are disposable: a block that none covers is signed again from its text.
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -26,6 +27,8 @@ _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ROW_BYTES = SEGMENT_BLOCKS // 8
 _MOST_BITS = 48  # more grams of one kind exclude nothing further
 _SUFFIX = ".bits"  # change it when signatures change, and they are made anew
+_RECENT_FILE = f"recent{_SUFFIX}"
+_SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
 
 Bytes = NDArray[np.uint8]
 Rows = Callable[[NDArray[np.intp]], Bytes]
@@ -66,9 +69,18 @@ class Signatures:
         unsigned = {block.id: block for block in blocks}
         self._known_through = max(unsigned, default=0)
         folder.mkdir(exist_ok=True)
+        self._take_saved(unsigned)
         for path in sorted(folder.iterdir()):
             self._load(path, unsigned)
         self._sign_again(list(unsigned.values()))
+
+    def save(self) -> None:
+        """Spare the next start from signing the recent blocks again."""
+        saved = np.zeros(len(self._recent_infos), _SAVED)
+        saved["id"], saved["digest"] = self._recent_infos["id"], self._recent_infos["digest"]
+        saved["signature"] = self._recent[: len(saved)].view(_SAVED["signature"]).ravel()
+        with suppress(OSError):
+            _write(self._folder / _RECENT_FILE, saved.tobytes())
 
     def update(self, added: Collection[tuple[BlockInfo, bytes]], removed: Collection[int]) -> None:
         with self._lock:
@@ -145,14 +157,20 @@ class Signatures:
             by_byte = np.ascontiguousarray(self._recent[chosen].T)
             rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
             path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}{_SUFFIX}"
-            with open(path.with_suffix(".new"), "wb") as file:
-                file.write(rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, path)
+            _write(path, rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
             with self._lock:
                 self._segments, self._table = [*self._segments, _Segment(path, _mapped(path), infos)], None
                 self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
+
+    def _take_saved(self, unsigned: dict[int, BlockInfo]) -> None:
+        """The file is gone while the daemon runs, so a purge need not think of it."""
+        path = self._folder / _RECENT_FILE
+        if path.exists():
+            saved = np.fromfile(path, _SAVED).tolist()
+            path.unlink()
+            self._add(
+                [(unsigned.pop(n), bits) for n, digest, bits in saved if n in unsigned and unsigned[n].digest == digest]
+            )
 
     def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
         if path.suffix != _SUFFIX or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
@@ -175,6 +193,14 @@ class Signatures:
 def _as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
     """numpy moves plain rows many times faster than records."""
     return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))
+
+
+def _write(path: Path, content: bytes) -> None:
+    with open(path.with_suffix(".new"), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(file.name, path)
 
 
 def _mapped(path: Path) -> Bytes:

@@ -69,6 +69,7 @@ class Store:
         self._writer.shutdown(cancel_futures=True)
         self._readers.shutdown(cancel_futures=True)
         self._close_idle_connections()
+        self.signatures.save()
         self.ranked.close()
         self._db.close()
 

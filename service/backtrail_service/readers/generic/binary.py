@@ -7,7 +7,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.values import decode
 from backtrail_service.records import Message, Part, Piece
 
-_TITLE = re.compile("[A-Za-z0-9\u4e00-\u9fff][^\x00-\x1f\x7f-\x9f\ufffd]{2,80}")
+_TITLE = "[A-Za-z0-9\u4e00-\u9fff][^\x00-\x1f\x7f-\x9f\ufffd]{2,80}"  # too slow to compile at every start
 
 
 class BinaryReader(DocumentReader):
@@ -18,7 +18,7 @@ class BinaryReader(DocumentReader):
         return True
 
     def read(self, log: Log) -> None:
-        found, out = _TITLE.search(decode(log.head(512))), log.transcript()
+        found, out = re.search(_TITLE, decode(log.head(512))), log.transcript()
         out.session.title = found[0].strip() if found else log.stem
         out.add(Message("title", "", log.modified, [Piece(Part.MESSAGE, out.session.title)]))
         log.report("is in a binary format, of which only a title can be read")
