@@ -27,7 +27,7 @@ def memory_part():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["corpus", "watch", "memory"], help="also: large-file, appends")
+    parser.add_argument("parts", nargs="*", default=["corpus", "memory"], help="also: large-file, appends")
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
     parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
@@ -35,7 +35,6 @@ def main():
     options = parser.parse_args()
     parts = {
         "corpus": lambda: corpus_part(options),
-        "watch": growing.watching,
         "memory": memory_part,
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,

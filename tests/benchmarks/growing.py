@@ -1,13 +1,10 @@
-"""Logs that grow: delivery to watchers, a very large file, and very many appends."""
+"""Logs that grow: a very large file, and very many appends."""
 
-import asyncio
-import statistics
 import tempfile
 import time
 from itertools import islice
 from pathlib import Path
 
-from backtrail import AsyncClient
 from tests.benchmarks.bench import (
     duration,
     limit_row,
@@ -22,45 +19,12 @@ from tests.benchmarks.corpus import Writer, encoded
 from tests.benchmarks.searching import QUERIES, search
 from tests.logs import claude
 
-_LOGS, _WATCHERS = 20, 50
-_APPENDS_A_SECOND, _WATCHED_S = 40, 20
+_LOGS = 20
 _APPENDS = 100_000
 
 
 def _log(number):
     return f".claude/projects/-project{number}/s{number}.jsonl"
-
-
-def watching():
-    """Every watcher follows every log."""
-
-    async def follow(delays):
-        async with AsyncClient() as client, client.watch(timeout=_WATCHED_S + 5) as events:
-            await begun.wait()
-            delays += [time.monotonic() - float(event.record.text) async for event in events]
-
-    async def append(home):
-        await begun.wait()
-        began = time.monotonic()
-        for n in range(_APPENDS_A_SECOND * _WATCHED_S):
-            await asyncio.sleep(began + n / _APPENDS_A_SECOND - time.monotonic())
-            home.append(_log(n % _LOGS), [claude("user", f"u{n}", str(time.monotonic()))])
-
-    async def run(home):
-        delays = [[] for _ in range(_WATCHERS)]
-        await asyncio.gather(append(home), *map(follow, delays))
-        assert {len(each) for each in delays} == {_APPENDS_A_SECOND * _WATCHED_S}
-        return statistics.quantiles([delay for each in delays for delay in each], n=100)
-
-    begun = asyncio.Barrier(_WATCHERS + 1)
-    with tempfile.TemporaryDirectory() as folder, scratch_daemon(folder) as home:
-        for n in range(_LOGS):
-            home.jsonl(_log(n), [claude("user", f"first{n}", "hello")])
-        home.sessions()
-        percentiles = asyncio.run(run(home))
-    what = f"Append to delivery; {_LOGS} logs, {_APPENDS_A_SECOND} appends/s, {_WATCHERS} watchers"
-    limit_row(f"{what}: p50", percentiles[49] * 1000, 100, "ms")
-    limit_row("The same: p99", percentiles[98] * 1000, 250, "ms")
 
 
 def one_large_file():

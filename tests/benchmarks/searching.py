@@ -7,8 +7,10 @@ import threading
 import time
 from itertools import cycle, islice
 
+import ujson
+
 from backtrail import AsyncClient
-from tests.benchmarks import peers
+from tests.benchmarks import peers, watching
 from tests.benchmarks.bench import (
     command,
     duration,
@@ -46,6 +48,7 @@ def measure(corpus, truth, with_peers):
     is_large = truth["bytes"] > 5e9
     theirs = peers.measure(corpus, RARE, QUESTION) if with_peers else {}
     ripgrep(corpus, RARE, False)()  # warms the page cache
+    row("This machine: ujson alone parses the logs in", f"{_parsing_rate(corpus):.1f} s a GB")
     with scratch_daemon(corpus) as home:
         with peak_memory(home) as peak:
             indexing = seconds(lambda: home.matches(RARE))
@@ -58,7 +61,14 @@ def measure(corpus, truth, with_peers):
         _searches(home, corpus, is_large, theirs)
         _streaming(home)
         _load(home)
+        watching.measure(home)
         _at_rest(home, truth, is_large, theirs)
+
+
+def _parsing_rate(corpus):
+    """Python's speed differs between machines far more than ripgrep's, so a table needs this to be compared."""
+    lines = [line for path in sorted(corpus.rglob("*.jsonl"))[:200] for line in path.read_bytes().splitlines()]
+    return median_seconds(lambda: all(ujson.loads(line.decode()) for line in lines), 3) / sum(map(len, lines)) * 1e9
 
 
 def ripgrep(corpus, query, is_regex):
@@ -111,12 +121,13 @@ def _load(home):
                 count += 1
         return count
 
-    async def all_clients():
-        queries, deadline = cycle(query for _, query, _, _ in QUERIES[:3]), time.monotonic() + _LOAD_S
+    async def all_clients(count):
+        queries, deadline = cycle(query for _, query, _, _ in QUERIES[:count]), time.monotonic() + _LOAD_S
         return sum(await asyncio.gather(*(one_client(queries, deadline) for _ in range(_CLIENTS))))
 
-    rate = asyncio.run(all_clients()) / _LOAD_S
-    row(f"{_CLIENTS} clients, the first three queries in turn", f"{rate:.0f} searches/s", "", "≥ 200", rate >= 200)
+    for what, count in (("rare phrase", 1), ("the first three queries in turn", 3)):
+        rate = asyncio.run(all_clients(count)) / _LOAD_S
+        row(f"{_CLIENTS} clients, {what}", f"{rate:.0f} searches/s", "", "≥ 200", rate >= 200)
     scan, beside = threading.Thread(target=search(home.client, FULL_SCAN, regex=True)), []
     scan.start()
     while scan.is_alive():

@@ -30,9 +30,11 @@ class Tally:
     counts: str = "records"
 
     def add(self, db: Connection, where: str, sign: int = 1) -> None:
-        rows = f"{self.counts} r WHERE {where}"
-        select = self.query.format(rows=rows, sign=sign)
-        db.execute(f"INSERT INTO {self.table} {select} ON CONFLICT DO UPDATE SET {self.merge}")
+        self._merge(db, f"{self.counts} r WHERE {where}", sign)
+
+    def add_since(self, db: Connection, change: int) -> None:
+        # Left to itself, SQLite walks the whole index by session in order to group a few new rows.
+        self._merge(db, f"records r NOT INDEXED WHERE r.id > {change:d}", 1)
 
     def rebuild(self, db: Connection, session: int) -> None:
         db.execute(f"DELETE FROM {self.table} WHERE session = ?", (session,))
@@ -51,6 +53,10 @@ class Tally:
             rows=f"{self.counts} r WHERE r.session IN ({sessions} AND {has_copies}) AND {test}", sign=1
         )
         return f"(SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {has_copies}) UNION ALL {exact})"
+
+    def _merge(self, db: Connection, rows: str, sign: int) -> None:
+        select = self.query.format(rows=rows, sign=sign)
+        db.execute(f"INSERT INTO {self.table} {select} ON CONFLICT DO UPDATE SET {self.merge}")
 
 
 ACTIVITY = Tally(

@@ -77,7 +77,7 @@ class Upserts:
     def finish(self) -> None:
         self._tally_new_sessions()
         for tally in (ACTIVITY, TOOL_USES):
-            tally.add(self._db, f"r.id > {self._first_change:d}")
+            tally.add_since(self._db, self._first_change)
             for session in self._miscounted:
                 tally.rebuild(self._db, session)
 
