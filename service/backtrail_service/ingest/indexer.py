@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
-from backtrail_service.ingest.listers import Listers
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.ranking import catch_up
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
@@ -24,6 +23,7 @@ from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue, erasing
 from backtrail_service.store.store import Store
+from backtrail_service.threads import JobThreads
 
 OnProgress = Callable[[int, int], Awaitable[None]]
 """Takes the bytes done and the bytes in all."""
@@ -31,6 +31,7 @@ OnProgress = Callable[[int, int], Awaitable[None]]
 RESOLVED_FOR_S = 0.15
 """How long a call that is not fresh may go by the roots that an earlier one found."""
 _PROGRESS_EVERY_S = 0.2
+_LISTERS, _LISTING_PATIENCE_S = 4, 0.1
 _STALLED_AFTER_S = 10
 _RESCAN_EVERY_S = 60
 _TRANSIENT_KEPT_S = 3600
@@ -190,7 +191,7 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 @asynccontextmanager
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     """Leaving the context abandons the refreshes under way; each batch is stored whole or not at all."""
-    pipeline, listers = Pipeline(), Listers()
+    pipeline, listers = Pipeline(), JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
     try:
         async with asyncio.TaskGroup() as tasks:
             indexer = Indexer(Machinery(store, pipeline, listers, tasks))
@@ -204,7 +205,7 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
         pass
     finally:
         await pipeline.close()
-        listers.close()
+        listers.close(wait=False)
 
 
 class _LeftError(Exception):

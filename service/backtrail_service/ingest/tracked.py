@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from backtrail_service.ingest.changes import Changes, find_changes
-from backtrail_service.ingest.listers import Listers
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
@@ -21,6 +20,7 @@ from backtrail_service.store.batch import Batch
 from backtrail_service.store.catalogue import KnownFile
 from backtrail_service.store.store import Store
 from backtrail_service.store.writing import Destination, apply_batch
+from backtrail_service.threads import JobThreads
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Machinery:
 
     store: Store
     pipeline: Pipeline
-    listers: Listers
+    listers: JobThreads
     tasks: asyncio.TaskGroup
 
 

@@ -131,12 +131,10 @@ class Watch:
             selection = await self._store.read(self._members.select, selection, span)
         if interest.pattern:
             selection = searched(selection, interest.echoes)
-        find = partial(
-            find_events, request=EventsRequest(selection, span, interest.pattern, interest.turn_ends, self.view.masker)
-        )
+        request = EventsRequest(selection, span, interest.pattern, interest.turn_ends, self.view.masker)
         if interest.pattern and interest.pattern.regex:
-            return await read_isolated(self._regex_workers, self._store.path, find)
-        return await self._store.read(find)
+            return await read_isolated(self._regex_workers, self._store.path, partial(find_events, request=request))
+        return await self._store.read_shared(find_events, request)
 
 
 class _Members:

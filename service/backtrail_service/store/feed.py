@@ -27,10 +27,8 @@ class Change(NamedTuple):
 
 def horizon(db: Connection, selection: Selection) -> int:
     """Changes up to this number can no longer be told in full."""
-    query = (
-        f"SELECT horizon FROM counters UNION ALL SELECT horizon FROM sources WHERE id IN {listed(selection.sources)}"
-    )
-    return max(int(number) for (number,) in db.execute(query))
+    of_sources = f"SELECT coalesce(max(horizon), 0) FROM sources WHERE id IN {listed(selection.sources)}"
+    return int(db.execute(f"SELECT max(horizon, ({of_sources})) FROM counters").fetchone()[0])
 
 
 def touched_sessions(db: Connection, selection: Selection, span: Span) -> set[tuple[object, ...]]:

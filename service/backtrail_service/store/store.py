@@ -4,11 +4,11 @@ import asyncio
 import logging
 import queue
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from backtrail_service.errors import ServiceError
 from backtrail_service.sources.model import Source
@@ -20,14 +20,14 @@ from backtrail_service.store.schema import Connection, open_for_reading, open_fo
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.signatures import Signatures
 from backtrail_service.store.transaction import Transaction
-from backtrail_service.store.turns import Turns
+from backtrail_service.threads import JobThreads
 
 Arguments = ParamSpec("Arguments")
+Request = TypeVar("Request", bound=Hashable)
 Result = TypeVar("Result")
 
 STORE_FILE = "store.db"
-_READERS = 8
-_TURN_S = 0.025
+_READERS, _READING_PATIENCE_S = 8, 0.04
 _REMEMBERED_FAULTS = 16
 
 logger = logging.getLogger(__name__)
@@ -60,14 +60,14 @@ class Store:
             self._replace_damaged()
             self._open()
         self._writer = ThreadPoolExecutor(1, "store-writer")
-        self._readers = ThreadPoolExecutor(_READERS, "store-reader")
+        self._readers = JobThreads(_READERS, _READING_PATIENCE_S, "store-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
-        self._turns = Turns(_TURN_S)
+        self._shared_reads: dict[object, asyncio.Future[object]] = {}
         self._changed = asyncio.Event()
 
     def close(self) -> None:
         self._writer.shutdown(cancel_futures=True)
-        self._readers.shutdown(cancel_futures=True)
+        self._readers.close(wait=True)
         self._close_idle_connections()
         self.signatures.save()
         self.ranked.close()
@@ -91,12 +91,20 @@ class Store:
             except queue.Empty:
                 db = open_for_reading(self.path)
             try:
-                with self._turns.take(), snapshot(db):
+                with snapshot(db):
                     return query(db, *args, **kwargs)
             finally:
                 idle.put(db)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+        return await self._readers.run(run)
+
+    async def read_shared(self, query: Callable[[Connection, Request], Result], request: Request) -> Result:
+        """For answers that a later write cannot outdate. Callers who ask the same at once get the same object."""
+        key = (query, request)
+        if (shared := self._shared_reads.get(key)) is None:
+            shared = self._shared_reads[key] = asyncio.ensure_future(self.read(query, request))
+            shared.add_done_callback(lambda _: self._shared_reads.pop(key))
+        return cast(Result, await asyncio.shield(shared))
 
     async def faults(self, selection: Selection) -> catalogue.Faults:
         """Every answer ends with these, so they are kept until the next write."""
