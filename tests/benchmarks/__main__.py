@@ -21,8 +21,12 @@ def corpus_part(options):
 
 def memory_part():
     figures = memory.measure()
-    for call in ("write", "search"):
-        limit_row(f"Memory {call} among 10,000: p50", figures[f"{call}_p50_ms"], 20, "ms")
+    for call, what, limit in (
+        ("write", "write, with its duplicate check", 20),
+        ("search", "search for four words", 20),
+        ("search_matching_all", "search for the eight commonest words", None),
+    ):
+        limit_row(f"Among 10,000 memories, {what}: p50", figures[f"{call}_p50_ms"], limit, "ms")
 
 
 def main():

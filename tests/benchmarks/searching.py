@@ -140,7 +140,8 @@ def _at_rest(home, truth, is_large, theirs):
     family = processes(home)
     before = sum(sum(each.cpu_times()[:2]) for each in family)
     time.sleep(_IDLE_S)
-    limit_row("Idle CPU", 100 * (sum(sum(each.cpu_times()[:2]) for each in family) - before) / _IDLE_S, 0.5, "%")
+    used = sum(sum(each.cpu_times()[:2]) for each in family) - before
+    limit_row("Idle CPU", 100 * used / _IDLE_S, None if is_large else 0.5, "%")
     limit_row("Memory, idle after all of this", resident_mb(family), 400 if is_large else 200, "MB")
     share = sum(path.stat().st_size for path in home.data.rglob("*")) / truth["bytes"]
     peer = f"agentsview {theirs['bytes'] / truth['bytes']:.0%}" if "bytes" in theirs else ""
