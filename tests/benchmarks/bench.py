@@ -41,11 +41,11 @@ def median_seconds(call, runs=7):
     return statistics.median(seconds(call) for _ in range(runs))
 
 
-def command(*words):
+def command(*words, statuses=(0,)):
     def run():
         # Through a pipe, since ripgrep stops at its first match when its output is /dev/null.
         done = subprocess.run(list(map(str, words)), capture_output=True)
-        assert done.returncode in (0, 1), done.stderr
+        assert done.returncode in statuses, done.stderr
 
     return run
 
@@ -101,6 +101,6 @@ def limit_row(what, value, limit, unit, peer=""):
         what,
         f"{value:.3g} {unit}" if value < 999 else f"{value:,.0f} {unit}",
         peer,
-        limit and f"≤ {limit:,g} {unit}",
+        f"≤ {limit:,g} {unit}" if limit else "",
         limit and value <= limit,
     )

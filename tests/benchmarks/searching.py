@@ -72,7 +72,7 @@ def _parsing_rate(corpus):
 
 
 def ripgrep(corpus, query, is_regex):
-    return command("rg", "-uu", "-i", *([] if is_regex else ["-F"]), "-e", query, corpus)
+    return command("rg", "-uu", "-i", *([] if is_regex else ["-F"]), "-e", query, corpus, statuses=(0, 1))
 
 
 def search(client, query, **options):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from backtrail_service.sources.model import Source
 
 _QUIET_MS = 15
 _LONGEST_BURST_MS = 30
+_DOZE_S = 0.075
+_ALERT_FOR_S = 2
 
 logger = logging.getLogger(__name__)
 
@@ -25,17 +28,31 @@ class _Watch(NamedTuple):
     recursive: bool
 
 
+class _Pace:
+    """The library looks for events at short steps, and asks `is_set` between them whether to stop.
+
+    Those steps are most of what an idle daemon costs, so this draws them out while nobody waits for news.
+    """
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.alert_until = 0.0
+
+    def is_set(self) -> bool:
+        return self.stop.is_set() or (time.monotonic() > self.alert_until and self.stop.wait(_DOZE_S))
+
+
 class Watcher:
     def __init__(self) -> None:
         self.failure = ""
         """Why events are not to be had. Sources are then polled."""
         self._sources: dict[_Watch, set[TrackedSource]] = defaultdict(set)
         self._active: set[_Watch] = set()
-        self._stop = threading.Event()
+        self._pace = _Pace()
         self._changing = asyncio.Lock()
 
     def close(self) -> None:
-        self._stop.set()
+        self._pace.stop.set()
 
     @property
     def folder_count(self) -> int:
@@ -66,6 +83,9 @@ class Watcher:
             if not self._sources[watch]:
                 del self._sources[watch]
 
+    def stay_alert(self) -> None:
+        self._pace.alert_until = time.monotonic() + _ALERT_FOR_S
+
     def retry(self) -> None:
         self.failure = ""
 
@@ -73,20 +93,20 @@ class Watcher:
         """Watches cannot be added, so new ones are set up beside the old, which then stop."""
         for watch in [watch for watch in self._sources if not os.path.isdir(watch.folder)]:
             self._lose(watch)
-        watches, stop, loop = set(self._sources), threading.Event(), asyncio.get_running_loop()
+        watches, pace, loop = set(self._sources), _Pace(), asyncio.get_running_loop()
 
         def deliver(paths: Collection[str] | Exception) -> None:
-            if not stop.is_set():
+            if not pace.stop.is_set():
                 loop.call_soon_threadsafe(self._on_events, paths)
 
         try:
-            await asyncio.to_thread(_start, watches, stop, deliver)
+            await asyncio.to_thread(_start, watches, pace, deliver)
         except Exception as error:
-            stop.set()
+            pace.stop.set()
             self._on_events(error)
             return
-        self._stop.set()
-        self._stop, self._active = stop, watches
+        self._pace.stop.set()
+        self._pace, self._active = pace, watches
         for tracked in self._watched():  # the old watches may have held events back
             tracked.refresh()
 
@@ -103,11 +123,12 @@ class Watcher:
         if isinstance(paths, Exception):
             self.failure = str(paths) or type(paths).__name__
             logger.warning("cannot watch for changes, so sources are polled: %s", self.failure)
-            self._stop.set()
+            self._pace.stop.set()
             self._active = set()
             for tracked in self._watched():
                 tracked.is_watched = False
             return
+        self.stay_alert()
         for path in paths:
             for recursive in (True, False):
                 if _Watch(path, recursive) in self._active:  # the folder itself was moved or deleted
@@ -137,11 +158,11 @@ def _watches(source: Source) -> set[_Watch]:
     return {_Watch(source.path, is_deep), *(_Watch(folder, False) for folder in folders if os.path.isdir(folder))}
 
 
-def _start(watches: set[_Watch], stop: threading.Event, deliver: Callable[[Collection[str] | Exception], None]) -> None:
+def _start(watches: set[_Watch], pace: _Pace, deliver: Callable[[Collection[str] | Exception], None]) -> None:
     def listen(notify: RustNotify) -> None:
         with notify:
             try:
-                while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, stop), set):
+                while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, pace), set):
                     deliver({path for _, path in events})
             except Exception as error:
                 deliver(error)

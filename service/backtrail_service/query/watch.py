@@ -105,7 +105,7 @@ class Watch:
             if is_last := time.monotonic() >= self._deadline:
                 await self._look_around(fresh=True)
             # The view must know every source that has changes up to here, so it is taken afterwards.
-            through = self._store.change
+            through = self._store.change if is_last else max(self._store.announced, self.change)
             _change_at(self._store, self.cursor())  # a repair may have replaced the store
             if time.monotonic() >= look_at or sources is not self._store.sources:
                 look_at, sources = time.monotonic() + _LOOK_AROUND_EVERY_S, self._store.sources
@@ -121,6 +121,7 @@ class Watch:
                     await self._store.changed_since(through)
 
     async def _look_around(self, fresh: bool) -> None:
+        self._indexer.watcher.stay_alert()
         # A named path may be deleted and come back, and a config file is broken while it is being edited.
         with suppress(NotFoundError, PreconditionError):
             self.view = await open_view(self._indexer, replace(self._scope, fresh=fresh), may_be_empty=True)

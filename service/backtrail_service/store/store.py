@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 STORE_FILE = "store.db"
 _READERS, _READING_PATIENCE_S = 8, 0.04
 _REMEMBERED_FAULTS = 16
+_BETWEEN_ANNOUNCEMENTS_S = 0.05
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,8 @@ class Store:
 
     id: str
     change: int
+    announced: int
+    """The change number that watchers were last told of. Going by it keeps them in step."""
     sources: dict[tuple[str, str], catalogue.StoredSource]
     signatures: Signatures
     _db: Connection
@@ -64,6 +67,7 @@ class Store:
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
         self._shared_reads: dict[object, asyncio.Future[object]] = {}
         self._changed = asyncio.Event()
+        self._announced_at = 0.0
 
     def close(self) -> None:
         self._writer.shutdown(cancel_futures=True)
@@ -124,8 +128,8 @@ class Store:
         await self._in_writer(partial(self._write, lambda tx: change(tx, *args, **kwargs)))
 
     async def changed_since(self, change: int) -> None:
-        """Wait until the change number has passed this one."""
-        while self.change <= change:
+        """Wait until a later change is announced."""
+        while self.announced <= change:
             await self._changed.wait()
 
     async def purge(self, sessions: Collection[int]) -> None:
@@ -144,10 +148,18 @@ class Store:
 
     async def _in_writer(self, work: Callable[[], None]) -> None:
         done = asyncio.get_running_loop().run_in_executor(self._writer, work)
-        done.add_done_callback(self._wake_waiters)
+        done.add_done_callback(self._plan_announcement)
         await asyncio.shield(done)
 
-    def _wake_waiters(self, _: object) -> None:
+    def _plan_announcement(self, _: object) -> None:
+        """At once after a pause, else in rounds: waking every watcher for each write would starve the writes."""
+        loop = asyncio.get_running_loop()
+        if self._announced_at <= loop.time() and self.announced != self.change:
+            self._announced_at = max(self._announced_at + _BETWEEN_ANNOUNCEMENTS_S, loop.time())
+            loop.call_at(self._announced_at, self._announce)
+
+    def _announce(self) -> None:
+        self.announced = self.change
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -194,6 +206,7 @@ class Store:
         db = open_for_writing(self.path)
         try:
             self.id, self.change = db.execute("SELECT store_id, change FROM counters").fetchone()
+            self.announced = self.change
             self._db, self.sources, self._faults = db, catalogue.stored_sources(db), {}
             self.signatures = Signatures(self.folder / "signatures", block_infos(db), self._sign)
         except BaseException:
