@@ -61,7 +61,8 @@ def measure(corpus, truth, with_peers):
         _searches(home, corpus, is_large, theirs)
         _streaming(home)
         _load(home)
-        watching.measure(home)
+        for appends_a_second in (10, 40):
+            watching.measure(home, appends_a_second)
         _at_rest(home, truth, is_large, theirs)
 
 

@@ -10,14 +10,14 @@ from tests.benchmarks.bench import limit_row
 from tests.logs import claude
 
 _LOGS, _WATCHERS = 20, 50
-_APPENDS_A_SECOND, _WATCHED_S = 40, 20
+_WATCHED_S = 20
 
 
 def log(number):
     return f".claude/projects/-watched{number}/s{number}.jsonl"
 
 
-def measure(home):
+def measure(home, appends_a_second):
     """Every watcher follows every log."""
 
     async def follow(delays):
@@ -28,14 +28,14 @@ def measure(home):
     async def append(home):
         await begun.wait()
         began = time.monotonic()
-        for n in range(_APPENDS_A_SECOND * _WATCHED_S):
-            await asyncio.sleep(began + n / _APPENDS_A_SECOND - time.monotonic())
-            home.append(log(n % _LOGS), [claude("user", f"u{n}", str(time.monotonic()))])
+        for n in range(appends_a_second * _WATCHED_S):
+            await asyncio.sleep(began + n / appends_a_second - time.monotonic())
+            home.append(log(n % _LOGS), [claude("user", f"u{began}-{n}", str(time.monotonic()))])
 
     async def run(home):
         delays = [[] for _ in range(_WATCHERS)]
         await asyncio.gather(append(home), *map(follow, delays))
-        assert {len(each) for each in delays} == {_APPENDS_A_SECOND * _WATCHED_S}
+        assert {len(each) for each in delays} == {appends_a_second * _WATCHED_S}
         return statistics.quantiles([delay for each in delays for delay in each], n=100)
 
     begun = asyncio.Barrier(_WATCHERS + 1)
@@ -47,6 +47,6 @@ def measure(home):
     finally:
         for n in range(_LOGS):
             shutil.rmtree((home.path / log(n)).parent)
-    what = f"Append to delivery; {_LOGS} logs, {_APPENDS_A_SECOND} appends/s, {_WATCHERS} watchers"
+    what = f"Append to delivery; {_LOGS} logs, {appends_a_second} appends/s, {_WATCHERS} watchers"
     limit_row(f"{what}: p50", percentiles[49] * 1000, 100, "ms")
-    limit_row("The same: p99", percentiles[98] * 1000, 250, "ms")
+    limit_row(f"{what}: p99", percentiles[98] * 1000, 250, "ms")
