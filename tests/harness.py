@@ -31,9 +31,10 @@ def eventually(test, seconds=20):
 class Home:
     """The process's environment must point at it; the fixtures in conftest.py see to that."""
 
-    def __init__(self, path, data):
+    def __init__(self, path, data, timeout=120):
         self.path = path
         self.data = data
+        self._timeout = timeout
         self._client = None
 
     def write(self, name, content):
@@ -78,7 +79,7 @@ class Home:
 
     @property
     def client(self):
-        self._client = self._client or Client(timeout=120)
+        self._client = self._client or Client(timeout=self._timeout)
         return self._client
 
     def search(self, query, **options):

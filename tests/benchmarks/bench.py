@@ -22,7 +22,7 @@ def scratch_daemon(home):
     with tempfile.TemporaryDirectory(prefix="bt", dir="/tmp") as folder:
         variables = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": str(home), "BACKTRAIL_HOME": folder}
         with mock.patch.dict(os.environ, variables, clear=True):
-            scratch = Home(Path(home), Path(folder))
+            scratch = Home(Path(home), Path(folder), timeout=3600)
             try:
                 yield scratch
             finally:
