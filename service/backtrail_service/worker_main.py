@@ -12,6 +12,7 @@ HEADER = struct.Struct("<BQ")
 ITEM, DONE, FAILED = range(3)
 
 _ORPHAN_CHECK_S = 0.25  # of processor time, so an idle worker is not woken
+_PIPE_BYTES = 1 << 20
 
 
 def _end_when_orphaned(parent: int) -> None:
@@ -21,7 +22,17 @@ def _end_when_orphaned(parent: int) -> None:
         signal.setitimer(signal.ITIMER_VIRTUAL, _ORPHAN_CHECK_S, _ORPHAN_CHECK_S)
 
 
+def _widen_pipe() -> None:
+    """At the usual 64 KiB, every large answer stops many times for the daemon to read."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # over the user's quota
+            fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
 def main() -> None:
+    _widen_pipe()
     _end_when_orphaned(int(sys.argv[1]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
     gc.set_threshold(100_000)  # parsing makes millions of objects, and no cycles

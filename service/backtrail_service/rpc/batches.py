@@ -1,7 +1,7 @@
 """Keeping every response under gRPC's default limit of 4 MiB."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
@@ -11,22 +11,14 @@ from backtrail_service.rpc import convert
 from backtrail_service.rpc.convert import Sources
 
 Item = TypeVar("Item", bound=Message)
+Sized = TypeVar("Sized")
 
 _BATCH_BYTES = 1 << 20
 _SLICE_CHARACTERS = 1 << 19  # at most 2 MiB of UTF-8
 
 
 def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += item.ByteSize() + 8
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return _by_size(items, lambda item: item.ByteSize() + 8)
 
 
 def sliced(record: Record, text: str) -> Iterator[Record]:
@@ -40,6 +32,29 @@ def sliced(record: Record, text: str) -> Iterator[Record]:
         yield piece
 
 
-def record_responses(response: Callable[..., Item], sources: Sources, records: Iterable[DomainRecord]) -> list[Item]:
-    pieces = (piece for each in records for piece in sliced(convert.record(each, sources), each.text))
-    return [response(records=batch) for batch in batched(pieces)]
+def record_responses(response: Callable[..., Any], sources: Sources, records: Iterable[DomainRecord]) -> list[bytes]:
+    """Serialized. Messages that are written end to end parse as one, so no record is copied or measured."""
+
+    def one_each() -> Iterator[bytes]:
+        for each in records:
+            single = response()
+            record = convert.record(each, sources, single.records.add)
+            if len(each.text) <= _SLICE_CHARACTERS:
+                yield single.SerializeToString()
+            else:
+                yield from (response(records=[piece]).SerializeToString() for piece in sliced(record, each.text))
+
+    return [b"".join(batch) for batch in _by_size(one_each(), len)]
+
+
+def _by_size(items: Iterable[Sized], size_of: Callable[[Sized], int]) -> Iterator[list[Sized]]:
+    batch: list[Sized] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

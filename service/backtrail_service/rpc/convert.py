@@ -1,6 +1,6 @@
 """Between protobuf messages and domain types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -84,9 +84,9 @@ def coverage(covered: Coverage) -> common.Coverage:
     )
 
 
-def record(found: Record, sources: Sources) -> common.Record:
+def record(found: Record, sources: Sources, new: Callable[..., common.Record] = common.Record) -> common.Record:
     origin, (written, instant, _) = sources[found.source], found.time
-    message = common.Record(
+    message = new(
         source=shown(origin.name),
         format=origin.format,
         kind=origin.kind,

@@ -1,15 +1,18 @@
 """The gRPC servers, with reflection and health."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, cast
 
 import grpc
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from backtrail.v1 import logs_pb2_grpc, memory_pb2_grpc
+from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.keeper import Keeper
@@ -21,11 +24,16 @@ from backtrail_service.rpc.memory import CHANGING, MemoryServicer
 MOST_CALLS = 512
 """At once, on each listener. Further calls get RESOURCE_EXHAUSTED."""
 _DRAIN_S = 5
+_HANDLERS: dict[tuple[bool, bool], Any] = {
+    (False, False): grpc.unary_unary_rpc_method_handler,
+    (False, True): grpc.unary_stream_rpc_method_handler,
+    (True, False): grpc.stream_unary_rpc_method_handler,
+    (True, True): grpc.stream_stream_rpc_method_handler,
+}
 
 
 class _Service(NamedTuple):
-    name: str
-    add: Callable[[Any, Any], None]
+    descriptor: ServiceDescriptor
     servicer: object
     rights: Mapping[str, str]
 
@@ -36,16 +44,15 @@ async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener
     checker = cast(Any, health).aio.HealthServicer()
     logs = LogServicer(indexer)
     services = [
-        _Service("backtrail.v1.LogService", logs_pb2_grpc.add_LogServiceServicer_to_server, logs, {"Purge": "purge"}),
+        _Service(logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge"}),
         _Service(
-            "backtrail.v1.MemoryService",
-            memory_pb2_grpc.add_MemoryServiceServicer_to_server,
+            memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
             MemoryServicer(keeper),
             dict.fromkeys(CHANGING, "change_memories") | {"ExportMemories": UNMASKED},
         ),
     ]
     for service in services:
-        await checker.set(service.name, health_pb2.HealthCheckResponse.SERVING)
+        await checker.set(service.descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
     servers = [_server(listener, services, checker) for listener in listeners]
     for server in servers:
         await server.start()
@@ -64,10 +71,11 @@ def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.
         options=[("grpc.so_reuseport", 0)],  # or another process could share the port, and be sent the token
         maximum_concurrent_rpcs=MOST_CALLS,
     )
-    for _, add, servicer, rights in services:
-        add(servicer if listener.is_owner else Guarded(servicer, rights), server)
+    for descriptor, servicer, rights in services:
+        handler = _handler(descriptor, servicer if listener.is_owner else Guarded(servicer, rights))
+        server.add_generic_rpc_handlers([handler])
     health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    names = [*(service.name for service in services), health.SERVICE_NAME, reflection.SERVICE_NAME]
+    names = [*(service.descriptor.full_name for service in services), health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server)
     try:
         if listener.credentials:
@@ -82,3 +90,18 @@ def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.
     if listener.token:
         listener.address = f"{listener.address.rpartition(':')[0]}:{port}"
     return server
+
+
+def _handler(service: ServiceDescriptor, servicer: object) -> grpc.GenericRpcHandler:
+    """Unlike the generated one, it also sends responses that a worker has already serialized."""
+    methods = {
+        method.name: _HANDLERS[method.client_streaming, method.server_streaming](
+            getattr(servicer, method.name), GetMessageClass(method.input_type).FromString, _serialized
+        )
+        for method in service.methods
+    }
+    return grpc.method_handlers_generic_handler(service.full_name, methods)
+
+
+def _serialized(response: Message | bytes) -> bytes:
+    return response if isinstance(response, bytes) else response.SerializeToString()
