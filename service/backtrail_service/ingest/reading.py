@@ -101,7 +101,8 @@ class _FileReading:
         log = self._log
         self._stamp = stamp_of(os.stat(log.path))
         # A write in the same tick of the clock would leave the stamp as it is, and never be noticed.
-        time.sleep(min(max(self._stamp[3] + _CLOCK_TICK_NS - time.time_ns(), 0), _CLOCK_TICK_NS) / 1e9)
+        if (tick_left := self._stamp[3] + _CLOCK_TICK_NS - time.time_ns()) > 0:
+            time.sleep(min(tick_left, _CLOCK_TICK_NS) / 1e9)
         if format_of(log) == "sqlite":
             log.depend_on(f"{os.path.realpath(log.path)}-wal")
         saved = Checkpoint.load(self._checkpoint) if self._checkpoint else None

@@ -17,7 +17,7 @@ from backtrail_service.sources.model import Source
 
 _QUIET_MS = 15
 _LONGEST_BURST_MS = 30
-_DOZE_S = 0.075
+_DOZE_S = 0.15
 _ALERT_FOR_S = 2
 
 logger = logging.getLogger(__name__)

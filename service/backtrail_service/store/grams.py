@@ -5,7 +5,7 @@ a phrase of common words from those words apart.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import stringzilla
@@ -19,9 +19,19 @@ Bits = NDArray[np.intp]
 _MULTIPLIER = np.uint32(2654435761)
 _LONG_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _LONGEST_GRAM = 9
+_MOST_BITS = 64  # more grams of one kind exclude nothing further
+_FOURS_WITHOUT_PAIRS = 12
 _SPACE = ord(" ")
 DOT_ABOVE, _DOTLESS_I = "\u0307".encode(), "ı".encode()
 _STRIDE = 1 << 16  # keeps numpy's temporaries in the processor's cache
+
+
+class Grams(NamedTuple):
+    """The bits of each kind."""
+
+    fours: Bits
+    pairs: Bits
+    eights: Bits
 
 
 @dataclass(frozen=True)
@@ -52,8 +62,8 @@ def loosely_folded(text: bytes) -> bytes:
     return folded
 
 
-def gram_bits(folded: bytes | memoryview) -> list[Bits]:
-    """The bits of each kind of gram. Those of a text are among those of any text that holds it."""
+def gram_bits(folded: bytes | memoryview) -> Grams:
+    """Those of a text are among those of any text that holds it."""
     fours = _grams(folded, 4) * _MULTIPLIER
     fours >>= 32 - _BITS_LOG
     is_pair = np.zeros(1 << 16, np.bool_)
@@ -62,8 +72,14 @@ def gram_bits(folded: bytes | memoryview) -> list[Bits]:
     is_space = _grams(folded, 1)[:-7] == _SPACE
     word_starts = np.flatnonzero(is_space[:-1] > is_space[1:]) + 1
     eights = _grams(folded, 8)[word_starts] * _LONG_MULTIPLIER
-    top, second = 64 - _BITS_LOG, 64 - 2 * _BITS_LOG
-    return [bits.astype(np.intp) for bits in (fours, pairs >> top, pairs >> second & BITS - 1, eights >> top)]
+    return Grams(fours.astype(np.intp), _two_bits(pairs), _two_bits(eights))
+
+
+def query_bits(folded: bytes) -> Bits:
+    """Those that are worth testing."""
+    grams = gram_bits(folded)
+    kinds = (grams.fours, grams.eights) if len(grams.fours) >= _FOURS_WITHOUT_PAIRS else grams
+    return np.concatenate([kind[:: len(kind) // _MOST_BITS + 1] for kind in kinds])
 
 
 def signature(text: bytes) -> bytes:
@@ -72,6 +88,10 @@ def signature(text: bytes) -> bytes:
         for bits in gram_bits(folded[start : start + _STRIDE + _LONGEST_GRAM]):
             present[bits] = True
     return np.packbits(present).tobytes()
+
+
+def _two_bits(hashes: NDArray[np.uint64]) -> Bits:
+    return np.concatenate([hashes >> 64 - _BITS_LOG, hashes >> 64 - 2 * _BITS_LOG & BITS - 1]).astype(np.intp)
 
 
 def _grams(text: bytes | memoryview, size: int) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from backtrail_service.store.selection import listed
 
 Verdict = TypeVar("Verdict")
 
-_OPENED_SINGLY = 96
+_OPENED_SINGLY, _MISSED_SINGLY = 96, 16
 """Most searches end within these, and would only lose by reading ahead."""
 _BLOCKS_A_TASK = 48
 _THREADS = min(os.cpu_count() or 1, 8)
@@ -25,9 +25,12 @@ def sifted(
     db: Connection, blocks: Iterator[tuple[int, int]], test: Callable[[bytes], Verdict | None]
 ) -> Iterator[tuple[int, int, bytes, Verdict | None]]:
     """Each pair of `blocks`, which starts with a block's number, with its text and verdict if it passed."""
+    missed = 0
     for block, label in islice(blocks, _OPENED_SINGLY):
         text = block_text(db, block)
-        yield block, label, text, test(text) if text else None
+        yield block, label, text, (verdict := test(text) if text else None)
+        if (missed := missed + (verdict is None)) == _MISSED_SINGLY:
+            break
     tasks: deque[tuple[list[tuple[int, int]], Future[dict[int, tuple[bytes, Verdict]]]]] = deque()
     while True:
         while len(tasks) <= _THREADS and (some := list(islice(blocks, _BLOCKS_A_TASK))):

@@ -18,14 +18,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrail_service.store.blocks import BlockInfo
-from backtrail_service.store.grams import BITS, AllOf, Need, gram_bits
+from backtrail_service.store.grams import BITS, AllOf, Need, query_bits
 
 SEGMENT_BLOCKS = 1024
 
 _INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
 _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ROW_BYTES = SEGMENT_BLOCKS // 8
-_MOST_BITS = 48  # more grams of one kind exclude nothing further
 _SUFFIX = ".bits"  # change it when signatures change, and they are made anew
 _RECENT_FILE = f"recent{_SUFFIX}"
 _SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
@@ -210,7 +209,7 @@ def _mapped(path: Path) -> Bytes:
 def _compile(need: Need) -> Callable[[Rows], Bytes]:
     """A test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
     if isinstance(need, bytes):
-        bits = np.concatenate([kind[:: len(kind) // _MOST_BITS + 1] for kind in gram_bits(need)])
+        bits = query_bits(need)
         return lambda rows: np.bitwise_and.reduce(rows(bits), axis=0)
     tests = [_compile(each) for each in need.needs] or [_compile(b"")]
     combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
