@@ -4,14 +4,18 @@ import contextlib
 import gc
 import os
 import pickle
+import select
 import signal
 import struct
 import sys
+
+from backtrail_service.heap import return_free_memory, use_one_arena
 
 HEADER = struct.Struct("<BQ")
 ITEM, DONE, FAILED = range(3)
 
 _ORPHAN_CHECK_S = 0.25  # of processor time, so an idle worker is not woken
+_SHRINK_AFTER_S = 10
 _PIPE_BYTES = 1 << 20
 
 
@@ -31,7 +35,14 @@ def _widen_pipe() -> None:
             fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
+def _shrink_if_left_idle() -> None:
+    if sys.platform == "linux" and not select.select([sys.stdin], [], [], _SHRINK_AFTER_S)[0]:
+        gc.collect()
+        return_free_memory()
+
+
 def main() -> None:
+    use_one_arena()
     _widen_pipe()
     _end_when_orphaned(int(sys.argv[1]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
@@ -57,6 +68,7 @@ def main() -> None:
                 send(FAILED, error)
             else:
                 send(DONE, None)
+            _shrink_if_left_idle()
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
 """Deciding which sources to bring up to date, and when."""
 
 import asyncio
-import ctypes
 import logging
 import os
-import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -12,6 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
+from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.ranking import catch_up
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
@@ -165,7 +164,7 @@ class Indexer:
                 async for _ in self._ranking_steps():
                     if any(each.total_bytes > _BULK_BYTES for each in self._tracked.values()):
                         break  # exact search comes first
-                _return_free_memory()
+                return_free_memory()
             except Exception:
                 logger.exception("housekeeping failed")
             await asyncio.sleep(_RESCAN_EVERY_S)
@@ -185,12 +184,6 @@ class Indexer:
                 await self.store.write(erasing.delete_source, stored.id)
                 if revived := self._tracked.pop((stored.path, stored.reading), None):
                     self.watcher.release(revived)
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what a burst of work has freed, unless it is asked."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _is_stalled(tracked: TrackedSource) -> bool:
