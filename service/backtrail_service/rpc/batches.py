@@ -11,14 +11,23 @@ from backtrail_service.rpc import convert
 from backtrail_service.rpc.convert import Sources
 
 Item = TypeVar("Item", bound=Message)
-Sized = TypeVar("Sized")
 
 _BATCH_BYTES = 1 << 20
+_LARGEST_RESPONSE = 3 << 20
 _SLICE_CHARACTERS = 1 << 19  # at most 2 MiB of UTF-8
 
 
 def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
-    return _by_size(items, lambda item: item.ByteSize() + 8)
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += item.ByteSize() + 8
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def sliced(record: Record, text: str) -> Iterator[Record]:
@@ -33,28 +42,12 @@ def sliced(record: Record, text: str) -> Iterator[Record]:
 
 
 def record_responses(response: Callable[..., Any], sources: Sources, records: Iterable[DomainRecord]) -> list[bytes]:
-    """Serialized. Messages that are written end to end parse as one, so no record is copied or measured."""
-
-    def one_each() -> Iterator[bytes]:
-        for each in records:
-            single = response()
-            record = convert.record(each, sources, single.records.add)
-            if len(each.text) <= _SLICE_CHARACTERS:
-                yield single.SerializeToString()
-            else:
-                yield from (response(records=[piece]).SerializeToString() for piece in sliced(record, each.text))
-
-    return [b"".join(batch) for batch in _by_size(one_each(), len)]
-
-
-def _by_size(items: Iterable[Sized], size_of: Callable[[Sized], int]) -> Iterator[list[Sized]]:
-    batch: list[Sized] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += size_of(item)
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    """Serialized. Most pages fit in one, and then no record has to be copied or measured."""
+    whole = response()
+    add = whole.records.add
+    for each in records:
+        convert.record(each, sources, add)
+    if len(serialized := whole.SerializeToString()) <= _LARGEST_RESPONSE:
+        return [serialized] if serialized else []
+    pieces = (piece for record in whole.records for piece in sliced(record, record.text))
+    return [response(records=batch).SerializeToString() for batch in batched(pieces)]
