@@ -8,7 +8,7 @@ import sys
 
 from backtrail.cli.arguments import add_serve_options
 from backtrail_service.errors import ServiceError
-from backtrail_service.heap import use_one_arena
+from backtrail_service.heap import tune_heap
 from backtrail_service.options import Options
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     # Read when numpy and grpc load. Neither BLAS threads nor fork handlers are of use here.
     os.environ.update(OPENBLAS_NUM_THREADS="1", GRPC_ENABLE_FORK_SUPPORT="0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    use_one_arena()
+    tune_heap()
     gc.disable()  # until the daemon listens: it would only slow the imports down
     from backtrail_service.daemon import run
 

@@ -1,14 +1,17 @@
-"""Giving freed memory back to the system. glibc keeps what a burst of work has freed, unless it is asked."""
+"""glibc's heap: freed memory is kept for reuse during a burst of work, and given back after it."""
 
 import ctypes
 import sys
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
-def use_one_arena() -> None:
-    """Call it before threads start. Trimming leaves the free end of each further arena in place."""
-    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+def tune_heap() -> None:
+    """Call it before threads start."""
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)  # trimming leaves the free end of each further arena in place
+    # Or each page of records and each batch is mapped, faulted in and unmapped anew.
+    _call_glibc("mallopt", _M_MMAP_THRESHOLD, 16 << 20)
+    _call_glibc("mallopt", _M_TRIM_THRESHOLD, 32 << 20)
 
 
 def return_free_memory() -> None:

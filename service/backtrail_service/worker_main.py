@@ -9,7 +9,7 @@ import signal
 import struct
 import sys
 
-from backtrail_service.heap import return_free_memory, use_one_arena
+from backtrail_service.heap import return_free_memory, tune_heap
 
 HEADER = struct.Struct("<BQ")
 ITEM, DONE, FAILED = range(3)
@@ -42,7 +42,7 @@ def _shrink_if_left_idle() -> None:
 
 
 def main() -> None:
-    use_one_arena()
+    tune_heap()
     _widen_pipe()
     _end_when_orphaned(int(sys.argv[1]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
