@@ -6,8 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
+
 from tests.benchmarks import growing, memory, searching
-from tests.benchmarks.bench import limit_row
+from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 
 
@@ -46,8 +48,12 @@ def main():
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")
     print("| Measure | backtrail | Peer | Target | Met |\n|---|---|---|---|---|")
+    psutil.cpu_times_percent()
     for name in options.parts:
         parts[name]()
+    shares = psutil.cpu_times_percent()
+    if stolen := getattr(shares, "steal", 0):
+        row("This machine: processor time that its host took away", f"{stolen / (100 - shares.idle):.0%}")
 
 
 main()

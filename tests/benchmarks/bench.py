@@ -90,8 +90,8 @@ def row(what, ours, peer="", target="", is_met=None):
 
 
 def ratio_row(what, ours, peer_name, theirs, at_least=None):
-    """`theirs` is None for a peer that is not installed."""
-    peer = f"{peer_name} {duration(theirs)}: {theirs / ours:.3g}×" if theirs else f"{peer_name} is not installed"
+    """`theirs` is None for a peer that is left out or not installed."""
+    peer = f"{peer_name} {duration(theirs)}: {theirs / ours:.3g}×" if theirs else f"{peer_name} was not run"
     is_met = theirs / ours >= at_least if theirs and at_least else None
     row(what, duration(ours), peer, f"{at_least:.3g}×" if at_least else "", is_met)
 
