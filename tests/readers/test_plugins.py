@@ -35,3 +35,20 @@ def test_the_example_is_read_beside_plugins_that_fail_and_are_reported(own, monk
     faults = {check.where: check.saw for check in own.client.diagnose() if check.status == "fault"}
     assert list(faults) == [f"{name} = {value}" for name, value in faulty.items()]
     assert "a_library_that_is_missing" in faults["lame = lame:AGENT"]
+
+
+def test_a_plugin_that_fails_to_name_its_places_costs_no_logs(own, monkeypatch):
+    install(own, "faulty", {"lost": "lost:AGENT"})
+    own.write(
+        "site/lost.py",
+        "from backtrail_service.readers.base import Agent\n"
+        "from backtrail_service.sources.model import Layout, Root\n"
+        "AGENT = Agent((Root('lost', ('~/lost',), 'jsonl', Layout(('*.jsonl',)), more_places=lambda _: 1 / 0),))",
+    )
+    monkeypatch.setenv("PYTHONPATH", str(own.path / "site"))
+    own.jsonl(f"{CLAUDE}/c.jsonl", [claude("user", "u", "Sow the seed")])
+    own.jsonl("lost/a.jsonl", [{"role": "user", "content": "Any seed?"}])
+    assert sorted(own.search("seed")) == ["Any seed?", "Sow the seed"]
+    assert [(each.path, each.reason) for each in own.coverage().skipped] == [
+        ("lost = lost:AGENT", "failed to name more places for lost: ZeroDivisionError")
+    ]

@@ -1,6 +1,7 @@
 """Every agent that backtrail knows, in order of precedence."""
 
 import logging
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from backtrail_service.readers.base import Agent, Reader
 from backtrail_service.records import Problem
+from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root
 
 ENTRY_POINT_GROUP = "backtrail.agents"
@@ -70,12 +72,14 @@ def plugins() -> Plugins:
     """The agents that other packages add. One that fails is left out, and costs no other its logs."""
     found = Plugins([], [])
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        name = f"{entry.name} = {entry.value}"
         try:
-            found.agents.append(_load(entry, (*_built_in(), *found.agents)))
+            agent = _load(entry, (*_built_in(), *found.agents))
+            found.agents.append(replace(agent, roots=tuple(_guarded(root, name) for root in agent.roots)))
         except (Exception, SystemExit) as error:
             logger.warning("the plugin %s could not be loaded", entry.name, exc_info=True)
             reason = f"could not be loaded, so its logs are not read: {type(error).__name__}: {error}"
-            found.failures.append(Problem(f"{entry.name} = {entry.value}", reason))
+            found.failures.append(Problem(name, reason))
     return found
 
 
@@ -103,3 +107,19 @@ def _load(entry: EntryPoint, others: tuple[Agent, ...]) -> Agent:
     if taken := {root.name for root in agent.roots} & {root.name for other in others for root in other.roots}:
         raise ValueError(f"another agent has a root named {min(taken)}")
     return agent
+
+
+def _guarded(root: Root, plugin: str) -> Root:
+    """Every call asks every root for its places, so one that raises would fail them all."""
+
+    def more_places(caller: Caller) -> list[str]:
+        try:
+            return list(root.more_places(caller)) if root.more_places else []
+        except (Exception, SystemExit) as error:
+            failure = Problem(plugin, f"failed to name more places for {root.name}: {type(error).__name__}")
+            if failure not in plugins().failures:
+                logger.warning("the plugin %s %s", *failure, exc_info=True)
+                plugins().failures.append(failure)
+            return []
+
+    return replace(root, more_places=more_places)
