@@ -1,6 +1,7 @@
 """Every agent that backtrail knows, in order of precedence."""
 
 import logging
+import threading
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -111,15 +112,17 @@ def _load(entry: EntryPoint, others: tuple[Agent, ...]) -> Agent:
 
 def _guarded(root: Root, plugin: str) -> Root:
     """Every call asks every root for its places, so one that raises would fail them all."""
+    reporting = threading.Lock()
 
     def more_places(caller: Caller) -> list[str]:
         try:
             return list(root.more_places(caller)) if root.more_places else []
         except (Exception, SystemExit) as error:
             failure = Problem(plugin, f"failed to name more places for {root.name}: {type(error).__name__}")
-            if failure not in plugins().failures:
-                logger.warning("the plugin %s %s", *failure, exc_info=True)
-                plugins().failures.append(failure)
+            with reporting:
+                if failure not in plugins().failures:
+                    logger.warning("the plugin %s %s", *failure, exc_info=True)
+                    plugins().failures.append(failure)
             return []
 
     return replace(root, more_places=more_places)
