@@ -19,7 +19,7 @@ def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
         return [n for n in tried if own.search(words[n], context=0) == [f"{words[n]}…"]]
 
     assert found() == tried
-    saved = own.data / "signatures/recent.bits"
+    saved = own.data / "signatures/recent.bits2"
     for damage in (lambda: None, lambda: os.truncate(saved, 10_000), lambda: shutil.rmtree(saved.parent)):
         own.stop()
         damage()

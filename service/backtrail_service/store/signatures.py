@@ -25,7 +25,7 @@ SEGMENT_BLOCKS = 1024
 _INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
 _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ROW_BYTES = SEGMENT_BLOCKS // 8
-_SUFFIX = ".bits"  # change it when signatures change, and they are made anew
+_SUFFIX = ".bits2"  # change it when signatures change, and they are made anew
 _RECENT_FILE = f"recent{_SUFFIX}"
 _SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
 
