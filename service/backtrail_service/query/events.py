@@ -51,10 +51,10 @@ def find_events(db: Connection, request: EventsRequest) -> Events:
     for number, kind, key, stored in feed.changes(db, request.selection, request.span, request.turn_ends):
         match = None
         if pattern and matcher and kind != "removed":
-            if (found := matcher.find(stored.text)) is None:
+            if not matcher.matches(stored.text):
                 continue
             twin = stored._replace(record=copy(stored.record))  # whose text becomes the snippet
-            match = cut_match(twin, found, _CONTEXT, masker, pattern.as_typed)
+            match = cut_match(twin, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
         events.append(Event(number, kind, key, masked_record(stored, masker), match))
         size += len(stored.text)
         if size >= _PAGE_BYTES or len(events) == _PAGE_EVENTS:

@@ -21,8 +21,6 @@ _BLOCKS_WORTH_A_SIEVE = 100
 
 Reach = tuple[int, int]
 """The first and the last offset in a block."""
-Occurrence = tuple[int, int]
-"""Its start and end, in bytes."""
 
 
 class Matcher(Protocol):
@@ -31,8 +29,10 @@ class Matcher(Protocol):
     def reach(self, block: bytes) -> Reach | None:
         """Every record in the block that matches overlaps this. None if none matches."""
 
-    def find(self, text: bytes) -> Occurrence | None:
-        """The first one."""
+    def matches(self, text: bytes) -> bool: ...
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        """The first occurrence in a text that matches, in bytes."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,11 @@ class Literal:
     def reach(self, block: bytes) -> Reach | None:
         return _reach(block, fold, self._folded)
 
-    def find(self, text: bytes) -> Occurrence | None:
-        start = int(stringzilla.find(fold(text), self._folded)) if self._folded else 0
-        if start < 0:
-            return None
+    def matches(self, text: bytes) -> bool:
+        return self._find(fold(text)) >= 0
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        start = self._find(fold(text))
         end = start + len(self._folded)
         if text.isascii() or (_is_unmoved(text, start, fold) and _is_unmoved(text, end, fold)):
             return start, end
@@ -92,6 +93,9 @@ class Literal:
             bisect_left(offsets, end, key=folded_length),
         )
         return len(characters[:first].encode()), len(characters[:last].encode())
+
+    def _find(self, folded: bytes) -> int:
+        return int(stringzilla.find(folded, self._folded)) if self._folded else 0
 
 
 class Regex:
@@ -113,16 +117,20 @@ class Regex:
         self._blocks_let_through += reach is not None
         return reach if reach and self._may_match(block) else None
 
-    def find(self, text: bytes) -> Occurrence | None:
+    def matches(self, text: bytes) -> bool:
         is_possible = _meets(loosely_folded(text), self.need) and self._may_match(text)
-        if not is_possible or (found := self._pattern.search(text.decode())) is None:
-            return None
-        start = len(found.string[: found.start()].encode())
-        return start, start + len(found[0].encode())
+        return is_possible and self._pattern.search(text.decode()) is not None
 
     def _may_match(self, text: bytes) -> bool:
         sieve = self._blocks_let_through > _BLOCKS_WORTH_A_SIEVE and sieve_for(self._pattern.pattern)
         return not sieve or sieve.search(text) is not None
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        characters = text.decode()
+        found = self._pattern.search(characters)
+        assert found is not None
+        start = len(characters[: found.start()].encode())
+        return start, start + len(found[0].encode())
 
 
 class OutsideSecrets:
@@ -136,11 +144,13 @@ class OutsideSecrets:
     def reach(self, block: bytes) -> Reach | None:
         return self._matcher.reach(block)
 
-    def find(self, text: bytes) -> Occurrence | None:
-        for offset, stretch in self._stretches(text) if self.reach(text) else ():
-            if found := self._matcher.find(stretch):
-                return offset + found[0], offset + found[1]
-        return None
+    def matches(self, text: bytes) -> bool:
+        return self.reach(text) is not None and any(self._matcher.matches(each) for _, each in self._stretches(text))
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        offset, stretch = next(pair for pair in self._stretches(text) if self._matcher.matches(pair[1]))
+        start, end = self._matcher.span(stretch)
+        return offset + start, offset + end
 
     def _stretches(self, text: bytes) -> Iterator[tuple[int, bytes]]:
         start = 0

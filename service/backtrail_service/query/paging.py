@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrail_service.query.matchers import Matcher, Occurrence, Pattern
+from backtrail_service.query.matchers import Matcher, Pattern
 from backtrail_service.query.snippets import Match, cut_match
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store import reading
@@ -58,7 +58,6 @@ class _Hit(NamedTuple):
     piece: int
     number: int
     size: int
-    occurrence: Occurrence
 
 
 def find_page(
@@ -79,10 +78,9 @@ def find_page(
                 break
     else:
         is_last = True
-    shown = hits[: request.shown]
-    records = zip(reading.by_number(db, request.selection, [hit.number for hit in shown], texts), shown, strict=True)
+    records = reading.by_number(db, request.selection, [hit.number for hit in hits[: request.shown]], texts)
     as_typed, mask = request.pattern.as_typed, request.masker
-    matches = [cut_match(each, hit.occurrence, request.context, mask, as_typed) for each, hit in records]
+    matches = [cut_match(each, matcher.span(each.text), request.context, mask, as_typed) for each in records]
     return Page(matches, [hit.position for hit in hits], is_last)
 
 
@@ -102,9 +100,8 @@ def _settled_hits(
             db, request.selection, block, *reach
         ):
             position = (-instant, name, session, -place)
-            is_new = request.after is None or position > request.after
-            if is_new and (occurrence := matcher.find(text[start : start + size])):
-                heapq.heappush(pending, _Hit(position, piece, number, size, occurrence))
+            if (request.after is None or position > request.after) and matcher.matches(text[start : start + size]):
+                heapq.heappush(pending, _Hit(position, piece, number, size))
     while pending:
         yield heapq.heappop(pending)
 
