@@ -30,8 +30,9 @@ def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
-def sliced(record: Record, text: str) -> Iterator[Record]:
+def sliced(record: Record) -> Iterator[Record]:
     """The record, or for a long one its start and then the rest of its text."""
+    text = record.text
     if len(text) <= _SLICE_CHARACTERS:
         yield record
         return
@@ -49,5 +50,5 @@ def record_responses(response: Callable[..., Any], sources: Sources, records: It
         convert.record(each, sources, add)
     if len(serialized := whole.SerializeToString()) <= _LARGEST_RESPONSE:
         return [serialized] if serialized else []
-    pieces = (piece for record in whole.records for piece in sliced(record, record.text))
+    pieces = (piece for record in whole.records for piece in sliced(record))
     return [response(records=batch).SerializeToString() for batch in batched(pieces)]

@@ -14,7 +14,7 @@ from backtrail_service.rpc.convert import Sources
 
 def events(found: Event, sources: Sources, cursor_at: Callable[[int], str]) -> Iterator[logs.Event]:
     """One, or several for a long record."""
-    for piece in sliced(convert.record(found.record, sources), found.record.text):
+    for piece in sliced(convert.record(found.record, sources)):
         if piece.continued:
             yield logs.Event(change=found.kind, key=found.key, record=piece)
         else:

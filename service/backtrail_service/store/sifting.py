@@ -28,8 +28,10 @@ def sifted(
     missed = 0
     for block, label in islice(blocks, _OPENED_SINGLY):
         text = block_text(db, block)
-        yield block, label, text, (verdict := test(text) if text else None)
-        if (missed := missed + (verdict is None)) == _MISSED_SINGLY:
+        verdict = test(text) if text else None
+        yield block, label, text, verdict
+        missed += verdict is None
+        if missed == _MISSED_SINGLY:
             break
     tasks: deque[tuple[list[tuple[int, int]], Future[dict[int, tuple[bytes, Verdict]]]]] = deque()
     while True:
