@@ -89,6 +89,10 @@ class Usage:
     copyable: bool = False
     cache_write_1h: int = 0
     """The share of `cache_write` that is kept for an hour, at a higher price."""
+    provider: str = ""
+    """Who served the request, as the log names it, such as `openrouter` or `ollama`."""
+    service_tier: str = ""
+    """Empty for the standard tier; else as the log names it, such as `fast`, `priority` or `flex`."""
 
 
 @dataclass(slots=True)

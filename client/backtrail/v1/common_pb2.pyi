@@ -523,6 +523,7 @@ class Coverage(_message.Message):
     CUT_RECORDS_FIELD_NUMBER: _builtins.int
     SKIPPED_FIELD_NUMBER: _builtins.int
     SKIPPED_COUNT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     files: _builtins.int
     """Number of files in them."""
     bad_lines: _builtins.int
@@ -539,6 +540,10 @@ class Coverage(_message.Message):
     def skipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___Skipped]:
         """What could not be read: the first 200."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Settings in the config file that have no effect."""
+
     def __init__(
         self,
         *,
@@ -548,10 +553,11 @@ class Coverage(_message.Message):
         cut_records: _builtins.int = ...,
         skipped: _abc.Iterable[Global___Skipped] | None = ...,
         skipped_count: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "skipped", b"skipped", "skipped_count", b"skipped_count", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "skipped", b"skipped", "skipped_count", b"skipped_count", "sources", b"sources", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,17 +1,16 @@
 """From what a caller asked for to a view of the store that is up to date."""
 
 import os
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
 from backtrail_service.ingest.tracked import TrackedSource
+from backtrail_service.query.dates import check_date
 from backtrail_service.query.locate import locate
 from backtrail_service.query.narrowing import narrow_to_sessions
 from backtrail_service.readers import registry
-from backtrail_service.readers.times import moment
 from backtrail_service.records import FORMATS, KINDS, Part, Problem
 from backtrail_service.redaction.masking import Masker, masker
 from backtrail_service.sources.caller import Caller
@@ -54,6 +53,7 @@ class Coverage(NamedTuple):
     cut_records: int
     skipped: list[tuple[str, Problem]]
     """With the name of each one's source."""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass
@@ -74,7 +74,12 @@ class View:
         skipped += [("", failure) for failure in registry.plugins().failures]
         if aside := self.store.set_aside:
             skipped.append(("", Problem(aside, "is a damaged store that was set aside; all that was readable is kept")))
-        return self.coverage._replace(bad_lines=faults.bad_lines, cut_records=faults.cut_records, skipped=skipped)
+        return self.coverage._replace(
+            bad_lines=faults.bad_lines,
+            cut_records=faults.cut_records,
+            skipped=skipped,
+            warnings=self.resolved.config.warnings,
+        )
 
 
 async def open_view(
@@ -134,12 +139,7 @@ def _check(scope: Scope) -> None:
                 raise InvalidArgumentError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
     if scope.tree and not scope.sessions:
         raise InvalidArgumentError("a tree needs the session that it descends from: add -s ID")
-    date = scope.date
-    day = f"{date}-01" if len(date) == 7 else date
-    if date and not (
-        moment(day).written == day and moment(day).instant if len(day) == 10 else re.fullmatch(r"[\dT:.+ -]+", date)
-    ):
-        raise InvalidArgumentError(f"cannot read the date {date!r}: write YYYY-MM-DD or YYYY-MM", "BAD_DATE")
+    check_date(scope.date)
 
 
 def _choose(sources: list[Source], scope: Scope) -> list[Source]:

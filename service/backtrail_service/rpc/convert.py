@@ -81,6 +81,7 @@ def coverage(covered: Coverage) -> common.Coverage:
             for name, problem in covered.skipped[:_LISTED_PROBLEMS]
         ],
         skipped_count=len(covered.skipped),
+        warnings=map(shown, covered.warnings),
     )
 
 

@@ -35,6 +35,8 @@ class Config:
     """What TCP callers are allowed beyond reading."""
     memory: dict[str, Any] = field(default_factory=dict, hash=False)
     """As written; the memory store checks it."""
+    warnings: tuple[str, ...] = ()
+    """A sentence for each setting that has no effect."""
 
 
 def load_config(caller: Caller) -> Config:

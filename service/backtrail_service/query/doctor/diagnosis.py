@@ -78,6 +78,7 @@ async def _check_logs(
     saw = "is valid" if Path(config.path).exists() else "does not exist, so the defaults hold"
     checks = [
         Check("config", "ok", config.path, saw),
+        *(Check("config", "warning", config.path, warning) for warning in config.warnings),
         *await asyncio.to_thread(list, logs.check_roots(view, view.resolved.sources, files)),
         *logs.check_files(view, files),
     ]
