@@ -7,9 +7,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from backtrail import daemon
+from backtrail.mcp.replies import LARGEST_REPLY, ROOM_FOR_ENTRIES, Reply
+from backtrail.v1.common_pb2 import Coverage
 from tests.conftest import clean_environment, short_folder
 from tests.harness import PROGRAM, Home, eventually
 from tests.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
@@ -116,6 +118,30 @@ def test_the_tool_list_is_small_and_plain(agent):
     assert not re.search(r"\$ref|anyOf|redact", sent, re.IGNORECASE)
 
 
+def test_the_hints_say_what_each_tool_can_do(agent):
+    hints = {tool.name: tool.annotations for tool in agent.tools().tools}
+    writing = {name for name, hint in hints.items() if not hint.read_only_hint}
+    harmless = {name for name in writing if hints[name].destructive_hint is False}
+    assert harmless == {"memory_write", "memory_confirm"}
+    assert writing - harmless == {"memory_update", "memory_merge", "memory_forget"}
+    assert {hint.open_world_hint for hint in hints.values()} == {False}
+
+
+def test_an_unknown_tool_is_a_protocol_error_that_names_the_tools(agent):
+    with pytest.raises(MCPError, match=r"no tool 'purge'.*memory_forget") as refused:
+        agent.reply("purge")
+    assert refused.value.code == -32602
+
+
+def test_config_warnings_are_shown_and_fit_beside_a_full_page():
+    coverage = Coverage(bad_lines=1, warnings=["unknown key 'exclued'", *["long " * 900] * 50])
+    reply = str(Reply(lines=["x" * ROOM_FOR_ENTRIES], coverage=coverage))
+    (notes,) = rows_of(reply)
+    assert notes["config_warnings"][0] == "unknown key 'exclued'"
+    assert notes["not_read"] == {"bad_lines": 1}
+    assert len(reply.encode()) <= LARGEST_REPLY
+
+
 def test_each_kind_of_search_finds_what_was_just_written(home, agent):
     say(home, "kinds", "The Walrus deploys on port 8443")
     for mode, query in (("exact", "walrus DEPLOYS"), ("regex", r"port \d{4}"), ("ranked", "where do walruses deploy")):
@@ -199,7 +225,6 @@ def test_gaps_are_mentioned(home, agent):
         ("memory_forget", {"id": 999}, "MEMORY_NOT_FOUND"),
         ("memory_forget", {"id": 2**70}, "MEMORY_INVALID_ARGUMENT"),
         ("memory_confirm", {"id": "*", "expectedRevision": 1}, "takes no revision"),
-        ("purge", {}, "no tool"),
     ],
 )
 def test_errors_name_their_cause(agent, tool, arguments, cause):

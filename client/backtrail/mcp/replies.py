@@ -12,7 +12,7 @@ LARGEST_REPLY = 16_000
 """In bytes of UTF-8."""
 LONGEST_FACTS = 3_000
 ROOM_FOR_ENTRIES = LARGEST_REPLY - LONGEST_FACTS - 1_000
-"""The rest is for the gaps, the fence and our own words."""
+"""The rest is for the gaps and warnings, the fence and our own words."""
 
 _LISTED_GAPS = 3
 # JSON escapes C0 controls only. These can also break a line or reorder it.
@@ -30,11 +30,14 @@ class Reply(NamedTuple):
 
     def __str__(self) -> str:
         gaps = _gaps(self.coverage) if self.coverage else {}
-        recalled = [*self.lines, *([json_line(bounded({"not_read": gaps}))] if gaps else [])]
+        warnings = list(self.coverage.warnings) if self.coverage else []
+        notes = bounded({"not_read": gaps, "config_warnings": warnings})
+        recalled = [*self.lines, json_line(notes)] if notes else self.lines
         parts = (
             self.remark,
             _fenced(recalled) if recalled else "",
             "Some logs were not read whole, so this answer may miss things: see not_read." if gaps else "",
+            "Some of the user's settings have no effect: see config_warnings." if warnings else "",
             f'There is more: repeat this call with cursor="{self.cursor}".' if self.cursor else "",
         )
         return "\n".join(filter(None, parts))

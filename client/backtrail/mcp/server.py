@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
@@ -29,8 +29,9 @@ async def serve(client: AsyncClient) -> None:
         return types.ListToolsResult(tools=[tool.described() for tool in _TOOLS.values()])
 
     async def call_tool(context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        tool = _tool_named(call.name)
         try:
-            return _result(str(await _parse(call.name, call.arguments or {}).call(client)))
+            return _result(str(await _parse(tool, call.arguments or {}).call(client)))
         except BacktrailError as error:
             cause = clipped(" ".join(str(error).split()), _LONGEST_ERROR)
             return _result(f"{error.reason or error.code}: {cause}", is_error=True)
@@ -42,12 +43,18 @@ async def serve(client: AsyncClient) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def _parse(name: str, arguments: dict[str, Any]) -> Tool:
+def _tool_named(name: str) -> type[Tool]:
+    """Return the tool. MCP makes an unknown name an error of the protocol, and bad arguments a tool's result."""
     if name not in _TOOLS:
-        raise BacktrailError(f"there is no tool {name!r}; there are {', '.join(_TOOLS)}", "NOT_FOUND")
+        message = f"there is no tool {clipped(name, _LONGEST_ERROR)!r}; there are {', '.join(_TOOLS)}"
+        raise MCPError(types.INVALID_PARAMS, message)
+    return _TOOLS[name]
+
+
+def _parse(tool: type[Tool], arguments: dict[str, Any]) -> Tool:
     try:
         # Some models send null for each argument that they do not use.
-        return _TOOLS[name].model_validate({key: value for key, value in arguments.items() if value is not None})
+        return tool.model_validate({key: value for key, value in arguments.items() if value is not None})
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise BacktrailError("; ".join(faults), "INVALID_ARGUMENT") from None

@@ -35,17 +35,19 @@ class Tool(Arguments):
     def described(cls) -> types.Tool:
         schema = cls.model_json_schema()
         del schema["description"]
-        hints = (
-            types.ToolAnnotations(read_only_hint=True)
-            if cls.effect == "reads"
-            else types.ToolAnnotations(destructive_hint=cls.effect == "replaces")
-        )
         return types.Tool(
             name=cls.name,
             description=" ".join((inspect.getdoc(cls) or "").split()),
             input_schema=_plain(schema, schema.pop("$defs", {})),
-            annotations=hints,
+            annotations=cls._hints(),
         )
+
+    @classmethod
+    def _hints(cls) -> types.ToolAnnotations:
+        """Say what a call can do. Unless told otherwise, MCP assumes that it destroys and reaches the outside world."""
+        if cls.effect == "reads":
+            return types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+        return types.ToolAnnotations(destructive_hint=cls.effect == "replaces", open_world_hint=False)
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
