@@ -63,7 +63,12 @@ def test_sigterm_lets_a_call_finish_and_leaves_nothing_behind(own):
 def test_ctrl_c_is_quiet(own):
     own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
     pid = own.json("daemon", "start")["pid"]
-    with subprocess.Popen([PROGRAM, "search", "--regex", "(a+)+$", "--dir", "logs"], stderr=subprocess.PIPE) as search:
+    command = [PROGRAM, "search", "--regex", "(a+)+$", "--dir", "logs"]
+    # A background job ignores SIGINT, and its children inherit that. They do not inherit a handler.
+    handler_before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    search = subprocess.Popen(command, stderr=subprocess.PIPE)
+    signal.signal(signal.SIGINT, handler_before)
+    with search:
         eventually(psutil.Process(pid).children)
         search.send_signal(signal.SIGINT)
         assert (search.stderr.read(), search.wait()) == (b"", 130)

@@ -76,3 +76,43 @@ def test_purge_reaches_it_and_damage_to_it_costs_nothing(own):
     assert not any(b"ylophonist" in path.read_bytes() for path in own.data.rglob("*") if path.is_file())
     (own.data / "ranked.db").write_bytes(b"not a database" * 1000)
     assert ranked(own, "harpist") == [("b", "harpist")]
+
+
+def converse(home, session, texts, day=0):
+
+    rows = [claude("user", f"{session}{n}", words, day * 86_400 + n, session) for n, words in enumerate(texts)]
+    home.jsonl(f"{CLAUDE}/{session}.jsonl", rows)
+
+
+def scores(home, question):
+    return {match.record.session: match.score for match in home.matches(question, ranked=True)}
+
+
+@pytest.mark.parametrize("date", ["March", "2026", "1"])
+def test_a_date_in_the_question_favours_the_session_of_that_date(home, date):
+    converse(home, "then", ["the walrus"])  # 1 March 2026
+    converse(home, "later", ["the walrus"], day=400)  # 5 April 2027
+    score = scores(home, f"walrus {date}")
+    assert score["then"] > score["later"]
+
+
+def test_a_word_counts_for_more_in_a_short_session(home):
+    converse(home, "short", ["walrus sighted"])
+    converse(home, "long", ["walrus sighted near harbour wall beside seven fishing boats yesterday evening"])
+    score = scores(home, "walrus")
+    assert score["short"] > score["long"]
+
+
+def test_words_close_together_count_for_more_than_the_same_words_far_apart(home):
+    filler = ["filler"] * 8
+    converse(home, "close", [*filler, "walrus", "harbour", *filler, *filler])
+    converse(home, "apart", [*filler, "walrus", *filler, "harbour", *filler])
+    score = scores(home, "walrus harbour")
+    assert score["close"] > score["apart"]
+
+
+def test_a_rare_word_counts_for_more_than_two_common_ones(home):
+    converse(home, "rare", ["walrus sighted"])
+    for number in range(5):
+        converse(home, f"common{number}", ["build failed"])
+    assert ranked(home, "walrus build failed")[0] == ("rare", "walrus")
