@@ -18,6 +18,7 @@ UsageRow = tuple[Any, ...]
 USAGE_COLUMNS = (
     *("key", "time", "instant", "model"),
     *("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1h", "cost"),
+    *("provider", "service_tier"),
 )
 
 

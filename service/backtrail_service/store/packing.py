@@ -103,7 +103,7 @@ def usage_rows(usages: Iterable[Usage], salt: int) -> list[UsageRow]:
             _key(f"usage {usage.key}", 0 if usage.copyable else salt),
             storable(usage.time.written), usage.time.instant, storable(usage.model),
             usage.tokens_in, usage.tokens_out, usage.cache_read, usage.cache_write, usage.cache_write_1h,
-            round(min(usage.cost, 1e6) * NANODOLLARS),
+            round(min(usage.cost, 1e6) * NANODOLLARS), storable(usage.provider), storable(usage.service_tier),
         )
         for usage in usages
     ]  # fmt: skip

@@ -61,9 +61,13 @@ def rebuild_derived(tx: Transaction) -> None:
 
 
 def _copy(old: Connection, db: Connection) -> None:
+    columns = {table: _column_names(db, table) for table in (*_ROW_TABLES, *_SESSION_TABLES)}
+
     def insert(table: str, row: tuple[Any, ...]) -> None:
+        # A store of an older format lacks the last columns, which then take their defaults.
+        names = ", ".join(columns[table][: len(row)])
         with suppress(sqlite3.IntegrityError):
-            db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            db.execute(f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(row))})", row)
 
     for table in _ROW_TABLES:
         for row in _readable_rows(old, table):
@@ -75,6 +79,10 @@ def _copy(old: Connection, db: Connection) -> None:
     db.create_function("is_sound", 1, _is_sound)
     for statement in _MEND.split(";"):
         db.execute(statement)
+
+
+def _column_names(db: Connection, table: str) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
 def _readable_rows(old: Connection, table: str) -> Iterator[tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""The tables, and opening a store of any released version."""
+"""The codes that rows hold, and opening a store of any released version."""
 
 import sqlite3
 import uuid
@@ -9,11 +9,11 @@ from pathlib import Path
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.records import Part
+from backtrail_service.store.migrations import MIGRATIONS
 
 Connection = sqlite3.Connection
 
 _PATIENCE_S = 40
-APPLICATION_ID = int.from_bytes(b"btrl")
 
 # Stored as numbers, so only ever append. 0 is a message that has no text.
 PARTS = (None, Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.SUMMARY, Part.REASONING, Part.INJECTED)
@@ -27,131 +27,6 @@ class Flag(IntFlag):
     CUT = 8
     TIME_GUESSED = 16
     EDITS = 32
-
-
-_VERSION_1 = f"""
-CREATE TABLE counters (
-    store_id TEXT NOT NULL,
-    change INTEGER NOT NULL,   -- the last change number
-    horizon INTEGER NOT NULL,  -- removals up to this change are forgotten
-    block INTEGER NOT NULL,    -- the last block number
-    evicted INTEGER NOT NULL   -- the change number at which a transient source was last dropped
-);
-CREATE TABLE sources (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    path BLOB NOT NULL, reading TEXT NOT NULL, root TEXT NOT NULL, transient INTEGER NOT NULL,
-    horizon INTEGER NOT NULL,  -- up to this change, it may have been here before and been dropped
-    used_at REAL NOT NULL,
-    exclusions TEXT NOT NULL,  -- those under which its files were read
-    UNIQUE (path, reading)
-);
-CREATE TABLE files (
-    id INTEGER PRIMARY KEY,
-    source INTEGER NOT NULL, path BLOB NOT NULL,
-    inode TEXT NOT NULL, size INTEGER NOT NULL, mtime_ns INTEGER NOT NULL,
-    is_index INTEGER NOT NULL, is_generic INTEGER NOT NULL,
-    readers TEXT NOT NULL,     -- the versions of the readers that could have read it
-    stamps TEXT NOT NULL,      -- of it and its side files when it was read to its end; else empty
-    checkpoint TEXT NOT NULL,
-    invalid INTEGER NOT NULL, problem TEXT NOT NULL,
-    gone INTEGER NOT NULL,
-    UNIQUE (source, path)
-);
-CREATE INDEX files_by_inode ON files (inode);
-CREATE INDEX files_with_faults ON files (source) WHERE invalid > 0 OR problem != '';
-CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    source INTEGER NOT NULL, file INTEGER NOT NULL, slot TEXT NOT NULL,
-    identity INTEGER NOT NULL, parent_identity INTEGER NOT NULL,
-    name TEXT NOT NULL, native_id TEXT NOT NULL, agent TEXT NOT NULL,
-    title TEXT NOT NULL, opening TEXT NOT NULL, cwd TEXT NOT NULL, branch TEXT NOT NULL, model TEXT NOT NULL,
-    parent TEXT NOT NULL, relation TEXT NOT NULL, resume TEXT NOT NULL,
-    started TEXT NOT NULL, started_instant INTEGER NOT NULL,
-    fingerprint TEXT NOT NULL, invalid INTEGER NOT NULL,
-    archived INTEGER NOT NULL DEFAULT 0,
-    places INTEGER NOT NULL DEFAULT 0,
-    oldest INTEGER, newest INTEGER,       -- no instant of a record or of usage lies outside
-    epoch INTEGER NOT NULL DEFAULT 0,     -- rises each time it is read from its start
-    unswept INTEGER NOT NULL DEFAULT 0,   -- rows of an earlier epoch may remain
-    origin INTEGER NOT NULL DEFAULT 0,    -- the identity of the session that it copied most from
-    twin INTEGER NOT NULL DEFAULT 0,      -- if other files hold all of it: its rank among them
-    UNIQUE (file, slot)
-);
-CREATE INDEX sessions_by_source ON sessions (source, places);
-CREATE INDEX sessions_by_identity ON sessions (identity);
-CREATE INDEX sessions_with_faults ON sessions (source) WHERE invalid > 0;
-CREATE TABLE labels (
-    file INTEGER NOT NULL, source INTEGER NOT NULL, session TEXT NOT NULL,
-    title TEXT NOT NULL, alias TEXT NOT NULL, cwd TEXT NOT NULL
-);
-CREATE INDEX labels_by_session ON labels (source, session);
-CREATE TABLE records (
-    id INTEGER PRIMARY KEY,    -- its change number
-    session INTEGER NOT NULL, epoch INTEGER NOT NULL,
-    replaces INTEGER NOT NULL, -- the number under which text first stood in its slot, or 0
-    key INTEGER NOT NULL, piece INTEGER NOT NULL, place INTEGER NOT NULL, line INTEGER NOT NULL,
-    block INTEGER NOT NULL, start INTEGER NOT NULL,
-    size INTEGER NOT NULL, digest INTEGER NOT NULL, part INTEGER NOT NULL, role TEXT NOT NULL,
-    time TEXT NOT NULL, instant INTEGER NOT NULL, flags INTEGER NOT NULL, number INTEGER NOT NULL,
-    tool TEXT NOT NULL, call_id TEXT NOT NULL, model TEXT NOT NULL, files TEXT NOT NULL, meta TEXT NOT NULL
-);
-CREATE UNIQUE INDEX records_by_key ON records (session, key, piece);
-CREATE INDEX records_by_block ON records (block, start);
-CREATE INDEX records_cut ON records (session) WHERE flags & {Flag.CUT:d};
-CREATE INDEX records_with_files ON records (session, files) WHERE files != '';
-CREATE TABLE removals (
-    id INTEGER PRIMARY KEY,    -- its change number
-    source INTEGER NOT NULL, session INTEGER NOT NULL, name TEXT NOT NULL, agent TEXT NOT NULL,
-    path BLOB NOT NULL, key INTEGER NOT NULL, piece INTEGER NOT NULL, place INTEGER NOT NULL, line INTEGER NOT NULL,
-    digest INTEGER NOT NULL, part INTEGER NOT NULL, role TEXT NOT NULL,
-    time TEXT NOT NULL, instant INTEGER NOT NULL, flags INTEGER NOT NULL, number INTEGER NOT NULL
-);
-CREATE TABLE usage (
-    session INTEGER NOT NULL, epoch INTEGER NOT NULL, key INTEGER NOT NULL,
-    time TEXT NOT NULL, instant INTEGER NOT NULL, model TEXT NOT NULL,
-    tokens_in INTEGER NOT NULL, tokens_out INTEGER NOT NULL,
-    cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
-    cost INTEGER NOT NULL,     -- billionths of a dollar, so that sums do not depend on their order
-    PRIMARY KEY (session, key)
-) WITHOUT ROWID;
-CREATE TABLE blocks (
-    id INTEGER PRIMARY KEY,
-    lane INTEGER NOT NULL, oldest INTEGER NOT NULL, newest INTEGER NOT NULL, digest INTEGER NOT NULL,
-    small INTEGER NOT NULL,
-    stale INTEGER NOT NULL     -- it holds text that no record points to
-);
-CREATE INDEX blocks_loose ON blocks (id) WHERE small OR stale;
-CREATE TABLE block_data (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE links (token INTEGER NOT NULL, session INTEGER NOT NULL, PRIMARY KEY (token, session)) WITHOUT ROWID;
-CREATE INDEX links_by_session ON links (session);
-CREATE TABLE copies (
-    session INTEGER NOT NULL, key INTEGER NOT NULL,
-    source INTEGER NOT NULL,   -- a source that has the original
-    PRIMARY KEY (session, key, source)
-) WITHOUT ROWID;
-CREATE TABLE tombstones (identity INTEGER PRIMARY KEY);
-CREATE TABLE activity (
-    session INTEGER NOT NULL, day TEXT NOT NULL, role TEXT NOT NULL,
-    messages INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
-    PRIMARY KEY (session, day, role)
-) WITHOUT ROWID;
-CREATE TABLE tool_uses (
-    session INTEGER NOT NULL, tool TEXT NOT NULL, calls INTEGER NOT NULL, PRIMARY KEY (session, tool)
-) WITHOUT ROWID;
-CREATE TABLE spending (
-    session INTEGER NOT NULL, day TEXT NOT NULL, model TEXT NOT NULL,
-    tier INTEGER NOT NULL, has_cost INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL,
-    requests INTEGER NOT NULL, tokens_in INTEGER NOT NULL, tokens_out INTEGER NOT NULL,
-    cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, cache_write_1h INTEGER NOT NULL,
-    cost INTEGER NOT NULL,
-    PRIMARY KEY (session, day, model, tier, has_cost)
-) WITHOUT ROWID;
-PRAGMA application_id = {APPLICATION_ID};
-INSERT INTO counters VALUES (new_store_id(), 0, 0, 0, 0);
-"""
-
-# The store holds the last copy of archived sessions. A released script is never edited: add the next.
-MIGRATIONS = (_VERSION_1,)
 
 
 def open_for_writing(path: str) -> Connection:
@@ -195,5 +70,13 @@ def _migrate(db: Connection, path: str) -> None:
         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 4000000;
     """)
     db.create_function("new_store_id", 0, lambda: uuid.uuid4().hex[:12])
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
+    if version == len(MIGRATIONS):
+        return
+    # One transaction for all steps, so that a kill or a full disk leaves the old format whole.
+    steps = ";".join(MIGRATIONS[version:])
+    try:
+        db.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {len(MIGRATIONS)}; COMMIT")
+    except sqlite3.OperationalError as error:
+        raise PreconditionError(
+            f"{path} could not be upgraded ({error}), and is unchanged; is the disk full?"
+        ) from None

@@ -24,6 +24,8 @@ _SPENT = ("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1
 @dataclass(frozen=True)
 class Tally:
     table: str
+    key: str
+    """The columns of its primary key."""
     query: str
     """With `{rows}` for the rows to count, which go by `r`. It ends with its GROUP BY."""
     merge: str
@@ -56,26 +58,30 @@ class Tally:
 
     def _merge(self, db: Connection, rows: str, sign: int) -> None:
         select = self.query.format(rows=rows, sign=sign)
-        db.execute(f"INSERT INTO {self.table} {select} ON CONFLICT DO UPDATE SET {self.merge}")
+        db.execute(f"INSERT INTO {self.table} {select} ON CONFLICT ({self.key}) DO UPDATE SET {self.merge}")
 
 
 ACTIVITY = Tally(
     "activity",
+    "session, day, role",
     f"""SELECT r.session, {_DAY}, r.role, count(*) AS messages, {_BOUNDS}
         FROM {{rows}} AND r.flags & {Flag.COUNTED:d} GROUP BY 1, 2, 3""",
     f"messages = messages + excluded.messages, {_WIDEN}",
 )
 TOOL_USES = Tally(
     "tool_uses",
+    "session, tool",
     f"""SELECT r.session, r.tool, count(*) AS calls
         FROM {{rows}} AND r.part = {PART_CODES[Part.TOOL_CALL]} AND r.tool != '' GROUP BY 1, 2""",
     "calls = calls + excluded.calls",
 )
 SPENDING = Tally(
     "spending",
-    f"""SELECT r.session, {_DAY}, r.model, CASE {_TIER} ELSE 0 END AS tier, r.cost > 0 AS has_cost, {_BOUNDS},
+    "session, day, model, provider, service_tier, tier, has_cost",
+    f"""SELECT r.session, {_DAY}, r.model, r.provider, r.service_tier,
+               CASE {_TIER} ELSE 0 END AS tier, r.cost > 0 AS has_cost, {_BOUNDS},
                {{sign}} * count(*) AS requests, {", ".join(f"{{sign}} * sum({name}) AS {name}" for name in _SPENT)}
-        FROM {{rows}} GROUP BY 1, 2, 3, 4, 5""",
+        FROM {{rows}} GROUP BY 1, 2, 3, 4, 5, 6, 7""",
     ", ".join([_WIDEN, *(f"{name} = {name} + excluded.{name}" for name in ("requests", *_SPENT))]),
     counts="usage",
 )

@@ -34,6 +34,8 @@ class Spending(NamedTuple):
     first: int
     last: int
     model: str
+    provider: str
+    service_tier: str
     tier: int
     has_cost: bool
     tokens_in: int

@@ -64,12 +64,14 @@ class _BatchWriter:
             stamps,
             update.checkpoint,
         )
-        (file,) = self._db.execute(
+        self._db.execute(
             """INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0)
-               ON CONFLICT DO UPDATE SET (inode, size, mtime_ns, is_index, is_generic, readers, stamps, checkpoint,
-                                          invalid, problem, gone) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0)
-               RETURNING id""",
+               ON CONFLICT (source, path) DO UPDATE SET (inode, size, mtime_ns, is_index, is_generic, readers, stamps, checkpoint,
+                                          invalid, problem, gone) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, 0)""",
             (self._to.source, os.fsencode(update.path), *values, update.invalid, update.problem),
+        )
+        (file,) = self._db.execute(
+            "SELECT id FROM files WHERE source = ? AND path = ?", (self._to.source, os.fsencode(update.path))
         ).fetchone()
         for session in update.sessions:
             self._write_session(file, str(inode), session)
