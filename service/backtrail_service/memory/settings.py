@@ -9,6 +9,7 @@ from backtrail_service.errors import PreconditionError
 from backtrail_service.memory.model import LONGEST_NAME, LONGEST_TEXT
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
+from backtrail_service.sources.config_keys import suggestion
 
 LARGEST_BLOCK = 100_000
 ZERO_WIDTH_SPACE = "\u200b"
@@ -88,7 +89,7 @@ def settings_of(config: Config, caller: Caller) -> Settings:
 def _parse(section: dict[str, Any]) -> Settings:
     for key, value in section.items():
         if key not in _RULES:
-            raise ValueError(f'"memory" has no setting {key!r}; choose from {", ".join(_RULES)}')
+            raise ValueError(f'"memory" has no setting {key!r}; {suggestion(key, tuple(_RULES))}')
         if not _RULES[key].allows(value):
             raise ValueError(f'"memory.{key}" must be {_RULES[key].wording}')
     settings = Settings(**section)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 _BASE = re.compile(r"~|\$\w+|\.(?=/|$)")
+_HOME = re.compile(r"(~|\$HOME|\$\{HOME\})(?=[/\\]|\Z)")
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Caller:
 
     def absolute(self, path: str, base: str = "") -> str:
         """A path as a person would write it, made absolute against `base` or the working directory."""
-        if path == "~" or path.startswith(("~/", "~\\")):
-            path = self.home + path[1:]
+        if home := _HOME.match(path):
+            path = self.home + path[home.end() :]
         return os.path.normpath(os.path.join(base or self.cwd or self.home, path))
 
     def variable_path(self, name: str) -> str:

@@ -4,13 +4,16 @@ import json
 import os
 import sys
 from dataclasses import dataclass, field
+from string import Template
 from typing import Any, TypeVar
 
 import re2
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.records import FORMATS, KINDS
+from backtrail_service.sources import config_keys as keys
 from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config_values import exclusion_fault, pattern_fault, spelling_fault
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import FOLDER_LAYOUTS, format_by_suffix, stem
 from backtrail_service.sources.model import Layout, Source
@@ -19,7 +22,6 @@ Value = TypeVar("Value")
 
 TCP_RIGHTS = ("purge", "repair", "change_memories")
 
-_READER_OPTIONS = ("table", "col_time", "col_role", "col_text", "col_session", "col_title")
 _TYPE_NAMES = {list: "a list", dict: "an object", str: "a string", bool: "true or false"}
 
 
@@ -43,7 +45,7 @@ def load_config(caller: Caller) -> Config:
     path, must_exist = _choose_file(caller)
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return _parse(json.loads(file.read().strip() or "{}"), path, caller)
+            return _parse(file.read().strip() or "{}", path, caller)
     except (OSError, ValueError, RecursionError) as error:
         if isinstance(error, FileNotFoundError) and not must_exist:
             return Config(path)
@@ -77,43 +79,84 @@ def _config_folder(caller: Caller) -> str:
     return caller.variable_path("XDG_CONFIG_HOME") or caller.absolute(usual)
 
 
-def _parse(document: object, path: str, caller: Caller) -> Config:
-    settings = _section(document, "the whole file")
+def _parse(text: str, path: str, caller: Caller) -> Config:
+    warnings: list[str] = []
+
+    def checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        warnings.extend(keys.repeated_keys(pairs))
+        return dict(pairs)
+
+    settings = _section(json.loads(text, object_pairs_hook=checked_object), "the whole file")
+    warnings.extend(keys.unknown_keys(settings, keys.TOP_KEYS))
+    memory = _section(_setting(settings, "memory", dict, {}), "memory")
+    warnings.extend(keys.unknown_keys(memory, keys.MEMORY_KEYS, '"memory"'))
     scope = _setting(settings, "default_scope", list, list(Config.default_scope))
-    entries = _setting(settings, "sources", list, [])
+    entries = [_section(entry, "each of sources") for entry in _setting(settings, "sources", list, [])]
+    exclude = _section(settings.get("exclude") or {}, '"exclude"')
+    folder = os.path.dirname(path)
     return Config(
-        path,
-        tuple(_one_of(kind, KINDS, "default_scope") for kind in scope),
-        tuple(_source(_section(entry, "each of sources"), os.path.dirname(path), caller) for entry in entries),
-        _setting(settings, "keep_deleted", bool, True),
-        _exclusions(_section(settings.get("exclude") or {}, '"exclude"'), os.path.dirname(path), caller),
-        tuple(map(_mask_pattern, _strings(settings, "mask_patterns"))),
-        tuple(_one_of(right, TCP_RIGHTS, "tcp_may") for right in _strings(settings, "tcp_may")),
-        memory=_section(_setting(settings, "memory", dict, {}), "memory"),
+        path=path,
+        default_scope=tuple(_one_of(kind, KINDS, "default_scope") for kind in scope),
+        sources=tuple(_source(entry, folder, caller, warnings) for entry in entries),
+        keep_deleted=_setting(settings, "keep_deleted", bool, True),
+        exclusions=_exclusions(exclude, folder, caller, warnings),
+        mask_patterns=tuple(_mask_pattern(pattern, warnings) for pattern in _strings(settings, "mask_patterns")),
+        tcp_may=tuple(_one_of(right, TCP_RIGHTS, "tcp_may") for right in _strings(settings, "tcp_may")),
+        memory=memory,
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 
-def _exclusions(section: dict[str, Any], folder: str, caller: Caller) -> Exclusions:
+def _exclusions(section: dict[str, Any], folder: str, caller: Caller, warnings: list[str]) -> Exclusions:
     # A misspelt key would let in what the user meant to keep out.
     for key in section:
-        _one_of(key, ("paths", "projects", "agents"), "exclude")
+        _one_of(key, keys.EXCLUDE_KEYS, "exclude")
 
     def places(key: str) -> tuple[str, ...]:
-        written = [caller.absolute(place.strip(), folder) for place in _strings(section, key)]
-        return tuple(sorted({*written, *map(os.path.realpath, written)}))
+        found: set[str] = set()
+        for written in map(str.strip, _strings(section, key)):
+            path = _absolute(written, folder, caller)
+            found.update((path, os.path.realpath(path)))
+            if fault := exclusion_fault(written, path) or _in_the_wrong_list(key, path, section):
+                warnings.append(_warning(f"exclude.{key}", written, fault))
+        return tuple(sorted(found))
 
-    return Exclusions(
-        places("paths"), places("projects"), tuple(sorted(name.strip().lower() for name in _strings(section, "agents")))
-    )
+    agents = tuple(sorted(name.strip().lower() for name in _strings(section, "agents")))
+    return Exclusions(paths=places("paths"), projects=places("projects"), agents=agents)
 
 
-def _mask_pattern(pattern: str) -> str:
+def _in_the_wrong_list(key: str, path: str, section: dict[str, Any]) -> str:
+    """Say so if a path looks like a log among the projects, or like a project among the logs."""
+    if key == "projects" and os.path.isfile(path):
+        return 'is a file, and no session ran in it; a log belongs in "exclude.paths"'
+    if key == "paths" and not section.get("projects") and os.path.exists(os.path.join(path, ".git")):
+        return 'keeps out only the logs that lie in it; for the sessions that ran there, use "exclude.projects"'
+    return ""
+
+
+def _absolute(written: str, folder: str, caller: Caller) -> str:
+    """A configured path, with the caller's variables filled in unless a file really has that name."""
+    literal = caller.absolute(written, folder)
+    if "$" not in literal or os.path.lexists(literal):
+        return literal
+    variables = {name: value for name, value in caller.environment.items() if value}
+    return caller.absolute(Template(written).safe_substitute(variables), folder)
+
+
+def _warning(key: str, value: str, fault: str) -> str:
+    """The value is quoted as JSON, so that it looks as it does in the file."""
+    return f'{json.dumps(value, ensure_ascii=False)} in "{key}" {fault}'
+
+
+def _mask_pattern(pattern: str, warnings: list[str]) -> str:
     options = re2.Options()
     options.log_errors = False
     try:
         re2.compile(pattern, options)
     except re2.error as error:
         raise ValueError(f'"mask_patterns" takes RE2 syntax: {error.args[0].decode(errors="replace")}') from None
+    if fault := pattern_fault(pattern):
+        warnings.append(_warning("mask_patterns", pattern, fault))
     return pattern
 
 
@@ -124,11 +167,15 @@ def _strings(section: dict[str, Any], key: str) -> list[str]:
     return values
 
 
-def _source(entry: dict[str, Any], folder: str, caller: Caller) -> Source:
+def _source(entry: dict[str, Any], folder: str, caller: Caller, warnings: list[str]) -> Source:
+    unknown = list(keys.unknown_keys(entry, keys.SOURCE_KEYS, 'an entry of "sources"'))
+    warnings.extend(unknown)
     written = _setting(entry, "path", str, "").strip()
     if not written:
-        raise ValueError('each of sources needs a "path"')
-    path = caller.absolute(written, folder)
+        raise ValueError("; ".join(['each of sources needs a "path"', *unknown]))
+    path = _absolute(written, folder, caller)
+    if fault := spelling_fault(written, path):
+        warnings.append(_warning("sources", written, fault))
     by_suffix = None if os.path.isdir(path) else format_by_suffix(path)
     file_format = _one_of(entry.get("format") or by_suffix or "jsonl", FORMATS, "format")
     is_file = os.path.isfile(path) or by_suffix is not None
@@ -138,14 +185,14 @@ def _source(entry: dict[str, Any], folder: str, caller: Caller) -> Source:
         format=file_format,
         path=path,
         layout=Layout() if is_file else FOLDER_LAYOUTS[file_format],
-        options=tuple((key, value) for key in _READER_OPTIONS if (value := _setting(entry, key, str, ""))),
+        options=tuple((key, value) for key in keys.READER_OPTIONS if (value := _setting(entry, key, str, ""))),
     )
 
 
 def _section(value: object, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"{what} must be an object")
-    return {key.strip().lower(): item for key, item in value.items()}
+    return {keys.normal(key): item for key, item in value.items()}
 
 
 def _setting(section: dict[str, Any], key: str, expected: type[Value], default: Value) -> Value:
@@ -160,5 +207,7 @@ def _setting(section: dict[str, Any], key: str, expected: type[Value], default: 
 def _one_of(value: object, choices: tuple[str, ...], key: str) -> str:
     name = str(value).strip().lower()
     if name not in choices:
-        raise ValueError(f'"{key}" takes {", ".join(choices)}, not {value!r}')
+        meant = keys.nearest(name, choices)
+        hint = f'; did you mean "{meant}"?' if meant else ""
+        raise ValueError(f'"{key}" takes {", ".join(choices)}, not {value!r}{hint}')
     return name
