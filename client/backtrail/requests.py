@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.errors import BacktrailError
-from backtrail.times import When, instant
+from backtrail.times import When, instant, relative_day
 from backtrail.v1 import logs_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
@@ -112,9 +112,20 @@ def locate() -> logs_pb2.LocateRequest:
 
 def fields(options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
     """The fields of a request: filters gathered in `scope`, the rest as they are."""
-    given = {name: _field(name, value) for name, value in {**options, **more}.items() if value is not None}
+    wanted = {name: value for name, value in {**options, **more}.items() if value is not None}
+    given = {name: _field(name, value) for name, value in _with_local_day(wanted).items()}
     scope = {name: given.pop(name) for name in Filters.__annotations__ if name in given}
     return {**given, "scope": Scope(caller=caller(), **scope)}
+
+
+def _with_local_day(options: dict[str, Any]) -> dict[str, Any]:
+    """Turn a `date` such as "today" into a period, since the daemon does not know the caller's zone."""
+    day = relative_day(options.get("date", ""))
+    if day is None:
+        return options
+    since = max(instant(day), instant(options.get("since", day)))
+    until = min(instant(day, end=True), instant(options.get("until", day), end=True))
+    return {**options, "date": "", "since": since, "until": until}
 
 
 def _field(name: str, value: Any) -> Any:

@@ -70,3 +70,11 @@ def test_errors_exit_4_with_their_cause(home, flags, cause):
     home.jsonl("logs/a.jsonl", [plain("x")])
     done = home.run("search", "(open", "--dir", "logs", "--json", *flags.split())
     assert (done.returncode, done.stdout, cause in done.stderr) == (4, "", True)
+
+
+@pytest.mark.parametrize("command", ["search needle", "stats", "locate"])
+def test_brief_leaves_out_only_the_sources(home, command):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "needle")])
+    whole = home.json(*command.split())
+    assert whole.pop("sources")
+    assert home.json(*command.split(), "--brief") == whole

@@ -2,10 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.connection import connect, options
+from backtrail.cli.local_time import minute
+from backtrail.cli.notes import print_notes
 from backtrail.cli.scan import short_id
 from backtrail.cli.terminal import (
     BLUE,
@@ -17,7 +19,6 @@ from backtrail.cli.terminal import (
     YELLOW,
     clean,
     counted,
-    minute,
     paint,
     preview,
     remark,
@@ -29,6 +30,7 @@ from backtrail.v1.logs_pb2 import ActiveSession, TimelineEntry, Turn
 _UNFILTERED_SESSIONS = 20
 _PREVIEW_CHARACTERS = 160
 _LISTED_FILES = 8
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 def now(arguments: Namespace) -> bool:
@@ -39,17 +41,18 @@ def now(arguments: Namespace) -> bool:
     if arguments.json:
         documents.print_json({
             "command": "now", "time": time.isoformat(timespec="seconds"), "cursor": found.summary.cursor,
-            "sessions": [_standing_document(each, time) for each in sessions], **documents.covered(found.coverage),
+            "sessions": [_standing_document(each, time) for each in sessions],
+            **documents.covered(found.coverage, arguments.brief),
         })  # fmt: skip
     else:
         print(paint(f"{time:%A %Y-%m-%d %H:%M:%S %Z}", BOLD))
         for each in sessions:
             state = "" if not each.HasField("mid_turn") else ", mid-turn" if each.mid_turn else ", turn finished"
-            _print_heading(each.session, f"{_age(_idle_seconds(each, time))} ago{state}")
+            _print_heading(each.session, _last_seen(each, time) + state)
             _print_exchange(each, "  ")
         if not sessions:
             remark("No session was active in that time.")
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return True  # the time and the cursor are an answer too
 
 
@@ -63,7 +66,8 @@ def timeline(arguments: Namespace) -> bool:
     if arguments.json:
         sessions = [documents.session(e.session) | {"turns": list(map(_turn_document, e.turns))} for e in entries]
         documents.print_json({
-            "command": "timeline", "total_sessions": total, "sessions": sessions, **documents.covered(found.coverage),
+            "command": "timeline", "total_sessions": total, "sessions": sessions,
+            **documents.covered(found.coverage, arguments.brief),
         })  # fmt: skip
     else:
         for entry in entries:
@@ -72,7 +76,7 @@ def timeline(arguments: Namespace) -> bool:
                 _print_turn(turn)
         rest = f", the last {len(entries)} shown; --limit 0 shows all" if len(entries) < total else ""
         remark(f"{counted(total, 'session')}{rest}.")
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return bool(entries)
 
 
@@ -88,6 +92,13 @@ def _rejoined(entries: Iterable[TimelineEntry]) -> list[TimelineEntry]:
 
 def _idle_seconds(standing: ActiveSession, time: datetime) -> int:
     return max(round((time - standing.last_active.ToDatetime(UTC)).total_seconds()), 0)
+
+
+def _last_seen(standing: ActiveSession, time: datetime) -> str:
+    last_active = standing.last_active.ToDatetime(UTC)
+    if last_active > time + _CLOCK_SKEW:
+        return f"dated {minute(last_active.isoformat())}, in the future"
+    return f"{_age(_idle_seconds(standing, time))} ago"
 
 
 def _age(seconds: int) -> str:

@@ -54,6 +54,10 @@ def add_json(parser: Parser) -> None:
     parser.flag("--json", "print JSON")
 
 
+def add_brief(parser: Parser) -> None:
+    parser.flag("--brief", "leave `sources` out of the JSON")
+
+
 def add_connection(parser: Parser) -> None:
     remote = parser.add_argument_group("another daemon (each flag has a variable, such as BACKTRAIL_ADDRESS)")
     remote.add_argument("--address", metavar="HOST:PORT")
@@ -81,6 +85,7 @@ def add_no_redact(parser: Parser) -> None:
 
 def add_sources(parser: Parser, sessions: bool = True) -> None:
     add_json(parser)
+    add_brief(parser)
     add_connection(parser)
     where = parser.add_argument_group("where to look (repeat a flag for several values)")
     where.add_argument(
@@ -105,9 +110,9 @@ def add_sources(parser: Parser, sessions: bool = True) -> None:
 
 def add_period(parser: Parser) -> None:
     when = parser.add_argument_group("when")
-    when.add_argument("--since", metavar="TIME", help="2026-03-01, 2026-03-01T09:30, or an age: 90m, 12h, 3d, 2w")
-    when.add_argument("--until", metavar="TIME", help="the same; a day is included")
-    when.add_argument("--date", help="YYYY-MM-DD or YYYY-MM, as the log wrote it")
+    when.add_argument("--since", metavar="TIME", help="2026-03-01, 2026-03-01T09:30, today, yesterday, 90m, '3 days'")
+    when.add_argument("--until", metavar="TIME", help="the same; a whole day or month is included")
+    when.add_argument("--date", help="the same, for one day or month; a calendar date is as the log wrote it")
 
 
 def add_speakers(parser: Parser) -> None:
@@ -161,7 +166,7 @@ def _stats(parser: Parser) -> None:
         "--by", choices=("day", "week", "month", "agent", "model", "project"), help="add a row for each"
     )
     parser.add_argument(
-        "--timezone", metavar="ZONE", help="where days begin, such as Asia/Tokyo; else as logs wrote them"
+        "--timezone", metavar="ZONE", help="where days begin, such as Asia/Tokyo; else local, and in JSON as logged"
     )
     add_sources(parser)
     add_period(parser)
@@ -243,6 +248,7 @@ def _doctor(parser: Parser) -> None:
 
 def _locate(parser: Parser) -> None:
     add_json(parser)
+    add_brief(parser)
     add_connection(parser)
     parser.examples("", "--json")
 

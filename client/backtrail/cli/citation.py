@@ -4,9 +4,11 @@ from argparse import Namespace
 from textwrap import indent
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.connection import connect, options
+from backtrail.cli.local_time import minute
+from backtrail.cli.notes import print_notes
 from backtrail.cli.search import speaker
-from backtrail.cli.terminal import BOLD, DIM, ROLE_STYLES, clean, minute, paint, remark
+from backtrail.cli.terminal import BOLD, DIM, ROLE_STYLES, clean, paint, remark
 
 _VERDICTS = {
     "ok": "ok: the record is as it was cited.",
@@ -23,7 +25,7 @@ def open_pointer(arguments: Namespace) -> bool:
     if arguments.json:
         documents.print_json({
             "command": "open", "pointer": arguments.pointer, **documents.pick(found.summary, "status cited"),
-            "records": list(map(documents.record, records)), **documents.covered(found.coverage),
+            "records": list(map(documents.record, records)), **documents.covered(found.coverage, arguments.brief),
         })  # fmt: skip
     else:
         for number, record in enumerate(records):
@@ -32,5 +34,5 @@ def open_pointer(arguments: Namespace) -> bool:
             print(f"{mark}{who}  {paint(clean(f'{minute(record.time)}  {record.pointer}'), DIM)}")
             print(indent(clean(record.text, multiline=True), "  "), end="\n\n")
         remark(_VERDICTS.get(found.summary.status, found.summary.status))
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return bool(records)

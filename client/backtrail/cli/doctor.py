@@ -21,7 +21,7 @@ def doctor(arguments: Namespace) -> bool:
             "command": "doctor", **documents.TOOL, "ok": not summary.faults, "faults": summary.faults,
             "last_daily_check": daily and daily.isoformat(timespec="seconds"),
             "checks": [documents.pick(check, "name status where saw") for check in checks],
-            **documents.covered(found.coverage),
+            **documents.covered(found.coverage, arguments.brief),
         })  # fmt: skip
         return not summary.faults
     absent = [check for check in checks if check.saw == "no logs"]

@@ -29,11 +29,13 @@ def sources(found: Iterable[Source]) -> list[Document]:
     return [pick(source, "name kind format path default_on agent") for source in found]
 
 
-def covered(coverage: Coverage) -> Document:
+def covered(coverage: Coverage, brief: bool = False) -> Document:
+    """The keys that say what an answer rests on. With `brief`, the sources are left out."""
     skipped = [pick(each, "source path reason") for each in coverage.skipped]
+    counts = pick(coverage, "files bad_lines cut_records skipped_count")
     return {
-        "sources": sources(coverage.sources),
-        "coverage": {**pick(coverage, "files bad_lines cut_records skipped_count"), "skipped": skipped},
+        **({} if brief else {"sources": sources(coverage.sources)}),
+        "coverage": {**counts, "skipped": skipped, "warnings": list(coverage.warnings)},
     }
 
 

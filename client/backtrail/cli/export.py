@@ -4,8 +4,9 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 
+from backtrail.cli.local_time import minute
 from backtrail.cli.messages import Message, facts_of
-from backtrail.cli.terminal import clean, minute, preview
+from backtrail.cli.terminal import clean, preview
 from backtrail.v1.common_pb2 import Record, Session
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>&#|~!$]")
@@ -66,7 +67,7 @@ def _about(session: Session) -> str:
 
 
 def _when(message: Message) -> str:
-    return (minute(message.head.time) or "undated") + " · inherited" * message.head.inherited
+    return (minute(message.head.time, with_zone=True) or "undated") + " · inherited" * message.head.inherited
 
 
 def _label(record: Record) -> str:

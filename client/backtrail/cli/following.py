@@ -5,7 +5,8 @@ import sys
 from argparse import Namespace
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.connection import connect, options
+from backtrail.cli.notes import print_notes
 from backtrail.cli.search import MatchPrinter
 from backtrail.cli.terminal import DIM, clean, paint, preview, remark
 from backtrail.client import Client
@@ -20,7 +21,7 @@ def tail(arguments: Namespace) -> bool:
     printer, has_printed = MatchPrinter(), False
     with connect(arguments) as client:
         events = _watch(client, arguments)
-        report_gaps(events.coverage)
+        print_notes(events.coverage, arguments)
         if sys.stderr.isatty():
             remark("Following the logs; Ctrl-C ends it.")
         for event in events:
@@ -42,12 +43,13 @@ def wait(arguments: Namespace) -> bool:
         event = next((each for each in events if each.change != "removed"), None)
     if arguments.json:
         found = _document(event) if event else {"cursor": events.cursor}
-        documents.print_json({"command": "wait", "found": bool(event), **found, **documents.covered(events.coverage)})
+        covered = documents.covered(events.coverage, arguments.brief)
+        documents.print_json({"command": "wait", "found": bool(event), **found, **covered})
     elif event:
         _print(MatchPrinter(), event)
     else:
         remark(f"It did not happen in {arguments.timeout:g} s.")
-    report_gaps(events.coverage)
+    print_notes(events.coverage, arguments)
     return bool(event)
 
 

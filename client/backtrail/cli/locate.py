@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from backtrail.cli import documents
 from backtrail.cli.connection import connect
+from backtrail.cli.notes import print_warnings
 from backtrail.cli.terminal import CYAN, complain, print_table, remark, short_path
 from backtrail.v1.logs_pb2 import LocateResponse
 
@@ -13,10 +14,12 @@ def locate(arguments: Namespace) -> bool:
     with connect(arguments) as client:
         found = client.locate()
     if arguments.json:
+        sources = {} if arguments.brief else {"sources": documents.sources(found.sources)}
         documents.print_json({
-            **documents.TOOL, "default_scope": list(found.default_scope), "sources": documents.sources(found.sources),
-            "config": found.config_path, "searched": list(found.searched),
+            **documents.TOOL, "default_scope": list(found.default_scope), **sources,
+            "config": found.config_path, "searched": list(found.searched), "warnings": list(found.warnings),
         })  # fmt: skip
+        print_warnings(found.warnings)
     elif found.sources:
         rows = [
             (each.name, each.kind, each.format, "on" if each.default_on else "off", short_path(each.path))
@@ -25,6 +28,7 @@ def locate(arguments: Namespace) -> bool:
         print_table(("source", "kind", "format", "default", "path"), rows, (CYAN,))
         if not all(source.default_on for source in found.sources):
             remark("A source that is off is read when --source, --kind or --format selects it.")
+        print_warnings(found.warnings)
     else:
         complain(f"backtrail: {nothing_found(found)}")
     return bool(found.sources)
@@ -42,4 +46,4 @@ def nothing_found(found: LocateResponse) -> str:
         f"no agent logs were found. It looked under\n{places}\n"
         f'Point it elsewhere with --dir PATH, or add "sources" to {short_path(found.config_path)}.\n'
         "`backtrail locate --json` lists every place that was tried."
-    )
+    ) + "".join(f"\nwarning: in the config, {warning}" for warning in found.warnings)

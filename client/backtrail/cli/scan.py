@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
-from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli import documents, local_time
+from backtrail.cli.connection import connect, options
+from backtrail.cli.notes import print_notes
 from backtrail.cli.terminal import CYAN, DIM, MAGENTA, counted, print_table, remark
 from backtrail.v1.common_pb2 import Session
 
@@ -16,12 +17,16 @@ def scan(arguments: Namespace) -> bool:
     if arguments.json:
         totals = {"total_sessions": total.sessions, "total_messages": total.messages, "total_invalid": total.invalid}
         documents.print_json(
-            {"rows": list(map(documents.session, sessions)), **totals, **documents.covered(found.coverage)}
+            {
+                "rows": list(map(documents.session, sessions)),
+                **totals,
+                **documents.covered(found.coverage, arguments.brief),
+            }
         )
     else:
         _print_sessions(sessions)
         remark(f"{counted(total.sessions, 'session')}, {counted(total.messages, 'message')}.")
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return bool(sessions)
 
 
@@ -50,6 +55,7 @@ def _print_sessions(sessions: list[Session]) -> None:
     for session in sessions:
         marks = (session.alias, session.relation, "archived" * session.archived)
         title = " ".join([*(f"[{mark}]" for mark in marks if mark), session.title])
-        rows.append((session.date, session.agent or session.source, short_id(session), f"{session.messages:,}", title))
+        day = local_time.day(session.started) if session.started else session.date
+        rows.append((day, session.agent or session.source, short_id(session), f"{session.messages:,}", title))
     if rows:
         print_table(("date", "from", "session", ">messages", "title"), rows, (DIM, CYAN, MAGENTA))

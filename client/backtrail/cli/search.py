@@ -3,8 +3,10 @@
 from argparse import Namespace
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
-from backtrail.cli.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, counted, minute, paint, remark
+from backtrail.cli.connection import connect, options
+from backtrail.cli.local_time import minute
+from backtrail.cli.notes import print_notes
+from backtrail.cli.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, counted, paint, remark
 from backtrail.v1.common_pb2 import Record
 from backtrail.v1.logs_pb2 import Match, SearchSummary
 
@@ -20,7 +22,7 @@ def search(arguments: Namespace) -> bool:
                 "command": "search", **documents.TOOL, "query": arguments.query, "regex": arguments.regex,
                 "ranked": arguments.ranked,
                 **documents.pick(found.summary, "total_matches sessions_hit truncated"),
-                "matches": matches, **documents.covered(found.coverage),
+                "matches": matches, **documents.covered(found.coverage, arguments.brief),
             })  # fmt: skip
         else:
             printer = MatchPrinter()
@@ -29,7 +31,7 @@ def search(arguments: Namespace) -> bool:
                 if arguments.ranked:
                     print(paint(f"  {clean(match.record.pointer)}", DIM))
             remark(_summary(found.summary, found.coverage.files, arguments.count))
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return found.summary.total_matches > 0
 
 

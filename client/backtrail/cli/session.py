@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
+from backtrail.cli.connection import connect, options
+from backtrail.cli.local_time import minute
 from backtrail.cli.messages import Message, facts_of, fold
-from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, minute, paint, preview
+from backtrail.cli.notes import print_notes
+from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, paint, preview
 from backtrail.errors import BacktrailError
 from backtrail.v1.common_pb2 import Record, Session
 
@@ -34,14 +36,14 @@ def session(arguments: Namespace) -> bool:
             about = found.summary
             documents.print_json({
                 **documents.session(about), "dir": about.source_path, "messages": shown,
-                "total_records": about.messages + about.inherited, **documents.covered(found.coverage),
+                "total_records": about.messages + about.inherited, **documents.covered(found.coverage, arguments.brief),
             })  # fmt: skip
         else:
             opening = next(messages, None)
             _print_heading(found.summary)
             for message in () if opening is None else (opening, *messages):
                 _print_message(message, arguments.tools, bool(roles or arguments.parts))
-    report_gaps(found.coverage)
+    print_notes(found.coverage, arguments)
     return True
 
 

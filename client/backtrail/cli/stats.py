@@ -4,26 +4,31 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from backtrail.cli import documents
-from backtrail.cli.connection import connect, options, report_gaps
-from backtrail.cli.terminal import BLUE, BOLD, CYAN, bar, clean, counted, minute, paint, print_table, remark
+from backtrail.cli.connection import connect, options
+from backtrail.cli.local_time import AS_LOGGED, Zone, local_zone, minute
+from backtrail.cli.notes import print_notes
+from backtrail.cli.terminal import BLUE, BOLD, CYAN, bar, clean, counted, paint, print_table, remark
 from backtrail.v1.common_pb2 import Coverage
 from backtrail.v1.logs_pb2 import Stats, Totals
 
+_PERIODS = ("day", "week", "month")
 _COUNTS = "sessions messages cost cost_estimated tokens_in tokens_out tokens_cache_read tokens_cache_write"
 
 
 def stats(arguments: Namespace) -> bool:
+    zone = _zone_of_days(arguments)
     with connect(arguments) as client:
-        call = client.stats(**options(arguments, "by", "timezone"))
+        call = client.stats(**options(arguments, "by"), timezone=zone.name)
         found = call.finish()
     if arguments.json:
-        documents.print_json(_document(found, arguments.by, call.coverage))
+        documents.print_json(_document(found, arguments.by, call.coverage, arguments.brief))
     else:
         _print_overview(found)
-        _print_groups(arguments.by or "source", found.groups or [each for each in found.sources if each.sessions])
+        title = f"{arguments.by} ({zone.label})" if arguments.by in _PERIODS else arguments.by or "source"
+        _print_groups(title, found.groups or [each for each in found.sources if each.sessions])
         if arguments.daily:
-            _print_groups("day", found.days)
-    report_gaps(call.coverage)
+            _print_groups(f"day ({zone.label})", found.days)
+    print_notes(call.coverage, arguments)
     return found.totals.sessions > 0
 
 
@@ -34,18 +39,26 @@ def tools(arguments: Namespace) -> bool:
     if arguments.json:
         counts = [documents.pick(tool, "name count") for tool in found]
         documents.print_json(
-            {"command": "tools", **documents.TOOL, "tools": counts, **documents.covered(call.coverage)}
+            {"command": "tools", **documents.TOOL, "tools": counts, **documents.covered(call.coverage, arguments.brief)}
         )
     elif found:
         rows = [(tool.name, f"{tool.count:,}", bar(tool.count, found[0].count)) for tool in found]
         print_table(("tool", ">calls", ""), rows, (CYAN, "", BLUE))
     else:
         remark("No tool calls.")
-    report_gaps(call.coverage)
+    print_notes(call.coverage, arguments)
     return True
 
 
-def _document(found: Stats, by: str | None, coverage: Coverage) -> documents.Document:
+def _zone_of_days(arguments: Namespace) -> Zone:
+    """The zone in which days begin: the one asked for, else local in a table and as logged in JSON."""
+    if arguments.timezone:
+        return Zone(arguments.timezone, clean(arguments.timezone))
+    shows_days = arguments.daily or arguments.by in _PERIODS
+    return local_zone() if shows_days and not arguments.json else AS_LOGGED
+
+
+def _document(found: Stats, by: str | None, coverage: Coverage, brief: bool) -> documents.Document:
     kinds = {source.name: documents.pick(source, "format kind") for source in reversed(coverage.sources)}
     groups = [
         documents.pick(each, f"key {_COUNTS}") | {"unpriced_models": list(each.unpriced_models)}
@@ -61,13 +74,13 @@ def _document(found: Stats, by: str | None, coverage: Coverage) -> documents.Doc
         "by_source": {
             each.key: kinds[each.key] | documents.pick(each, f"{_COUNTS} first last") for each in found.sources
         },
-        **documents.covered(coverage),
+        **documents.covered(coverage, brief),
     }
 
 
 def _print_overview(found: Stats) -> None:
     total = found.totals
-    period = f", from {minute(total.first)} to {minute(total.last)}" if total.first else ""
+    period = f", from {minute(total.first)} to {minute(total.last, with_zone=True)}" if total.first else ""
     print(paint(f"{counted(total.sessions, 'session')}, {counted(total.messages, 'message')}", BOLD) + clean(period))
     roles = sorted(found.roles.items(), key=lambda pair: (-pair[1], pair[0]))
     cache = f"{total.tokens_cache_read:,} cache read, {total.tokens_cache_write:,} cache write"

@@ -50,10 +50,6 @@ def preview(text: str, longest: int) -> str:
     return clean(line[:longest]) + "…" * (len(line) > longest)
 
 
-def minute(written: str) -> str:
-    return written[:16].replace("T", " ")
-
-
 def short_path(path: str) -> str:
     home = os.path.expanduser("~")
     return f"~{path[len(home) :]}" if len(home) > 1 and path.startswith(home + os.sep) else path

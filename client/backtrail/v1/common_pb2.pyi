@@ -94,7 +94,9 @@ class Scope(_message.Message):
     project: _builtins.str
     """A folder. Selects sessions that ran in it, below it, or in one of its git worktrees."""
     date: _builtins.str
-    """"YYYY-MM-DD" or "YYYY-MM": a prefix of the time as written. Other lengths match as substrings."""
+    """"YYYY-MM-DD" or "YYYY-MM": a prefix of the time as written. Other lengths match as substrings.
+    Other spellings of a day or month, such as "2026/3/4", mean the same. One that no time could match is refused.
+    """
     fresh: _builtins.bool
     """Check every file first, so that all that was written before the call is in the answer."""
     file: _builtins.str
@@ -372,6 +374,7 @@ class Session(_message.Message):
     RESUME_FIELD_NUMBER: _builtins.int
     INHERITED_FIELD_NUMBER: _builtins.int
     SOURCE_PATH_FIELD_NUMBER: _builtins.int
+    STARTED_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     format: _builtins.str
@@ -416,6 +419,8 @@ class Session(_message.Message):
     """Number of messages that it copied from a session among the call's sources."""
     source_path: _builtins.str
     """Path of the source."""
+    started: _builtins.str
+    """When it began, as the log wrote it. Empty if that is not known."""
     @_builtins.property
     def mtime(self) -> _timestamp_pb2.Timestamp:
         """When that file last changed."""
@@ -446,10 +451,11 @@ class Session(_message.Message):
         resume: _builtins.str = ...,
         inherited: _builtins.int = ...,
         source_path: _builtins.str = ...,
+        started: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mtime", b"mtime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "started", b"started", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

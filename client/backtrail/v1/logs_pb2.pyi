@@ -55,6 +55,7 @@ class LocateResponse(_message.Message):
     DEFAULT_SCOPE_FIELD_NUMBER: _builtins.int
     SEARCHED_FIELD_NUMBER: _builtins.int
     CONFIG_PATH_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     config_path: _builtins.str
     """The config file that applies, whether or not it exists."""
     @_builtins.property
@@ -69,6 +70,10 @@ class LocateResponse(_message.Message):
     def searched(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Every place that was tried."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Settings in that file that have no effect."""
+
     def __init__(
         self,
         *,
@@ -76,10 +81,11 @@ class LocateResponse(_message.Message):
         default_scope: _abc.Iterable[_builtins.str] | None = ...,
         searched: _abc.Iterable[_builtins.str] | None = ...,
         config_path: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config_path", b"config_path", "default_scope", b"default_scope", "searched", b"searched", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config_path", b"config_path", "default_scope", b"default_scope", "searched", b"searched", "sources", b"sources", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,14 +1,11 @@
 """The `date` of a scope, which is matched against times as logs wrote them."""
 
-import re
-
+from backtrail.times import written_date
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.readers.times import moment
 
 
 def check_date(date: str) -> None:
-    day = f"{date}-01" if len(date) == 7 else date
-    if date and not (
-        moment(day).written == day and moment(day).instant if len(day) == 10 else re.fullmatch(r"[\dT:.+ -]+", date)
-    ):
-        raise InvalidArgumentError(f"cannot read the date {date!r}: write YYYY-MM-DD or YYYY-MM", "BAD_DATE")
+    """Refuse a date that no time could match."""
+    if date and written_date(date) is None:
+        hint = "write a day like 2026-03-01, a month like 2026-03, or a part of a time like 03-01T09"
+        raise InvalidArgumentError(f"cannot read the date {date!r}: {hint}", "BAD_DATE")

@@ -41,7 +41,8 @@ def guessed(time: Time) -> Time:
 
 def _from_epoch(number: float) -> Time:
     seconds = number / 1000 if number > _LARGEST_SECONDS else number
-    return Time(datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds"), round(seconds * 1000))
+    parsed = datetime.fromtimestamp(seconds, UTC)
+    return Time(parsed.isoformat(timespec="seconds"), 0 if _means_never(parsed) else round(seconds * 1000))
 
 
 def _respelled(text: str) -> Time:
@@ -67,5 +68,9 @@ def _with_named_month(text: str) -> str:
 
 def _instant_of(written: str) -> Time:
     parsed = datetime.fromisoformat(written)
-    # The first and the last year stand for "never", and overflow when they are moved to another zone.
-    return Time(written, round(parsed.timestamp() * 1000) if MINYEAR < parsed.year < MAXYEAR else 0)
+    return Time(written, 0 if _means_never(parsed) else round(parsed.timestamp() * 1000))
+
+
+def _means_never(parsed: datetime) -> bool:
+    """The first and the last year stand for "never", and overflow when they are moved to another zone."""
+    return parsed.year in (MINYEAR, MAXYEAR)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from backtrail.times import PREFIX_LENGTHS, written_date
 from backtrail_service.records import Part
 from backtrail_service.store.schema import PART_CODES, Flag
 
@@ -11,6 +12,11 @@ from backtrail_service.store.schema import PART_CODES, Flag
 def listed(numbers: Iterable[int]) -> str:
     """Only our own integers are ever written into SQL. Text is bound."""
     return f"({', '.join(f'{number:d}' for number in numbers) or 'NULL'})"
+
+
+def _holds(time: str, parameter: str, date: str) -> str:
+    """SQL for whether a written time holds the date that is bound to `parameter`."""
+    return f"instr({time}, {parameter}) {'= 1' if len(date) in PREFIX_LENGTHS else '> 0'}"
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,11 @@ class Selection:
     def parameters(self) -> dict[str, object]:
         named = {f"agent{n}": agent for n, agent in enumerate(self.agents)}
         named |= {f"role{n}": role for n, role in enumerate(self.roles)}
-        return {**named, "since": self.since, "until": self.until, "date": self.date}
+        return {**named, "since": self.since, "until": self.until, "date": self.date, "iso_date": self._iso_date}
+
+    @cached_property
+    def _iso_date(self) -> str:
+        return (self.date and written_date(self.date)) or self.date
 
     @cached_property
     def of_sessions(self) -> str:
@@ -69,8 +79,17 @@ class Selection:
         if self.until is not None:
             tests.append("r.instant < :until AND r.instant != 0")
         if self.date:
-            tests.append(f"instr(r.time, :date) {'= 1' if len(self.date) in (7, 10) else '> 0'}")
+            tests.append(self._of_date)
         return " AND ".join(tests)
+
+    @property
+    def _of_date(self) -> str:
+        """The date as it was typed, or as ISO 8601 spells it."""
+        as_typed = _holds("r.time", ":date", self.date)
+        if self._iso_date == self.date and "T" not in self.date:
+            return as_typed
+        respelled = _holds("replace(r.time, ' ', 'T')", ":iso_date", self._iso_date)
+        return f"({as_typed} OR {respelled})"
 
     @cached_property
     def of_usage(self) -> str:
