@@ -1,6 +1,7 @@
 """The course of a session, read without its text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from backtrail_service.records import Part
@@ -28,17 +29,54 @@ class Step(NamedTuple):
     instant: int
 
 
-def steps(db: Connection, selection: Selection, session: int, backwards: bool = False) -> Iterator[Step]:
-    order = "r.place DESC, r.piece DESC" if backwards else "r.place, r.piece"
+@dataclass
+class Ending:
+    """How a session ends so far. Records go by their numbers, and 0 is none."""
+
+    asked: int = 0
+    answered: int = 0
+    last: int = 0
+    last_instant: int = 0
+    last_ends_turn: bool = False
+    marks_turns: bool = False
+
+
+def steps(db: Connection, selection: Selection, session: int) -> Iterator[Step]:
     query = f"""
         SELECT r.id, part = {_MESSAGE} AND role = 'user', part = {_MESSAGE} AND role = 'assistant',
                flags & {Flag.ENDS_TURN:d} > 0, iif(part = {PART_CODES[Part.TOOL_CALL]}, tool, ''), files,
                flags & {Flag.EDITS:d} > 0, iif(number < 0, place, number), digest, time, instant
         FROM records r WHERE session = {session:d} AND (part IN {_ACTIVE_PARTS} OR flags & {Flag.ENDS_TURN:d})
-          AND {selection.of_usage} ORDER BY {order}"""
+          AND {selection.of_usage} ORDER BY r.place, r.piece"""
     return map(Step._make, db.execute(query, selection.parameters))
 
 
-def marks_turns(db: Connection, session: int) -> bool:
-    query = f"SELECT 1 FROM records WHERE session = ? AND flags & {Flag.ENDS_TURN:d} LIMIT 1"
-    return bool(db.execute(query, (session,)).fetchone())
+def endings(db: Connection, sessions: Iterable[int]) -> dict[int, Ending]:
+    """Return the ending of each of these sessions that has a step, with the history that it inherited."""
+    ends_turn = f"flags & {Flag.ENDS_TURN:d}"
+    # The last question, answer and other step of each. SQLite takes plain columns from the row with the maximum.
+    query = f"""
+        SELECT session, iif(part = {_MESSAGE}, role, '') AS speaker, id, instant, {ends_turn}, sum({ends_turn}),
+               max((place << 32) + piece) AS position
+        FROM records WHERE session IN {listed(sessions)} AND (part IN {_ACTIVE_PARTS} OR {ends_turn})
+        GROUP BY session, speaker ORDER BY position"""
+    found: dict[int, Ending] = {}
+    for session, speaker, record, instant, is_end_of_turn, ends_of_turns, _ in db.execute(query):
+        ending = found.setdefault(session, Ending())
+        ending.last = record
+        ending.last_instant = instant
+        ending.last_ends_turn = bool(is_end_of_turn)
+        if ends_of_turns:
+            ending.marks_turns = True
+        if speaker == "user":
+            ending.asked = record
+        elif speaker == "assistant":
+            ending.answered = record
+    return found
+
+
+def last_instants(db: Connection, sessions: Iterable[int], not_after: int) -> dict[int, int]:
+    """Return the time of each session's latest record, leaving out those with no time or one after `not_after`."""
+    query = f"""SELECT session, max(instant) FROM records
+                WHERE session IN {listed(sessions)} AND instant != 0 AND instant <= ? GROUP BY session"""
+    return dict(db.execute(query, (not_after,)))
