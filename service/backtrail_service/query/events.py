@@ -15,8 +15,10 @@ from backtrail_service.store.feed import Span
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
-_PAGE_EVENTS = 500
-_PAGE_BYTES = 1 << 20
+_PAGE_BYTES = 128 << 10
+"""A stalled watcher holds one page, about four times over: as objects, as messages, serialized, and in gRPC."""
+_BYTES_AN_EVENT = 500
+"""Besides its text."""
 _CONTEXT = 80
 
 
@@ -56,8 +58,10 @@ def find_events(db: Connection, request: EventsRequest) -> Events:
             twin = stored._replace(record=copy(stored.record))  # whose text becomes the snippet
             match = cut_match(twin, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
         events.append(Event(number, kind, key, masked_record(stored, masker), match))
-        size += len(stored.text)
-        if size >= _PAGE_BYTES or len(events) == _PAGE_EVENTS:
+        size += len(stored.text) + _BYTES_AN_EVENT
+        if match:
+            size += len(match.record.text) + _BYTES_AN_EVENT
+        if size >= _PAGE_BYTES:
             return Events(events, number)
     return Events(events, request.span.through)
 
