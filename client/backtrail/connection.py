@@ -26,9 +26,11 @@ def failure(error: grpc.RpcError) -> BacktrailError:
 
 
 def _raise_unless_unsent(error: grpc.RpcError, is_second_try: bool) -> None:
-    is_unsent = error.code() is grpc.StatusCode.UNAVAILABLE and "failed to connect" in (error.details() or "")
-    if is_second_try or not is_unsent:
-        raise failure(error) from None
+    problem = failure(error)
+    found_no_daemon = error.code() is grpc.StatusCode.UNAVAILABLE and "failed to connect" in (error.details() or "")
+    was_turned_away = problem.reason == "CALL_AGAIN"  # by a daemon that is stopping, before it did anything
+    if is_second_try or not (found_no_daemon or was_turned_away):
+        raise problem from None
 
 
 class _Line:

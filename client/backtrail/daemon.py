@@ -5,6 +5,7 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 
 from backtrail import home
 from backtrail.errors import BacktrailError
@@ -17,6 +18,7 @@ COMMAND = (sys.executable, "-P", "-m", "backtrail_service")
 _START_TIMEOUT_S = 120
 _STOP_TIMEOUT_S = 30
 _POLL_S = 0.01
+_START_LOCK_FILE = "start.lock"
 
 
 def find(folder: str) -> Announcement | None:
@@ -26,6 +28,8 @@ def find(folder: str) -> Announcement | None:
         return None
     if not announced.socket:  # anyone may have taken a dead daemon's port, but not its lock
         return announced if _is_locked(folder) else None
+    if os.path.dirname(announced.socket) != folder and not _is_locked(folder):
+        return None  # a copy of a folder holds the announcement of the original's daemon
     with socket.socket(socket.AF_UNIX) as probe:
         return None if probe.connect_ex(announced.socket) else announced
 
@@ -38,34 +42,50 @@ def ensure(folder: str) -> Announcement:
 
     try:
         home.make_private(folder)
-        with FileLock(os.path.join(folder, "start.lock"), timeout=_START_TIMEOUT_S, mode=0o600):
+        with FileLock(os.path.join(folder, _START_LOCK_FILE), timeout=_START_TIMEOUT_S, mode=0o600):
             if (running := find(folder)) and _will_do(running):
                 return running
-            stop(folder)
+            if running:
+                _stop(folder, running)
             return _start(folder)
     except OSError as error:
         raise BacktrailError(f"cannot start the daemon in {folder}: {error}") from error
 
 
 def stop(folder: str) -> Announcement | None:
-    """Stop the daemon and wait until it has let go of the store. Returns the one that ran."""
-    running = find(folder)
-    if running is None:
-        return None
-    os.kill(running.pid, signal.SIGTERM)
+    """Stop the daemon and wait until it has let go of the store. Returns the one that ran.
+
+    One that is starting, or is already stopping, is waited for.
+    """
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while not (running := find(folder)):
+        if not _is_locked(folder, _START_LOCK_FILE) and not _is_locked(folder):
+            return None
+        if time.monotonic() > deadline:
+            raise BacktrailError(f"a daemon holds {folder}, but does not listen; see {folder}/{home.LOG_FILE}")
+        time.sleep(_POLL_S)
+    _stop(folder, running)
+    return running
+
+
+def _stop(folder: str, running: Announcement) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(running.pid, signal.SIGTERM)
     deadline = time.monotonic() + _STOP_TIMEOUT_S
     while _is_locked(folder) and Announcement.read(folder) in (None, running):  # else a successor has the lock
         if time.monotonic() > deadline:
             raise BacktrailError(f"the daemon (pid {running.pid}) did not stop in {_STOP_TIMEOUT_S} s")
         time.sleep(_POLL_S)
-    return running
 
 
-def _is_locked(folder: str) -> bool:
+def _is_locked(folder: str, lock_file: str = home.LOCK_FILE) -> bool:
+    path = os.path.join(folder, lock_file)
+    if not os.path.exists(path):  # trying the lock would create it
+        return False
     from filelock import FileLock, Timeout
 
     try:
-        with FileLock(os.path.join(folder, home.LOCK_FILE), timeout=0, mode=0o600):
+        with FileLock(path, timeout=0, mode=0o600):
             return False
     except Timeout:
         return True
@@ -73,6 +93,11 @@ def _is_locked(folder: str) -> bool:
 
 def _will_do(running: Announcement) -> bool:
     return running.version == __version__ or not running.on_demand
+
+
+def _cause_of_end(status: int) -> str:
+    """Explain the exit status of a daemon that did not complain. One that a signal ended has a negative status."""
+    return "it was stopped as it started" if status <= 0 else f"it ended with status {status}"
 
 
 def _start(folder: str) -> Announcement:
@@ -100,7 +125,7 @@ def _start(folder: str) -> Announcement:
             if ended:
                 complaints.seek(0)
                 last_words = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-                cause = last_words.removeprefix("backtrail: ") or f"it ended with status {process.returncode}"
+                cause = last_words.removeprefix("backtrail: ") or _cause_of_end(process.returncode)
                 if not shutil.disk_usage(folder).free:  # then it could not even complain
                     cause = f"the disk that holds {folder} is full"
                 raise BacktrailError(f"the daemon did not start: {cause}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 LOCK_FILE = "daemon.lock"
@@ -9,7 +10,7 @@ LOG_FILE = "daemon.log"
 SOCKET_FILE = "daemon.sock"
 TOKEN_FILE = "token"
 OWNER_TOKEN_FILE = "owner-token"
-_ANNOUNCEMENT_FILE = "daemon.json"
+ANNOUNCEMENT_FILE = "daemon.json"
 
 
 def data_dir() -> str:
@@ -41,20 +42,19 @@ class Announcement(NamedTuple):
     @classmethod
     def read(cls, folder: str) -> Self | None:
         try:
-            with open(os.path.join(folder, _ANNOUNCEMENT_FILE), "rb") as file:
+            with open(os.path.join(folder, ANNOUNCEMENT_FILE), "rb") as file:
                 written = json.load(file)
             return cls(**{name: written[name] for name in cls._fields if name in written})
         except (OSError, ValueError, TypeError):
             return None
 
     def write(self, folder: str) -> None:
-        path = os.path.join(folder, _ANNOUNCEMENT_FILE)
+        path = os.path.join(folder, ANNOUNCEMENT_FILE)
         with open(f"{path}.new", "w") as file:
             json.dump(self._asdict(), file)
         os.replace(file.name, path)
 
     @staticmethod
     def withdraw(folder: str) -> None:
-        path = os.path.join(folder, _ANNOUNCEMENT_FILE)
-        if os.path.exists(path):
-            os.remove(path)
+        with suppress(FileNotFoundError):
+            os.remove(os.path.join(folder, ANNOUNCEMENT_FILE))

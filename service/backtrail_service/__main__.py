@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import signal
 import sqlite3
 import sys
 
@@ -13,6 +14,7 @@ from backtrail_service.options import Options
 
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the daemon handles it, Ctrl-C ends the start quietly
     parser = argparse.ArgumentParser(prog="python -m backtrail_service")
     parser.add_argument("--on-demand", action="store_true", help="started by a client, which may replace it")
     add_serve_options(parser)
@@ -24,11 +26,17 @@ def main() -> None:
     gc.disable()  # until the daemon listens: it would only slow the imports down
     from backtrail_service.daemon import run
 
+    status = 0
     try:
         run(options)
-    except (ServiceError, OSError, sqlite3.Error) as error:
-        print(f"backtrail: {error}", file=sys.stderr)
-        sys.exit(4)
+    except* (ServiceError, OSError, sqlite3.Error) as failures:  # a task group wraps what passes through it
+        print(f"backtrail: {_first_error(failures)}", file=sys.stderr)
+        status = 4
+    sys.exit(status)
+
+
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 if __name__ == "__main__":

@@ -9,78 +9,173 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from urllib.parse import quote, unquote
-
-from filelock import FileLock, Timeout
+from typing import NoReturn
+from urllib.parse import quote
 
 from backtrail import __version__, home
-from backtrail.daemon import find
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer, running_indexer
+from backtrail_service.locking import only_daemon
 from backtrail_service.logfile import start_logging
 from backtrail_service.memory.keeper import check_own_settings, running_keeper
+from backtrail_service.memory.store import MEMORY_FILE
 from backtrail_service.options import Options
+from backtrail_service.own_files import OwnFiles, database_files, side_files
 from backtrail_service.query.doctor.diagnosis import check_daily
+from backtrail_service.query.isolated import IsolatingStore
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
-from backtrail_service.store.store import Store
+from backtrail_service.sqlite_support import check_sqlite
+from backtrail_service.store.store import STORE_FILE
 
 _LONGEST_SOCKET_PATH = 100
-_PREDECESSOR_WAIT_S = 30
+_UNANNOUNCED_SOCKET = "new.sock"
+_REFUSING_S = 0.2
+"""How long calls are refused after a loss: a caller who is refused tries the next daemon, unlike one cut off."""
 
 logger = logging.getLogger(__name__)
 
 
 def run(options: Options) -> None:
+    """Serve until a signal comes. Raises a ServiceError if the daemon cannot start, or cannot go on."""
+    check_sqlite()
     os.umask(0o077)
     folder = Path(home.data_dir())
     home.make_private(str(folder))
     remote = [_remote_listener(folder, options)] if options.listen else []
     os.chdir("/")
-    with _only_daemon(folder, options), _own_listener(folder) as own:
+    with only_daemon(folder, options.replace):
         start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
         _use_scratch_folder(folder / "tmp")
         _allow_many_files()
+        asyncio.run(_Daemon(folder, options).serve(remote))
+
+
+class _Daemon:
+    def __init__(self, folder: Path, options: Options) -> None:
+        self._folder = folder
+        self._options = options
+        self._stopping = asyncio.Event()
+        self._files = OwnFiles(on_loss=self._stop)
+        self._files.add(folder, folder / home.LOCK_FILE, folder / "tmp")
+        self._socket: Path | None = None
+
+    async def serve(self, remote: list[Listener]) -> None:
+        _on_stop_signal(self._stop)
+        check_own_settings()
         try:
-            asyncio.run(_serve(folder, [own, *remote], options))
+            async with contextlib.AsyncExitStack() as stack:
+                await self._start(stack, remote)
+                await self._stopping.wait()
+                if self._files.check():
+                    logger.warning("stopping, because %s", self._files.loss)
+                    await asyncio.sleep(_REFUSING_S)
         finally:
-            home.Announcement.withdraw(str(folder))
+            self._clean_up()
+        if self._files.loss:
+            raise PreconditionError(f"stopped, because {self._files.loss}")
+        logger.info("stopped")
 
-
-async def _serve(folder: Path, listeners: list[Listener], options: Options) -> None:
-    stopping = _stop_signal()
-    check_own_settings()
-    async with contextlib.AsyncExitStack() as stack:
-        store = stack.enter_context(contextlib.closing(Store(folder)))
+    async def _start(self, stack: contextlib.AsyncExitStack, remote: list[Listener]) -> None:
+        folder = self._folder
+        store = stack.enter_context(contextlib.closing(IsolatingStore(folder)))
+        self._files.add(*database_files(Path(store.path)))
         indexer = await stack.enter_async_context(running_indexer(store))
         stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
         keeper = await stack.enter_async_context(running_keeper(folder, indexer))
-        await stack.enter_async_context(serving(indexer, keeper, listeners))
-        metrics = stack.enter_context(_metrics(indexer, options.metrics))
+        self._files.add(*database_files(keeper.store.path))
+        self._files.add_test(keeper.store.path, keeper.store.is_as_left)
+        metrics = stack.enter_context(_metrics(indexer, self._options.metrics))
+        own = self._own_listener()
+        stack.callback(self._exit_if_folder_is_lost)  # it may be lost while the last calls end
+        await stack.enter_async_context(serving(indexer, keeper, [own, *remote], self._files))
+        stack.callback(self._exit_if_folder_is_lost)
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)
         gc.enable()
-        own, *remote = (listener.address for listener in listeners)
-        socket = unquote(own.removeprefix("unix://")) if own.startswith("unix:") else ""
+        if not self._stopping.is_set() and not self._files.check():
+            self._announce(own, remote, metrics)
+            stack.callback(asyncio.create_task(self._files.keep_checking()).cancel)
+
+    def _own_listener(self) -> Listener:
+        if os.environ.get("BACKTRAIL_TRANSPORT", "tcp" if sys.platform == "win32" else "unix") == "tcp":
+            token_file = self._folder / home.OWNER_TOKEN_FILE
+            token_file.unlink(missing_ok=True)  # its port is free for anyone to take meanwhile
+            token = lasting_token(token_file)
+            self._files.add(token_file)
+            return Listener("127.0.0.1:0", token)
+        self._socket = _socket_folder(self._folder) / home.SOCKET_FILE
+        return Listener(_unix_address(self._socket.with_name(_UNANNOUNCED_SOCKET)))
+
+    def _announce(self, own: Listener, remote: list[Listener], metrics: str) -> None:
+        address = own.address
+        if self._socket:
+            # gRPC deletes the path that it bound when it stops, even if a successor's socket is there by then.
+            self._socket.with_name(_UNANNOUNCED_SOCKET).replace(self._socket)
+            self._files.add(self._socket)
+            address = _unix_address(self._socket)
+        remote_addresses = [listener.address for listener in remote]
         announcement = home.Announcement(
-            os.getpid(), __version__, own, socket, options.on_demand, "".join(remote), metrics
+            pid=os.getpid(),
+            version=__version__,
+            address=address,
+            socket=str(self._socket or ""),
+            on_demand=self._options.on_demand,
+            listen="".join(remote_addresses),
+            metrics=metrics,
         )
-        announcement.write(str(folder))
-        logger.info("backtrail %s is listening on %s", __version__, " and ".join((own, *remote)))
-        await stopping.wait()
-    logger.info("stopped")
+        announcement.write(str(self._folder))
+        self._files.add_test(self._folder / home.ANNOUNCEMENT_FILE, self._is_announced)
+        logger.info("backtrail %s is listening on %s", __version__, " and ".join((address, *remote_addresses)))
+
+    def _is_announced(self) -> bool:
+        if self._stopping.is_set():  # then it is withdrawn on purpose
+            return True
+        return self._announced_pid() == os.getpid()
+
+    def _announced_pid(self) -> int | None:
+        announced = home.Announcement.read(str(self._folder))
+        return announced.pid if announced else None
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        if self._announced_pid() == os.getpid():
+            home.Announcement.withdraw(str(self._folder))
+
+    def _exit_if_folder_is_lost(self) -> None:
+        if not self._files.is_own(self._folder):
+            self._exit_at_once()
+
+    def _exit_at_once(self) -> NoReturn:
+        """End as in a crash, which the stores survive. Closing them would write into a successor's folder."""
+        self._clean_up()
+        with contextlib.suppress(OSError):
+            print(f"backtrail: stopped, because {self._folder} was deleted, moved or replaced", file=sys.stderr)
+        os._exit(4)
+
+    def _clean_up(self) -> None:
+        self._stop()
+        for database in (self._folder / STORE_FILE, self._folder / MEMORY_FILE):
+            # SQLite would apply the old file's WAL to the one that took its place.
+            if self._files.is_lost(database):
+                for side_file in side_files(database):
+                    self._files.remove(side_file)
+        if self._socket:
+            self._files.remove(self._socket)
+            if self._socket.parent != self._folder:
+                with contextlib.suppress(OSError):
+                    self._socket.parent.rmdir()
 
 
-def _stop_signal() -> asyncio.Event:
-    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+def _on_stop_signal(stop: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
     if sys.platform == "win32":
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stopping.set))
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
     else:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, stopping.set)
-    return stopping
+            loop.add_signal_handler(number, stop)
 
 
 def _remote_listener(folder: Path, options: Options) -> Listener:
@@ -99,51 +194,24 @@ def _metrics(indexer: Indexer, port: int | None) -> Iterator[str]:
         yield f"http://127.0.0.1:{bound}/metrics"
 
 
-@contextlib.contextmanager
-def _only_daemon(folder: Path, options: Options) -> Iterator[None]:
-    if running := find(str(folder)):
-        if not options.replace:
-            raise PreconditionError(f"a daemon already runs for {folder} (pid {running.pid}); --replace takes over")
-        os.kill(running.pid, signal.SIGTERM)
-    try:
-        # One that no longer listens may still be closing its store.
-        lock = FileLock(folder / home.LOCK_FILE, mode=0o600).acquire(timeout=_PREDECESSOR_WAIT_S)
-    except Timeout:
-        raise PreconditionError(f"another daemon holds {folder / home.LOCK_FILE}") from None
-    with lock:
-        home.Announcement.withdraw(str(folder))
-        yield
+def _unix_address(socket: Path) -> str:
+    return f"unix://{quote(str(socket))}"
 
 
-@contextlib.contextmanager
-def _own_listener(folder: Path) -> Iterator[Listener]:
-    if os.environ.get("BACKTRAIL_TRANSPORT", "tcp" if sys.platform == "win32" else "unix") == "tcp":
-        (folder / home.OWNER_TOKEN_FILE).unlink(missing_ok=True)  # its port is free for anyone to take meanwhile
-        yield Listener("127.0.0.1:0", lasting_token(folder / home.OWNER_TOKEN_FILE))
-    else:
-        with _socket_path(folder) as socket:
-            yield Listener(f"unix://{quote(socket)}")
-
-
-@contextlib.contextmanager
-def _socket_path(folder: Path) -> Iterator[str]:
-    if len(os.fsencode(folder / home.SOCKET_FILE)) > _LONGEST_SOCKET_PATH:
-        # The same on every start, so that connected clients find a restarted daemon.
-        runtime = os.environ.get("XDG_RUNTIME_DIR", "")
-        base = Path(runtime if os.path.isdir(runtime) and len(runtime) < 50 else "/tmp")
-        status = folder.stat()
-        folder = base / f"backtrail-{status.st_dev:x}-{status.st_ino:x}"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if (status := folder.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
-            raise PreconditionError(f"{folder} is not private to this user, so the socket cannot go there")
-    socket = folder / home.SOCKET_FILE
-    socket.unlink(missing_ok=True)
-    try:
-        yield str(socket)
-    finally:
-        socket.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            folder.rmdir()  # only the runtime folder is ever empty
+def _socket_folder(data_folder: Path) -> Path:
+    """Return the data folder, or a private one with a shorter path if a socket's would be too long there."""
+    if len(os.fsencode(data_folder / home.SOCKET_FILE)) <= _LONGEST_SOCKET_PATH:
+        return data_folder
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    base = Path(runtime if os.path.isdir(runtime) and len(runtime) < 50 else "/tmp")
+    # The same on every start, so that connected clients find a restarted daemon.
+    data_status = data_folder.stat()
+    folder = base / f"backtrail-{data_status.st_dev:x}-{data_status.st_ino:x}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PreconditionError(f"{folder} is not private to this user, so the socket cannot go there")
+    return folder
 
 
 def _use_scratch_folder(folder: Path) -> None:

@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -16,13 +17,14 @@ from backtrail_service.memory import ranking, rows
 from backtrail_service.memory.duplicates import DuplicateIndex
 from backtrail_service.memory.schema import Connection, backups, open_for_reading, open_for_writing
 from backtrail_service.memory.transaction import Transaction
-from backtrail_service.store.schema import snapshot
+from backtrail_service.store.schema import release_space, snapshot
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 MEMORY_FILE = "memory.db"
 _READERS = 4
+_CHECKPOINT_AFTER_S = 0.1
 
 logger = logging.getLogger(__name__)
 
@@ -43,20 +45,34 @@ class MemoryStore:
         self._readers = ThreadPoolExecutor(_READERS, "memory-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
         self._duplicate_indexes: dict[str, DuplicateIndex] = {}
+        self._is_writing = False
+        self._checkpoint_timer: asyncio.TimerHandle | None = None
         try:
             self._db = open_for_writing(self.path)
             ranking.ensure_index(self._db)
             self.scopes = rows.occupied_scopes(self._db)
+            self._checkpoint()
         except (PreconditionError, sqlite3.Error) as error:
             self.failure = str(error) if isinstance(error, ServiceError) else f"cannot open {self.path}: {error}"
             logger.error("%s", self.failure)
+        self._stamp_when_left = self._stamp()
+
+    def is_as_left(self) -> bool:
+        """Return whether nobody else has written to the file, as by copying a backup over it."""
+        # A write of our own changes the file before it notes the new stamp, so the order of these reads matters.
+        expected = self._stamp_when_left
+        return self._stamp() == expected or self._is_writing or expected != self._stamp_when_left
 
     def close(self) -> None:
+        if self._checkpoint_timer:
+            self._checkpoint_timer.cancel()
         self._writer.shutdown(cancel_futures=True)
         self._readers.shutdown(cancel_futures=True)
         while not self._idle_connections.empty():
             self._idle_connections.get().close()
         if not self.failure:
+            with suppress(sqlite3.Error):
+                self._checkpoint()  # closing does not, if the file was moved
             self._db.close()
 
     async def read(
@@ -84,11 +100,46 @@ class MemoryStore:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        return await self._run(self._writer, lambda: self._commit(lambda tx: change(tx, *args, **kwargs)))
+        return await self._in_writer(lambda: self._commit(lambda tx: change(tx, *args, **kwargs)))
 
     async def scrub(self) -> None:
         """Remove deleted text from the search index, free pages, the WAL and the backups of upgrades."""
-        await self._run(self._writer, self._scrub)
+        await self._in_writer(self._scrub)
+
+    async def _in_writer(self, work: Callable[[], Result]) -> Result:
+        try:
+            return await self._run(self._writer, lambda: self._as_own_write(work))
+        finally:
+            self._plan_checkpoint()
+
+    def _plan_checkpoint(self) -> None:
+        """Empty the WAL soon after the last write, so that the file alone can be copied, or be copied over."""
+        if self._checkpoint_timer:
+            self._checkpoint_timer.cancel()
+        if not self.failure:
+            self._checkpoint_timer = asyncio.get_running_loop().call_later(
+                _CHECKPOINT_AFTER_S, self._writer.submit, self._as_own_write, self._checkpoint
+            )
+
+    def _checkpoint(self) -> None:
+        release_space(self._db)
+
+    def _as_own_write(self, work: Callable[[], Result]) -> Result:
+        was_as_left = self.is_as_left()
+        self._is_writing = True
+        try:
+            return work()
+        finally:
+            if was_as_left:
+                self._stamp_when_left = self._stamp()
+            self._is_writing = False
+
+    def _stamp(self) -> int | None:
+        """Return when the file was last written to, or None if it is not there."""
+        try:
+            return self.path.stat().st_mtime_ns
+        except OSError:
+            return None
 
     async def _run(self, threads: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
         if self.failure:

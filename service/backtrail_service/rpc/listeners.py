@@ -43,7 +43,9 @@ def tcp_listener(address: str, token: str, certificate: str = "", key: str = "",
 def lasting_token(path: Path) -> str:
     """Made on first use. Delete the file to have another."""
     if not path.exists():
-        path.write_text(f"{secrets.token_urlsafe(32)}\n")
+        draft = path.with_suffix(f".{os.getpid()}")  # so that a start which is cut short leaves no empty token
+        draft.write_text(f"{secrets.token_urlsafe(32)}\n")
+        draft.replace(path)
     os.chmod(path, 0o600)
     token = path.read_text("utf-8-sig").strip()
     if len(token) < _SHORTEST_TOKEN or not token.isascii() or not token.isprintable():

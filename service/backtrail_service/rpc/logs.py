@@ -1,11 +1,14 @@
 """LogService."""
 
+import asyncio
 import math
 import time
+from pathlib import Path
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
 from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.own_files import OwnFiles, database_files
 from backtrail_service.query import present, ranked, stats, timeline, transcripts
 from backtrail_service.query.doctor.diagnosis import diagnose, last_daily_check
 from backtrail_service.query.locate import locate
@@ -22,12 +25,14 @@ from backtrail_service.rpc.stream import Stream
 from backtrail_service.workers import CORES, WorkerPool
 
 _MOST_STREAM_WORKERS = 4
+_MOST_SLOW_REGEXES = 12
 
 
 class LogServicer:
-    def __init__(self, indexer: Indexer) -> None:
+    def __init__(self, indexer: Indexer, files: OwnFiles) -> None:
         self._indexer = indexer
-        self._regex_workers = WorkerPool(CORES + 2, warm=1)
+        self._files = files
+        self._regex_workers = WorkerPool(CORES + 2, warm=1, most_slow=_MOST_SLOW_REGEXES)
         self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
         self.is_stopping = False
 
@@ -188,10 +193,20 @@ class LogServicer:
     @reports_errors
     async def Diagnose(self, request: pb.DiagnoseRequest, context: Context) -> None:
         stream, scope = Stream(context, pb.DiagnoseResponse), convert.to_scope(request.scope)
-        checks, coverage = await diagnose(self._indexer, scope, request.deep, request.repair, stream.report)
+        repair = self._repair if request.repair else None
+        checks, coverage = await diagnose(self._indexer, scope, request.deep, repair, stream.report)
         await stream.send_all("checks", map(convert.check, checks))
         summary = pb.Diagnosis(
             faults=sum(check.status == "fault" for check in checks),
             last_daily_check=convert.timestamp(round(last_daily_check(self._indexer.store.folder) * 1000)),
         )
         await stream.send(summary=summary, coverage=convert.coverage(coverage))
+
+    async def _repair(self) -> None:
+        """Repair the store, to the end even if the caller leaves."""
+
+        async def repair() -> None:
+            with self._files.replacing(*database_files(Path(self._indexer.store.path))):
+                await self._indexer.repair()
+
+        await asyncio.shield(repair())

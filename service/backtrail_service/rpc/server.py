@@ -16,6 +16,8 @@ from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.keeper import Keeper
+from backtrail_service.own_files import OwnFiles
+from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.logs import LogServicer
@@ -39,10 +41,12 @@ class _Service(NamedTuple):
 
 
 @asynccontextmanager
-async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener]) -> AsyncIterator[None]:
+async def serving(
+    indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener], files: OwnFiles
+) -> AsyncIterator[None]:
     """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
     checker = cast(Any, health).aio.HealthServicer()
-    logs = LogServicer(indexer)
+    logs = LogServicer(indexer, files)
     services = [
         _Service(logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge"}),
         _Service(
@@ -54,6 +58,7 @@ async def serving(indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener
     for service in services:
         await checker.set(service.descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
     servers = [_server(listener, services, checker) for listener in listeners]
+    statuses.find_loss = files.check
     for server in servers:
         await server.start()
     try:

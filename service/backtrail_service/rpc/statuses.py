@@ -12,7 +12,7 @@ from google.protobuf import any_pb2
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from backtrail_service.errors import ServiceError
+from backtrail_service.errors import ServiceError, UnavailableError
 from backtrail_service.store.health import explained
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -23,6 +23,8 @@ _LONGEST_MESSAGE = 1000  # it travels twice in the trailers, which clients cap a
 logger = logging.getLogger(__name__)
 observers: list[Callable[[str, str, float], None]] = []
 """Each hears the method, status and seconds of every call that ends."""
+find_loss: Callable[[], str] = str
+"""Says which of its files the daemon has lost, if any. The server sets it."""
 
 
 def reports_errors(handler: Handler) -> Handler:
@@ -30,6 +32,8 @@ def reports_errors(handler: Handler) -> Handler:
     async def guarded(servicer: object, request: object, context: Context) -> Any:
         began, status = time.monotonic(), "CANCELLED"
         try:
+            if loss := find_loss():
+                raise UnavailableError(f"{loss}, so it is stopping; call again", "CALL_AGAIN")
             response = await handler(servicer, request, context)
         except Exception as error:
             if context.done():
@@ -60,6 +64,8 @@ async def abort(context: Context, error: ServiceError) -> NoReturn:
 def _as_failure(error: Exception, method: str) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
+    if loss := find_loss():
+        return UnavailableError(f"{loss}, so it is stopping", "STOPPING")
     logger.error("%s failed", method, exc_info=error)
     cause = error if isinstance(error, sqlite3.Error | OSError) else type(error).__name__
     return explained(error) or ServiceError(f"the daemon failed ({cause}); its log has the details")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,16 @@ logger = logging.getLogger(__name__)
 
 
 async def diagnose(
-    indexer: Indexer, scope: Scope, deep: bool = False, repair: bool = False, on_progress: OnProgress | None = None
+    indexer: Indexer,
+    scope: Scope,
+    deep: bool = False,
+    repair: Callable[[], Awaitable[None]] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> tuple[list[Check], Coverage]:
     store, checks = indexer.store, [await logs.check_lag(indexer)]
     if repair:
         data.make_private(store.folder)
-        await indexer.repair()
+        await repair()
         checks.append(Check("repair", "ok", store.path, "indexes and totals were rebuilt, and the logs read again"))
     coverage = Coverage([], 0, 0, 0, [])
     try:
