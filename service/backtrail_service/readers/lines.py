@@ -2,14 +2,18 @@
 
 import io
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 import zstandard
 
-from backtrail_service.readers.values import OversizedError, Row, parse
+from backtrail_service.readers.damaged_lines import salvage
+from backtrail_service.readers.values import OversizedError, Row, decode, parse
 from backtrail_service.sources.formats import COMPRESSED
 
 LONGEST_LINE = 128 << 20
+LARGEST_WINDOW = 256 << 20
+"""Of a zstd frame. Reading one takes as much memory."""
 _READ_BUFFER = 1 << 20
 # zstd can expand its input 30,000 times and has no limit on output, so it gets small sips.
 _SIP = 1 << 10
@@ -19,6 +23,18 @@ _MANY_LINES = 20_000
 
 class UnreadableError(Exception):
     """This content cannot be read, and trying again will not help. The message says why."""
+
+
+class SharedLine(int):
+    """The line number of a record that is not the first on its line.
+
+    Readers make keys of line numbers, so as text it differs from its neighbours: the second on line 7 is `7.2`.
+    """
+
+    ordinal = 0
+
+    def __repr__(self) -> str:
+        return f"{int(self)}.{self.ordinal}"
 
 
 class Lines:
@@ -40,9 +56,12 @@ class Lines:
         """The last line is whole, but no line end follows it yet."""
         self.oversized = 0
         self._ended = False
+        self._extra_records = 0
+        self._is_inside_line = False
+        """Records were taken from a line that is not done with."""
 
     def __iter__(self) -> Iterator[Row | None]:
-        """Each object, or None for a line that holds none. Blank lines are passed over."""
+        """Each object, or None for a line that holds none or is damaged. Blank lines are passed over."""
         readline = self._stream.readline
         while data := readline(LONGEST_LINE):
             size, is_closed = len(data), data[-1] == 10
@@ -55,14 +74,20 @@ class Lines:
                 row = parse(data)
             except ValueError as error:
                 row = None
-                self.oversized += is_closed and isinstance(error, OversizedError)
+                if isinstance(error, OversizedError):
+                    self.oversized += is_closed
+                elif found := _records_within(data, is_closed):
+                    yield from self._read_damaged_line(found, size, is_closed)
+                    if is_closed:
+                        continue
+                    break
             is_blank = row is None and not data.lstrip(b"\xef\xbb\xbf").strip()
             if not is_closed and not isinstance(row, dict):
                 self.unfinished, self.has_bare_returns = not is_blank, b"}\r{" in data
                 break
             self.line += 1
-            if self._frames and self.line > _MANY_LINES and self.line > self.position:
-                raise UnreadableError("expands to more lines than it has bytes, which no log does")
+            if self._frames:
+                self._refuse_flood(self.line)
             self.consumed += size
             self.lacks_line_end = not is_closed
             if not is_blank:
@@ -71,6 +96,44 @@ class Lines:
                 break
         self._ended = True
         self.unfinished |= self._frames is not None and self._frames.is_inside_frame
+
+    def _read_damaged_line(self, found: Iterator[Row | None], size: int, is_closed: bool) -> Iterator[Row | None]:
+        """Yield the line's whole records, then one None if any of it is lost."""
+        number = self.line + 1
+        records = 0
+        has_loss = False
+        ends_torn = False
+        self._is_inside_line = True
+        for row in found:
+            if row is None:
+                ends_torn = True
+                continue
+            has_loss |= ends_torn
+            ends_torn = False
+            records += 1
+            if records == 1:
+                self.line = number
+            else:
+                self.line = SharedLine(number)
+                self.line.ordinal = records
+                self._extra_records += 1
+            if self._frames:
+                self._refuse_flood(number + self._extra_records)
+            yield row
+        self.line = number
+        if has_loss or (ends_torn and is_closed):
+            yield None
+        if ends_torn and not is_closed:
+            self.unfinished = True
+            self.line = number - 1
+            return
+        self._is_inside_line = False
+        self.consumed += size
+        self.lacks_line_end = not is_closed
+
+    def _refuse_flood(self, lines: int) -> None:
+        if lines > _MANY_LINES and lines > self.position:
+            raise UnreadableError("expands to more lines than it has bytes, which no log does")
 
     def finish_line(self) -> bool:
         """Step over the line end that the previous line lacked. False if the line went on instead."""
@@ -81,7 +144,9 @@ class Lines:
 
     @property
     def resume_offset(self) -> int | None:
-        """Where a later read can take over; None inside a compressed frame."""
+        """Where a later read can take over; None inside a compressed frame or a damaged line."""
+        if self._is_inside_line:
+            return None
         if self._frames is None:
             return self._start + self.consumed
         is_between_frames = self._ended and not self.unfinished and self._frames.produced == self.consumed
@@ -92,12 +157,24 @@ class Lines:
         return self._start + (self._frames.taken if self._frames else self.consumed)
 
 
+def _records_within(line: bytes, is_closed: bool) -> Iterator[Row | None] | None:
+    """Return what `salvage` finds in a line that does not parse, or None if that is no record."""
+    has_bare_returns = not is_closed and b"}\r{" in line
+    if has_bare_returns or b"}" not in line:
+        return None
+    found = salvage(decode(line), is_closed)
+    for losses, row in enumerate(found):
+        if row is not None:
+            return chain([None, row] if losses else [row], found)
+    return None
+
+
 class _Frames(io.RawIOBase):
     """Decompresses a chain of zstd frames. Unlike zstandard's readers, it tells when the last is cut."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._decompressor = zstandard.ZstdDecompressor()
+        self._decompressor = zstandard.ZstdDecompressor(max_window_size=LARGEST_WINDOW)
         self._frame = self._decompressor.decompressobj()
         self._input = b""
         self._output = memoryview(b"")
@@ -121,6 +198,9 @@ class _Frames(io.RawIOBase):
         try:
             self._output = memoryview(self._frame.decompress(sip))
         except zstandard.ZstdError as error:
+            if "too much memory" in str(error):
+                limit = f"{LARGEST_WINDOW >> 20} MiB"
+                raise UnreadableError(f"has a zstd window over the limit of {limit}; pack it without --long") from None
             raise UnreadableError(f"is damaged: {error}") from None
         self.is_inside_frame = not self._frame.eof
         if self._frame.eof:
