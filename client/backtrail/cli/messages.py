@@ -32,12 +32,20 @@ def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: b
     for _, group in groupby(records, lambda record: record.place):
         pieces = list(group)
         head = next((record for record in pieces if record.counted), pieces[0])
-        spoken = ("tool_result", "message") if head.role == "tool" else ("message", "summary", "injected")
-        said = pieces if has_chosen_parts else [record for record in pieces if record.part in spoken]
+        said = pieces if has_chosen_parts else [record for record in pieces if _is_said(record, head.role)]
         message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
         is_shown = has_chosen_parts or ((head.counted or head.part != "injected") and (message.text or message.tools))
         if is_shown and (not roles or head.role in roles):
             yield message
+
+
+def _is_said(record: Record, role: str) -> bool:
+    """Tell whether the record is part of the text of a message with this role."""
+    if role != "tool":
+        return record.part in ("message", "summary", "injected")
+    if record.part == "tool_call":
+        return record.role == "tool"  # a plain log's row with a role such as `toolCall`
+    return record.part in ("tool_result", "message")
 
 
 def facts_of(session: Session) -> list[str]:
