@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from backtrail_service.visible import ESCAPE_CODE
+
 FTS_TOKENIZER = "porter unicode61 remove_diacritics 2"
 
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0002fa1f"
@@ -11,6 +13,7 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _CAMEL_CASE = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]))")
 _LETTERS = re.compile(r"[A-Za-z0-9]*")
 _SEPARATORS = re.compile(r"[\x00-/:-@\[-`{-\x7f\s\u2000-\u206f\u3000-\u303f]+")
+_ESCAPE_CODE = re.compile(ESCAPE_CODE.pattern.decode(), re.VERBOSE)
 _LONGEST_IDENTIFIER = 64
 _MOST_QUESTION_TERMS = 64
 _STOP_WORDS = frozenset(
@@ -25,8 +28,11 @@ _STOP_WORDS = frozenset(
 def indexed_text(text: str) -> str:
     """Adds the words inside `camelCase` identifiers, and turns CJK runs into characters and pairs.
 
-    FTS5 itself splits at punctuation, which covers `snake_case`.
+    FTS5 itself splits at punctuation, which covers `snake_case`. Escape codes are dropped, since their last
+    letter would become the first of the next word.
     """
+    if "\x1b" in text:
+        text = _ESCAPE_CODE.sub("", text)
     if not text.isascii():
         text = _CJK_RUN.sub(_characters_and_pairs, unicodedata.normalize("NFKC", text))
     words, position = [text], 0

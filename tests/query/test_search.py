@@ -1,14 +1,19 @@
 import random
 import re
 import sys
+import unicodedata
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail import BacktrailError
+from backtrail_service.query.matchers import Literal
 from backtrail_service.query.regex_sieve import sieve_for
-from backtrail_service.store.grams import loosely_folded
+from backtrail_service.store.blocks import BlockInfo
+from backtrail_service.store.grams import loosely_folded, outline, signature
+from backtrail_service.store.signatures import Signatures
+from backtrail_service.visible import ESCAPE_CODE
 from tests.logs import CLAUDE, at, claude, claude_reply, plain, text, tool_use
 
 WORDS = [
@@ -26,6 +31,29 @@ WORDS = [
     "x\ny",
 ]
 WORDS += ["i\u0307x", "error", "E-417", "\0", "ſ", "tick", " ", " ", "9", "é", "_"]
+ACCENTS = ["e", "e\u0301", "\u0301", "\u0323", "\u0316", "문", "\u1106\u116e", "\u11ab", "ᾳ", "\u0345"]
+CODES = ["\x1b[1;31m", "\x1b[m", "\x1b(B", "\x1b]8;;a.b\x1b\\", "\x1b]0;tick\a"]
+TORN_CODES = ["\x1b", "\x1b[", "\x1b[3", "\x1b(", "\x1b]8;", "[", "1m", "\a", "\x1b\\"]
+ODD_WORDS = [*WORDS, *ACCENTS, *CODES, *TORN_CODES]
+
+
+def as_seen(words):
+    return unicodedata.normalize("NFC", ESCAPE_CODE.sub(b"", words.encode()).decode())
+
+
+def holds(words, query):
+    """The plain scan."""
+    if query.casefold() in words.casefold():
+        return True
+    if "\x1b" in query or "\a" in query:
+        return False
+    if query.isascii():
+        return query.lower() in ESCAPE_CODE.sub(b"", words.encode()).decode().casefold()
+    return as_seen(query).casefold() in as_seen(words).casefold()
+
+
+def decomposed(words):
+    return unicodedata.normalize("NFD", words)
 
 
 @pytest.fixture
@@ -34,11 +62,13 @@ def corpus(home):
     rng, messages = random.Random(1), []
     for session in range(12):
         rows = []
+        vocabulary = ODD_WORDS if session % 2 else WORDS
         for line in range(1, 61):
             words = (
-                "".join(rng.choices(WORDS, k=rng.choice([1, 3, 8])))
+                "".join(rng.choices(vocabulary, k=rng.choice([1, 3, 8])))
                 + f"{rng.getrandbits(40):x} "
                 + "." * rng.choice([0, 0, 0, 2500])
+                + rng.choice(vocabulary)
             )
             second = rng.randrange(200)
             rows.append(plain(words, second, rng.choice(["user", "tool"])))
@@ -60,14 +90,76 @@ def test_a_literal_search_equals_a_plain_scan(home, corpus):
         st.sampled_from(corpus),
         st.integers(0, 20),
         st.integers(1, 14),
-        st.sampled_from([str, str.upper, str.lower]),
+        st.sampled_from([str, str.upper, str.lower, decomposed]),
+        st.sampled_from([str, as_seen]),
         st.sampled_from([0, 1, 7]),
     )
-    def check(message, start, length, case, limit):
-        query = case(message[3][start : start + length])
-        expect_same(home, corpus, query, lambda words: query.casefold() in words.casefold(), limit)
+    def check(message, start, length, case, view, limit):
+        query = case(view(message[3])[start : start + length])
+        expect_same(home, corpus, query, lambda words: holds(words, query), limit)
 
     check()
+
+
+def test_no_neighbour_in_a_block_hides_a_record(tmp_path):
+    rng = random.Random(1)
+    for number in range(3000):
+        before, words, after = ("".join(rng.choices(ODD_WORDS, k=rng.randint(1, 4))) for _ in range(3))
+        before += rng.choice([*TORN_CODES, *ACCENTS])
+        query = rng.choice([str, decomposed])(as_seen(words)[rng.randrange(2) :][: rng.randint(1, 12)])
+        matcher = Literal(query)
+        assert matcher.matches(words.encode()) == holds(words, query)
+        if not holds(words, query):
+            continue
+        start, end = matcher.span(words.encode())
+        assert holds(words.encode()[start:end].decode(), query)
+        block = (before + words + after).encode()
+        first, last = matcher.reach(block)
+        assert first <= len((before + words).encode())
+        assert last >= len(before.encode())
+        if number % 5 == 0:
+            signatures = Signatures(tmp_path, [], signature)
+            signatures.update([(BlockInfo(1, 0, 0, 0, 0, True), signature(block))], ())
+            assert signatures.candidates(matcher.need, [0]).ids.tolist() == [1]
+
+
+def test_every_form_of_a_character_has_one_outline():
+    characters = (chr(code) for code in range(0x30000) if not 0xD800 <= code < 0xE000)
+    changing = " ".join(each for each in characters if decomposed(each) != each or each.casefold() != each)
+    assert outline(decomposed(changing).encode()) == outline(changing.encode())
+    assert outline(changing.casefold().encode()) == outline(changing.encode())
+
+
+def test_search_finds_what_is_seen_and_returns_what_was_written(home):
+    coloured = "error\x1b[0m\x1b[K: pump"
+    linked = "in \x1b]8;;file:///a.c\x1b\\main.c"
+    texts = [f"\x1b[1;31m{coloured}\x1b[m stalled {linked}", decomposed("é " * 2000 + "résumé 문서."), "a café menu"]
+    home.jsonl("logs/a.jsonl", map(plain, texts))
+    cases = [
+        ("ERROR: pump", {}, [coloured]),
+        ("in main.c", {}, [linked]),
+        ("RÉSUMÉ", {}, [decomposed("résumé")]),
+        ("문서", {}, [decomposed("문서")]),
+        (decomposed("café"), {}, ["café"]),
+        ("cafe", {}, []),
+        ("[1;31m", {}, ["[1;31m"]),
+        ("\x1b[32merror", {}, []),
+        (r"error\x1b\[0m", {"regex": True}, ["error\x1b[0m"]),
+        ("error", {"ranked": True}, ["error"]),
+        ("résumé", {"ranked": True}, [decomposed("résumé")]),
+    ]
+    for query, options, expected in cases:
+        found = home.matches(query, paths="logs", **options)
+        assert [match.record.text[match.start : match.end] for match in found] == expected, query
+    assert [record.text for record in home.records(paths="logs")] == texts
+
+
+def test_a_watch_finds_what_is_seen(home):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "a", "first")])
+    written = decomposed("\x1b[1mcafé\x1b[0m open")
+    assert home.events_of(f"{CLAUDE}/s.jsonl", [claude("user", "b", written)], query="café open") == [
+        ("added", written)
+    ]
 
 
 def regexes():

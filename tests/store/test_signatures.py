@@ -1,10 +1,31 @@
+import hashlib
 import os
 import random
 import shutil
 
 from backtrail_service.store.blocks import BLOCK_SIZE
-from backtrail_service.store.signatures import SEGMENT_BLOCKS
+from backtrail_service.store.grams import signature
+from backtrail_service.store.signatures import _SUFFIX, SEGMENT_BLOCKS
 from tests.logs import CLAUDE, claude
+
+# Stored signatures are trusted if their suffix is today's. So never edit a line here: change the suffix, and add one.
+PINNED_BITS = {
+    ".bits3": "99d4d42b130c46f5",
+}
+
+
+def test_signature_bits_change_only_with_the_suffix():
+    texts = [
+        "",
+        "ab",
+        "The quick brown fox  jumps over\nthe lazy dog, 0123456789 times.",
+        "İstanbul ıslak Straße ﬁle Σίσυφος café 灰度发布 문서 🛒",
+        "re\u0301sume\u0301 \u1106\u116e\u11ab o\u0302\u0323 か\u3099",
+        "\x1b[1;31merror\x1b(B\x1b[m: in \x1b]8;;file:///a\x1b\\a.c\x1b]0;title\a and\x1b7 more \x1b[3",
+        "long " * 13_105 + "across the end of a stride",
+    ]
+    bits = b"".join(signature(text.encode()) for text in texts)
+    assert hashlib.sha256(bits).hexdigest()[:16] == PINNED_BITS[_SUFFIX]
 
 
 def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
@@ -19,7 +40,7 @@ def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
         return [n for n in tried if own.search(words[n], context=0) == [f"{words[n]}…"]]
 
     assert found() == tried
-    saved = own.data / "signatures/recent.bits2"
+    saved = own.data / f"signatures/recent{_SUFFIX}"
     for damage in (lambda: None, lambda: os.truncate(saved, 10_000), lambda: shutil.rmtree(saved.parent)):
         own.stop()
         damage()

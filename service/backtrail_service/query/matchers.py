@@ -9,11 +9,13 @@ from typing import Protocol
 
 import stringzilla
 
+from backtrail_service import visible
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.regex_needs import needs_of
 from backtrail_service.query.regex_sieve import sieve_for
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.grams import DOT_ABOVE, AllOf, Need, fold, loosely_folded
+from backtrail_service.store import grams
+from backtrail_service.store.grams import DOT_ABOVE, AllOf, AnyOf, Need, fold, loosely_folded
 
 LONGEST_QUERY = 100_000
 LONGEST_REGEX = 10_000
@@ -54,7 +56,7 @@ class Pattern:
     @property
     def need(self) -> Need:
         """A regex is only parsed for this. Compiling one can take a minute, so that is left to the worker."""
-        return needs_of(self.query) if self.regex else loosely_folded(self.query.encode())
+        return needs_of(self.query) if self.regex else Literal(self.query).need
 
     @property
     def as_typed(self) -> str | None:
@@ -66,9 +68,67 @@ class Pattern:
 
 
 class Literal:
+    """Finds a query in a text as it is written, or as it looks: without escape codes, and in either Unicode form.
+
+    A query with an escape or a bell in it asks about the codes themselves, and is found only as written.
+    """
+
     def __init__(self, query: str) -> None:
-        self._folded = fold(query.encode())
-        self.need: Need = loosely_folded(query.encode())
+        typed = query.encode()
+        self._typed = _Substring(typed)
+        self._goes_by_looks = bool(typed) and visible.ESCAPE not in typed and visible.BELL not in typed
+        self._has_other_forms = not query.isascii()
+        self._composed = self._typed
+        self._outline = b""
+        self.need: Need = self._typed.need
+        if self._goes_by_looks:
+            if not visible.is_composed(typed):
+                self._composed = _Substring(visible.composed(typed))
+            self._outline = grams.outline_of_query(typed)
+            spellings = dict.fromkeys((self._typed.need, self._composed.need))
+            self.need = AnyOf((*spellings, AllOf((grams.HAS_OUTLINE, self._outline))))
+
+    def reach(self, block: bytes) -> Reach | None:
+        whole = (0, len(block))
+        if self._looks_different(block) and self._outline in grams.outline(block):
+            return whole
+        if self._composed is not self._typed and self._composed.matches(block):
+            return whole
+        return self._typed.reach(block)
+
+    def matches(self, text: bytes) -> bool:
+        return self._typed.matches(text) or self._matches_by_looks(text)
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        if not self._matches_by_looks(text):
+            return self._typed.span(text)
+        stripped = visible.without_escapes(text)
+        if self._has_other_forms:
+            span = visible.span_before_composing(stripped, *self._composed.span(visible.composed(stripped)))
+        else:
+            span = self._composed.span(stripped)
+        span = visible.span_with_escapes(text, *span)
+        return min(span, self._typed.span(text)) if self._typed.matches(text) else span
+
+    def _looks_different(self, text: bytes) -> bool:
+        """Tell, cheaply, whether the text is written in a way that could hide the query."""
+        if not self._goes_by_looks:
+            return False
+        return visible.ESCAPE in text or (self._has_other_forms and not visible.is_composed(text))
+
+    def _matches_by_looks(self, text: bytes) -> bool:
+        if self._composed is self._typed and not self._looks_different(text):
+            return False
+        stripped = visible.without_escapes(text)
+        return self._composed.matches(visible.composed(stripped) if self._has_other_forms else stripped)
+
+
+class _Substring:
+    """Finds a query as it is written, in any letter case."""
+
+    def __init__(self, query: bytes) -> None:
+        self._folded = fold(query)
+        self.need = loosely_folded(query)
 
     def reach(self, block: bytes) -> Reach | None:
         return _reach(block, fold, self._folded)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 
+from backtrail_service import visible
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.relevance import Ranked, Ranking
 from backtrail_service.query.scope import View
@@ -59,15 +60,18 @@ class RankedSearch:
 
     def _telling_word(self, text: bytes, best: Ranked, masker: Masker) -> tuple[int, int]:
         """The word that begins most like the record's rarest term; stems are beginnings, near enough."""
-        visible = bytearray(text)
+        blanked = bytearray(text)
         for secret in masker.spans(text):
-            visible[secret.start : secret.end] = b" " * (secret.end - secret.start)
-        characters = visible.decode(errors="surrogateescape")
+            blanked[secret.start : secret.end] = b" " * (secret.end - secret.start)
+        # A mask can end inside a character, whose other bytes each become a question mark.
+        unmasked = blanked.decode(errors="surrogateescape").encode(errors="replace")
+        stripped = visible.without_escapes(unmasked)
+        characters = visible.composed(stripped).decode()
         for term in map(self._terms.__getitem__, best.terms):
             shortest = min(len(term), max(len(term) - _STEM_SLACK, _SHORTEST_STEM))
             for size in range(len(term), shortest - 1, -1):
                 word = f"(?:(?<![a-zA-Z0-9])|(?=[^\\0-@\\[-\\x7f]))(?i:{re.escape(term[:size])})[a-z]*"
                 if found := re.search(word, characters):
-                    start, end = (len(characters[:at].encode(errors="surrogateescape")) for at in found.span())
-                    return start, end
+                    start, end = (len(characters[:at].encode()) for at in found.span())
+                    return visible.span_with_escapes(unmasked, *visible.span_before_composing(stripped, start, end))
         return 0, 0

@@ -24,8 +24,9 @@ SEGMENT_BLOCKS = 1024
 
 _INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
 _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
+_FEW_TEXTS = 4
 _ROW_BYTES = SEGMENT_BLOCKS // 8
-_SUFFIX = ".bits2"  # change it when signatures change, and they are made anew
+_SUFFIX = ".bits3"  # change it when signatures change, and they are made anew; a test pins the bits to it
 _RECENT_FILE = f"recent{_SUFFIX}"
 _SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
 
@@ -207,10 +208,30 @@ def _mapped(path: Path) -> Bytes:
 
 
 def _compile(need: Need) -> Callable[[Rows], Bytes]:
-    """A test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
+    """Return a test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
+    bits = {text: query_bits(text) for text in _texts_of(need)}
+    if len(bits) == 1 or len(bits) > _FEW_TEXTS:
+        return lambda fetch: _passing(need, lambda text: fetch(bits[text]))
+    # The spellings of one query share most of their bits, so each row is fetched once for all of them.
+    shared = np.unique(np.concatenate(list(bits.values())))
+
+    def test(fetch: Rows) -> Bytes:
+        rows = fetch(shared)
+        return _passing(need, lambda text: rows[shared.searchsorted(bits[text])])
+
+    return test
+
+
+def _texts_of(need: Need) -> set[bytes]:
     if isinstance(need, bytes):
-        bits = query_bits(need)
-        return lambda rows: np.bitwise_and.reduce(rows(bits), axis=0)
-    tests = [_compile(each) for each in need.needs] or [_compile(b"")]
+        return {need}
+    return set().union(*map(_texts_of, need.needs or (b"",)))
+
+
+def _passing(need: Need, rows_of: Callable[[bytes], Bytes]) -> Bytes:
+    """Return the row of the blocks that may meet the need."""
+    if isinstance(need, bytes):
+        passed: Bytes = np.bitwise_and.reduce(rows_of(need), axis=0)
+        return passed
     combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
-    return lambda rows: reduce(combine, (test(rows) for test in tests))
+    return reduce(combine, (_passing(each, rows_of) for each in need.needs or (b"",)))
