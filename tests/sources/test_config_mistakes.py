@@ -76,6 +76,12 @@ def test_a_repeated_privacy_key_is_refused(acme):
         acme.sessions()
 
 
+def test_broken_json_is_refused_with_its_place_and_usual_causes(acme):
+    acme.write(".config/backtrail/config.json", "{\n// mine\n}")
+    with pytest.raises(BacktrailError, match=r"line 2 .* no comments"):
+        acme.sessions()
+
+
 def test_right_settings_get_no_warning(acme):
     columns = {f"col_{name}": name for name in ("time", "role", "text", "session", "title")}
     acme.configure(

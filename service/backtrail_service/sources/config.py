@@ -58,6 +58,8 @@ def _cause(error: Exception) -> object:
         return "it is not UTF-8; save it as UTF-8"
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
+    if isinstance(error, json.JSONDecodeError):
+        return f"{error}. It must be plain JSON: no comments, no comma before a closing bracket, each backslash doubled"
     return error.strerror if isinstance(error, OSError) else error
 
 
