@@ -86,7 +86,8 @@ def outline(text: bytes) -> bytes:
         return folded
     decomposed = stringzilla.utf8_norm(folded, "NFD").decode(errors="replace")
     codes = np.frombuffer(decomposed.encode("utf-32-le"), "<u4")
-    return codes[~_is_accent()[codes]].tobytes().decode("utf-32-le").encode()
+    kept: bytes = codes[~_is_accent()[codes]].tobytes()
+    return kept.decode("utf-32-le").encode()
 
 
 def outline_of_query(query: bytes) -> bytes:
