@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import aiosqlite
+import xxhash
 
 from backtrail_service.readers.values import Row, decode
 from backtrail_service.sources.listing import side_stamp
@@ -24,6 +25,16 @@ _WAL_FLAG_OFFSET = 18
 def quoted(identifier: str) -> str:
     # Unlike double quotes, backticks never turn a missing column into a string.
     return "`" + identifier.replace("`", "``") + "`"
+
+
+def checksum_of(*columns: str) -> str:
+    """Return SQL for a 32-bit hash of these columns of a row. It is small enough for `sum` to add up."""
+    # As bytes, since a text that is not UTF-8 would fail the whole query.
+    return f"checksum({', '.join(f'CAST({column} AS BLOB)' for column in columns)})"
+
+
+def _checksum(*cells: bytes | None) -> int:
+    return xxhash.xxh3_64_intdigest(b"\0".join([cell or b"" for cell in cells])) >> 32
 
 
 class Database:
@@ -68,14 +79,17 @@ class Database:
         self, columns: str, table: str, where: str = "1", parameters: Sequence[object] = (), key: str = "rowid"
     ) -> AsyncIterator[Row]:
         """The rows of a query in order of the unique column `key`, a page to a transaction."""
-        select = f"SELECT {key} AS page_key, {columns} FROM {table} WHERE ({where})"
+        select = f"SELECT {key} AS page_key, {columns} FROM {table}"
         order = f"ORDER BY {key} LIMIT {_PAGE_ROWS}"
-        page = await self.rows(f"{select} {order}", *parameters)
+        page = await self.rows(f"{select} WHERE ({where}) {order}", *parameters)
         while page:
             after, is_last = page[-1]["page_key"], len(page) < _PAGE_ROWS
             for row in page:
                 yield row
-            page = [] if is_last else await self.rows(f"{select} AND {key} > ? {order}", *parameters, after)
+            if is_last:
+                return
+            # If `where` bounds the key too, `unlikely` has SQLite seek to this bound and not start over.
+            page = await self.rows(f"{select} WHERE ({where}) AND unlikely({key} > ?) {order}", *parameters, after)
 
     async def tables(self) -> list[str]:
         found = await self.rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
@@ -88,6 +102,11 @@ class Database:
     async def has(self, table: str, *columns: str) -> bool:
         found = await self.columns(table)
         return bool(found) and set(columns) <= set(found)
+
+    async def size(self) -> int:
+        """Return the bytes that the database holds, with what is still in its WAL."""
+        (row,) = await self.rows("SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size")
+        return int(row["size"])
 
     async def _open(self) -> None:
         path, flags = self._path, "mode=ro"
@@ -104,6 +123,7 @@ class Database:
         self._connection = await self._resources.enter_async_context(opening)
         self._connection.row_factory = sqlite3.Row
         self._connection.text_factory = decode
+        await self._connection.create_function("checksum", -1, _checksum)
 
     def _copy(self, folder: str) -> str:
         copy, before = os.path.join(folder, "copy.db"), self._stamp()

@@ -5,6 +5,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.editors import uri_path
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
@@ -18,6 +19,7 @@ _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadInputTokens", "cac
 
 class AmpReader(DocumentReader):
     agent = "amp"
+    version = 2
     files = ("T-*.json",)
 
     @classmethod
@@ -32,15 +34,16 @@ class AmpReader(DocumentReader):
             if not isinstance(row, dict):
                 out.invalid += 1
                 continue
-            role, counts, content = as_text(row.get("role")), as_row(row.get("usage")), row.get("content")
-            written = counts.get("timestamp") or dig(row, "meta", "sentAt")
-            time, model = moment(written) if written else guessed(time), as_text(counts.get("model"))
-            blocks = content if isinstance(content, list) else [content]
-            if pieces := join_text([piece for block in blocks for piece in _pieces(block, role)]):
-                is_done = is_final_answer(role, pieces)
-                speaker = "system" if role == "info" else role
-                out.add(Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done))
-            out.spend(_COUNTERS.usage(counts, str(position), time, model))
+            with skip_if_odd(out):
+                role, counts, content = as_text(row.get("role")), as_row(row.get("usage")), row.get("content")
+                written = counts.get("timestamp") or dig(row, "meta", "sentAt")
+                time, model = moment(written) if written else guessed(time), as_text(counts.get("model"))
+                blocks = content if isinstance(content, list) else [content]
+                if pieces := join_text([piece for block in blocks for piece in _pieces(block, role)]):
+                    is_done = is_final_answer(role, pieces)
+                    speaker = "system" if role == "info" else role
+                    out.add(Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done))
+                out.spend(_COUNTERS.usage(counts, str(position), time, model))
 
 
 def _describe(thread: Row, session: SessionFacts) -> None:

@@ -8,6 +8,8 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.editors import extension_places
+from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tagged import OwnWords
 from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
 from backtrail_service.readers.shapes.tools import flatten
@@ -20,12 +22,14 @@ from backtrail_service.sources.model import Layout, Root
 
 _FORMAT_VERSION = 1
 _OWN_WORDS = OwnWords("user_input", "user_command", otherwise=Wrappers("mode_notice", "system-reminder"))
+_HARNESS = HarnessText(tags=("mode_notice",), notices=("[SYSTEM] ",))
 _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", sent_includes_cache=True)
 _TASK_LIST = ("..", "state", "taskHistory.json")
 
 
 class SessionReader(DocumentReader):
     agent = "cline"
+    version = 2
     files = ("*.messages.json",)
 
     @classmethod
@@ -45,12 +49,15 @@ class SessionReader(DocumentReader):
             if not as_text(dig(row, "role")):
                 out.invalid += 1
                 continue
-            time = moment(row["ts"]) if row.get("ts") else guessed(time)
-            key, model = as_name(row.get("id")), as_text(dig(row, "modelInfo", "id"))
-            message = Message(key or str(position), row["role"], time, _pieces(row), position, model, bool(key))
-            message.ends_turn = is_final_answer(message.role, message.pieces)
-            out.add(message)
-            out.spend(_usage(message, model or out.session.model, as_row(row.get("metrics"))))
+            with skip_if_odd(out):
+                time = moment(row["ts"]) if row.get("ts") else guessed(time)
+                key, model = as_name(row.get("id")), as_text(dig(row, "modelInfo", "id"))
+                message = Message(key or str(position), row["role"], time, _pieces(row), position, model, bool(key))
+                message.ends_turn = is_final_answer(message.role, message.pieces)
+                out.add(message)
+                usage = _usage(message, model or out.session.model, as_row(row.get("metrics")))
+                usage.provider = as_text(dig(row, "modelInfo", "provider"))
+                out.spend(usage)
 
 
 def _describe(document: Row, log: Log, out: Transcript) -> None:
@@ -81,7 +88,8 @@ def _pieces(row: Row) -> list[Piece]:
     if dig(row, "metadata", "kind") == "compaction_summary":
         return content_pieces(content, Part.SUMMARY)
     if row["role"] == "user":
-        return _OWN_WORDS.pieces(list(map(_without_echo, content)) if isinstance(content, list) else content)
+        said = _OWN_WORDS.pieces(list(map(_without_echo, content)) if isinstance(content, list) else content)
+        return as_injected(said) if dig(row, "metadata", "displayRole") == "system" else _HARNESS.set_apart(said)
     pieces = content_pieces(content)
     inputs = {as_name(block.get("id")): block.get("input") for block in as_rows(content)}
     for piece in pieces:

@@ -1,12 +1,15 @@
 """CodeBuddy and WorkBuddy: a JSONL file for each session of the CLI, a file for each message of the editor."""
 
 import os
+import re
 from dataclasses import dataclass, field
 
 from backtrail_service.readers.base import Agent, DocumentReader, LineReader
 from backtrail_service.readers.log import Log, is_plain_name
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.tagged import USER_QUERY
+from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected, with_command
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.tagged import ADDED_CONTEXT, USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
@@ -22,12 +25,18 @@ _CACHE_WRITES = (
     "cache_creation_input_tokens",
     "cacheCreationInputTokens",
 )
+_HARNESS = HarnessText(
+    tags=(*ADDED_CONTEXT, "command-args", "bash-std(?:out|err)"),
+    summaries=("<conversation_history_summary>", "<cb_summary>"),
+)
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<\s]+)</command-name>")
 _TITLE_FIELDS = {"summary": "summary", "topic": "topic", "ai-title": "aiTitle", "custom-title": "customTitle"}
 
 
 @dataclass
 class CliReader(LineReader):
     agent = "codebuddy"
+    version = 2
 
     has_custom_title: bool = False
     reply: Row = field(default_factory=dict)
@@ -85,15 +94,40 @@ def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
     if kind == "reasoning":
         return content_pieces(row.get("rawContent") or row.get("content"), Part.REASONING)
     pieces = _said(role, row.get("content"))
-    if dig(row, "providerData", "skipRun"):
+    flags = as_row(row.get("providerData"))
+    if role == "user" and flags.get("isSummary"):
+        return content_pieces(row.get("content"), Part.SUMMARY)
+    if role == "user" and _is_written_by_harness(flags):
+        return as_injected(pieces)
+    if role == "user" and (command := _typed_command(row.get("content"))):
+        return with_command(command, pieces)
+    if flags.get("skipRun"):
         for piece in pieces:
             piece.part = Part.INJECTED if piece.text.lstrip().startswith("<") else piece.part
     return pieces
 
 
+def _is_written_by_harness(flags: Row) -> bool:
+    is_flagged = any(flags.get(name) for name in ("isMeta", "isCompactInternal", "teammateMessage"))
+    return is_flagged or flags.get("agent") == "compact"
+
+
+def _typed_command(content: object) -> str:
+    """Return the slash command that a prompt was expanded from, if it was."""
+    for block in as_rows(content):
+        if (typed := as_text(dig(block, "providerData", "content"))).startswith("/"):
+            return typed
+    text = "".join(piece.text for piece in content_pieces(content))
+    name = _COMMAND_NAME.search(text) if text.lstrip().startswith("<command-") else None
+    if name is None:
+        return ""
+    arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
+    return f"/{name[1]} {arguments}"
+
+
 def _said(role: str, content: object) -> list[Piece]:
     if role == "user":
-        return USER_QUERY.pieces(content)
+        return _HARNESS.set_apart(USER_QUERY.pieces(content))
     return content_pieces(content, Part.INJECTED if role in INJECTING_ROLES else Part.MESSAGE)
 
 
@@ -114,6 +148,7 @@ def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
 
 class ConversationReader(DocumentReader):
     agent = "codebuddy"
+    version = 2
     files = ("index.json",)
 
     @classmethod
@@ -135,9 +170,10 @@ class ConversationReader(DocumentReader):
             name = as_name(dig(listed, "id"))
             stored = as_row(log.json_beside("messages", f"{name}.json")) if is_plain_name(name) else {}
             if stored:
-                message = _stored_message(name, listed | stored, starts.get(name, time), position)
-                time, models[name] = message.time, message.model
-                out.add(message)
+                with skip_if_odd(out):
+                    message = _stored_message(name, listed | stored, starts.get(name, time), position)
+                    time, models[name] = message.time, message.model
+                    out.add(message)
             else:
                 out.invalid += 1
         for number, request in enumerate(requests):

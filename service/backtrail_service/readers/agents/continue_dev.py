@@ -4,10 +4,12 @@ from itertools import accumulate
 
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.completions import completion_pieces, function_call
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editors import uri_path
+from backtrail_service.readers.shapes.harness_text import HarnessText
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
@@ -17,11 +19,13 @@ from backtrail_service.records import Message, Part, Piece, Time, Usage
 from backtrail_service.sources.model import Layout, Root
 
 _INDEX = "sessions.json"
+_HARNESS = HarnessText(tags=("context(?= name=)", "system-reminder"))
 _PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
 
 
 class ContinueReader(DocumentReader):
     agent = "continue"
+    version = 2
     files = ("*.json",)
 
     @classmethod
@@ -43,15 +47,18 @@ class ContinueReader(DocumentReader):
                 continue
             # Each key covers all that came before, so only a copy of the whole history shares it.
             key = digest(key, [said.get(name) for name in ("role", "content", "toolCalls", "usage")])
-            message = _message(key, item, time, position, answered)
-            if message.pieces:
-                out.add(message)
-            if counts := as_row(said.get("usage")):
-                if not is_linked:  # unrelated sessions may open with the same words, but not at the same price too
-                    out.link(key)
-                    is_linked = True
-                prompts.append(as_count(first(counts, "prompt_tokens", "promptTokens")))
-                out.spend(_usage(key, time, message.model or out.session.model, counts))
+            with skip_if_odd(out):
+                message = _message(key, item, time, position, answered)
+                if message.pieces:
+                    out.add(message)
+                if counts := as_row(said.get("usage")):
+                    if not is_linked:  # unrelated sessions may open with the same words, but not at the same price too
+                        out.link(key)
+                        is_linked = True
+                    prompts.append(as_count(first(counts, "prompt_tokens", "promptTokens")))
+                    usage = _usage(key, time, message.model or out.session.model, counts)
+                    usage.provider = _provider(item)
+                    out.spend(usage)
         totals = as_row(document.get("usage"))
         if not prompts:
             out.spend(_usage(out.session.native_id, time, out.session.model, totals))
@@ -92,6 +99,8 @@ def _message(key: str, item: Row, time: Time, position: int, answered: set[str])
         thoughts = content_pieces(said.get("content"), Part.REASONING)
         return Message(key, "assistant", time, thoughts, position, copyable=True, counted=False)
     pieces = completion_pieces(said)
+    if role == "user":
+        pieces = _HARNESS.set_apart(pieces)
     message = Message(key, role, time, pieces, position, copyable=True)
     if role == "tool":
         message.pieces = [piece for piece in pieces if piece.call_id not in answered]
@@ -103,7 +112,7 @@ def _message(key: str, item: Row, time: Time, position: int, answered: set[str])
         answered.clear()
         answered.update(piece.call_id for piece in message.pieces if piece.part is Part.TOOL_RESULT)
     elif attached := _contents(item.get("contextItems")):
-        pieces.append(Piece(Part.INJECTED, attached))
+        message.pieces = join_text([*pieces, Piece(Part.INJECTED, attached)])
     if summary := as_text(item.get("conversationSummary")):  # `cn` also writes it as the message
         message.pieces = [*(piece for piece in message.pieces if piece.text != summary), Piece(Part.SUMMARY, summary)]
     return message
@@ -120,6 +129,10 @@ def _reply_pieces(item: Row, said: list[Piece]) -> list[Piece]:
         if output := _contents(state.get("output")):
             pieces.append(tool_result(output, state.get("toolCallId") or call.call_id, call.tool))
     return pieces
+
+
+def _provider(item: Row) -> str:
+    return next((as_text(each.get("modelProvider")) for each in as_rows(item.get("promptLogs"))), "")
 
 
 def _contents(context_items: object) -> str:

@@ -11,7 +11,8 @@ from backtrail_service.readers.database import Database
 from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
+from backtrail_service.readers.shapes.cursor_turns import Turns, model_name, prompt_time
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import guessed, moment
@@ -29,6 +30,7 @@ _PLACEHOLDER_TITLE = "New Agent"
 
 class StoreReader(DatabaseReader):
     agent = "cursor"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -43,15 +45,17 @@ class StoreReader(DatabaseReader):
             _describe(header, log, out)
             turns, time = Turns(out), guessed(out.session.started)
             async for message in _messages(db, root, out):
-                role, content = message["role"], message.get("content")
-                pieces = USER_QUERY.pieces(content) if role == "user" else _pieces(message)
-                if role == "system":
-                    turns.add_instructions(pieces, time)
-                elif role == "user":
-                    out.session.cwd = out.session.cwd or _workspace(pieces)
-                    turns.add_prompt(pieces, time)
-                else:
-                    turns.add_reply(pieces, time)
+                with skip_if_odd(out):
+                    role = message["role"]
+                    pieces = USER_QUERY.pieces(message.get("content")) if role == "user" else _pieces(message)
+                    if role == "system":
+                        turns.add_instructions(pieces, time)
+                    elif role == "user":
+                        out.session.cwd = out.session.cwd or _workspace(pieces)
+                        time = prompt_time(pieces) or time
+                        turns.add_prompt(pieces, time)
+                    else:
+                        turns.add_reply(pieces, time)
             turns.end_turn_if_answered()
 
 
@@ -110,7 +114,7 @@ def _message_in(data: bytes) -> Row | None:
     start = _MESSAGE_START.search(text)
     try:
         message = json.JSONDecoder().raw_decode(text, start.start())[0] if start else {}
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return message if message.get("role") in ("system", "user", "assistant", "tool") else None
 

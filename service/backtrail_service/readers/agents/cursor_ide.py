@@ -1,10 +1,9 @@
 """Cursor's editor: composers and their bubbles, as rows of one very large key-value table."""
 
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, checksum_of
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
-from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editor_state import (
     WORKSPACE_STATES,
     StateReader,
@@ -13,6 +12,8 @@ from backtrail_service.readers.shapes.editor_state import (
     starts_with,
 )
 from backtrail_service.readers.shapes.editors import app_places, uri_path, workspace_folder
+from backtrail_service.readers.shapes.fingerprints import Extent, sessions_to_hash
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -26,19 +27,19 @@ _BUBBLES_A_READ = 50
 _FINISHED = ("completed", "aborted")
 
 
-def _rows_of(kind: str) -> str:
-    """SQL for the rows of one kind that belong to the composer `?1`."""
-    prefix = f"'{kind}:' || ?1 || ':'"
+def _rows_of(kind: str, composer: str = "?1") -> str:
+    """Return SQL for a composer's rows of one kind. `composer` is an SQL expression for its id."""
+    prefix = f"'{kind}:' || {composer} || ':'"
     return f"FROM cursorDiskKV WHERE {starts_with('key', prefix)}"
 
 
-# Nothing says when a row changed, and hashing them all would read gigabytes. But a row that is written
-# again gets a new rowid, which the index alone shows; and the one that may grow in place is the newest.
-_STATE = f"""
-    SELECT (SELECT value FROM cursorDiskKV WHERE key = '{_COMPOSER}' || ?1) AS composer,
-           (SELECT group_concat(value) {_rows_of("composerConvHeaders")}) AS headers,
-           bubbles, rowids, (SELECT value FROM cursorDiskKV WHERE rowid = newest) AS newest
-    FROM (SELECT count(*) AS bubbles, total(rowid) AS rowids, max(rowid) AS newest {_rows_of("bubbleId")})"""
+_OUTER_ID = f"substr(composer.key, {len(_COMPOSER) + 1})"
+_CONTENT = f"sum({checksum_of('key', 'value')})"
+_OUTLINE = f"""
+    {_OUTER_ID} AS name, {checksum_of("value")} AS own,
+    (SELECT {_CONTENT} {_rows_of("composerConvHeaders", _OUTER_ID)}) AS headers,
+    (SELECT count(*) || ' ' || coalesce(sum(rowid), 0) || ' ' || coalesce(max(rowid), 0)
+     {_rows_of("bubbleId", _OUTER_ID)}) AS extent"""
 
 
 class CursorStateReader(StateReader):
@@ -50,14 +51,38 @@ class CursorStateReader(StateReader):
             if as_rows(composer.get("conversation")):
                 read_if_changed(as_name(composer.get("composerId")), composer, log, _read_inline)
         if await db.has("cursorDiskKV", "key", "value"):
-            async for row in db.paged("key", "cursorDiskKV", starts_with("key", "?"), [_COMPOSER] * 2, key="key"):
-                await _read_composer(db, row["key"].removeprefix(_COMPOSER), log)
+            for name, fingerprint in (await _fingerprints(db)).items():
+                if not log.is_current(name, fingerprint):
+                    with skip_if_odd(log):
+                        await _read_composer(db, name, fingerprint, log)
 
 
-async def _read_composer(db: Database, name: str, log: Log) -> None:
-    (state,) = await db.rows(_STATE, name)
-    fingerprint = digest(*state.values())
-    if not state["composer"] or log.is_current(name, fingerprint):
+async def _fingerprints(db: Database) -> dict[str, str]:
+    """Return each composer's fingerprint, in a few queries for all of them."""
+    fingerprints: dict[str, str] = {}
+    extents = []
+    is_composer = starts_with("key", f"'{_COMPOSER}'")
+    async for row in db.paged(_OUTLINE, "cursorDiskKV AS composer", is_composer, key="key"):
+        fingerprints[row["name"]] = f"{row['own']} {row['headers']} {row['extent']}"
+        extents.append(Extent(row["name"], *map(int, row["extent"].split())))
+    for batch in await sessions_to_hash(db, extents):
+        hashed = await db.rows(
+            f"""WITH chosen (name) AS (VALUES {", ".join(["(?)"] * len(batch))})
+                SELECT name, (SELECT {_CONTENT} {_rows_of("bubbleId", "name")}) AS content FROM chosen""",
+            *batch,
+        )
+        for row in hashed:
+            fingerprints[row["name"]] += f" {row['content']}"
+    return fingerprints
+
+
+async def _read_composer(db: Database, name: str, fingerprint: str, log: Log) -> None:
+    (state,) = await db.rows(
+        f"""SELECT (SELECT value FROM cursorDiskKV WHERE key = '{_COMPOSER}' || ?1) AS composer,
+                   EXISTS (SELECT 1 {_rows_of("bubbleId")}) AS bubbles""",
+        name,
+    )
+    if not state["composer"]:
         return
     composer = unwrap(state["composer"])
     is_broken = not isinstance(composer, dict)
@@ -68,7 +93,7 @@ async def _read_composer(db: Database, name: str, log: Log) -> None:
     with log.transcript(name, fingerprint) as out:
         out.invalid += is_broken
         conversation = _Conversation(composer, out)
-        inline = as_rows(composer.get("conversation"))
+        inline = object_rows(composer.get("conversation"), out)
         for bubble in inline:
             conversation.add(bubble)
         keys, missing = await _bubble_keys(db, name, composer, {as_name(bubble.get("bubbleId")) for bubble in inline})
@@ -124,6 +149,10 @@ class _Conversation:
             self._out.invalid += 1
             return
         self._count += 1
+        with skip_if_odd(self._out):
+            self._add(bubble)
+
+    def _add(self, bubble: Row) -> None:
         time = moment(bubble.get("createdAt") or _epoch(dig(bubble, "timingInfo", "clientStartTime")))
         self._time = time = guessed(self._time) if time == NO_TIME else time
         if named := dig(bubble, "modelInfo", "modelName"):
@@ -136,7 +165,7 @@ class _Conversation:
             if bubble.get("turnDurationMs"):
                 self._turns.end_turn()
         elif text:
-            self._turns.add_prompt([Piece(Part.MESSAGE, text)], time)
+            self._turns.add_prompt([Piece(Part.MESSAGE, text)], time, is_typed=not bubble.get("isSimulatedMsg"))
         sent, received = (as_count(dig(bubble, "tokenCount", way)) for way in ("inputTokens", "outputTokens"))
         self._out.spend(Usage(name or str(self._count), time, self._model, sent, received))
 

@@ -1,4 +1,4 @@
-"""Cursor's agent transcripts: JSONL, or plain text in the oldest builds. Neither has times or tokens."""
+"""Cursor's agent transcripts: JSONL, or plain text in the oldest builds. Only recent ones date prompts."""
 
 import os
 import re
@@ -8,7 +8,8 @@ from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.cursor_turns import Turns
+from backtrail_service.readers.shapes.cursor_turns import Turns, prompt_time
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.transcript import Transcript
@@ -24,9 +25,10 @@ _ARGUMENT = re.compile(r"^ {1,4}(\w+): ?", re.MULTILINE)
 
 
 class TranscriptReader(DocumentReader):
-    """Its messages take their time from the file, so all of them move when it grows."""
+    """A reply takes its prompt's time. Undated messages take the file's, so all of them move when it grows."""
 
     agent = "cursor"
+    version = 2
     files = ("*.{jsonl,txt}",)
 
     @classmethod
@@ -53,26 +55,33 @@ def _describe(log: Log, out: Transcript) -> None:
 
 def _read_rows(log: Log, turns: Turns, out: Transcript) -> None:
     marks_ends = False
+    time = log.modified
     for line, row in log.rows(out):
-        content = dig(row, "message", "content")
-        if row.get("role") == "user":
-            turns.add_prompt(USER_QUERY.pieces(content), log.modified, line)
-        elif row.get("role") in ("assistant", "tool"):
-            turns.add_reply(content_pieces(content), log.modified, line)
-        elif row.get("type") == "turn_ended":
-            marks_ends = True
-            turns.end_turn()
+        with skip_if_odd(out):
+            content = dig(row, "message", "content")
+            if row.get("role") == "user":
+                pieces = USER_QUERY.pieces(content)
+                time = prompt_time(pieces) or time
+                turns.add_prompt(pieces, time, line)
+            elif row.get("role") in ("assistant", "tool"):
+                turns.add_reply(content_pieces(content), time, line)
+            elif row.get("type") == "turn_ended":
+                marks_ends = True
+                turns.end_turn()
     if not marks_ends:
         turns.end_turn_if_answered()
 
 
 def _read_text(log: Log, turns: Turns, out: Transcript) -> None:
     _, *parts = _TURN_START.split(log.text)
+    time = log.modified
     for role, text in zip(parts[::2], parts[1::2], strict=True):
         if role == "user":
-            turns.add_prompt(USER_QUERY.split(text.strip()), log.modified)
+            pieces = USER_QUERY.split(text.strip())
+            time = prompt_time(pieces) or time
+            turns.add_prompt(pieces, time)
         else:
-            turns.add_reply(_reply_pieces(text), log.modified)
+            turns.add_reply(_reply_pieces(text), time)
     turns.end_turn_if_answered()
 
 

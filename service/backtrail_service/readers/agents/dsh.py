@@ -10,6 +10,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
@@ -28,6 +29,7 @@ _CHUNK_EVENTS = ("assistant/chunk", "text-chunks", "reasoning-chunks")
 @dataclass
 class EventReader(LineReader):
     agent = "dsh"
+    version = 2
 
     format_version: int = 0
     model: str = ""
@@ -117,7 +119,9 @@ class EventReader(LineReader):
         self.model = message.model = as_text(dig(said, "source", "model")) or self.model
         self.draft = {}
         out.add(message)
-        out.spend(_usage(message, as_row(data.get("usage") or draft.get("usage"))))
+        usage = _usage(message, as_row(data.get("usage") or draft.get("usage")))
+        usage.provider = as_text(dig(said, "source", "provider"))
+        out.spend(usage)
 
     def _chunk(self, row: Row, data: Row, line: int, out: Transcript) -> None:
         """A call that was still being streamed never ran, so only text and reasoning are kept."""
@@ -158,6 +162,7 @@ class EventReader(LineReader):
         out.add(message)
         usage = _usage(message, as_row(data.get("usage")))
         usage.model = as_text(data.get("model")) or self.model
+        usage.provider = as_text(data.get("provider"))
         out.spend(usage)
 
     def _system_prompt(self, content: object, row: Row, line: int, out: Transcript) -> None:
@@ -185,6 +190,7 @@ class EventDatabaseReader(DatabaseReader):
     """An optional backend of the first two formats. It has no default path."""
 
     agent = "dsh"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -197,7 +203,7 @@ class EventDatabaseReader(DatabaseReader):
         async for session in db.paged("*", "sessions"):
             session_id, fingerprint = as_name(session["id"]), digest(session)
             if not log.is_current(session_id, fingerprint):
-                with log.transcript(session_id, fingerprint) as out:
+                with log.transcript(session_id, fingerprint) as out, skip_if_odd(out):
                     await self._read_session(db, session, log, out)
 
     async def _read_session(self, db: Database, session: Row, log: Log, out: Transcript) -> None:
@@ -206,7 +212,8 @@ class EventDatabaseReader(DatabaseReader):
         reader.read({**session, "type": "session"} | {new: session.get(old) for new, old in renamed.items()}, 0, out)
         async for event in db.paged("*", "events", "session_id = ?", (session["id"],), key="seq"):
             if (data := packed_object(event["data"])) is not None:
-                reader.read(event | {"data": data, "surfaceOp": unwrap(event["surface_op"])}, 0, out)
+                with skip_if_odd(out):
+                    reader.read(event | {"data": data, "surfaceOp": unwrap(event["surface_op"])}, 0, out)
             else:
                 out.invalid += 1
         reader.catch_up(log, out)

@@ -15,6 +15,7 @@ class JournalReader(DocumentReader):
     """Not a line reader, since a later row can take back earlier messages."""
 
     agent = "gemini"
+    version = 2
     files = ("*.jsonl",)
 
     @classmethod

@@ -8,6 +8,9 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
+from backtrail_service.readers.shapes.fingerprints import session_fingerprints
+from backtrail_service.readers.shapes.harness_text import HarnessText
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.sql_times import utc_moment
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -27,6 +30,7 @@ from backtrail_service.records import Message, Part, Piece
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("info-msg", "turn-context")
+_HARNESS = HarnessText()
 _AFTER_SUMMARY = "previous message contains a summary"
 _COUNTERS = Counters(
     "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", sent_includes_cache=True
@@ -35,34 +39,41 @@ _COUNTERS = Counters(
 
 class GooseReader(DatabaseReader):
     agent = "goose"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
-        return await db.has("sessions", "id") and await db.has("messages", "session_id", "role", "content_json")
+        if not await db.has("messages", "session_id", "role", "content_json"):
+            return False
+        return await db.has("sessions", "id") or await db.has("messages", "created_timestamp")
 
     async def read(self, db: Database, log: Log) -> None:
-        has_ledger = await db.has("usage_ledger", "session_id")
-        # Rows are appended, or replaced by ones with higher ids.
-        growth = "SELECT count(*), max(rowid) FROM {} WHERE session_id = ?"
-        tables = ("messages", "usage_ledger") if has_ledger else ("messages",)
-        async for session in db.paged("*", "sessions"):
-            own, name = ("session_id = ?", [session["id"]]), as_name(session["id"])
-            fingerprint = digest(session, [await db.rows(growth.format(table), session["id"]) for table in tables])
-            if log.is_current(name, fingerprint):
+        messages = await session_fingerprints(db, "messages")
+        ledgers = await session_fingerprints(db, "usage_ledger") if await db.has("usage_ledger", "session_id") else {}
+        sessions = {row["id"]: row async for row in db.paged("*", "sessions")} if await db.has("sessions", "id") else {}
+        for session_id in dict.fromkeys([*sessions, *messages]):
+            session = sessions.get(session_id, {})
+            fingerprint = digest(session, messages.get(session_id), ledgers.get(session_id))
+            if log.is_current(as_name(session_id), fingerprint):
                 continue
-            with log.transcript(name, fingerprint) as out:
+            own = ("session_id IS ?", [session_id])
+            with log.transcript(as_name(session_id), fingerprint) as out, skip_if_odd(out):
                 conversation = _Conversation(session, out)
                 async for row in db.paged("*", "messages", *own):
-                    content, metadata = unwrap(row["content_json"]), unwrap(row.get("metadata_json"))
-                    created = first(row, "created_timestamp", "timestamp")
-                    conversation.add(row["role"], content, created, metadata, row.get("message_id"))
-                conversation.spend([row async for row in db.paged("*", "usage_ledger", *own)] if has_ledger else [])
+                    with skip_if_odd(out):
+                        content = unwrap(row["content_json"])
+                        metadata = unwrap(row.get("metadata_json"))
+                        created = first(row, "created_timestamp", "timestamp")
+                        conversation.add(row["role"], content, created, metadata, row.get("message_id"))
+                ledger = [row async for row in db.paged("*", "usage_ledger", *own)] if session_id in ledgers else []
+                conversation.spend(ledger)
 
 
 class GooseFileReader(DocumentReader):
     """The first line holds the title and the totals, so the file is rewritten as it grows."""
 
     agent = "goose"
+    version = 2
     files = ("*.jsonl",)
 
     @classmethod
@@ -76,9 +87,10 @@ class GooseFileReader(DocumentReader):
         conversation = _Conversation(next(rows)[1], out)
         for line, row in rows:
             if "role" in row:
-                conversation.add(
-                    row["role"], row.get("content"), row.get("created"), row.get("metadata"), row.get("id"), line
-                )
+                with skip_if_odd(out):
+                    conversation.add(
+                        row["role"], row.get("content"), row.get("created"), row.get("metadata"), row.get("id"), line
+                    )
         conversation.spend([])
 
 
@@ -121,6 +133,8 @@ class _Conversation:
             self._first_key = key
             if own_id and out.session.relation != "subagent":  # a copied session does not name its original
                 out.link(f"{own_id} {key}")
+        if role == "user":
+            pieces = _HARNESS.set_apart(pieces)
         is_done = is_final_answer(role, pieces)
         model = out.session.model if role == "assistant" else ""
         self._previous = Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done)
@@ -137,7 +151,9 @@ class _Conversation:
             model, cost = as_text(row.get("model")) or facts.model, as_amount(row.get("cost"))
             facts.model = facts.model or model
             key = f"{self._first_key} {number}"  # session ids repeat across machines
-            self._out.spend(_COUNTERS.usage(row, key, time, model, cost))
+            usage = _COUNTERS.usage(row, key, time, model, cost)
+            usage.provider = as_text(row.get("provider") or self._session.get("provider_name"))
+            self._out.spend(usage)
 
     def _mark_summary(self) -> None:
         if self._previous and all(piece.part is Part.INJECTED for piece in self._previous.pieces):

@@ -4,22 +4,23 @@ import os
 import re
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, quoted
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.completions import completion_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
+from backtrail_service.readers.shapes.fingerprints import session_fingerprints
+from backtrail_service.readers.shapes.hermes_prompts import SUMMARY_OPENINGS, set_apart, steering
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_amount, as_name, as_row, as_rows, as_text, first, unwrap
-from backtrail_service.records import Message, Part
+from backtrail_service.readers.values import Row, as_amount, as_name, as_row, as_text, decode, first, unwrap
+from backtrail_service.records import Message, Part, Piece
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("memory-context", "system-reminder")
-_SUMMARY_OPENINGS = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
-_NOTICE = re.compile(r"\[(SYSTEM|System|System note|IMPORTANT): .*\]|\[ASYNC DELEGATION.*", re.DOTALL)
 _PARTS_MARK = "\0json:"
 _SESSION_ID = re.compile(r"\d{8}_\d{6}_[0-9a-f]+")
 _PROFILE = re.compile(r"[/\\]profiles[/\\](\w[\w-]*)([/\\]sessions)?$")
@@ -29,6 +30,7 @@ _DISTINCTIVE_LENGTH = 120
 
 class HermesReader(DatabaseReader):
     agent = "hermes"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -37,37 +39,39 @@ class HermesReader(DatabaseReader):
         )
 
     async def read(self, db: Database, log: Log) -> None:
-        has_sessions = await db.has("sessions", "id")
-        names = "SELECT DISTINCT session_id FROM messages" + " UNION SELECT id FROM sessions" * has_sessions
-
-        async def session_row(name: object) -> Row:
-            found = await db.rows("SELECT * FROM sessions WHERE id = ?", name) if has_sessions and name else []
-            return found[0] if found else {}
-
-        for name in [row["session_id"] for row in await db.rows(names)]:
-            session = await session_row(name)
-            # Rows are appended or replaced by ones with higher ids; only the last is amended.
-            growth = await db.rows(
-                """SELECT * FROM (SELECT count(*) AS total, max(rowid) AS newest FROM messages WHERE session_id = ?)
-                   LEFT JOIN messages ON messages.rowid = newest""",
-                name,
-            )
-            parent = await session_row(session.get("parent_session_id"))
-            relation = _relation(session, parent)
-            if log.is_current(as_name(name), fingerprint := digest(session, growth, relation)):
+        messages = await session_fingerprints(db, "messages")
+        sessions = await _session_rows(db)
+        for name in dict.fromkeys([*messages, *sessions]):
+            session = sessions.get(name, {})
+            relation = _relation(session, sessions.get(session.get("parent_session_id"), {}))
+            fingerprint = digest(session, messages.get(name), relation)
+            if log.is_current(as_name(name), fingerprint):
                 continue
-            with log.transcript(as_name(name), fingerprint) as out:
+            with log.transcript(as_name(name), fingerprint) as out, skip_if_odd(out):
                 conversation = _Conversation(session, log, out)
                 if relation:
-                    out.session.parent, out.session.relation = as_name(session["parent_session_id"]), relation
-                async for row in db.paged("*", "messages", "session_id = ?", [name]):
+                    out.session.parent = as_name(session["parent_session_id"])
+                    out.session.relation = relation
+                async for row in db.paged("*", "messages", "session_id IS ?", [name]):
                     conversation.add(row)
                 cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
-                out.spend(_COUNTERS.usage(session, "totals", out.session.started, out.session.model, cost))
+                usage = _COUNTERS.usage(session, "totals", out.session.started, out.session.model, cost)
+                usage.provider = as_text(session.get("billing_provider"))
+                out.spend(usage)
+
+
+async def _session_rows(db: Database) -> dict[object, Row]:
+    """Return the rows of `sessions` by id, without the system prompt, which is long and is not read."""
+    columns = await db.columns("sessions")
+    if "id" not in columns:
+        return {}
+    wanted = ", ".join(quoted(column) for column in columns if column != "system_prompt")
+    return {row["id"]: row async for row in db.paged(wanted, "sessions", key="id")}
 
 
 class SnapshotReader(DocumentReader):
     agent = "hermes"
+    version = 2
     files = ("session_*.json",)
 
     @classmethod
@@ -79,7 +83,7 @@ class SnapshotReader(DocumentReader):
         out = log.transcript()
         out.session.name = as_name(log.json["session_id"]) or log.stem.removeprefix("session_")
         conversation = _Conversation(log.json, log, out)
-        for position, row in enumerate(as_rows(log.json["messages"]), 1):
+        for position, row in enumerate(object_rows(log.json["messages"], out), 1):
             conversation.add(row, position)
 
 
@@ -87,6 +91,7 @@ class GatewayLogReader(DocumentReader):
     """Its rows could be any agent's, so without a header its name or place must tell."""
 
     agent = "hermes"
+    version = 2
     files = ("*.jsonl",)
 
     @classmethod
@@ -121,17 +126,18 @@ class _Conversation:
         facts.resume = ["hermes", *(("--profile", profile[1]) if profile else ()), "--resume", facts.name]
 
     def add(self, row: Row, line: int = 0) -> None:
+        with skip_if_odd(self._out):
+            self._add(row, line)
+
+    def _add(self, row: Row, line: int) -> None:
+        if isinstance(row.get("content"), bytes):
+            row = row | {"content": decode(row["content"])}
         role, content, facts = as_text(row.get("role")), row.get("content"), self._out.session
         if isinstance(content, str) and content.startswith(_PARTS_MARK):
             row = row | {"content": unwrap(content.removeprefix(_PARTS_MARK))}
         pieces = [piece for piece in completion_pieces(row, _WRAPPERS) if piece.text or piece.tool or piece.call_id]
         if role == "session_meta" or not pieces:
             return
-        for piece in pieces:
-            if piece.part is Part.MESSAGE and piece.text.startswith(_SUMMARY_OPENINGS):
-                piece.part = Part.SUMMARY
-            elif piece.part is Part.MESSAGE and role == "user" and _NOTICE.fullmatch(piece.text):
-                piece.part = Part.INJECTED
         time, likeness = moment(row.get("timestamp")), content_digest(role, pieces)
         # Compaction in place retires every row, and writes the ones that it keeps again.
         if (likeness, time.instant) in self._retired:
@@ -146,9 +152,17 @@ class _Conversation:
         )
         key = self._occurrences.key(likeness if is_distinctive else f"{self._previous} {likeness}")
         self._previous = likeness
+        pieces = set_apart(pieces) if role == "user" else [_as_summary(piece) for piece in pieces]
         is_done = is_final_answer(role, pieces)
         time, model = time if time.written else guessed(facts.started), facts.model if role == "assistant" else ""
         self._out.add(Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done))
+        if role == "tool" and (typed := steering(pieces[0].text)):
+            self._out.add(Message(f"{key} steered", "user", time, [Piece(Part.MESSAGE, typed)], line, copyable=True))
+
+
+def _as_summary(piece: Piece) -> Piece:
+    is_summary = piece.part is Part.MESSAGE and piece.text.startswith(SUMMARY_OPENINGS)
+    return Piece(Part.SUMMARY, piece.text) if is_summary else piece
 
 
 def _settings(session: Row) -> Row:

@@ -4,8 +4,10 @@ from functools import partial
 
 from backtrail_service.readers.base import Agent
 from backtrail_service.readers.shapes.editors import extension_places, moved_storage
-from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
+from backtrail_service.readers.shapes.task_folders import CLI_STORAGE, EXTENSIONS, TASKS, TaskReader
 from backtrail_service.sources.model import Root
+
+_STORAGE = (*extension_places(EXTENSIONS["kilo"]), f"~/{CLI_STORAGE['kilo']}")
 
 
 class KiloTaskReader(TaskReader):
@@ -17,7 +19,7 @@ AGENT = Agent(
     roots=(
         Root(
             "kilo-tasks",
-            tuple(f"{storage}/tasks" for storage in extension_places(EXTENSIONS["kilo"])),
+            tuple(f"{storage}/tasks" for storage in _STORAGE),
             "json",
             TASKS,
             agent="kilo",

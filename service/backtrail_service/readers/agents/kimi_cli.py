@@ -11,6 +11,8 @@ from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest
+from backtrail_service.readers.shapes.harness_text import HarnessText
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.streamed_replies import StreamedReplyReader
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -21,6 +23,7 @@ from backtrail_service.records import Message, Part, SessionFacts
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system", "system-reminder")
+_HARNESS = HarnessText(tags=("notification", "active-background-tasks", "git-context"))
 _OWN_EVENTS = ("TurnBegin", "StepBegin", "ContentPart", "ToolCall", "ToolResult", "StatusUpdate")
 _BOOKKEEPING = ("_system_prompt", "_checkpoint", "_usage")
 _COUNTERS = Counters("input_other", "output", "input_cache_read", "input_cache_creation")
@@ -32,6 +35,7 @@ _PROJECT_FOLDER = re.compile(r"[/\\_][0-9a-f]{32}[/\\]")
 @dataclass
 class WireReader(StreamedReplyReader):
     agent = "kimi"
+    version = 2
 
     step_line: int = 0
 
@@ -46,7 +50,8 @@ class WireReader(StreamedReplyReader):
         kind, payload, time = dig(row, "message", "type"), as_row(dig(row, "message", "payload")), row.get("timestamp")
         if kind in ("TurnBegin", "SteerInput"):
             self.step_line = line
-            self.add_whole("user", content_pieces(payload.get("user_input"), wrappers=_WRAPPERS), time, line, out)
+            pieces = content_pieces(payload.get("user_input"), wrappers=_WRAPPERS)
+            self.add_whole("user", _HARNESS.set_apart(pieces), time, line, out)
         elif kind == "StepBegin":
             self.step_line = line
             self.end_step(out)
@@ -78,6 +83,7 @@ class ContextReader(DocumentReader):
     """For sessions from before there was a log of events. It has neither times nor tokens."""
 
     agent = "kimi"
+    version = 2
     files = ("*.jsonl",)
 
     @classmethod
@@ -101,12 +107,15 @@ class ContextReader(DocumentReader):
         """Each rotation repeats some of the one before, so they are numbered apart."""
         occurrences = Occurrences()
         for line, row in rows:
-            role = as_text(row.get("role"))
-            if role and not role.startswith("_") and (pieces := completion_pieces(row, _WRAPPERS)):
-                if role != "tool" and any(_COMPACTED in piece.text[:80] for piece in pieces):
-                    pieces = content_pieces(row.get("content"), Part.SUMMARY)
-                key = occurrences.key(content_digest(role, pieces))
-                out.add(Message(key, role, log.modified, pieces, line, ends_turn=is_final_answer(role, pieces)))
+            with skip_if_odd(out):
+                role = as_text(row.get("role"))
+                if role and not role.startswith("_") and (pieces := completion_pieces(row, _WRAPPERS)):
+                    if role != "tool" and any(_COMPACTED in piece.text[:80] for piece in pieces):
+                        pieces = content_pieces(row.get("content"), Part.SUMMARY)
+                    key = occurrences.key(content_digest(role, pieces))
+                    if role == "user":
+                        pieces = _HARNESS.set_apart(pieces)
+                    out.add(Message(key, role, log.modified, pieces, line, ends_turn=is_final_answer(role, pieces)))
 
 
 def _is_flat(log: Log) -> bool:

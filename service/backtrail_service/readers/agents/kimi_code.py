@@ -9,6 +9,7 @@ from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import content_digest, digest
+from backtrail_service.readers.shapes.harness_text import with_command
 from backtrail_service.readers.shapes.streamed_replies import StreamedReplyReader
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
@@ -27,7 +28,9 @@ _AWAITED_REPEATS = 16
 @dataclass
 class KimiCodeReader(StreamedReplyReader):
     agent = "kimi"
+    version = 2
 
+    provider: str = ""
     awaited: list[str] = field(default_factory=list)
     """Digests of the prompts that have yet to be repeated as context."""
     system_prompt: str = ""
@@ -60,6 +63,7 @@ class KimiCodeReader(StreamedReplyReader):
             self._spend(row, True, time, line, out)
         elif kind == "llm.request":
             self.model = as_text(row.get("model")) or self.model
+            self.provider = as_text(row.get("provider"))
         elif kind == "context.apply_compaction":
             self.add_whole("assistant", content_pieces(row.get("summary"), Part.SUMMARY), time, line, out)
         elif kind == "turn.cancel":
@@ -116,6 +120,8 @@ class KimiCodeReader(StreamedReplyReader):
     def _said(self, content: object, holder: Row, out: Transcript) -> list[Piece]:
         origin = dig(holder, "origin", "kind")
         is_task = out.session.relation == "subagent" and not out.opening and origin != "injection"
+        if command := _typed_command(as_row(holder.get("origin"))):
+            return with_command(command, content_pieces(content))
         if origin in (None, "user") or is_task:
             return content_pieces(content, wrappers=_WRAPPERS)
         return content_pieces(content, Part.SUMMARY if origin == "compaction_summary" else Part.INJECTED)
@@ -128,7 +134,17 @@ class KimiCodeReader(StreamedReplyReader):
             return
         self.unpaired_usage = f"{is_record} {counts}"
         model = self.model or as_text(holder.get("model"))
-        out.spend(_COUNTERS.usage(holder.get("usage"), f"{time} {line}", moment(time), model, copyable=True))
+        usage = _COUNTERS.usage(holder.get("usage"), f"{time} {line}", moment(time), model, copyable=True)
+        usage.provider = self.provider
+        out.spend(usage)
+
+
+def _typed_command(origin: Row) -> str:
+    """Return the slash command with which the user called a skill or a plugin's command, if they did."""
+    if origin.get("trigger") != "user-slash":
+        return ""
+    name = as_text(first(origin, "skillName", "commandName"))
+    return name and f"/{name} {as_text(first(origin, 'skillArgs', 'commandArgs'))}"
 
 
 def _is_in_place(log: Log) -> bool:

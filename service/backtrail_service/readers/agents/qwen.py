@@ -10,6 +10,8 @@ from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.gemini_chat import WholeChatReader
 from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.gemini_prompts import set_apart
+from backtrail_service.readers.shapes.harness_text import as_injected, with_command
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
@@ -36,6 +38,7 @@ _TELEMETRY_COUNTERS = tuple(
 @dataclass
 class QwenReader(LineReader):
     agent = "qwen"
+    version = 2
 
     is_subagent: bool = False
     model: str = ""
@@ -46,6 +49,8 @@ class QwenReader(LineReader):
     """The counters of the last request in the telemetry that no reply has accounted for."""
     last_answer: Row = field(default_factory=dict)
     """The id and time of a sub-agent's text. Whether calls follow it shows only in the next row."""
+    awaits_expansion: bool = False
+    """The next prompt is what a slash command was expanded to."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -64,13 +69,17 @@ class QwenReader(LineReader):
         self._note_origin(row, out)
         kind, parts = row.get("type"), dig(row, "message", "parts")
         if kind == "assistant":
+            self.awaits_expansion = False
             self._reply(row, part_pieces(parts), line, out)
         elif kind == "user":
             self._end_subagent_turn(out)
             is_typed = row.get("provenance") in (None, "real_user") and row.get("subtype") not in _INJECTED_SUBTYPES
             pieces = prompt_pieces(parts) if is_typed else part_pieces(parts, Part.INJECTED)
             self.counters = []
-            out.add(_message(row, line, "user", pieces))
+            message = _message(row, line, "user", pieces)
+            message.pieces = as_injected(pieces) if self.awaits_expansion else set_apart(pieces)
+            self.awaits_expansion = False
+            out.add(message)
         elif kind == "tool_result":
             self.counters = []
             out.add(_message(row, line, "tool", part_pieces(parts, Part.TOOL_RESULT)))
@@ -122,10 +131,19 @@ class QwenReader(LineReader):
                 self.unanswered = [as_count(event.get(name)) for name in _TELEMETRY_COUNTERS]
         elif subtype == "chat_compression":
             self._compaction(row, payload, line, out)
+        elif subtype == "slash_command" and payload.get("phase") == "invocation":
+            self._command(row, payload, line, out)
         elif subtype == "custom_title":
             session.title = as_text(payload.get("customTitle"))
         elif subtype == "parent_session" and not session.parent:
             session.parent, session.relation = as_text(payload.get("parentSessionId")), "subagent"
+
+    def _command(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+        self.awaits_expansion = payload.get("sentToModel") is True
+        if command := as_text(payload.get("rawCommand")):
+            message = _message(row, line, "user", with_command(command, []))
+            message.counted = False  # the prompt that it sends, if any, is the message
+            out.add(message)
 
     def _compaction(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
         # The rest of the new history repeats turns that the log already has.

@@ -14,6 +14,7 @@ from backtrail_service.readers.shapes.editor_state import (
     starts_with,
 )
 from backtrail_service.readers.shapes.editors import app_places
+from backtrail_service.readers.shapes.odd_rows import object_rows
 from backtrail_service.readers.shapes.opaque import OpaqueReader
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -42,7 +43,7 @@ class TraeStateReader(StateReader):
 def _read_chat(chat: Row, log: Log, out: Transcript) -> None:
     out.session.title = as_text(first(chat, "title", "name"))
     out.session.started = time = moment(chat.get("createdAt"))
-    for position, row in enumerate(as_rows(chat["messages"]), 1):
+    for position, row in enumerate(object_rows(chat["messages"], out), 1):
         role = as_text(row.get("role"))
         time = moment(row["timestamp"]) if row.get("timestamp") else guessed(time)
         if pieces := content_pieces(row.get("content")) or content_pieces(_task_content(row.get("agentTaskContent"))):

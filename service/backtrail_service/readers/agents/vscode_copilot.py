@@ -21,6 +21,7 @@ _WINDOWLESS_FOLDERS = ("emptyWindowChatSessions", "transferredChatSessions")
 
 class ChatReader(DocumentReader):
     agent = "vscode-copilot"
+    version = 2
     files = ("*.json",)
 
     @classmethod
@@ -105,10 +106,13 @@ class CodeStateReader(StateReader):
     agent = "vscode-copilot"
 
 
+_APPS = ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "VSCodium - Insiders")
 _USERS = (
-    *app_places(("Code", "Code - Insiders", "VSCodium"), "User"),
+    *app_places(_APPS, "User"),
     "~/.vscode-server/data/User",
     "~/.vscode-server-insiders/data/User",
+    "~/.vscodium-server/data/User",
+    "~/.local/share/code-server/User",
     PORTABLE_USER,
 )
 _WORKSPACES = tuple(f"{user}/workspaceStorage" for user in _USERS)
@@ -131,7 +135,7 @@ AGENT = Agent(
         ),
         Root(
             "code-state",
-            app_places(("Code",), "User/globalStorage/state.vscdb", "User/globalStorage/*/state.vscdb"),
+            app_places(_APPS, "User/globalStorage/state.vscdb", "User/globalStorage/*/state.vscdb"),
             "sqlite",
             agent="vscode-copilot",
         ),

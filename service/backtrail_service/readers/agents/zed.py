@@ -6,6 +6,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -16,11 +17,13 @@ from backtrail_service.records import Message, Part, Piece, SessionFacts
 from backtrail_service.sources.model import Root
 
 _KNOWN_VERSIONS = (None, "0.1.0", "0.2.0", "0.3.0")
+_RESUME_MARK = "Resume"  # stands among the messages where the user let the agent go on
 _COUNTERS = Counters("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class ZedReader(DatabaseReader):
     agent = "zed"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -43,7 +46,7 @@ class ZedReader(DatabaseReader):
                         f"has threads of version {as_name(version)[:16]}, which is not known, so some may be missing"
                     )
                     fingerprint = ""  # so that it is reported each time
-                with log.transcript(name, fingerprint) as out:
+                with log.transcript(name, fingerprint) as out, skip_if_odd(out):
                     _describe(row, thread, out.session)
                     _read_thread(thread, out)
 
@@ -64,15 +67,17 @@ def _describe(row: Row, thread: Row, session: SessionFacts) -> None:
 
 def _read_thread(thread: Row, out: Transcript) -> None:
     time, model = guessed(out.session.started), out.session.model
-    for position, message in enumerate(as_rows(thread.get("messages"))):
-        role, pieces = _segmented(message) if "role" in message else _tagged(message)
-        if pieces := join_text(pieces):
-            is_done = is_final_answer(role, pieces)
-            out.add(
-                Message(
-                    str(position), role, time, pieces, model=model if role == "assistant" else "", ends_turn=is_done
+    listed = [message for message in _listed(thread.get("messages") or []) if message != _RESUME_MARK]
+    for position, message in enumerate(object_rows(listed, out)):
+        with skip_if_odd(out):
+            role, pieces = _segmented(message) if "role" in message else _tagged(message)
+            if pieces := join_text(pieces):
+                is_done = is_final_answer(role, pieces)
+                out.add(
+                    Message(
+                        str(position), role, time, pieces, model=model if role == "assistant" else "", ends_turn=is_done
+                    )
                 )
-            )
     if summary := as_text(thread.get("detailed_summary")):
         out.add(Message("summary", "assistant", time, [Piece(Part.SUMMARY, summary)], counted=False))
     # The figures by request keep only each turn's last, so they serve only where there is no total.
@@ -80,7 +85,9 @@ def _read_thread(thread: Row, out: Transcript) -> None:
     requests = as_rows(list(by_request.values()) if isinstance(by_request, dict) else by_request)
     total = as_row(thread.get("cumulative_token_usage"))
     for number, counts in enumerate([total] if any(total.values()) else requests):
-        out.spend(_COUNTERS.usage(counts, str(number), time, model))
+        usage = _COUNTERS.usage(counts, str(number), time, model)
+        usage.provider = as_text(dig(thread, "model", "provider"))
+        out.spend(usage)
 
 
 def _tagged(message: Row) -> tuple[str, list[Piece]]:
@@ -130,6 +137,7 @@ _FOLDERS = (
     "$FLATPAK_XDG_DATA_HOME/zed",
     "~/.local/share/zed",
     "~/.var/app/dev.zed.Zed/data/zed",
+    "~/.var/app/dev.zed.Zed-Preview/data/zed",
     "~/Library/Application Support/Zed",
     "$LOCALAPPDATA/Zed",
     "~/AppData/Local/Zed",

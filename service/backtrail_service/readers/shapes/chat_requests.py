@@ -1,18 +1,21 @@
 """VS Code's chat session: a list of requests, each a prompt with the whole of its reply."""
 
+import re
 from collections.abc import Iterator
 
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import join_text
 from backtrail_service.readers.shapes.editors import uri_path
+from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first, unwrap
-from backtrail_service.records import Message, Part, Piece, Usage
+from backtrail_service.records import Message, Part, Piece, Time, Usage
 
 _VERSIONS = (None, 1, 2, 3)
 _FINISHED_STATES = (1, 2, 3)  # complete, cancelled, failed
+_BUTTON = re.compile(r'@\w+ (?:Try Again|(?:Continue|Pause|Cancel): "Continue to iterate\?")')
 _INVOCATION = "toolInvocationSerialized"
 
 
@@ -35,21 +38,31 @@ def read_chat(chat: Row, log: Log, out: Transcript) -> None:
         prompt = as_text(dig(request, "message", "text") or request.get("message"))
         if is_dated and position == 1:
             out.link(f"{key} {prompt}")
-        part = Part.INJECTED if request.get("isSystemInitiated") else Part.MESSAGE
+        part = Part.MESSAGE if _is_typed(request, prompt) else Part.INJECTED
         out.add(Message(f"{key} asked", "user", time, [Piece(part, prompt)], position, copyable=is_dated))
-        result = as_row(request.get("result"))
-        details = request | result | as_row(result.get("metadata"))
-        model = as_text(first(details, "resolvedModel", "modelId")).removeprefix("copilot/")
-        is_over = bool(result or request.get("isCanceled")) or dig(request, "modelState", "value") in _FINISHED_STATES
-        pieces = _reply_pieces(as_rows(request.get("response")), details)
-        if pieces or is_over:
-            out.add(Message(f"{key} answered", "assistant", time, pieces, position, model, is_dated, ends_turn=is_over))
-        counts = as_row(details.get("usage")) | details
-        sent, received = (
-            as_count(counts.get("promptTokens")),
-            as_count(first(counts, "outputTokens", "completionTokens")),
-        )
-        out.spend(Usage(key, time, model, sent, received, copyable=is_dated))
+        with skip_if_odd(out):
+            _add_reply(request, key, time, position, out)
+
+
+def _is_typed(request: Row, prompt: str) -> bool:
+    """Whether the user wrote the prompt. A click on a button in a reply is sent as one too."""
+    return not (request.get("isSystemInitiated") or request.get("confirmation") or _BUTTON.fullmatch(prompt))
+
+
+def _add_reply(request: Row, key: str, time: Time, position: int, out: Transcript) -> None:
+    is_dated = bool(request.get("timestamp"))
+    result = as_row(request.get("result"))
+    details = request | result | as_row(result.get("metadata"))
+    model = as_text(first(details, "resolvedModel", "modelId")).removeprefix("copilot/")
+    is_over = bool(result or request.get("isCanceled")) or dig(request, "modelState", "value") in _FINISHED_STATES
+    pieces = _reply_pieces(as_rows(request.get("response")), details)
+    if pieces or is_over:
+        out.add(Message(f"{key} answered", "assistant", time, pieces, position, model, is_dated, ends_turn=is_over))
+    counts = as_row(details.get("usage")) | details
+    sent = as_count(counts.get("promptTokens"))
+    received = as_count(first(counts, "outputTokens", "completionTokens"))
+    vendor, slash, _ = as_text(details.get("modelId")).partition("/")
+    out.spend(Usage(key, time, model, sent, received, copyable=is_dated, provider=vendor if slash else ""))
 
 
 def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:

@@ -4,12 +4,32 @@ These share no message ids. So all three are cut into the same units and keyed b
 store then shows the fullest form and takes the others for its copies.
 """
 
+import re
+
 from backtrail_service.readers.shapes.digests import Occurrences, digest
+from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected
+from backtrail_service.readers.shapes.tagged import ADDED_CONTEXT
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
+from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.records import Message, Part, Piece, Time
 
 _REDACTED = "[REDACTED]"  # stands in a transcript for reasoning that was withheld
+_HARNESS = HarnessText(
+    tags=ADDED_CONTEXT,
+    notices=(
+        "Briefly inform the user about the task result",
+        "Perform any necessary follow-up actions",
+        "Your previous response was interrupted. Continue from where you left off.",
+    ),
+    summaries=("[Previous conversation summary]",),
+)
+# As in `Monday, Mar 2, 2026, 2:07 PM (UTC+5:30)`.
+_TIMESTAMP = re.compile(
+    r"<timestamp>\s*\w+, (?P<month>[A-Za-z]{3})[a-z]* (?P<day>\d\d?), (?P<year>\d{4}),? (?:at )?"
+    r"(?P<clock>\d\d?:\d\d(?::\d\d)?(?:\s[AP]M)?) "
+    r"\((?:UTC|GMT)(?:(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?\)"
+)
 
 
 class Turns:
@@ -23,14 +43,15 @@ class Turns:
     def add_instructions(self, pieces: list[Piece], time: Time) -> None:
         self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
 
-    def add_prompt(self, pieces: list[Piece], time: Time, line: int = 0) -> None:
+    def add_prompt(self, pieces: list[Piece], time: Time, line: int = 0, is_typed: bool = True) -> None:
         said = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
         if said:
             self.end_turn()
             self._turn = self._occurrences.key(f"asked {_spaceless_digest(said)}")
         if pieces:
             key = self._turn if said else self._occurrences.key(f"{self._turn} context")
-            self._out.add(Message(key, "user", time, pieces, line))
+            shown = _HARNESS.set_apart(pieces) if is_typed else as_injected(pieces)
+            self._out.add(Message(key, "user", time, shown, line))
 
     def add_reply(self, pieces: list[Piece], time: Time, line: int = 0, model: str = "") -> None:
         for piece in pieces:
@@ -56,6 +77,19 @@ class Turns:
         """For the last turn of a form that marks no ends."""
         if self._is_answered:
             self.end_turn()
+
+
+def prompt_time(pieces: list[Piece]) -> Time | None:
+    """Return the time that Cursor put before a prompt, if it did.
+
+    It is marked as guessed: it has no seconds, and pointers to these prompts were made without a time.
+    """
+    for piece in _HARNESS.set_apart(pieces):
+        if piece.part is Part.INJECTED and (stamp := _TIMESTAMP.search(piece.text)):
+            zone = f"{stamp['sign'] or '+'}{stamp['hours'] or 0:0>2}{stamp['minutes'] or '00'}"
+            time = moment(f"{stamp['day']} {stamp['month']} {stamp['year']} {stamp['clock']} {zone}")
+            return guessed(time) if time.instant else None
+    return None
 
 
 def model_name(name: object) -> str:

@@ -11,6 +11,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.chat_requests import read_chat
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editors import workspace_folder
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_rows, as_text, dig, first, unwrap
@@ -27,10 +28,13 @@ class StateReader(DatabaseReader):
     """Reads the chats that any of these editors may hold. A fork with a format of its own adds to it."""
 
     files = ("*.vscdb",)
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
-        return await db.has("ItemTable", "key", "value") and await _fork_that_wrote(db) in ("", cls.agent)
+        if fork := await _fork_that_wrote(db):
+            return fork == cls.agent
+        return await _has_items(db)
 
     async def read(self, db: Database, log: Log) -> None:
         log.may_be_empty = True
@@ -46,7 +50,7 @@ class StateReader(DatabaseReader):
 
 async def item(db: Database, log: Log, key: str) -> object:
     """The object or list under a key of `ItemTable`; None if there is none."""
-    rows = await db.rows("SELECT value FROM ItemTable WHERE key = ?", key)
+    rows = await db.rows("SELECT value FROM ItemTable WHERE key = ?", key) if await _has_items(db) else []
     value = unwrap(rows[0]["value"]) if rows else None
     if isinstance(value, dict | list):
         return value
@@ -66,7 +70,7 @@ def read_if_changed(name: str, chat: Row, log: Log, read: Callable[[Row, Log, Tr
     cwd = workspace_folder(log)
     fingerprint = digest(chat, cwd)
     if name not in log.slots and not log.is_current(name, fingerprint):
-        with log.transcript(name, fingerprint) as out:
+        with log.transcript(name, fingerprint) as out, skip_if_odd(out):
             out.session.cwd = cwd
             out.session.native_id = as_name(first(chat, "tabId", "sessionId"))
             read(chat, log, out)
@@ -75,15 +79,20 @@ def read_if_changed(name: str, chat: Row, log: Log, read: Callable[[Row, Log, Tr
 def _read_tab(tab: Row, log: Log, out: Transcript) -> None:
     out.session.title = as_text(tab.get("chatTitle"))
     time = guessed(moment(tab.get("lastSendTime")))
-    for position, bubble in enumerate(as_rows(tab["bubbles"]), 1):
+    for position, bubble in enumerate(object_rows(tab["bubbles"], out), 1):
         if text := as_text(first(bubble, "text", "rawText")):
             is_reply = bubble.get("type") in (2, "2", "ai", "assistant")
             role, model = ("assistant", as_text(bubble.get("modelType"))) if is_reply else ("user", "")
             out.add(Message(str(position), role, time, [Piece(Part.MESSAGE, text)], model=model, ends_turn=is_reply))
 
 
+async def _has_items(db: Database) -> bool:
+    return await db.has("ItemTable", "key", "value")
+
+
 async def _fork_that_wrote(db: Database) -> str:
     """Where the file shows it. A path that the caller named has no root to tell by."""
-    if await db.rows(f"SELECT 1 FROM ItemTable WHERE {starts_with('key', '?1')} LIMIT 1", TRAE_PREFIX):
+    any_key = f"SELECT 1 FROM ItemTable WHERE {starts_with('key', '?1')} LIMIT 1"
+    if await _has_items(db) and await db.rows(any_key, TRAE_PREFIX):
         return "trae"
     return "cursor" if await db.has("cursorDiskKV") else ""

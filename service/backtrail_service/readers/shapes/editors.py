@@ -12,6 +12,15 @@ from backtrail_service.readers.values import as_row, as_text, first, parse
 from backtrail_service.sources.caller import Caller
 
 _APP_FOLDERS = ("~/.config", "~/AppData/Roaming", "~/Library/Application Support", "$XDG_CONFIG_HOME", "$APPDATA")
+# Sandboxed packages keep a settings folder of their own. Places are searched on every call, so known names are given.
+_FLATPAKS = {
+    "Code": "com.visualstudio.code",
+    "Code - Insiders": "com.visualstudio.code.insiders",
+    "Code - OSS": "com.visualstudio.code-oss",
+    "VSCodium": "com.vscodium.codium",
+    "VSCodium - Insiders": "com.vscodium.codium-insiders",
+}
+_SNAPS = {"Code": "code", "Code - Insiders": "code-insiders", "VSCodium": "codium"}
 _URI_START = re.compile(r"^[a-z][a-z+-]+://[^/]*")
 _SLASH_BEFORE_DRIVE = re.compile(r"^/(?=[A-Za-z]:)")
 
@@ -20,7 +29,13 @@ PORTABLE_USER = "$VSCODE_PORTABLE/user-data/User"
 
 def app_places(apps: tuple[str, ...], *ends: str) -> tuple[str, ...]:
     """These paths within each app's own folder, on every system."""
-    return tuple(f"{base}/{app}/{end}" for app in apps for base in _APP_FOLDERS for end in ends)
+    return tuple(f"{base}/{app}/{end}" for app in apps for base in _settings_folders(app) for end in ends)
+
+
+def _settings_folders(app: str) -> tuple[str, ...]:
+    flatpak = f"~/.var/app/{_FLATPAKS.get(app, '*')}"
+    snap = f"~/snap/{_SNAPS.get(app, '*')}"
+    return (*_APP_FOLDERS, f"{flatpak}/config", f"{snap}/current/.config", f"{snap}/common/.config")
 
 
 def extension_places(extension: str) -> tuple[str, ...]:

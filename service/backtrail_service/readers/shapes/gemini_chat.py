@@ -6,6 +6,9 @@ import os
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.gemini_prompts import set_apart
+from backtrail_service.readers.shapes.harness_text import with_command
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
@@ -25,6 +28,7 @@ class WholeChatReader(DocumentReader):
     """The document that the first releases of both Gemini CLI and Qwen Code wrote."""
 
     files = ("*.json",)
+    version = 2
 
     @classmethod
     def claims(cls, log: Log) -> bool:
@@ -55,21 +59,23 @@ class Chat:
 
     def read_whole(self, document: Row) -> None:
         self._metadata = document
-        for position, message in enumerate(as_rows(document.get("messages")), 1):
-            self._put(message, position)
+        for position, message in enumerate(object_rows(document.get("messages"), self._out), 1):
+            with skip_if_odd(self._out):
+                self._put(message, position)
 
     def replay(self) -> None:
         for line, row in self._log.rows(self._out):
-            if "$rewindTo" in row:
-                ids, target = list(self._current), as_name(row["$rewindTo"])
-                for message_id in ids[ids.index(target) if target in ids else 0 :]:
-                    del self._current[message_id]
-            elif "$patch" in row:
-                self._patch(as_row(row["$patch"]))
-            elif "type" in row:
-                self._put(row, line)
-            else:
-                self._set(as_row(row.get("$set", row)), line)
+            with skip_if_odd(self._out):
+                if "$rewindTo" in row:
+                    ids, target = list(self._current), as_name(row["$rewindTo"])
+                    for message_id in ids[ids.index(target) if target in ids else 0 :]:
+                        del self._current[message_id]
+                elif "$patch" in row:
+                    self._patch(as_row(row["$patch"]))
+                elif "type" in row:
+                    self._put(row, line)
+                else:
+                    self._set(as_row(row.get("$set", row)), line)
 
     def finish(self, program: str) -> None:
         """Hand over the session as it now stands."""
@@ -78,7 +84,8 @@ class Chat:
         shown: set[str] = set()
         for key in sorted(entries, key=lambda key: entries[key][0]):
             if key not in self._restated:
-                self._add(key, *entries[key], shown)
+                with skip_if_odd(self._out):
+                    self._add(key, *entries[key], shown)
         for usage in self._usages.values():  # a reply that was taken back has still been paid for
             self._out.spend(usage)
 
@@ -146,7 +153,10 @@ class Chat:
             message.role, message.counted = "system", False
             message.ends_turn = kind == "error" or row.get("content") == _CANCELLATION
         else:
-            message.pieces = [p for p in pieces if p.part is not Part.TOOL_RESULT or (p.call_id or p.text) not in shown]
+            unseen = [p for p in pieces if p.part is not Part.TOOL_RESULT or (p.call_id or p.text) not in shown]
+            # `displayContent` is what was typed, where the model was sent something else.
+            typed = "".join(piece.text for piece in part_pieces(row.get("displayContent")))
+            message.pieces = with_command(typed, unseen) if typed.startswith("/") else set_apart(unseen)
         if message.pieces or kind in _REPLY_TYPES:
             self._out.add(message)
         if kind in _REPLY_TYPES and any(piece.tool == _ANSWERING_TOOL for piece in pieces):

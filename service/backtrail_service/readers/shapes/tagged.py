@@ -56,3 +56,21 @@ USER_QUERY = OwnWords(
     ),
 )
 """Cursor's convention, which CodeBuddy shares."""
+
+ADDED_CONTEXT = (
+    "timestamp",
+    "manually_attached_skills",
+    "cursor_commands",
+    "dynamic_tool(?:s|_catalog)",
+    "(?:code|terminal)_selection",
+    "image_files",
+    "uploaded_documents",
+    "external_links",
+    "git_diff_from_branch_to_main",
+    "current_time",
+    "identity_context",
+    "(?:memory_and_skills|automation_system)_reminder",
+    "teammate-message",
+    "task-notification",
+)
+"""More tags of those two, for `HarnessText`. Cursor's keys are made from what `USER_QUERY` leaves, so it stays."""

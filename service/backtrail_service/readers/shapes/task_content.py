@@ -30,9 +30,16 @@ _NESTED_PATH = re.compile(r"<path>([^<\n]+)</path>")
 _RESULT_HEADING = re.compile(r"\[([a-z_]+)\b.{0,4000}?\] Result:\s*", re.DOTALL)
 _NOTICES = (
     *("[ERROR]", "[TASK RESUMPTION]", "[NOTE]", "[Response interrupted", "Task was interrupted", "Skipping tool"),
-    *("Tool [", "# TODO LIST", "# task_progress", "# Todo List"),
+    *("Tool [", "# TODO LIST", "# task_progress", "# Todo List", "[[NOTE]", "The user denied this operation."),
+    *("(The user did not provide a new message", "The tool execution failed with the following error:"),
 )
-_CONTEXT = Wrappers("environment_details", "explicit_instructions", "hook_context", "file_content", "system-reminder")
+_CONTEXT = Wrappers(
+    *("environment_details", "explicit_instructions", "hook_context", "system-reminder"),
+    # What an @-mention or a slash command attaches.
+    *("(?:file|folder|url)_content", "workspace_diagnostics", "terminal_output", "git_(?:working_state|commit)"),
+    "command(?= name=)",
+)
+_SUMMARY_OPENING = "This session is being continued from a previous conversation"
 _OWN_WORDS = OwnWords("task", "feedback", "answer", "user_message", otherwise=_CONTEXT)
 
 
@@ -53,6 +60,8 @@ def prompt_pieces(content: object) -> list[Piece]:
             elif awaited:
                 pieces += _result_pieces(text, "", awaited)
                 awaited = None
+            elif text.lstrip().startswith(_SUMMARY_OPENING):
+                pieces.append(Piece(Part.SUMMARY, text))
             elif text.lstrip().startswith(_NOTICES) and not _OWN_WORDS.find(text):
                 pieces.append(Piece(Part.INJECTED, text))
             else:

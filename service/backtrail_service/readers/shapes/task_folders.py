@@ -10,6 +10,7 @@ from typing import ClassVar
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.task_content import SPEAKING_TOOLS, prompt_pieces, reply_pieces
 from backtrail_service.readers.shapes.task_screen import screen_messages, screen_requests
 from backtrail_service.readers.times import guessed, moment
@@ -19,6 +20,8 @@ from backtrail_service.records import Message, Part, Piece, Time, Usage
 from backtrail_service.sources.model import Layout
 
 EXTENSIONS = {"cline": "saoudrizwan.claude-dev", "roo": "rooveterinaryinc.roo-", "kilo": "kilocode.kilo-code"}
+# The CLIs run the extension without an editor, and keep its storage in the home folder.
+CLI_STORAGE = {"roo": ".vscode-mock/global-storage", "kilo": ".kilocode/cli/global"}
 
 _SCREEN = "ui_messages.json"
 _VIEWS = (_SCREEN, "claude_messages.json", "api_conversation_history.json")  # the last that exists is read
@@ -37,31 +40,35 @@ TASKS = Layout(tuple(f"*/{name}" for name in _VIEWS), rank=_rank)
 
 class TaskReader(DocumentReader):
     files = _VIEWS
+    version = 2
     counts_cache_as_input: ClassVar[bool] = False
 
     @classmethod
     def claims(cls, log: Log) -> bool:
-        return not any(folder in log.path for agent, folder in EXTENSIONS.items() if agent != cls.agent)
+        folders = (*EXTENSIONS.items(), *CLI_STORAGE.items())
+        return not any(folder in log.path for agent, folder in folders if agent != cls.agent)
 
     def history_item(self, log: Log, task: str) -> Row:
         """The task's entry in the extension's own list."""
         return as_row(log.json_beside("history_item.json"))
 
     def read(self, log: Log) -> None:
-        rows, out = as_rows(log.json), log.transcript()
-        out.invalid += len(log.json) - len(rows) if isinstance(log.json, list) else 0
+        out = log.transcript()
+        rows = object_rows(log.json, out)
         is_screen = any("say" in row or "ask" in row for row in rows)
         screen = rows if is_screen else as_rows(log.json_beside(_SCREEN))
         _describe(log, out, screen or rows)
         log.may_be_empty = log.json == []
         messages = list(screen_messages(screen)) if is_screen else _model_messages(rows, screen, out)
-        models = _models(log, messages, out)
+        metadata = as_row(log.json_beside("task_metadata.json"))
+        models = _models(metadata, messages, out)
+        providers = _in_use(metadata, "model_provider_id") or [(0, as_text(dig(metadata, "modelInfo", "provider")))]
         for message in messages:
             if message.role == "assistant":
-                message.model = message.model or _model_at(message.time, models)
+                message.model = message.model or _in_use_at(message.time, models)
             out.add(message)
         spent = [
-            self._usage(str(number), time, as_text(counts.get("model")) or _model_at(time, models), counts)
+            self._usage(str(number), time, as_text(counts.get("model")) or _in_use_at(time, models), counts)
             for number, (time, counts) in enumerate(screen_requests(screen))
         ]
         if not any(usage.tokens_in or usage.tokens_out for usage in spent):
@@ -69,6 +76,7 @@ class TaskReader(DocumentReader):
             out.session.model = out.session.model or as_text(totals.get("modelId"))
             spent = [self._usage("total", out.session.started, out.session.model, totals)]
         for usage in spent:
+            usage.provider = usage.provider or _in_use_at(usage.time, providers)
             out.spend(usage)
 
     def _usage(self, key: str, time: Time, model: str, counts: Row) -> Usage:
@@ -78,7 +86,8 @@ class TaskReader(DocumentReader):
         # Until late 2025 they left it out for some providers, which shows in an input smaller than the cache.
         if self.counts_cache_as_input and sent >= read + written:
             sent -= read + written
-        return Usage(key, time, model, sent, received, read, written, as_amount(first(counts, "cost", "totalCost")))
+        cost = as_amount(first(counts, "cost", "totalCost"))
+        return Usage(key, time, model, sent, received, read, written, cost, provider=as_text(counts.get("provider")))
 
 
 def _describe(log: Log, out: Transcript, rows: list[Row]) -> None:
@@ -100,13 +109,14 @@ def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list
         if role == "user":  # each is sent in a request of its own
             time = next(pending, time)
         time = moment(row["ts"]) if row.get("ts") else guessed(time)
-        message = Message(str(position), role or "assistant", time, _pieces(row), position, counted=bool(role))
-        message.model = as_text(dig(row, "modelInfo", "modelId") or row.get("model")) if role == "assistant" else ""
-        message.ends_turn = any(
-            piece.part is Part.TOOL_CALL and piece.tool in SPEAKING_TOOLS for piece in message.pieces
-        )
-        if role or message.pieces:
-            messages.append(message)
+        with skip_if_odd(out):
+            message = Message(str(position), role or "assistant", time, _pieces(row), position, counted=bool(role))
+            message.model = as_text(dig(row, "modelInfo", "modelId") or row.get("model")) if role == "assistant" else ""
+            message.ends_turn = any(
+                piece.part is Part.TOOL_CALL and piece.tool in SPEAKING_TOOLS for piece in message.pieces
+            )
+            if role or message.pieces:
+                messages.append(message)
     return messages
 
 
@@ -124,10 +134,14 @@ def _pieces(row: Row) -> list[Piece]:
     return content_pieces(row.get("reasoning_content"), Part.REASONING) + pieces
 
 
-def _models(log: Log, messages: list[Message], out: Transcript) -> list[tuple[int, str]]:
+def _in_use(metadata: Row, field: str) -> list[tuple[int, str]]:
+    """Return each model or provider that the metadata lists, with the instant from which it was used."""
+    return [(as_count(use.get("ts")), as_text(use.get(field))) for use in as_rows(metadata.get("model_usage"))]
+
+
+def _models(metadata: Row, messages: list[Message], out: Transcript) -> list[tuple[int, str]]:
     """Each model with the instant from which it was used. Context that names one also names the folder."""
-    metadata = as_row(log.json_beside("task_metadata.json"))
-    models = [(as_count(use.get("ts")), as_text(use.get("model_id"))) for use in as_rows(metadata.get("model_usage"))]
+    models = _in_use(metadata, "model_id")
     named = []
     for message in messages:
         context = "".join(piece.text for piece in message.pieces if piece.part is Part.INJECTED)
@@ -138,6 +152,6 @@ def _models(log: Log, messages: list[Message], out: Transcript) -> list[tuple[in
     return models or named or [(0, as_text(dig(metadata, "modelInfo", "id")))]
 
 
-def _model_at(time: Time, models: list[tuple[int, str]]) -> str:
+def _in_use_at(time: Time, models: list[tuple[int, str]]) -> str:
     # A change of model is noted a moment after the request that brings it begins.
     return next((model for since, model in reversed(models) if since <= time.instant + _SETTLING_MS), models[0][1])

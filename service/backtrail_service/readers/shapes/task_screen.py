@@ -19,7 +19,8 @@ def screen_requests(rows: list[Row]) -> list[tuple[Time, Row]]:
         kind = row.get("say")
         if kind == "api_req_started" or kind in _OTHER_SPENDING:
             counts = as_row(unwrap(row.get("text")))
-            requests.append((moment(row.get("ts")), counts | {"model": dig(row, "modelInfo", "modelId")}))
+            served_by = {"model": dig(row, "modelInfo", "modelId"), "provider": dig(row, "modelInfo", "providerId")}
+            requests.append((moment(row.get("ts")), counts | served_by))
         elif kind == "api_req_finished" and requests:  # the oldest versions kept the counts apart
             requests[-1][1].update(as_row(unwrap(row.get("text"))))
         elif kind == "condense_context":
