@@ -39,11 +39,15 @@ def test_injected_context_is_kept_apart_from_what_the_user_said(home):
         {"type": "attachment", "uuid": "q", "attachment": {"type": "queued_command", "prompt": "and hurry"}},
     ]
     home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
-    assert [words for *_, words in home.said(parts="message")] == ["the cart", "Explain <b>this</b>", "and hurry"]
+    assert [words for *_, words in home.said(parts="message")] == [
+        "/review the cart",
+        "Explain <b>this</b>",
+        "and hurry",
+    ]
     assert home.search("pelican") == []
     assert len(home.search("pelican", parts="injected")) == 2
     assert [match.record.part for match in home.matches("heron")] == ["summary"]
-    assert home.sessions()["s1"].title == "the cart"
+    assert home.sessions()["s1"].title == "/review the cart"
 
 
 @pytest.mark.parametrize("names_parent", [True, False])
@@ -61,6 +65,44 @@ def test_a_fork_inherits_whichever_is_read_first(home, names_parent, fork_first)
     assert (fork.parent, fork.relation, fork.messages, fork.inherited) == ("s1", "fork", 1, 5)
     assert [record.inherited for record in home.client.read_session("s0")] == [True] * 5 + [False]
     assert len(home.search("total off", paths=f"{CLAUDE}/s0.jsonl")) == 1
+
+
+def test_forks_of_forks_with_new_row_ids_inherit(home):
+    def fork(rows, name):
+        return [
+            row
+            | {"uuid": f"{name}-{row['uuid']}", "sessionId": name}
+            | {"forkedFrom": {"sessionId": row["sessionId"], "messageUuid": row["uuid"]}}
+            for row in rows
+        ]
+
+    rows = CONVERSATION[:-1]
+    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    for second, name in enumerate(("f1", "f2", "f3"), 10):
+        rows = [*fork(rows, name), claude("user", name, f"Idea of {name}", second, session=name)]
+        home.jsonl(f"{CLAUDE}/{name}.jsonl", rows)
+    assert [match.record.session for match in home.matches("total off")] == ["s1"]
+    assert sorted(match.record.session for match in home.matches("Idea of")) == ["f1", "f2", "f3"]
+    assert home.tokens() == (10, 30, 100, 20)
+    assert home.sessions()["f3"].parent == "f2"
+
+
+def test_an_advisor_is_counted_once_and_to_its_own_model(home):
+    own = {"type": "message", "input_tokens": 5, "output_tokens": 2}
+    advisor = {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 900, "output_tokens": 70}
+    rows = [claude_reply(uuid, "Asked.", reply="m1") for uuid in ("a1", "a2")]
+    for row in rows:
+        row["message"]["usage"]["iterations"] = [own, advisor, own]
+    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    by_model = {group.key: group.tokens_in for group in home.stats(by="model").groups}
+    assert by_model == {"claude-sonnet-4-5": 10, "claude-opus-4-6": 900}
+
+
+def test_a_workflows_journal_is_no_session(home):
+    home.jsonl(f"{CLAUDE}/s1.jsonl", CONVERSATION)
+    home.jsonl(f"{CLAUDE}/s1/subagents/workflows/w1/journal.jsonl", [{"type": "result", "result": "Dry"}])
+    assert list(home.sessions()) == ["s1"]
+    assert home.skipped() == {}
 
 
 def test_a_subagent_is_a_session_and_compaction_is_paid_by_its_parent(home):

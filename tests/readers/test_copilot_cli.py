@@ -93,6 +93,28 @@ def test_the_database_stands_in_only_for_a_log_that_is_gone(home):
         assert (home.search("six"), home.tokens(), home.skipped()) == (["Just after six"], (40, 8, 60, 10), {})
 
 
+def test_an_unfinished_run_takes_its_input_from_the_database(home):
+    def store_request(second, *spent):
+        schema = """CREATE TABLE IF NOT EXISTS assistant_usage_events(
+            session_id, model, created_at, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)"""
+        home.database(".copilot/session-store.db", schema, assistant_usage_events=[("u1", "gpt-5", at(second), *spent)])
+
+    killed = ("assistant.message", {"content": "Neap", "outputTokens": 5})
+    resumed = ("assistant.message", {"content": "Spring", "outputTokens": 8})
+    rows = events("u1", killed, ("session.resume", {}), resumed, shutdown(200, 8, 150))
+    log = f"{FOLDER}/u1/events.jsonl"
+    home.jsonl(log, rows[:2])
+    assert home.tokens() == (0, 5, 0, 0)
+    store_request(1, 100, 5, 60, 0)
+    assert home.tokens() == (40, 5, 60, 0)
+    home.append(log, rows[2:4])
+    store_request(3, 200, 8, 150, 0)
+    assert home.tokens() == (90, 13, 210, 0)
+    home.append(log, rows[4:])
+    assert home.tokens() == (90, 13, 210, 0)
+    assert home.tokens(paths=home.path / log) == (90, 13, 210, 0)
+
+
 def test_the_first_format_and_an_unknown_one(home, monkeypatch):
     monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
     said = [

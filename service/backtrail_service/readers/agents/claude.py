@@ -1,37 +1,38 @@
 """Claude Code: a JSONL file for each session and sub-agent, one row for each content block."""
 
+import os
 from dataclasses import dataclass
 
-from backtrail_service.readers.base import Agent, LineReader
+from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.claude_forks import original_uuid
+from backtrail_service.readers.shapes.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
+from backtrail_service.readers.shapes.claude_queue import PromptQueueReader
+from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig, unwrap
 from backtrail_service.records import Message, Part, Piece, Time, Usage
 from backtrail_service.sources.model import Layout, Root
 
-_WRAPPERS = Wrappers(
-    "system-reminder",
-    "ide_[a-z_]+",
-    "command-(?:name|message)",
-    "local-command-[a-z]+",
-    "bash-std(?:out|err)",
-    "task-notification",
-    "user-prompt-submit-hook",
-)
 _OWN_ROW_TYPES = ("queue-operation", "file-history-snapshot", "api-request-route", "custom-title", "last-prompt")
 _TURN_ENDINGS = ("end_turn", "stop_sequence", "refusal")
-_INTERRUPTION = "[Request interrupted by user"
+# The steps of a request whose tokens its own counts leave out.
+_SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 
 
 @dataclass
-class ClaudeReader(LineReader):
+class ClaudeReader(PromptQueueReader):
     agent = "claude"
+    version = 2
 
     is_subagent: bool = False
     has_custom_title: bool = False
     is_linked: bool = False
+    folder: str = ""
+    has_replied: bool = False
+    """The model has written since the queue last changed."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -40,6 +41,7 @@ class ClaudeReader(LineReader):
         return is_turn or kind in _OWN_ROW_TYPES or (kind == "summary" and "leafUuid" in row)
 
     def begin(self, log: Log, out: Transcript) -> None:
+        self.folder = log.folder
         self.is_subagent = log.stem.startswith("agent-")
         out.session.native_id = log.stem.removeprefix("agent-")
         if self.is_subagent:
@@ -56,8 +58,11 @@ class ClaudeReader(LineReader):
             (self._reply if kind == "assistant" else self._prompt)(row, line, out)
         elif kind == "attachment":
             self._attachment(row, line, out)
+        elif kind == "queue-operation":
+            self.has_replied = False
+            self.read_queue_operation(row, line, out)
         elif kind == "system" and row.get("subtype") == "turn_duration":
-            out.add(_message(row, line, "assistant", [], counted=False, ends_turn=True))
+            out.add(self._message(row, line, "assistant", [], counted=False, ends_turn=True))
         elif kind == "custom-title":
             session.title, self.has_custom_title = as_text(row.get("customTitle")), True
         elif kind == "ai-title" and not self.has_custom_title:
@@ -76,76 +81,109 @@ class ClaudeReader(LineReader):
             model = as_text(dig(row, "attachment", "sent", "model")) or model
             if answer := as_row(dig(row, "attachment", "came")):
                 key = as_text(answer.get("requestId") or row.get("uuid"))
-                out.spend(_usage(key, moment(row.get("timestamp")), model, as_row(answer.get("usage")), None))
+                for usage in _usages(key, moment(row.get("timestamp")), model, as_row(answer.get("usage"))):
+                    out.spend(usage)
 
     def _note_origin(self, row: Row, out: Transcript) -> None:
         session = out.session
         session.cwd = session.cwd or as_text(row.get("cwd"))
         session.branch = as_text(row.get("gitBranch")) or session.branch
         # A copy that does not name its original starts where that did, or at one of its compactions.
-        if (not self.is_linked or row.get("isCompactSummary")) and (uuid := as_text(row.get("uuid"))):
+        if (not self.is_linked or row.get("isCompactSummary")) and (uuid := self._uuid(row)):
             self.is_linked = True
             out.link(uuid)
+            out.link(as_text(row.get("uuid")) or uuid)  # for a fork of this one that cannot be traced further
         if self.is_subagent:
             session.parent = session.parent or as_text(row.get("sessionId"))
         elif (
-            origin := as_text(row.get("requestSessionId") or dig(row, "forkedFrom", "sessionId"))
+            origin := as_text(dig(row, "forkedFrom", "sessionId") or row.get("requestSessionId"))
         ) and origin != row.get("sessionId"):
             session.parent, session.relation = origin, "fork"
 
     def _prompt(self, row: Row, line: int, out: Transcript) -> None:
-        part = Part.SUMMARY if row.get("isCompactSummary") else Part.INJECTED if row.get("isMeta") else Part.MESSAGE
-        pieces = content_pieces(row["message"].get("content"), part, _WRAPPERS)
-        interrupted = False
+        content = row["message"].get("content")
+        if row.get("isCompactSummary"):
+            pieces = content_pieces(content, Part.SUMMARY)
+        elif row.get("isMeta"):
+            pieces = content_pieces(content, Part.INJECTED)
+        else:
+            pieces = prompt_pieces(content, is_typed="origin" not in row or is_from_person(row))
+        if self.absorbed and not self.has_replied:  # it left the queue to become a turn of its own
+            self.withdraw_absorbed(content, out)
+        message = self._message(row, line, "user", [piece for piece in pieces if piece.text or piece.call_id])
         for piece in pieces:
-            if piece.part is Part.MESSAGE:
-                interrupted = piece.text.startswith(_INTERRUPTION)
-                piece.part = Part.INJECTED if interrupted else Part.MESSAGE
-                piece.text = _typed_text(piece.text)
-        out.add(
-            _message(row, line, "user", [piece for piece in pieces if piece.text or piece.call_id], True, interrupted)
-        )
+            if piece.part is Part.INJECTED and piece.text.startswith(INTERRUPTION):
+                message.ends_turn = True
+        out.add(message)
 
     def _reply(self, row: Row, line: int, out: Transcript) -> None:
+        self.has_replied = True
         reply = row["message"]
         pieces = content_pieces(reply.get("content"))
         # Every row of a reply repeats its stop reason, and the text comes last.
         is_last = reply.get("stop_reason") in _TURN_ENDINGS and any(piece.part is Part.MESSAGE for piece in pieces)
-        message = _message(row, line, "assistant", pieces, True, is_last)
+        message = self._message(row, line, "assistant", pieces, ends_turn=is_last)
         message.model = as_text(reply.get("model")).replace("<synthetic>", "")
         out.add(message)
         if counts := as_row(reply.get("usage")):
             key = as_text(reply.get("id") or row.get("requestId")) or message.key
-            usage = _usage(key, message.time, message.model, counts, row.get("costUSD"))
-            usage.copyable = message.copyable
-            out.spend(usage)
+            for usage in _usages(key, message.time, message.model, counts, row.get("costUSD")):
+                usage.copyable = message.copyable
+                out.spend(usage)
 
     def _attachment(self, row: Row, line: int, out: Transcript) -> None:
         attachment = as_row(row.get("attachment"))
-        if attachment.get("type") == "queued_command":  # typed while the model was answering
-            out.add(_message(row, line, "user", content_pieces(attachment.get("prompt"), wrappers=_WRAPPERS)))
+        if attachment.get("type") == "queued_command":  # it came while the model was answering
+            content = attachment.get("prompt")
+            self.note_attached_prompt(content, out)
+            pieces = prompt_pieces(content, is_typed=is_from_person(row) and is_from_person(attachment))
+            out.add(self._message(row, line, "user", pieces))
         elif text := "\n".join(as_text(block.get("content")) for block in as_rows(row.get("rendered"))):
-            out.add(_message(row, line, "system", [Piece(Part.INJECTED, text)], counted=False))
+            out.add(self._message(row, line, "system", [Piece(Part.INJECTED, text)], counted=False))
+
+    def _uuid(self, row: Row) -> str:
+        """Return the id that a row shares with its copies in forks; empty if it has none."""
+        if "forkedFrom" in row and (original := original_uuid(row, self.folder)):
+            return original
+        return as_text(row.get("uuid"))
+
+    def _message(
+        self, row: Row, line: int, role: str, pieces: list[Piece], counted: bool = True, ends_turn: bool = False
+    ) -> Message:
+        uuid = self._uuid(row)
+        time = moment(row.get("timestamp"))
+        return Message(
+            uuid or str(line), role, time, pieces, line, copyable=bool(uuid), counted=counted, ends_turn=ends_turn
+        )
 
 
-def _typed_text(text: str) -> str:
-    """A slash command's arguments and a `!` command are the user's own, though they are wrapped."""
-    for tag in ("command-args", "bash-input"):
-        if text.startswith(f"<{tag}>") and text.endswith(f"</{tag}>"):
-            return text[len(tag) + 2 : -len(tag) - 3]
-    return text
+class WorkflowJournalReader(DocumentReader):
+    """Passes over a workflow's journal, which repeats what the logs of its agents say."""
+
+    agent = "claude"
+    files = ("journal.jsonl",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return os.path.dirname(log.folder).endswith(os.path.join("subagents", "workflows"))
+
+    def read(self, log: Log) -> None:
+        log.may_be_empty = True
 
 
-def _message(
-    row: Row, line: int, role: str, pieces: list[Piece], counted: bool = True, ends_turn: bool = False
-) -> Message:
-    uuid = as_text(row.get("uuid"))
-    return Message(
-        uuid or str(line), role, moment(row.get("timestamp")), pieces, line, "", bool(uuid), counted, ends_turn
-    )
+def _usages(key: str, time: Time, model: str, counts: Row, cost: object = None) -> list[Usage]:
+    """Return a request's own usage, and that of each step which is billed apart, such as an advisor's."""
+    usages = [_usage(key, time, model, counts)]
+    if cost:
+        usages[0].cost = as_amount(cost)
+    if iterations := counts.get("iterations"):
+        for number, step in enumerate(as_rows(iterations)):
+            if step.get("type") in _SEPARATE_ITERATIONS:
+                usages.append(_usage(f"{key} {number}", time, as_text(step.get("model")) or model, step))
+    return usages
 
 
-def _usage(key: str, time: Time, model: str, counts: Row, cost: object) -> Usage:
+def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
     return Usage(
         key,
         time,
@@ -154,8 +192,8 @@ def _usage(key: str, time: Time, model: str, counts: Row, cost: object) -> Usage
         as_count(counts.get("output_tokens")),
         as_count(counts.get("cache_read_input_tokens")),
         as_count(counts.get("cache_creation_input_tokens")),
-        as_amount(cost) if cost else 0.0,
         cache_write_1h=as_count(dig(counts, "cache_creation", "ephemeral_1h_input_tokens")),
+        service_tier=service_tier(counts.get("speed")) or service_tier(counts.get("service_tier")),
     )
 
 
@@ -171,5 +209,5 @@ AGENT = Agent(
             agent="claude",
         ),
     ),
-    readers=(ClaudeReader,),
+    readers=(ClaudeReader, WorkflowJournalReader),
 )

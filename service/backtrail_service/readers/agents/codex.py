@@ -8,7 +8,9 @@ import xxhash
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader, LineReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.codex_prompts import context_apart, notices_apart, own_words
+from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -17,18 +19,8 @@ from backtrail_service.records import INJECTING_ROLES, Label, Message, Part, Pie
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Root
 
-_WRAPPERS = Wrappers(
-    "environment_context",
-    "user_instructions",
-    "INSTRUCTIONS",
-    "turn_aborted",
-    "subagent_notification",
-    "user_shell_command",
-    "skill",
-    "recommended_plugins",
-)
-_INSTRUCTIONS_HEADING = "# AGENTS.md instructions"
 _ROW_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_EDITOR_HEADINGS = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
 _CWD = re.compile(r"<cwd>(.*?)</cwd>")
 _COUNTERS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
@@ -36,9 +28,12 @@ _COUNTERS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", 
 @dataclass
 class RolloutReader(LineReader):
     agent = "codex"
+    version = 2
 
     has_header: bool = False
     model: str = ""
+    provider: str = ""
+    tier: str = ""
     history: int = 0
     """A hash of the turn so far. It keys items that have no id, alike in a fork's restamped copy."""
     own_from: int = 0
@@ -68,13 +63,13 @@ class RolloutReader(LineReader):
         elif kind == "session_meta":
             self._header(payload, out)
         elif kind == "turn_context":
-            self.model = as_text(payload.get("model")) or self.model
+            self._settings(payload)
             if turn := as_text(payload.get("turn_id")):
                 self.history = _hash(turn, 0)
         elif kind == "token_usage_record":
             self.has_usage_records = True
             key = as_text(payload.get("response_id")) or f"{out.session.native_id} {line}"
-            self._spend(key, row, _counters(payload.get("usage")), as_text(payload.get("model")), out)
+            self._spend(key, row, _counters(payload.get("usage")), payload, out)
         elif kind == "compacted":
             if not self.has_summary and (summary := as_text(payload.get("message"))):
                 self._add(
@@ -84,11 +79,18 @@ class RolloutReader(LineReader):
         else:
             self._item(row, payload, moment(row.get("timestamp")), line, out)
 
+    def _settings(self, settings: Row) -> None:
+        self.model = as_text(settings.get("model")) or self.model
+        self.provider = as_text(settings.get("model_provider_id")) or self.provider
+        if "service_tier" in settings:
+            self.tier = service_tier(settings["service_tier"])
+
     def _header(self, header: Row, out: Transcript) -> None:
         if self.has_header:  # the parent's, copied with its history
             return
         self.has_header, session = True, out.session
         session.native_id = as_text(header.get("id"))
+        self.provider = as_text(header.get("model_provider"))
         session.cwd = as_text(header.get("cwd"))
         session.branch = as_text(dig(header, "git", "branch"))
         session.started = moment(header.get("timestamp"))
@@ -134,11 +136,9 @@ class RolloutReader(LineReader):
         if role != "user":
             self.has_answered = True
             return content_pieces(content, Part.SUMMARY if self.has_summary else Part.MESSAGE)
-        pieces = content_pieces(content, wrappers=_WRAPPERS)
+        pieces = context_apart(content)
         for piece in pieces:
-            if piece.text.startswith(_INSTRUCTIONS_HEADING):
-                piece.part = Part.INJECTED
-            elif piece.part is Part.INJECTED and not out.session.cwd and (cwd := _CWD.search(piece.text)):
+            if piece.part is Part.INJECTED and not out.session.cwd and (cwd := _CWD.search(piece.text)):
                 out.session.cwd = cwd[1]
         return pieces
 
@@ -151,6 +151,8 @@ class RolloutReader(LineReader):
         else:
             self.history = _hash("".join(piece.text for piece in pieces), self.history)
             key = f"{role} {self.history}"
+        if role == "user":
+            pieces = notices_apart(item, pieces)
         model = self.model if role == "assistant" else ""
         out.add(Message(key, role, time, pieces, line, model, copyable=True, counted=counted))
 
@@ -162,17 +164,33 @@ class RolloutReader(LineReader):
             if self.totals != before and (self.has_answered or not out.session.parent):
                 grown = [max(now - then, 0) for now, then in zip(self.totals, before, strict=True)]
                 spent = _counters(info["last_token_usage"]) if info.get("last_token_usage") else grown
-                self._spend(f"{self.totals} {self.history}", row, spent, "", out)
+                self._spend(f"{self.totals} {self.history}", row, spent, info, out)
+        elif kind == "thread_settings_applied":
+            self._settings(as_row(event.get("thread_settings")))
         elif kind in ("task_complete", "turn_complete", "turn_aborted") and not self._is_copied(row):
             key = f"end {event.get('turn_id') or self.history}"
             time = moment(row.get("timestamp"))
             out.add(Message(key, "assistant", time, [], line, copyable=True, counted=False, ends_turn=True))
 
-    def _spend(self, key: str, row: Row, counters: list[int], model: str, out: Transcript) -> None:
-        if not self._is_copied(row):
-            prompt, cached, written, output = counters
-            uncached, time = max(prompt - cached - written, 0), moment(row.get("timestamp"))
-            out.spend(Usage(key, time, model or self.model, uncached, output, cached, written, copyable=True))
+    def _spend(self, key: str, row: Row, counters: list[int], request: Row, out: Transcript) -> None:
+        """Count a request. What it says of its own model and tier goes before the settings."""
+        if self._is_copied(row):
+            return
+        prompt, cached, written, output = counters
+        tier = request.get("service_tier")
+        usage = Usage(
+            key,
+            moment(row.get("timestamp")),
+            as_text(request.get("model")) or self.model,
+            tokens_in=max(prompt - cached - written, 0),
+            tokens_out=output,
+            cache_read=cached,
+            cache_write=written,
+            copyable=True,
+            provider=self.provider,
+            service_tier=service_tier(tier) if tier else self.tier,
+        )
+        out.spend(usage)
 
     def _is_copied(self, row: Row) -> bool:
         return self.own_from > 0 and as_count(row.get("ordinal")) < self.own_from
@@ -198,6 +216,7 @@ class FirstCliReader(DocumentReader):
     """The TypeScript CLI wrote a session as one document, with the same items."""
 
     agent = "codex"
+    version = 2
     files = ("rollout-*.json",)
 
     @classmethod
@@ -212,6 +231,7 @@ class FirstCliReader(DocumentReader):
 
 class ThreadTitleReader(DatabaseReader):
     agent = "codex"
+    version = 2
     files = ("state_*.sqlite",)
     is_index = True
 
@@ -222,7 +242,13 @@ class ThreadTitleReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         title = "coalesce(nullif(name, ''), title)" if await db.has("threads", "name") else "title"
         async for thread in db.paged(f"id, substr({title}, 1, 2000) AS title", "threads"):
-            log.labels.append(Label(as_text(thread["id"]), as_text(thread["title"])))
+            log.labels.append(Label(as_text(thread["id"]), _thread_title(as_text(thread["title"]))))
+
+
+def _thread_title(title: str) -> str:
+    """Return a title without the harness's words. An unnamed thread has its first message as one."""
+    words = own_words(title)
+    return "" if words.startswith(_EDITOR_HEADINGS) else words
 
 
 class ThreadNameReader(DocumentReader):

@@ -9,6 +9,7 @@ from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.own_words import as_injected, keep_own_words
 from backtrail_service.readers.shapes.packed_cells import packed_object, packed_rows
 from backtrail_service.readers.shapes.pi_records import PiRecordReader
 from backtrail_service.readers.transcript import Transcript
@@ -26,6 +27,24 @@ _PREAMBLE = re.compile(
     re.DOTALL,
 )
 _HARNESS_OPENINGS = ("Read HEARTBEAT.md", "A new session was started via /new", "Pre-compaction memory flush")
+_NOTICE_OPENINGS = (
+    "[Inter-session message]",
+    "[OpenClaw heartbeat poll]",
+    "[System Message]",
+    "[cron:",
+    "A scheduled reminder has been triggered",
+    "An async command you ran earlier has completed",
+    "OpenClaw runtime context (internal)",
+)
+# What the gateway puts anywhere in a prompt. An internal context that is not closed runs to the end.
+_NOTICES = re.compile(
+    r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)"
+    r"|^[^\n]*⟦openclaw:ctx⟧\n```json\n.*?(?:\n```|\Z)"
+    r"|^System \(untrusted\): [^\n]*"
+    r"|^\[(?:message_id: [^\]\n]*|Queued messages while agent was busy)\]$",
+    re.DOTALL | re.MULTILINE,
+)
+_SETTINGS_COMMAND = re.compile(r"/(?:new|reset|status|help|stop|compact|model|think|verbose|reasoning|usage)(?: \S+)?")
 _GATEWAY_MODELS = ("delivery-mirror", "gateway-injected")
 _ARCHIVES = "session_transcript_archives"
 _REWRITES = "transcript_rewrite_watermarks"
@@ -52,7 +71,10 @@ class TranscriptReader(PiRecordReader):
     def prompt_pieces(self, prompt: Row) -> list[Piece]:
         if prompt.get("runtimeContext") or dig(prompt, "provenance", "kind") == "internal_system":
             return content_pieces(prompt.get("content"), Part.INJECTED)
-        return join_text([share for piece in super().prompt_pieces(prompt) for share in _apart_from_gateway(piece)])
+        pieces = join_text([share for piece in super().prompt_pieces(prompt) for share in _apart_from_gateway(piece)])
+        if dig(prompt, "provenance", "kind") == "inter_session":
+            return as_injected(pieces)
+        return keep_own_words(pieces, _own_words)
 
     def read_message(self, row: Row, said: Row, line: int, out: Transcript) -> None:
         if said.get("role") == "assistant":
@@ -77,10 +99,18 @@ def _apart_from_gateway(piece: Piece) -> list[Piece]:
     return [Piece(Part.MESSAGE, piece.text[start:]), Piece(Part.INJECTED, piece.text[:start].rstrip())]
 
 
+def _own_words(text: str) -> str:
+    if text.startswith(_NOTICE_OPENINGS) or _SETTINGS_COMMAND.fullmatch(text):
+        return ""
+    words, notices = _NOTICES.subn("", text)
+    return _apart_from_gateway(Piece(Part.MESSAGE, words.strip()))[0].text if notices else text
+
+
 class AgentDatabaseReader(DatabaseReader):
     """The database also holds the agent's credentials, so only the tables of sessions are queried."""
 
     agent = "openclaw"
+    version = 2
 
     @classmethod
     async def claims(cls, db: Database) -> bool:

@@ -21,7 +21,7 @@ class OpencodeReader(DatabaseReader):
     """2.x copies sessions to `session_v2` and messages to `session_message`, and freezes the old tables."""
 
     agent = "opencode"
-    version = 2
+    version = 3
     program: ClassVar[str] = "opencode"
 
     @classmethod
@@ -113,6 +113,7 @@ class OpencodeTreeReader(DocumentReader):
     """Reads a session's file, and with it a file for each of its messages and parts."""
 
     agent = "opencode"
+    version = 2
     files = ("*.json",)
 
     @classmethod

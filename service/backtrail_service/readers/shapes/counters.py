@@ -5,6 +5,13 @@ from dataclasses import dataclass
 from backtrail_service.readers.values import as_count, as_row
 from backtrail_service.records import Time, Usage
 
+_STANDARD_TIERS = ("standard", "default", "auto")
+
+
+def service_tier(name: object) -> str:
+    """Return a logged tier as `Usage` takes it, where the standard one is empty."""
+    return name if isinstance(name, str) and name not in _STANDARD_TIERS else ""
+
 
 @dataclass(frozen=True)
 class Counters:

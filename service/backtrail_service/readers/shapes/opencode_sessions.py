@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from backtrail_service.readers.shapes.blocks import join_text
+from backtrail_service.readers.shapes.blocks import Wrappers, join_text
 from backtrail_service.readers.shapes.digests import Occurrences
+from backtrail_service.readers.shapes.own_words import keep_own_words, outside
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_text, dig, first
 from backtrail_service.records import Message, Part, Piece, Time, Usage
 
+_NOTICE_TAGS = Wrappers("system-reminder")
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
 _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
 
@@ -48,6 +50,8 @@ class Conversation:
         stamp = f"{role} {time.instant}"
         if self._last is None and pieces:
             out.link(f"{stamp} {pieces[0].text}")
+        if role == "user":
+            pieces = _notices_apart(pieces, parts)
         key = self._occurrences.key(stamp)
         out.session.cwd = out.session.cwd or as_text(dig(data, "path", "cwd"))
         model = as_text(data.get("modelID") or first(as_row(data.get("model")), "modelID", "id"))
@@ -63,6 +67,7 @@ class Conversation:
             usage = _usage(
                 f"{key} {number}", time, model or out.session.model, as_row(step.get("tokens")), step.get("cost")
             )
+            usage.provider = as_text(data.get("providerID") or dig(data, "model", "providerID"))
             self._has_usage |= bool(usage.tokens_in or usage.tokens_out or usage.cost)
             out.spend(usage)
 
@@ -77,6 +82,16 @@ class Conversation:
             tokens: Row = {name: session.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
             tokens["cache"] = {way: session.get(f"tokens_cache_{way}") for way in ("read", "write")}
             self._out.spend(_usage(session["id"], facts.started, facts.model, tokens, session.get("cost")))
+
+
+def _notices_apart(pieces: list[Piece], parts: list[object]) -> list[Piece]:
+    """Narrow a prompt to the user's words. An `ignored` part is a note for the screen, as from a plugin."""
+    rows = [as_row(part) for part in parts]
+    if not any(part.get("ignored") for part in rows):
+        return keep_own_words(pieces, lambda text: outside(_NOTICE_TAGS, text))
+    sent = [piece for part in rows if not part.get("ignored") for piece in _pieces(part, Part.MESSAGE)]
+    said = "\n".join(piece.text for piece in sent if piece.part is Part.MESSAGE)
+    return keep_own_words(pieces, lambda _: outside(_NOTICE_TAGS, said))
 
 
 def _pieces(part: Row, text_part: Part) -> Iterable[Piece]:

@@ -8,6 +8,7 @@ from typing import ClassVar
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.own_words import as_injected
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
@@ -15,16 +16,19 @@ from backtrail_service.readers.values import Row, as_amount, as_count, as_name, 
 from backtrail_service.records import INJECTING_ROLES, Message, Part, Piece, Usage
 
 _WRAPPERS = Wrappers("skill", "file", "system-reminder")
+_SKILL_CALL = re.compile(r'<skill name="([^"\n]+)"')
 _FILE_NAME = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d-]+Z_)?(.*?)(?:-topic-.*)?(?:\.jsonl.*)?", re.DOTALL)
 _CALLING_STOPS = (None, "toolUse", "tool_use")
 
 
 @dataclass
 class PiRecordReader(LineReader):
+    version = 2
     newest_format: ClassVar[int] = 3
 
     format_version: int = 0
     model: str = ""
+    provider: str = ""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -46,11 +50,12 @@ class PiRecordReader(LineReader):
         elif kind in ("compaction", "branch_summary"):
             summary = _message(row, line, "assistant", [Piece(Part.SUMMARY, as_text(row.get("summary")))], False)
             out.add(summary)
-            out.spend(_usage(summary, self.model, as_row(row.get("usage"))))
+            out.spend(_usage(summary, self.model, self.provider, as_row(row.get("usage"))))
         elif kind == "custom_message":
             out.add(_message(row, line, "system", content_pieces(row.get("content"), Part.INJECTED), False))
         elif kind == "model_change":
             self.model = out.session.model = as_text(row.get("modelId"))
+            self.provider = as_text(row.get("provider"))
         elif kind == "session_info":
             out.session.title = as_text(row.get("name"))
 
@@ -63,11 +68,12 @@ class PiRecordReader(LineReader):
         if role == "assistant":
             reply = _message(row, line, role, content_pieces(content))
             self.model = reply.model = as_text(said.get("model")) or self.model
+            self.provider = as_text(said.get("provider")) or self.provider
             reply.ends_turn = said.get("stopReason") not in _CALLING_STOPS
             out.add(reply)
-            out.spend(_usage(reply, self.model, as_row(said.get("usage") or row.get("usage"))))
+            out.spend(_usage(reply, self.model, self.provider, as_row(said.get("usage") or row.get("usage"))))
         elif role == "user":
-            out.add(_message(row, line, role, self.prompt_pieces(said)))
+            out.add(_message(row, line, role, _with_skill_command(self.prompt_pieces(said))))
         elif role in ("toolResult", "tool"):
             out.add(_message(row, line, "tool", [tool_result(content, said.get("toolCallId"), said.get("toolName"))]))
         elif role == "bashExecution":  # a command that the user ran
@@ -95,6 +101,16 @@ class PiRecordReader(LineReader):
                 session.parent, session.relation = origin, "fork"
 
 
+def _with_skill_command(pieces: list[Piece]) -> list[Piece]:
+    """Put back the `/skill:name` that the user typed, which pi replaces with the skill's text."""
+    for piece in pieces:
+        if piece.part is Part.INJECTED and (skill := _SKILL_CALL.match(piece.text)):
+            arguments = [each.text for each in pieces if each.part is Part.MESSAGE]
+            command = " ".join([f"/skill:{skill[1]}", *arguments])
+            return [Piece(Part.MESSAGE, command), *as_injected(pieces)]
+    return pieces
+
+
 def _id_in_path(path: str) -> str:
     """The path may be another system's, and is never opened."""
     found = _FILE_NAME.fullmatch(re.split(r"[/\\]", path)[-1])
@@ -108,7 +124,7 @@ def _message(row: Row, line: int, role: str, pieces: list[Piece], counted: bool 
     return Message(key, role, time, pieces, line, copyable=True, counted=counted)
 
 
-def _usage(message: Message, model: str, counts: Row) -> Usage:
+def _usage(message: Message, model: str, provider: str, counts: Row) -> Usage:
     cost = counts.get("cost")
     return Usage(
         message.key,
@@ -121,4 +137,5 @@ def _usage(message: Message, model: str, counts: Row) -> Usage:
         as_amount(dig(cost, "total") or cost),
         copyable=True,
         cache_write_1h=as_count(counts.get("cacheWrite1h")),
+        provider=provider,
     )

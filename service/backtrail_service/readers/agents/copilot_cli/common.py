@@ -5,9 +5,17 @@ import os
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.own_words import outside
 from backtrail_service.records import SessionFacts, Time, Usage
 
+# These decide where a prompt is cut into records, which pointers quote. Add a new tag to `_NOTICE_TAGS` instead.
 WRAPPERS = Wrappers("current_datetime", "reminder", "system_notification", "skill-context")
+_NOTICE_TAGS = Wrappers("system[_-]reminder", "tagged_files")
+
+
+def own_words(text: str) -> str:
+    """Return what the user typed of a prompt."""
+    return outside(_NOTICE_TAGS, outside(WRAPPERS, text))
 
 
 def identify(session: SessionFacts, session_id: str) -> None:

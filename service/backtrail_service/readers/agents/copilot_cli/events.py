@@ -8,14 +8,17 @@ import yaml
 from backtrail_service.readers.agents.copilot_cli.common import (
     WRAPPERS,
     identify,
+    own_words,
     request_key,
     turn_key,
     usage_of,
 )
+from backtrail_service.readers.agents.copilot_cli.unfinished_runs import requests_beside
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.own_words import as_injected, keep_own_words
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
@@ -24,6 +27,8 @@ from backtrail_service.records import Message, Part, Piece, Usage
 
 _NEWEST_FORMAT = 1
 _INJECTING_SOURCES = ("skill", "agent", "system")
+# These count as turns, on which the keys of later messages depend.
+_PROMPTING_SOURCES = ("autopilot", "instruction-discovery", "jit-instruction", "snippy-blocking", "thinking-exhausted")
 _COUNTERS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _OUTPUT = _COUNTERS.index("outputTokens")
 _REMEMBERED_CALLS = 256
@@ -32,6 +37,7 @@ _REMEMBERED_CALLS = 256
 @dataclass
 class EventReader(LineReader):
     agent = "copilot"
+    version = 2
 
     format_version: int = 0
     model: str = ""
@@ -45,6 +51,15 @@ class EventReader(LineReader):
     """Output tokens already counted from the replies of this run."""
     totals: dict[str, list[int]] = field(default_factory=dict)
     """By model, as of the last shutdown."""
+    run_start: int = 0
+    """The instant of the last resume or shutdown."""
+    is_running: bool = False
+    """Something was said since then."""
+    killed_runs: list[list[int]] = field(default_factory=list)
+    """The start and end of each run that never shut down."""
+    run_stored: dict[str, list[int]] = field(default_factory=dict)
+    """By model, the tokens of this run that were already counted from the database."""
+    replies_omit_output: bool = False
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -61,6 +76,8 @@ class EventReader(LineReader):
         message = Message(key, "assistant", time, [], line, copyable=True)
         if subagent := as_text(row.get("agentId") or data.get("parentToolCallId")):
             message.meta = {"subagent": subagent}
+        if kind in ("user.message", "assistant.message"):
+            self.is_running = True
         if kind == "user.message":
             self._prompt(data, message, out)
         elif kind == "assistant.message":
@@ -87,6 +104,32 @@ class EventReader(LineReader):
             session.title = as_text(first(workspace, "name", "summary")) or session.title
             session.cwd = session.cwd or as_text(workspace.get("cwd"))
             session.branch = session.branch or as_text(workspace.get("branch"))
+        if not self.requests and (self.is_running or self.killed_runs):
+            self._spend_unfinished_runs(log, out)
+
+    def _spend_unfinished_runs(self, log: Log, out: Transcript) -> None:
+        """Count from the database what no shutdown has summed up."""
+        open_run: dict[str, list[int]] = {}
+        for request in requests_beside(log, out.session.native_id):
+            instant = request.time.instant
+            is_in_open_run = self.is_running and instant >= self.run_start
+            is_in_killed_run = any(start <= instant < end for start, end in self.killed_runs)
+            if request.is_compaction or not (is_in_open_run or is_in_killed_run):  # the log has these
+                continue
+            counters = list(request.counters)
+            if not self.replies_omit_output:
+                counters[_OUTPUT] = 0
+            out.spend(usage_of(request.key, request.time, request.model, counters))
+            if is_in_open_run:
+                so_far = open_run.get(request.model, [0] * len(_COUNTERS))
+                open_run[request.model] = [sum(pair) for pair in zip(so_far, counters, strict=True)]
+        self.run_stored |= open_run
+
+    def _begin_run(self, instant: int) -> None:
+        self.run_start = instant
+        self.is_running = False
+        self.run_output = 0
+        self.run_stored = {}
 
     def _prompt(self, data: Row, message: Message, out: Transcript) -> None:
         message.role, text = "user", as_text(data.get("content"))
@@ -98,7 +141,12 @@ class EventReader(LineReader):
             out.link(f"{message.key} {text}")
         self.turns += 1
         self.last_thought = ""
-        message.key, message.pieces = turn_key(self.turns, "user", text), content_pieces(text, wrappers=WRAPPERS)
+        message.key = turn_key(self.turns, "user", text)
+        pieces = content_pieces(text, wrappers=WRAPPERS)
+        if as_text(data.get("source")).startswith(_PROMPTING_SOURCES):
+            message.pieces = as_injected(pieces)
+        else:
+            message.pieces = keep_own_words(pieces, own_words)
 
     def _reply(self, data: Row, message: Message, out: Transcript) -> None:
         model, text = as_text(data.get("model")) or self.model, as_text(data.get("content"))
@@ -107,6 +155,7 @@ class EventReader(LineReader):
         if not self.requests:
             output = as_count(data.get("outputTokens"))
             self.run_output += output
+            self.replies_omit_output = "outputTokens" not in data and not self.run_output
             out.spend(Usage(message.key, message.time, model, tokens_out=output, copyable=True))
         if not message.meta:
             self.model = message.model = model
@@ -149,7 +198,9 @@ class EventReader(LineReader):
             session.branch = as_text(context.get("branch")) or session.branch
             self.model = as_text(data.get("selectedModel")) or self.model
             if kind == "session.resume":  # a run that crashed is in no total
-                self.run_output = 0
+                if self.is_running:
+                    self.killed_runs.append([self.run_start, message.time.instant])
+                self._begin_run(message.time.instant)
         elif kind == "session.model_change":
             self.model = as_text(data.get("newModel")) or self.model
         elif kind == "session.title_changed":
@@ -180,8 +231,10 @@ class EventReader(LineReader):
             counted = min(grown[_OUTPUT], self.run_output)
             grown[_OUTPUT] -= counted
             self.run_output -= counted
-            out.spend(usage_of(f"{event.key} {model}", event.time, model, grown))
-        self.run_output = 0
+            stored = self.run_stored.get(model, [0] * len(_COUNTERS))
+            rest = [max(total - known, 0) for total, known in zip(grown, stored, strict=True)]
+            out.spend(usage_of(f"{event.key} {model}", event.time, model, rest))
+        self._begin_run(event.time.instant)
 
 
 def _counters(usage: object) -> list[int]:

@@ -1,9 +1,10 @@
 """The document that the first releases wrote for each session."""
 
-from backtrail_service.readers.agents.copilot_cli.common import WRAPPERS, identify, logged_sessions, turn_key
+from backtrail_service.readers.agents.copilot_cli.common import WRAPPERS, identify, logged_sessions, own_words, turn_key
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.completions import completion_pieces
+from backtrail_service.readers.shapes.own_words import keep_own_words
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.values import as_row, as_rows, as_text
 from backtrail_service.records import Message, Part
@@ -13,6 +14,7 @@ class HistoryReader(DocumentReader):
     """It holds what was sent to the model. Resuming such a session converts it to events."""
 
     agent = "copilot"
+    version = 2
     files = ("*.json",)
 
     @classmethod
@@ -35,4 +37,6 @@ class HistoryReader(DocumentReader):
             is_answer = role == "assistant" and not said.get("tool_calls")
             text = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
             key = turn_key(turns, role, text) if role == "user" or is_answer else str(position)
+            if role == "user":
+                pieces = keep_own_words(pieces, own_words)
             out.add(Message(key, role, time, pieces, position, copyable=True, ends_turn=is_answer))
