@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from backtrail_service.readers.base import Reader
+from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, Reader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.store import packing
-from backtrail_service.store.batch import Batch, FileUpdate, SessionUpdate
+from backtrail_service.store.batch import Batch, FileUpdate, PackedRecord, PackedUsage, SessionUpdate
 from backtrail_service.store.blocks import BlockPacker
 
 BATCH_TEXT = 8 << 20
@@ -51,14 +51,41 @@ class Batcher:
         if facts.relation == "fork" and facts.parent:
             links.append(row.parent_identity)
         salt = packing.identity_of(facts.native_id) if reader.global_ids else 1
+        try:
+            records, usage = self._rows(out, salt)
+        except READER_FAULTS:
+            _drop_malformed(out, salt)
+            records, usage = self._rows(out, salt)
+        has_ids = issubclass(reader, DatabaseReader) or any(message.copyable for message in out.messages.values())
         update = SessionUpdate(
             row._replace(fingerprint=fingerprint, invalid=out.invalid),
-            packing.record_rows(out.messages.values(), salt, self._blocks),
-            packing.usage_rows(out.usages.values(), salt),
+            records,
+            usage,
             links if scope == reader.agent else [],
             out.restarts,
             out.is_complete,
             is_excluded,
+            has_stable_keys=has_ids,
         )
         out.messages, out.usages, out.links, out.restarts = {}, {}, set(), False
         return update
+
+    def _rows(self, out: Transcript, salt: int) -> tuple[list[PackedRecord], list[PackedUsage]]:
+        usage = packing.usage_rows(out.usages.values(), salt)
+        return packing.record_rows(out.messages.values(), salt, self._blocks), usage
+
+
+def _drop_malformed(out: Transcript, salt: int) -> None:
+    """Count as bad lines the messages and requests in which a reader passed on a value of the wrong type."""
+    for key, message in list(out.messages.items()):
+        try:
+            packing.record_rows([message], salt, BlockPacker())
+        except READER_FAULTS:
+            del out.messages[key]
+            out.invalid += 1
+    for key, usage in list(out.usages.items()):
+        try:
+            packing.usage_rows([usage], salt)
+        except READER_FAULTS:
+            del out.usages[key]
+            out.invalid += 1

@@ -1,22 +1,51 @@
-"""Where to go on in a JSONL file that has grown."""
+"""Where to go on in a JSONL file that has grown, and how to know that it has only grown."""
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import xxhash
 
 from backtrail_service.records import SessionFacts, Time
 from backtrail_service.sources.listing import Stamp
 
-_WITNESS_BYTES = 4096
+_EDGE_BYTES = 4096
+_CHUNK_BYTES = 1 << 16
+_ALWAYS_CHECKED_BYTES = 1 << 20
 
 
-@dataclass
+class PrefixHash(NamedTuple):
+    """A hash of a file's first bytes that can be extended without reading them all again."""
+
+    chunks: int = 0
+    chain: int = 0
+    """The hash of those whole chunks, each seeded with the one before."""
+    tail: int = 0
+    """The hash of what follows them."""
+
+    def extended_to(self, file: BinaryIO, offset: int) -> "PrefixHash":
+        position = file.tell()
+        file.seek(self.chunks * _CHUNK_BYTES)
+        chunks, tail_bytes = divmod(offset, _CHUNK_BYTES)
+        chain = self.chain
+        for _ in range(self.chunks, chunks):
+            chain = xxhash.xxh3_64_intdigest(file.read(_CHUNK_BYTES), chain)
+        tail = xxhash.xxh3_64_intdigest(file.read(tail_bytes))
+        file.seek(position)
+        return PrefixHash(chunks, chain, tail)
+
+
+@dataclass(kw_only=True)
 class Checkpoint:
+    """Stored as JSON, so a field that is added needs a default."""
+
     stamp: Stamp
     offset: int
     witness: str
+    """The `edge_hash` at the offset."""
+    prefix_hash: PrefixHash | None = None
+    run: str = ""
+    """The run of the daemon that made it."""
     line: int
     lacks_line_end: bool
     reader: str
@@ -36,18 +65,34 @@ class Checkpoint:
     @classmethod
     def load(cls, text: str) -> Self:
         saved = json.loads(text)
-        session = SessionFacts(**saved["session"] | {"started": Time(*saved["session"]["started"])})
-        return cls(**saved | {"stamp": tuple(saved["stamp"]), "session": session})
+        saved["stamp"] = tuple(saved["stamp"])
+        saved["session"]["started"] = Time(*saved["session"]["started"])
+        saved["session"] = SessionFacts(**saved["session"])
+        if saved.get("prefix_hash"):
+            saved["prefix_hash"] = PrefixHash(*saved["prefix_hash"])
+        return cls(**saved)
 
-    def holds_for(self, file: BinaryIO, stamp: Stamp) -> bool:
-        """Whether the file is as it was, or has only grown."""
-        has_grown = stamp[0] == self.stamp[0] and stamp[1] > self.stamp[1]
-        return (has_grown or stamp == self.stamp) and witness(file, self.offset) == self.witness
+    def holds_for(self, file: BinaryIO, stamp: Stamp, run: str) -> bool:
+        """Whether the file is as it was, or has only grown.
+
+        While the daemon runs, an edit in place comes as a change of its own, so in a large file the edges are proof
+        enough. After a restart an edit can hide behind an append, and all that was read before is checked.
+        """
+        inode, size, *_ = stamp
+        old_inode, old_size, *_ = self.stamp
+        has_grown = inode == old_inode and size > old_size
+        if not (has_grown or stamp == self.stamp) or edge_hash(file, self.offset) != self.witness:
+            return False
+        if run == self.run and self.offset > _ALWAYS_CHECKED_BYTES:
+            return True
+        return self.prefix_hash == PrefixHash().extended_to(file, self.offset)
 
 
-def witness(file: BinaryIO, offset: int) -> str:
-    """A hash of the file's head and of what precedes the offset."""
-    position, size, digest = file.tell(), min(offset, _WITNESS_BYTES), xxhash.xxh3_64()
+def edge_hash(file: BinaryIO, offset: int) -> str:
+    """Hash the file's head and what precedes the offset."""
+    position = file.tell()
+    size = min(offset, _EDGE_BYTES)
+    digest = xxhash.xxh3_64()
     for start in (0, offset - size):
         file.seek(start)
         digest.update(file.read(size))

@@ -4,29 +4,33 @@ import asyncio
 import os
 import sqlite3
 import time
+import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from backtrail_service.ingest.batching import Batcher
-from backtrail_service.ingest.checkpoint import Checkpoint, witness
-from backtrail_service.readers.base import DatabaseReader, DocumentReader, LineReader, Reader
+from backtrail_service.ingest.checkpoint import Checkpoint, PrefixHash, edge_hash
+from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, DocumentReader, LineReader, Reader
 from backtrail_service.readers.choice import GENERIC, candidates, choose_reader, format_of
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.generic.jsonl import JsonlReader
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.transcript import Transcript
+from backtrail_service.records import Time
 from backtrail_service.sources.exclusions import Exclusions
+from backtrail_service.sources.formats import format_by_suffix
 from backtrail_service.sources.listing import stamp_of
 from backtrail_service.sources.model import Source
 from backtrail_service.store import packing
-from backtrail_service.store.batch import Batch, FileUpdate
+from backtrail_service.store.batch import Batch, FileUpdate, Upkeep
 from backtrail_service.store.catalogue import ResumePoint
 
 # Raise it when code that all readers share improves, and files still on disk are read again.
 _SHARED_VERSION = 1
 _CLOCK_TICK_NS = 10_000_000
-_ODD_SHAPES = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+_CHANGE_COUNTER = slice(24, 28)  # in the header of a SQLite database
 
 
 class Job(NamedTuple):
@@ -35,6 +39,8 @@ class Job(NamedTuple):
     size: int
     """About how many bytes there are to read."""
     resume: ResumePoint = ResumePoint()
+    run: str = uuid.uuid4().hex
+    """Names this run of the daemon, also to a worker, which is sent the job."""
 
 
 def reader_versions(source: Source) -> str:
@@ -64,6 +70,8 @@ class _FileReading:
         self._reader: type[Reader] = Reader
         self._stamp = (0, 0, 0, 0)
         self._checkpoint = job.resume.checkpoint
+        self._prefix_hash = PrefixHash()
+        self._revision = 0
         self._has_yielded = False
         self._reported_bytes = 0
 
@@ -81,7 +89,7 @@ class _FileReading:
             failure = "is nested too deeply"
         except MemoryError:
             failure = "needs more memory than the daemon may take"
-        except _ODD_SHAPES as error:
+        except READER_FAULTS as error:
             failure = f"has a shape that its reader does not expect ({type(error).__name__})"
         if failure and not self._stamp[0] and not os.path.lexists(log.path):
             return  # gone since it was listed; the next listing will miss it
@@ -92,7 +100,6 @@ class _FileReading:
             update.invalid += not may_pass and not self._job.is_index
         else:
             update.slots = [packing.storable(slot) for slot in log.slots]
-            update.archives = issubclass(self._reader, DatabaseReader)
             update.labels = list(map(packing.label_row, log.labels)) if self._job.is_index else None
             self._report_if_barren()
         update.problem = packing.storable("; ".join(log.notes))
@@ -105,6 +112,7 @@ class _FileReading:
             time.sleep(min(tick_left, _CLOCK_TICK_NS) / 1e9)
         if format_of(log) == "sqlite":
             log.depend_on(f"{os.path.realpath(log.path)}-wal")
+            self._revision = int.from_bytes(log.head(_CHANGE_COUNTER.stop)[_CHANGE_COUNTER])
         saved = Checkpoint.load(self._checkpoint) if self._checkpoint else None
         known = [reader for reader in candidates(log.source) if saved and _name(reader) == saved.reader]
         if saved and known and issubclass(known[0], LineReader) and self._read_lines(known[0], saved):
@@ -135,7 +143,7 @@ class _FileReading:
         """False if the checkpoint turns out not to hold."""
         log, batcher = self._log, self._batcher
         with open(log.path, "rb", buffering=1 << 18) as file:
-            if saved and not saved.holds_for(file, self._stamp):
+            if saved and not saved.holds_for(file, self._stamp, self._job.run):
                 return False
             lines = Lines(file, log.path, saved.offset, saved.line) if saved else Lines(file, log.path)
             if saved and saved.lacks_line_end and not lines.finish_line():
@@ -144,7 +152,7 @@ class _FileReading:
             if saved:
                 self._restore(saved, reader, lines, out)
             else:
-                reader.begin(log, out)
+                self._call_hook(reader.begin, out)
             start, self._checkpoint = lines.position, ""
             try:
                 for row in () if lines.lacks_line_end else lines:
@@ -153,7 +161,7 @@ class _FileReading:
                             out.invalid += 1
                         else:
                             reader.read(row, lines.line, out)
-                    except _ODD_SHAPES:
+                    except READER_FAULTS:
                         out.invalid += 1
                     if batcher.is_full:
                         self._report_odd_times([out])
@@ -165,14 +173,26 @@ class _FileReading:
                 raise
             self._report_odd_times([out])
             lasting_notes = list(log.notes)
-            reader.catch_up(log, out)
+            self._call_hook(reader.catch_up, out)
             self._save(file, reader, lines, out, lasting_notes)
             log.report_on(lines)
         out.is_complete = True
         return True
 
+    def _call_hook(self, hook: Callable[[Log, Transcript], None], out: Transcript) -> None:
+        """Call a reader's `begin` or `catch_up`. If it fails, the rows of the file are still worth having."""
+        try:
+            hook(self._log, out)
+        except OSError:
+            raise  # may pass, and then the file is tried again
+        except UnreadableError as error:
+            self._log.report(f"has a file beside it that {error}")
+        except READER_FAULTS as error:
+            self._log.report(f"is read only in part: its reader failed in {hook.__name__} ({type(error).__name__})")
+
     def _restore(self, saved: Checkpoint, reader: LineReader, lines: Lines, out: Transcript) -> None:
         vars(reader).update(saved.state)
+        self._prefix_hash = saved.prefix_hash or PrefixHash()
         out.session, out.opening, out.echo_calls = saved.session, saved.opening, saved.echo_calls
         out.invalid, out.restarts = saved.invalid, False
         lines.oversized, self._has_yielded, self._log.notes = saved.oversized, saved.has_yielded, saved.notes
@@ -182,12 +202,33 @@ class _FileReading:
     def _save(
         self, file: BinaryIO, reader: LineReader, lines: Lines, out: Transcript, notes: list[str] | None = None
     ) -> None:
-        offset, log = lines.resume_offset, self._log
-        self._checkpoint = "" if offset is None else Checkpoint(
-            self._stamp, offset, witness(file, offset), lines.line, lines.lacks_line_end,
-            _name(type(reader)), vars(reader), out.session, out.opening, out.echo_calls, out.invalid, lines.oversized,
-            self._has_yielded or bool(out.messages), log.notes if notes is None else notes, list(log.side_files),
-        ).dump()  # fmt: skip
+        self._checkpoint = ""
+        offset = lines.resume_offset
+        if offset is None:
+            return
+        self._prefix_hash = self._prefix_hash.extended_to(file, offset)
+        checkpoint = Checkpoint(
+            stamp=self._stamp,
+            offset=offset,
+            witness=edge_hash(file, offset),
+            prefix_hash=self._prefix_hash,
+            run=self._job.run,
+            line=lines.line,
+            lacks_line_end=lines.lacks_line_end,
+            reader=_name(type(reader)),
+            state=vars(reader),
+            session=out.session,
+            opening=out.opening,
+            echo_calls=out.echo_calls,
+            invalid=out.invalid,
+            oversized=lines.oversized,
+            has_yielded=self._has_yielded or bool(out.messages),
+            notes=self._log.notes if notes is None else notes,
+            side_files=list(self._log.side_files),
+        )
+        # A reader whose state is no JSON reads the file from its start each time.
+        with suppress(TypeError, ValueError):
+            self._checkpoint = checkpoint.dump()
 
     def _flush_when_full(self, size: int) -> None:
         self._batcher.grow(size)
@@ -208,18 +249,30 @@ class _FileReading:
         for out in transcripts:
             try:
                 update.sessions.append(self._batcher.pack(out, log, self._reader))
-            except _ODD_SHAPES as error:  # a reader passed on a value of the wrong type
+            except READER_FAULTS as error:  # a reader passed on a value of the wrong type
                 log.report(f"has a session of a shape that its reader does not expect ({type(error).__name__})")
         update.is_generic = self._reader in GENERIC.values()
+        update.upkeep = self._upkeep()
+        update.revision = self._revision
         self._batcher.add(update)
         self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
         self._reported_bytes = max(done_bytes, self._reported_bytes)
         return update
 
+    def _upkeep(self) -> Upkeep:
+        if issubclass(self._reader, DatabaseReader):
+            return Upkeep.DATABASE
+        if not issubclass(self._reader, DocumentReader):
+            return Upkeep.APPENDED
+        if format_by_suffix(self._log.path) == "jsonl":
+            return Upkeep.JOURNAL
+        return Upkeep.EDITED if self._reader.user_can_delete else Upkeep.SAVED
+
     def _report_odd_times(self, transcripts: list[Transcript]) -> None:
         """Agents keep to one spelling, but people do not."""
         times = (message.time for out in transcripts for message in out.messages.values())
-        if not self._reader.global_ids and any(time.written and not time.instant for time in times):
+        dated = (time for time in times if isinstance(time, Time))  # a plugin may pass anything
+        if not self._reader.global_ids and any(time.written and not time.instant for time in dated):
             self._log.report("has times that are ambiguous or unknown, which filters miss; write 2026-03-01T09:00Z")
 
     def _report_if_barren(self) -> None:

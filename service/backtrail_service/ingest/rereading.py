@@ -7,9 +7,7 @@ from typing import NamedTuple
 from backtrail_service.ingest.reading import Job, read_files
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.model import Source
-from backtrail_service.store.batch import CONTENT_COLUMNS, POSITION_COLUMNS, Batch, SessionRow
-
-_DIGEST = (*POSITION_COLUMNS, *CONTENT_COLUMNS).index("digest")
+from backtrail_service.store.batch import Batch, RecordRow, SessionRow
 
 
 class Reread(NamedTuple):
@@ -25,9 +23,9 @@ def reread(emit: Callable[[Reread], None], source: Source, path: str, exclusions
     def take(batch: Batch) -> None:
         for update in (update for file in batch.files for update in file.sessions if not update.is_excluded):
             rows[update.row.slot], digests = update.row, messages[update.row.slot]
-            for record in update.records:
-                key, piece = record[:2]
-                digests[key] = [*digests.get(key, ())[:piece], record[_DIGEST]]
+            for record in map(RecordRow._make, update.records):
+                earlier_pieces = digests.get(record.key, [])[: record.piece]
+                digests[record.key] = [*earlier_pieces, record.digest]
 
     read_files(take, [Job(path, False, 0)], source, exclusions)
     for slot, row in rows.items():

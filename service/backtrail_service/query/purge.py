@@ -1,27 +1,68 @@
 """Choosing sessions to erase."""
 
+import json
+import os
+from dataclasses import replace
+
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
-from backtrail_service.query.narrowing import find_session
+from backtrail_service.query.narrowing import find_session, narrow_to_sessions
 from backtrail_service.query.scope import View
 from backtrail_service.query.transcripts import list_sessions
 from backtrail_service.records import Session
+from backtrail_service.sources.model import Source
+from backtrail_service.store.catalogue import StoredSource
+
+_TIMELESS_KINDS = ("memory", "note")
+
+
+async def with_every_stored_source(view: View) -> View:
+    """Widen a view to the sources that are stored but no longer configured, found or named.
+
+    A scope that names paths keeps to them.
+    """
+    scope = view.scope
+    if scope.paths:
+        return view
+    sources = dict(view.sources)
+    for stored in view.store.sources.values():
+        source = _as_source(stored)
+        is_wanted = (
+            (not scope.sources or source.name in scope.sources)
+            and (not scope.kinds or source.kind in scope.kinds)
+            and (not scope.formats or source.format in scope.formats)
+        )
+        if is_wanted:
+            sources.setdefault(stored.id, source)
+    selection = replace(view.selection, sources=tuple(sources), sessions=None)
+    if scope.narrows:
+        selection = await view.store.read(narrow_to_sessions, selection, scope)
+    return replace(view, sources=sources, selection=selection)
 
 
 async def purge(view: View, before: int | None, archived: bool, dry_run: bool) -> list[Session]:
+    """Erase the sessions of a view that are older than `before` and, if asked, archived. Returns them."""
+    scope = view.scope
     if view.selection.filters_records:
         raise InvalidArgumentError("sessions are purged whole: filters on time, role and part do not apply")
-    if not (view.scope.sessions or archived or before is not None):
+    if not (scope.sessions or archived or before is not None):
         raise InvalidArgumentError("say what to purge: sessions by id, those before a time, or the archived ones")
-    for name in view.scope.sessions:
+    for name in scope.sessions:
         if not await view.store.read(find_session, view.selection, name):
             raise NotFoundError(f"no session is called {name!r}, so nothing was purged", "UNKNOWN_SESSION")
-    chosen = [
-        session
-        for session in await list_sessions(view)
-        if (session.archived or not archived) and (before is None or session.last_active < before)
-    ]
-    if not dry_run:
-        await view.store.purge([session.id for session in chosen])
-    for session in chosen:
-        session.title = session.title if dry_run else ""
-    return chosen
+    chosen = await list_sessions(view)
+    if archived:
+        chosen = [session for session in chosen if session.archived]
+    if before is not None:
+        chosen = [session for session in chosen if session.last_active < before]
+    if not (scope.sessions or scope.kinds or scope.sources or scope.paths):
+        # A memory does not grow old, and goes only when it is asked for.
+        chosen = [session for session in chosen if view.sources[session.source].kind not in _TIMELESS_KINDS]
+    if dry_run:
+        return chosen
+    await view.store.purge([session.id for session in chosen])
+    return [replace(session, title="") for session in chosen]
+
+
+def _as_source(stored: StoredSource) -> Source:
+    root, file_format, kind, *_ = json.loads(stored.reading)
+    return Source(root or os.path.basename(stored.path), kind, file_format, stored.path, root=root)

@@ -10,6 +10,9 @@ from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row
 from backtrail_service.sources.model import Root
 
+READER_FAULTS = (Exception, SystemExit)
+"""Whatever a reader raises. It costs the row or the file at hand, and nothing else."""
+
 
 class Reader:
     """One instance reads one file. Reading the same content again must give the same keys."""
@@ -57,7 +60,13 @@ class LineReader(Reader, ABC):
 
 
 class DocumentReader(Reader, ABC):
-    """Reads a file whole each time it changes. What it no longer yields is removed."""
+    """Reads a file whole each time it changes.
+
+    What it no longer yields is removed, unless the file has lost its beginning or its end: that is archived.
+    """
+
+    user_can_delete: ClassVar[bool] = False
+    """The agent lets its user rewind, so messages that are missing from either end were meant to go."""
 
     @classmethod
     @abstractmethod

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 
-from backtrail_service.readers.base import DatabaseReader, DocumentReader, LineReader, Reader
+from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, DocumentReader, LineReader, Reader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.generic.aliases import AliasReader
 from backtrail_service.readers.generic.binary import BinaryReader
@@ -51,8 +53,9 @@ def choose_reader(log: Log, is_index: bool = False) -> type[Reader] | None:
     asked = [
         reader
         for reader in candidates(log.source)
-        if reader.is_index == is_index and any(map(name_test(*reader.files), names)) and reader.is_in_place(log)
+        if reader.is_index == is_index and any(map(name_test(*reader.files), names))
     ]
+    asked = [reader for reader in asked if _is_in_place(reader, log)]
     if file_format == "sqlite":
         chosen = asyncio.run(_claim_database(log, [reader for reader in asked if issubclass(reader, DatabaseReader)]))
     else:
@@ -80,23 +83,66 @@ def is_opaque(path: str, source: Source) -> bool:
     return reader is not None and reader.is_opaque
 
 
+@contextmanager
+def _asking(reader: type[Reader], log: Log) -> Iterator[None]:
+    """Let a reader that fails on a file lose its claim to it, so that the next reader is asked."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError, UnreadableError, MemoryError) as error:
+        if not _is_own_mistake(error):
+            raise  # the fault is the file's, and every reader would meet it
+        _report_failure(reader, log, error)
+    except READER_FAULTS as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise
+        _report_failure(reader, log, error)
+
+
+def _is_own_mistake(error: BaseException) -> bool:
+    """Whether a reader asked for a table or a file that is not there."""
+    return isinstance(error, FileNotFoundError) or getattr(error, "sqlite_errorname", "") == "SQLITE_ERROR"
+
+
+def _report_failure(reader: type[Reader], log: Log, error: BaseException) -> None:
+    log.report(f"was passed over by {reader.__name__}, which failed on it ({type(error).__name__})")
+
+
+def _is_in_place(reader: type[Reader], log: Log) -> bool:
+    with _asking(reader, log):
+        return reader.is_in_place(log)
+    return False
+
+
 def _claim_document(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
-    return next((reader for reader in asked if issubclass(reader, DocumentReader) and reader.claims(log)), None)
+    for reader in asked:
+        if issubclass(reader, DocumentReader):
+            with _asking(reader, log):
+                if reader.claims(log):
+                    return reader
+    return None
 
 
 def _claim_lines(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
     readers = [reader for reader in asked if issubclass(reader, LineReader)]
-    rows = islice(log.rows(), _SNIFFED_ROWS) if readers else ()
-    try:
-        return next((reader for _, row in rows for reader in readers if reader.claims(row)), None)
-    except UnreadableError:  # the reading will come to the damage too, and keep what is before it
+    if not readers:
         return None
+    # The reading will come to any damage too, and keep what is before it.
+    with suppress(UnreadableError):
+        for _, row in islice(log.rows(), _SNIFFED_ROWS):
+            for reader in readers:
+                try:
+                    if reader.claims(row):
+                        return reader
+                except READER_FAULTS as error:
+                    _report_failure(reader, log, error)
+    return None
 
 
 async def _claim_database(log: Log, asked: list[type[DatabaseReader]]) -> type[Reader] | None:
     if asked:
         async with Database(log.path) as db:
             for reader in asked:
-                if await reader.claims(db):
-                    return reader
+                with _asking(reader, log):
+                    if await reader.claims(db):
+                        return reader
     return None

@@ -1,25 +1,71 @@
 """What ingest hands to the store. A batch is applied whole or not at all."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from backtrail_service.records import Label
 from backtrail_service.sources.listing import Stamp
 from backtrail_service.store.blocks import Block
 
-# Plain tuples, because hundreds of thousands are pickled and bound.
-RecordRow = tuple[Any, ...]
-POSITION_COLUMNS = ("key", "piece", "place", "line", "block", "start")
-CONTENT_COLUMNS = (
-    *("size", "digest", "part", "role", "time", "instant", "flags", "number"),
-    *("tool", "call_id", "model", "files", "meta"),
-)
-UsageRow = tuple[Any, ...]
-USAGE_COLUMNS = (
-    *("key", "time", "instant", "model"),
-    *("tokens_in", "tokens_out", "cache_read", "cache_write", "cache_write_1h", "cost"),
-    *("provider", "service_tier"),
-)
+
+class RecordRow(NamedTuple):
+    """A record's columns. The text itself lies in a block."""
+
+    key: int
+    piece: int
+    place: int
+    line: int
+    block: int
+    """Counts from 1 within the batch; 0 for a record without text."""
+    start: int
+    size: int
+    digest: int
+    part: int
+    role: str
+    time: str
+    instant: int
+    flags: int
+    number: int
+    tool: str
+    call_id: str
+    model: str
+    files: str
+    meta: str
+
+
+class UsageRow(NamedTuple):
+    key: int
+    time: str
+    instant: int
+    model: str
+    tokens_in: int
+    tokens_out: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    cost: int
+    provider: str
+    service_tier: str
+
+
+# The fields of those rows as plain tuples, which pickle several times faster. A batch holds tens of thousands.
+PackedRecord = tuple[Any, ...]
+PackedUsage = tuple[Any, ...]
+
+
+class Upkeep(Enum):
+    """How an agent writes a file, which tells what a missing message means."""
+
+    APPENDED = auto()
+    """Lines are only ever added, and each stays true."""
+    JOURNAL = auto()
+    """Lines are only ever added, but one can take back earlier messages."""
+    SAVED = auto()
+    """The whole file is written again."""
+    EDITED = auto()
+    """Like SAVED, and the agent lets its user take messages out."""
+    DATABASE = auto()
 
 
 class SessionRow(NamedTuple):
@@ -46,15 +92,17 @@ class SessionRow(NamedTuple):
 @dataclass
 class SessionUpdate:
     row: SessionRow
-    records: list[RecordRow]
+    records: list[PackedRecord]
     """By message, then by piece. Places count from 1 within this update."""
-    usage: list[UsageRow]
+    usage: list[PackedUsage]
     links: list[int]
     restarts: bool
     """The session is being read from its start."""
     is_complete: bool
     """It has been read to its end, so what was not seen since the restart is gone."""
     is_excluded: bool = False
+    has_stable_keys: bool = False
+    """Keys are ids. Else they may be positions, which name other messages once the log is cut."""
 
 
 @dataclass
@@ -71,8 +119,9 @@ class FileUpdate:
     sessions: list[SessionUpdate] = field(default_factory=list)
     slots: list[str] | None = None
     """Every session that the file holds. Set when it was read to its end without failure."""
-    archives: bool = False
-    """Sessions that it no longer holds were deleted by the agent, rather than rewritten."""
+    upkeep: Upkeep = Upkeep.APPENDED
+    revision: int = 0
+    """A database's own count of its changes."""
     labels: list[Label] | None = None
     is_generic: bool = False
 

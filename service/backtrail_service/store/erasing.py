@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection
 
-from backtrail_service.store import kinship
+from backtrail_service.store import barring, kinship
 from backtrail_service.store.selection import listed
 from backtrail_service.store.transaction import Transaction
 
@@ -53,27 +53,50 @@ def unlink(tx: Transaction, sessions: Collection[int]) -> None:
 
 def purge_sessions(tx: Transaction, sessions: Collection[int]) -> None:
     """Delete sessions, wherever else they are stored too, and keep their logs from bringing them back."""
-    tx.db.execute(f"INSERT OR IGNORE INTO tombstones SELECT identity FROM sessions WHERE id IN {listed(sessions)}")
-    purged = "SELECT {} FROM sessions WHERE identity IN (SELECT identity FROM tombstones)"
-    tx.db.execute(f"DELETE FROM labels WHERE session IN ({purged.format('native_id')})")
-    tx.db.execute(f"UPDATE files SET checkpoint = '' WHERE id IN ({purged.format('file')})")
-    delete_sessions(tx, [session for (session,) in tx.db.execute(purged.format("id")).fetchall()])
-    _delete_unused_files(tx)
+    # A remnant can be purged alone, and must not take with it the live session of the same identity.
+    lone_remnants = _ids(
+        tx,
+        f"""id IN {listed(sessions)} AND former_slot IS NOT NULL AND EXISTS (
+                SELECT 1 FROM sessions live
+                WHERE live.file = s.file AND live.slot = s.former_slot AND live.id NOT IN {listed(sessions)})""",
+    )
+    whole = set(sessions) - set(lone_remnants)
+    everywhere = _ids(tx, f"identity IN (SELECT identity FROM sessions WHERE id IN {listed(whole)})")
+    everywhere = _with_remnants(tx, everywhere)
+    marks = barring.marks_of(tx.db, everywhere)
+    tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", [(mark,) for _, mark in marks])
+    delete_sessions(tx, lone_remnants)
+    _erase_sessions(tx, everywhere)
 
 
 def exclude_sessions(tx: Transaction, sessions: Collection[int]) -> None:
-    """Unlike a purge, this leaves no tombstones: the sessions come back when the config allows it."""
-    these = f"FROM sessions WHERE id IN {listed(sessions)}"
-    tx.db.execute(f"DELETE FROM labels WHERE session IN (SELECT native_id {these})")
-    tx.db.execute(f"UPDATE files SET checkpoint = '' WHERE id IN (SELECT file {these})")
+    """Delete sessions, and keep them out until the config's exclusions change."""
+    tx.db.executemany("INSERT OR IGNORE INTO excluded VALUES (?, ?)", barring.marks_of(tx.db, sessions))
+    _erase_sessions(tx, sessions)
+
+
+def _erase_sessions(tx: Transaction, sessions: Collection[int]) -> None:
+    """Delete sessions with all that quotes them: their labels, and the checkpoints of their files."""
+    barring.delete_labels(tx.db, sessions)
+    files = f"SELECT file FROM sessions WHERE id IN {listed(sessions)}"
+    tx.db.execute(f"UPDATE files SET checkpoint = '' WHERE id IN ({files})")
     delete_sessions(tx, sessions)
     _delete_unused_files(tx)
+
+
+def _with_remnants(tx: Transaction, sessions: Collection[int]) -> list[int]:
+    homes = f"SELECT file, slot FROM sessions WHERE id IN {listed(sessions)}"
+    return _ids(tx, f"id IN {listed(sessions)} OR (file, former_slot) IN ({homes})")
+
+
+def _ids(tx: Transaction, where: str) -> list[int]:
+    return [session for (session,) in tx.db.execute(f"SELECT id FROM sessions s WHERE {where}")]
 
 
 def delete_source(tx: Transaction, source: int) -> None:
     sessions = tx.db.execute("SELECT id FROM sessions WHERE source = ?", (source,)).fetchall()
     delete_sessions(tx, [session for (session,) in sessions], announce=False)
-    for table in ("labels", "files", "removals"):
+    for table in ("labels", "files", "removals", "excluded"):
         tx.db.execute(f"DELETE FROM {table} WHERE source = ?", (source,))
     tx.db.execute("DELETE FROM sources WHERE id = ?", (source,))
     tx.change += 1

@@ -7,107 +7,162 @@ is stored and never on the order in which it came.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
 
-class _Member(NamedTuple):
+class Growth(NamedTuple):
+    """What was appended to a session."""
+
+    keys: set[int]
+    first_instant: int | None
+    """Of the records among it."""
+
+
+@dataclass(eq=False)
+class _Member:
     id: int
     source: int
     identity: int
+    """One session can lie in several files. Those members are its forms, and share this."""
     parent_identity: int
     relation: str
     started: int
     in_database: bool
     archived: bool
     path: bytes
+    slot: str
+    """With the path, its log. A remnant has that of its live session."""
+    keys: set[int] = field(default_factory=set)
+    first_own: int | None = None
+    """The instant of its first record that no other session holds."""
+
+    def shares_log_with(self, other: "_Member") -> bool:
+        return self.source == other.source and self.path == other.path and self.slot == other.slot
 
 
 def relatives(db: Connection, sessions: Iterable[int]) -> set[int]:
-    """The other sessions that share a link with one of these."""
-    query = f"""SELECT b.session FROM links a JOIN links b ON b.token = a.token AND b.session != a.session
-                WHERE a.session IN {listed(sessions)}"""
-    return {session for (session,) in db.execute(query)}
+    """Return the sessions that share a link with one of these, these included."""
+    tokens = f"SELECT token FROM links WHERE session IN {listed(sessions)}"
+    return {session for (session,) in db.execute(f"SELECT session FROM links WHERE token IN ({tokens})")}
+
+
+def is_unaffected(db: Connection, session: int, growth: Growth) -> bool:
+    """Whether all copies stay as they are after a session has grown. It costs a look-up for each relative.
+
+    They do if the session had gone its own way before, and no relative holds any of the new keys.
+    """
+    others = _family(db, session) - {session}
+    if not others or (not growth.keys and growth.first_instant is None):
+        return True
+    (first_own,) = db.execute("SELECT first_own FROM sessions WHERE id = ?", (session,)).fetchone() or (None,)
+    if first_own is None or (growth.first_instant is not None and growth.first_instant < first_own):
+        return False
+    held = f"session IN {listed(others)} AND key IN {listed(growth.keys)}"
+    query = f"SELECT 1 FROM records WHERE {held} UNION ALL SELECT 1 FROM usage WHERE {held}"
+    return db.execute(query).fetchone() is None
 
 
 def resolve(db: Connection, sessions: set[int]) -> None:
     """Work out anew the copies in the families of these sessions."""
     pending = set(sessions)
     while pending:
-        family = frontier = {pending.pop()}
-        while frontier := relatives(db, frontier) - family:
-            family = family | frontier
+        family = _family(db, pending.pop())
         pending -= family
         if len(family) > 1 or db.execute(f"SELECT 1 FROM copies WHERE session IN {listed(family)}").fetchone():
             _resolve_family(db, family)
 
 
+def _family(db: Connection, session: int) -> set[int]:
+    family = {session}
+    newcomers = {session}
+    while newcomers:
+        newcomers = relatives(db, newcomers) - family
+        family |= newcomers
+    return family
+
+
 def _resolve_family(db: Connection, family: set[int]) -> None:
-    rows = db.execute(f"""
-        SELECT s.id, s.source, identity, parent_identity, relation, started_instant,
-               json_extract(o.reading, '$[1]') = 'sqlite', archived, f.path
-        FROM sessions s JOIN files f ON f.id = s.file JOIN sources o ON o.id = s.source WHERE s.id IN {listed(family)}
-    """)
-    members = list(map(_Member._make, rows))
-    keys = {member.id: _keys(db, member.id) for member in members}
     holders: dict[int, list[_Member]] = defaultdict(list)
-    for rank, member in enumerate(_by_seniority(db, members, keys)):
-        own = keys[member.id]
-        copied = own & holders.keys()
-        _store_copies(db, member.id, {(key, holder.source) for key in copied for holder in holders[key]})
-        shares = Counter(holder for key in copied for holder in holders[key])
-        is_twin = any(other.identity == member.identity and count == len(own) for other, count in shares.items())
-        origins = [
-            (-count, len(keys[o.id]), o.identity) for o, count in shares.items() if o.identity != member.identity
-        ]
+    ranks: dict[_Member, int] = {}
+    seen_identities = set()
+    for rank, member in enumerate(_by_seniority(db, _members(db, family))):
+        ranks[member] = rank
+        shares: Counter[_Member] = Counter()
+        copies = set()
+        for key in member.keys & holders.keys():
+            # A log and its remnants share no message, though their keys may be the same line numbers.
+            seniors = [holder for holder in holders[key] if not holder.shares_log_with(member)]
+            shares.update(seniors)
+            copies.update((key, holder.source) for holder in seniors)
+        _store_copies(db, member.id, copies)
+
+        forms = [other for other in shares if other.identity == member.identity]
+        is_twin = any(shares[form] == len(member.keys) for form in forms)
+        lenders = [other for other in shares if other.identity != member.identity]
+        origin = max(lenders, key=lambda other: (shares[other], -ranks[other])).identity if lenders else 0
+        # A lesser form could overtake the first by growing, so it never takes the shortcut of `is_unaffected`.
+        first_own = None if member.identity in seen_identities else member.first_own
         db.execute(
-            "UPDATE sessions SET origin = ?1, twin = ?2 WHERE id = ?3 AND (origin != ?1 OR twin != ?2)",
-            (min(origins)[-1] if origins else 0, rank * is_twin, member.id),
+            "UPDATE sessions SET origin = ?, twin = ?, first_own = ? WHERE id = ?",
+            (origin, rank if is_twin else 0, first_own, member.id),
         )
-        for key in own:
+        seen_identities.add(member.identity)
+        for key in member.keys:
             holders[key].append(member)
 
 
-def _keys(db: Connection, session: int) -> set[int]:
+def _members(db: Connection, family: set[int]) -> list[_Member]:
+    rows = db.execute(f"""
+        SELECT s.id, s.source, identity, parent_identity, relation, started_instant,
+               json_extract(o.reading, '$[1]') = 'sqlite', archived, f.path, coalesce(former_slot, slot)
+        FROM sessions s JOIN files f ON f.id = s.file JOIN sources o ON o.id = s.source WHERE s.id IN {listed(family)}
+    """)
+    members = [_Member(*row) for row in rows]
     query = "SELECT key FROM records WHERE session = ?1 UNION ALL SELECT key FROM usage WHERE session = ?1"
-    return {key for (key,) in db.execute(query, (session,))}
+    for member in members:
+        member.keys = {key for (key,) in db.execute(query, (member.id,))}
+    return members
 
 
-def _by_seniority(db: Connection, members: list[_Member], keys: dict[int, set[int]]) -> list[_Member]:
-    """Parents before children; then the older; then the one that went its own way first.
+def _by_seniority(db: Connection, members: list[_Member]) -> list[_Member]:
+    """Sort parents before children; then the older first; then the one that went its own way first.
 
     Of one session's forms the fullest is first, and then the one in a database, which knows more of it than the
     files that it replaced or exports.
     """
     parents = {member.identity: member.parent_identity for member in members}
-    forms: dict[int, set[int]] = defaultdict(set)  # one session can lie in several files
+    forms: dict[int, list[_Member]] = defaultdict(list)
     for member in members:
-        forms[member.identity] |= keys[member.id]
-    holder_counts = Counter(key for held in forms.values() for key in held)
+        forms[member.identity].append(member)
+    keys = {identity: set().union(*(form.keys for form in found)) for identity, found in forms.items()}
+    holder_counts = Counter(key for held in keys.values() for key in held)
+    for member in members:
+        rows = db.execute("SELECT key, instant FROM records WHERE session = ?", (member.id,))
+        member.first_own = min((instant for key, instant in rows if holder_counts[key] == 1), default=None)
 
     def generation(member: _Member) -> int:
-        line = [member.identity]
-        while (parent := parents.get(line[-1], 0)) and parent not in line:
-            line.append(parent)
-        return max(len(line), 1 + bool(member.relation))
+        ancestry = {member.identity}
+        parent = member.parent_identity
+        while parent and parent not in ancestry:
+            ancestry.add(parent)
+            parent = parents.get(parent, 0)
+        return max(len(ancestry), 2 if member.relation else 1)
 
-    ages = sorted(((generation(member), member.started), member.identity) for member in members)
-    seniority = {identity: age for age, identity in reversed(ages)}
-    rivals = Counter(seniority.values())
-    first_own: dict[int, int] = {}
-    for member in members:
-        if rivals[seniority[member.identity]] > 1:
-            rows = db.execute("SELECT key, instant FROM records WHERE session = ?", (member.id,))
-            first = min((instant for key, instant in rows if holder_counts[key] == 1), default=0)
-            first_own[member.identity] = max(first, first_own.get(member.identity, 0))
+    def seniority(identity: int) -> tuple[object, ...]:
+        """Nothing in it changes when a session that has gone its own way goes on."""
+        age = min((generation(form), form.started) for form in forms[identity])
+        departures = [form.first_own for form in forms[identity] if form.first_own is not None]
+        shared = sum(holder_counts[key] > 1 for key in keys[identity])
+        return age, bool(departures), max(departures, default=0), shared, identity
+
+    seniorities = {identity: seniority(identity) for identity in forms}
     return sorted(
         members,
-        key=lambda m: (
-            (seniority[m.identity], first_own.get(m.identity, 0), len(forms[m.identity]), m.identity),
-            (-len(keys[m.id]), not m.in_database, m.archived, m.path),
-        ),
+        key=lambda each: (seniorities[each.identity], -len(each.keys), not each.in_database, each.archived, each.path),
     )
 
 

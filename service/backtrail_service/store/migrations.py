@@ -143,14 +143,20 @@ INSERT INTO spending
     FROM old_spending;
 DROP TABLE old_spending;
 
+-- A database's own count of its changes, by which an older copy is known.
+ALTER TABLE files ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+-- While it is being read: how likely it is to have lost history.
+ALTER TABLE files ADD COLUMN suspicion INTEGER NOT NULL DEFAULT 0;
+
 -- Set for a remnant: the slot of the session whose log once held its messages.
 ALTER TABLE sessions ADD COLUMN former_slot TEXT;
 CREATE INDEX sessions_remnants ON sessions (file, former_slot) WHERE former_slot IS NOT NULL;
+CREATE INDEX sessions_archived ON sessions (source, started_instant) WHERE archived;
 -- The instant of its first record that no relative holds, if it has relatives and such a record.
 ALTER TABLE sessions ADD COLUMN first_own INTEGER;
 
 -- Sessions that the config keeps out. Their logs may not say why, and their titles must stay out too.
-CREATE TABLE excluded (source INTEGER NOT NULL, identity INTEGER NOT NULL, PRIMARY KEY (source, identity)) WITHOUT ROWID;
+CREATE TABLE excluded (source INTEGER NOT NULL, mark INTEGER NOT NULL, PRIMARY KEY (source, mark)) WITHOUT ROWID;
 CREATE TRIGGER exclusions_changed AFTER UPDATE OF exclusions ON sources
 BEGIN DELETE FROM excluded WHERE source = new.id; END;
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from xxhash import xxh3_64_intdigest
 
 from backtrail_service.records import Label, Message, Part, Piece, SessionFacts, Usage
-from backtrail_service.store.batch import RecordRow, SessionRow, UsageRow
+from backtrail_service.store.batch import PackedRecord, PackedUsage, SessionRow
 from backtrail_service.store.blocks import LANES, BlockPacker
 from backtrail_service.store.schema import PART_CODES, Flag
 
@@ -19,6 +19,8 @@ NANODOLLARS = 10**9
 _COUNTED, _ECHO, _ENDS_TURN, _CUT, _TIME_GUESSED, _EDITS = map(int, Flag)
 _NO_PIECES = [Piece(Part.MESSAGE, "")]
 _LONGEST_META = 16_000
+_LARGEST_INTEGER = 1 << 63
+_LARGEST_COUNT = 1 << 44  # keeps sums inside SQLite's integers
 
 
 def _key(name: str, salt: int) -> int:
@@ -56,7 +58,7 @@ def session_row(facts: SessionFacts, slot: str, scope: str, agent: str, opening:
         relation=storable(facts.relation),
         resume=storable(resume, LONGEST_TITLE),
         started=storable(facts.started.written),
-        started_instant=facts.started.instant,
+        started_instant=_integer(facts.started.instant),
         fingerprint="",
         invalid=0,
     )
@@ -66,12 +68,13 @@ def label_row(label: Label) -> Label:
     return Label(*(storable(text, LONGEST_TITLE) for text in label))
 
 
-def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> list[RecordRow]:
+def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> list[PackedRecord]:
     """`salt` keeps the keys of messages that are not copyable from meeting those of other sessions."""
-    rows: list[RecordRow] = []
+    rows: list[PackedRecord] = []
     for place, message in enumerate(messages, 1):
         key = _key(message.key, 0 if message.copyable else salt)
         written, instant, is_guessed = message.time
+        instant, line, number = _integer(instant), _integer(message.line), _integer(message.number)
         written, speaker, model = storable(written), storable(message.role), storable(message.model)
         meta = json.dumps(_storable_meta(message.meta)) if message.meta else ""
         pieces = message.pieces or _NO_PIECES
@@ -88,25 +91,39 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
             # Pointers quote this digest, so it must never change. A guessed time may, so it is left out.
             seed = xxh3_64_intdigest(f"{role}\0{'' if is_guessed else written}".encode())
             rows.append((
-                key, index, place, message.line, block, start,
+                key, index, place, line, block, start,
                 len(text), xxh3_64_intdigest(text, seed) >> 1, PART_CODES[part] if text or piece.tool else 0, role,
-                written, instant, flags, message.number,
+                written, instant, flags, number,
                 piece.tool and storable(piece.tool), piece.call_id and storable(piece.call_id), model,
                 storable("\n".join(piece.files), _LONGEST_META) if piece.files else "", meta,
             ))  # fmt: skip
     return rows
 
 
-def usage_rows(usages: Iterable[Usage], salt: int) -> list[UsageRow]:
+def usage_rows(usages: Iterable[Usage], salt: int) -> list[PackedUsage]:
     return [
         (
             _key(f"usage {usage.key}", 0 if usage.copyable else salt),
-            storable(usage.time.written), usage.time.instant, storable(usage.model),
-            usage.tokens_in, usage.tokens_out, usage.cache_read, usage.cache_write, usage.cache_write_1h,
+            storable(usage.time.written), _integer(usage.time.instant), storable(usage.model),
+            _count(usage.tokens_in), _count(usage.tokens_out),
+            _count(usage.cache_read), _count(usage.cache_write), _count(usage.cache_write_1h),
             round(min(usage.cost, 1e6) * NANODOLLARS), storable(usage.provider), storable(usage.service_tier),
         )
         for usage in usages
     ]  # fmt: skip
+
+
+def _integer(value: int) -> int:
+    """Refuse here, where it costs one message, what SQLite would refuse with the whole batch."""
+    if not -_LARGEST_INTEGER < value < _LARGEST_INTEGER:
+        raise OverflowError("too large to store")
+    return int(value)
+
+
+def _count(value: int) -> int:
+    if abs(value) >= _LARGEST_COUNT:
+        raise OverflowError("no count of tokens")
+    return int(value)
 
 
 def _counted_piece(pieces: list[Piece]) -> int:

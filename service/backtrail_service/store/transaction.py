@@ -17,6 +17,17 @@ class Transaction:
         self.changes_sources = False
         self.touched_sessions: set[int] = set()
         """Those whose copies may have to be resolved anew."""
+        self.regroups_records = False
+        """Records changed sessions, or went, without a change number. Indexes that follow those numbers are wrong."""
+        self.erases_text = False
+        """What was deleted must leave no trace in any file."""
+        self._growth: dict[int, kinship.Growth] = {}
+
+    def note_growth(self, session: int, keys: set[int], first_instant: int | None) -> None:
+        """Say that a session has only gained records or requests, which seldom changes what is a copy."""
+        if session in self._growth:
+            self.touched_sessions.add(session)
+        self._growth[session] = kinship.Growth(keys, first_instant)
 
     def add_blocks(self, blocks: Sequence[Block]) -> None:
         """Store blocks that are numbered from 1, after the last one here."""
@@ -49,5 +60,8 @@ class Transaction:
         return self.db.execute(f"DELETE FROM records AS r WHERE {where}").rowcount
 
     def settle(self) -> None:
+        for session, growth in self._growth.items():
+            if not kinship.is_unaffected(self.db, session, growth):
+                self.touched_sessions.add(session)
         kinship.resolve(self.db, self.touched_sessions)
         self.db.execute("UPDATE counters SET change = ?, block = ?", (self.change, self.block))

@@ -1,43 +1,43 @@
-"""Merging what was read of a session into what is stored of it.
-
-A record that is unchanged keeps its row, and with it its change number. A changed one gets a new row.
-A time that was only guessed, as from the file's last change, is corrected in place and is no news to watchers.
-"""
+"""Writing what was read of a session over what is stored of it, and keeping the tallies right."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
 
-from backtrail_service.store.batch import CONTENT_COLUMNS, POSITION_COLUMNS, USAGE_COLUMNS, RecordRow, UsageRow
-from backtrail_service.store.schema import Flag
+from backtrail_service.store.batch import PackedRecord, PackedUsage, RecordRow, UsageRow
+from backtrail_service.store.merging import Kept, MergePlan, StoredRow, plan_merge
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.transaction import Transaction
 
-_KEY, _PLACE, _LINE, _BLOCK = map(POSITION_COLUMNS.index, ("key", "place", "line", "block"))
-_CONTENT = len(POSITION_COLUMNS)
-_PART = _CONTENT + CONTENT_COLUMNS.index("part")
-_TIME, _INSTANT, _FLAGS = map(CONTENT_COLUMNS.index, ("time", "instant", "flags"))
-_TOKENS_OUT = USAGE_COLUMNS.index("tokens_out")
-_COLUMN_COUNT = _CONTENT + len(CONTENT_COLUMNS)
-_MARKS = [f"?{n}" for n in range(4, 4 + _COLUMN_COUNT)]
-_MARKS[_BLOCK] = f"iif({_MARKS[_BLOCK]}, {_MARKS[_BLOCK]} + (SELECT block FROM counters), 0)"
-_INSERT = f"INSERT INTO records VALUES (?1, ?2, {{epoch}}, ?3, {', '.join(_MARKS)})"
-_INSERT_USAGE = f"INSERT OR REPLACE INTO usage VALUES (?, ?, {', '.join('?' * len(USAGE_COLUMNS))})"
+_RECORD_COLUMNS = ", ".join(RecordRow._fields)
+_INSERT_USAGE = f"INSERT OR REPLACE INTO usage VALUES (?, ?, {', '.join('?' * len(UsageRow._fields))})"
+
+
+def _record_insertion() -> str:
+    """Build the statement that takes a change number, session, replaced row, and then a packed record."""
+    values = {name: f"?{number}" for number, name in enumerate(RecordRow._fields, start=4)}
+    # Blocks count from 1 in a batch, and on from the store's last one here.
+    values["block"] = f"iif({values['block']}, {values['block']} + (SELECT block FROM counters), 0)"
+    return f"INSERT INTO records VALUES (?1, ?2, {{epoch}}, ?3, {', '.join(values.values())})"
+
+
+_INSERT_RECORD = _record_insertion()
 
 
 @dataclass
 class StoredSession:
     id: int
     epoch: int = 0
+    """Rises each time that the session is read from its start."""
     places: int = 0
     unswept: bool = False
+    """Rows of an earlier epoch may remain."""
+    archived: bool = False
+    invalid: int = 0
 
 
 class Upserts:
-    """Merges the sessions of one batch, whose blocks are numbered on from the store's last."""
+    """Writes the sessions of one batch. Call `finish` after the last."""
 
     def __init__(self, transaction: Transaction) -> None:
         self._tx = transaction
@@ -48,18 +48,21 @@ class Upserts:
         self._miscounted: set[int] = set()
         """Sessions whose tallies cannot be brought up to date by adding."""
 
-    def fill(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> None:
-        """For a session that has nothing stored yet."""
-        first = self._tx.change + 1
-        self._insert(session, [(change, session.id, 0, *row) for change, row in enumerate(records, first)])
+    def fill(self, session: StoredSession, records: list[PackedRecord], usage: list[PackedUsage]) -> None:
+        """Write a session that has nothing stored yet. The first index is almost all this."""
+        numbered = enumerate(records, start=self._tx.change + 1)
+        self._insert(session, [(change, session.id, 0, *record) for change, record in numbered])
         self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in usage])
-        session.places = records[-1][_PLACE] if records else 0
+        session.places = RecordRow._make(records[-1]).place if records else 0
         self._new_sessions.append(session.id)
 
-    def merge(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> None:
+    def merge(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> set[int]:
+        """Write more of a stored session. Returns the keys that it did not have before."""
         self._tally_new_sessions()
-        self._merge_records(session, records)
-        self._merge_usage(session, usage)
+        stored = self._stored_rows(session, {record.key for record in records})
+        self._apply(session, plan_merge(stored, records, session.epoch, session.places))
+        new_usage = self._merge_usage(session, usage)
+        return new_usage | {record.key for record in records if record.key not in stored}
 
     def sweep(self, session: StoredSession) -> None:
         """Remove what the last reading from the start did not see."""
@@ -70,9 +73,11 @@ class Upserts:
             SPENDING.rebuild(self._db, session.id)
         session.unswept = False
 
-    def skip(self, records: list[RecordRow]) -> None:
-        """These records' text is in the batch's blocks, but nothing will point to it."""
-        self._tx.mark_stale({self._first_block + row[_BLOCK] for row in records if row[_BLOCK]})
+    def recount(self, session: int) -> None:
+        """Count a session anew, because rows were moved into it or out of it."""
+        self._tally_new_sessions()
+        self._miscounted.add(session)
+        SPENDING.rebuild(self._db, session)
 
     def finish(self) -> None:
         self._tally_new_sessions()
@@ -86,78 +91,59 @@ class Upserts:
             SPENDING.add(self._db, f"r.session IN {listed(self._new_sessions)}")
             self._new_sessions.clear()
 
-    def _insert(self, session: StoredSession, rows: list[tuple[Any, ...]]) -> None:
-        self._db.executemany(_INSERT.format(epoch=session.epoch), rows)
+    def _insert(self, session: StoredSession, rows: list[tuple[object, ...]]) -> None:
+        self._db.executemany(_INSERT_RECORD.format(epoch=session.epoch), rows)
         self._tx.change += len(rows)
 
-    def _merge_records(self, session: StoredSession, records: list[RecordRow]) -> None:
-        stored: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
-        for key, *row in self._db.execute(f"""
-            SELECT key, id, epoch, place, line, iif(part, iif(replaces, replaces, id), 0),
-                   {", ".join(CONTENT_COLUMNS)} FROM records
-            WHERE session = {session.id:d} AND key IN {listed({row[_KEY] for row in records})} ORDER BY key, piece
-        """):
-            stored[key].append(tuple(row))
-        kept, moves, retimed, added = [], [], [], []
-        replaced: list[int] = []
-        removed: list[int] = []
-        for key, group in groupby(records, itemgetter(_KEY)):
-            rows, old = list(group), stored.get(key, [])
-            if old and old[0][1] == session.epoch:  # the log repeats it; it stays where it first stood
-                place, line = old[0][2:4]
-            else:
-                session.places += 1
-                place, line = session.places, rows[0][_LINE]
-            for piece, row in enumerate(rows):
-                if piece < len(old) and old[piece][5:] == row[_CONTENT:]:
-                    kept.append(row)
-                    moves.append((session.epoch, place, line, old[piece][0]))
-                elif piece < len(old) and _differ_in_guess_alone(old[piece][5:], row[_CONTENT:]):
-                    retimed.append((old[piece][0], row))
-                    moves.append((session.epoch, place, line, old[piece][0]))
-                else:
-                    first = old[piece][4] if piece < len(old) else 0
-                    (removed if first and not row[_PART] else replaced).extend(
-                        each[0] for each in old[piece : piece + 1]
-                    )
-                    added.append((first if row[_PART] else 0, key, piece, place, line, *row[_BLOCK:]))
-            removed += [before[0] for before in old[len(rows) :]]
-        self.skip(kept)
-        self._db.executemany("UPDATE records SET epoch = ?, place = ?, line = ? WHERE id = ?", moves)
-        if retimed:
-            self._retime(session, retimed)
-        if replaced or removed:
-            self._tx.delete_records(f"r.id IN {listed(replaced)}", announce=False)
-            self._tx.delete_records(f"r.id IN {listed(removed)}")
-            self._miscounted.add(session.id)
-        self._insert(session, [(change, session.id, *row) for change, row in enumerate(added, self._tx.change + 1)])
+    def _stored_rows(self, session: StoredSession, keys: set[int]) -> dict[int, list[StoredRow]]:
+        query = f"""SELECT id, epoch, replaces, {_RECORD_COLUMNS} FROM records
+                    WHERE session = {session.id:d} AND key IN {listed(keys)} ORDER BY key, piece"""
+        stored = defaultdict(list)
+        for record_id, epoch, replaces, *columns in self._db.execute(query):
+            row = RecordRow._make(columns)
+            stored[row.key].append(StoredRow(record_id, epoch, replaces, row))
+        return stored
 
-    def _retime(self, session: StoredSession, rows: list[tuple[int, RecordRow]]) -> None:
-        """Their text moves to the batch's blocks, whose bounds hold the new times."""
-        left = f"SELECT block FROM records WHERE id IN {listed(number for number, _ in rows)}"
-        self._tx.mark_stale({block for (block,) in self._db.execute(left)})
+    def _apply(self, session: StoredSession, plan: MergePlan) -> None:
+        session.places = plan.places
         self._db.executemany(
-            f"UPDATE records SET block = iif(?1, ?1 + {self._first_block:d}, 0), start = ?2, time = ?3, instant = ?4"
-            " WHERE id = ?5",
-            [(*row[_BLOCK:_CONTENT], row[_CONTENT + _TIME], row[_CONTENT + _INSTANT], number) for number, row in rows],
+            "UPDATE records SET epoch = ?, place = ?, line = ? WHERE id = ?",
+            [(session.epoch, kept.row.place, kept.row.line, kept.id) for kept in (*plan.unchanged, *plan.retimed)],
         )
-        self._miscounted.add(session.id)
+        # The batch's blocks hold the text of unchanged records again, and nothing will point to it.
+        self._tx.mark_stale({self._first_block + kept.row.block for kept in plan.unchanged if kept.row.block})
+        if plan.retimed:
+            self._retime(plan.retimed)
+        if plan.replaced or plan.removed:
+            self._tx.delete_records(f"r.id IN {listed(plan.replaced)}", announce=False)
+            self._tx.delete_records(f"r.id IN {listed(plan.removed)}")
+        if plan.retimed or plan.replaced or plan.removed:
+            self._miscounted.add(session.id)
+        numbered = enumerate(plan.added, start=self._tx.change + 1)
+        self._insert(session, [(change, session.id, added.replaces, *added.row) for change, added in numbered])
 
-    def _merge_usage(self, session: StoredSession, usage: list[UsageRow]) -> None:
+    def _retime(self, retimed: list[Kept]) -> None:
+        """Give records new times. Their text moves to the batch's blocks, whose bounds hold those times."""
+        old_blocks = self._db.execute(f"SELECT block FROM records WHERE id IN {listed(kept.id for kept in retimed)}")
+        self._tx.mark_stale({block for (block,) in old_blocks})
+        for record_id, row in retimed:
+            block = self._first_block + row.block if row.block else 0
+            self._db.execute(
+                "UPDATE records SET block = ?, start = ?, time = ?, instant = ? WHERE id = ?",
+                (block, row.start, row.time, row.instant, record_id),
+            )
+
+    def _merge_usage(self, session: StoredSession, usage: list[UsageRow]) -> set[int]:
+        """Write requests. Within one reading, the row with the most output wins. Returns the keys that are new."""
         if not usage:
-            return
-        these = f"r.session = {session.id:d} AND r.key IN {listed(row[0] for row in usage)}"
-        largest = dict(
-            self._db.execute(f"SELECT key, tokens_out FROM usage r WHERE {these} AND epoch = {session.epoch:d}")
-        )
+            return set()
+        keys = {row.key for row in usage}
+        these = f"r.session = {session.id:d} AND r.key IN {listed(keys)}"
+        query = f"SELECT key, iif(epoch = {session.epoch:d}, tokens_out, 0) FROM usage r WHERE {these}"
+        output_to_beat = dict(self._db.execute(query))
+        winners = [row for row in usage if row.tokens_out >= output_to_beat.get(row.key, 0)]
         SPENDING.add(self._db, these, sign=-1)
-        rows = [(session.id, session.epoch, *row) for row in usage if row[_TOKENS_OUT] >= largest.get(row[0], 0)]
-        self._db.executemany(_INSERT_USAGE, rows)
+        self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in winners])
         SPENDING.add(self._db, these)
         self._db.execute("DELETE FROM spending WHERE session = ? AND requests = 0", (session.id,))
-
-
-def _differ_in_guess_alone(old: tuple[Any, ...], new: tuple[Any, ...]) -> bool:
-    """Both are in the order of CONTENT_COLUMNS."""
-    others = (pair for column, pair in enumerate(zip(old, new, strict=True)) if column not in (_TIME, _INSTANT))
-    return bool(new[_FLAGS] & Flag.TIME_GUESSED) and all(before == now for before, now in others)
+        return keys - output_to_beat.keys()
