@@ -10,7 +10,9 @@ with atheris.instrument_imports(include=["backtrail_service"]):
 KEY = b"ghp_" + b"q7Zr2Kx9" * 4
 # RE2 gives the fuzzer no coverage to steer by, so texts are built from the words that rules look for.
 WORDS = """password token api_key Bearer authorization: sk- eyJ https :// @ : = := => ： ， ? & . , } - _ / \\ \\n " ' `
-    -----BEGIN|PRIVATE|KEY----- -----END|PRIVATE|KEY----- hunter22 q7Zr2Kx9Lm4Vb8Nc1Td6 8080 é 密 🙂 |""".split()  # noqa: SIM905
+    -----BEGIN|PRIVATE|KEY----- -----END|PRIVATE|KEY----- hunter22 q7Zr2Kx9Lm4Vb8Nc1Td6 8080 é 密 🙂 |
+    mysql| curl| |-p |-u| --password| Cookie:| 密码 <token> </ machine|a.b|
+    self ( ) [ ] $ { ; \x1b[1m \\u001b[0m""".split()  # noqa: SIM905
 WORDS = [*(word.replace("|", " ") for word in WORDS), "\n", "\t", "\x0b", "\x85", "\xa0", "ſ", "K"]
 
 

@@ -1,4 +1,4 @@
-"""Records and sessions as they may leave the daemon. Ids and paths of logs are never masked."""
+"""Records and sessions as they may leave the daemon. references/security.md says which fields are masked."""
 
 from collections.abc import Sequence
 
@@ -35,6 +35,7 @@ def excerpts(db: Connection, selection: Selection, masker: Masker, numbers: Sequ
 def masked_session(session: Session, masker: Masker) -> Session:
     session.title = one_line(masker.mask(session.title), _TITLE_CHARACTERS)
     session.branch = masker.mask(session.branch)
+    session.alias = masker.mask(session.alias)
     return session
 
 

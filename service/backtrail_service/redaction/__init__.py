@@ -1,1 +1,1 @@
-"""Masking secrets: `rules` finds them, and `masking` replaces them. Both work on UTF-8, in linear time."""
+"""Masking secrets: `rules` lists what finds them, and `masking` replaces them. Both work on UTF-8, in linear time."""

@@ -1,55 +1,52 @@
 """Replacing the secrets in a text."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import re2
 
-from backtrail_service.redaction.rules import RULES, Refine, Span, byte_options, compile_pattern, own_rule
+from backtrail_service.redaction.colours import COLOUR_CODE, Uncoloured
+from backtrail_service.redaction.model import Span
+from backtrail_service.redaction.rules import OWN_KIND, RULES, byte_options, compile_pattern, own_rule
 
 _SHORTEST_SECRET = 6
+_COLOUR_INDEX = len(RULES)
+_KINDS = list(dict.fromkeys([*(rule.kind for rule in RULES), OWN_KIND]))
 
 
 class Masker:
-    """One pass tells which rules match at all. Most texts need no second."""
+    """Finds and replaces secrets. One pass tells which rules match at all, and most texts need no second."""
 
     def __init__(self, enabled: bool, patterns: tuple[str, ...]) -> None:
         """`patterns` are the user's own, in RE2's syntax."""
         self.is_enabled = enabled
         self.settings = (enabled, patterns)
-        self._rules: list[tuple[Any, Refine]] = [
-            (compile_pattern(pattern), refine) for pattern, refine in RULES if enabled
-        ]
-        self._sieve = re2.Set.SearchSet(byte_options())
         self._own_rules = [own_rule(pattern) for pattern in patterns if enabled]
-        for pattern, _ in RULES:
-            self._sieve.Add(pattern)
-        self._sieve.Compile()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return masker, self.settings
 
     def spans(self, text: bytes) -> list[Span]:
-        """In order, and apart from each other."""
-        matching = self._sieve.Match(text) if self._rules and text else None
+        """Return the secrets of the text, in order and apart from each other."""
+        if not self.is_enabled or not text:
+            return []
+        matching = _sieve().Match(text) or ()
         if not matching and not self._own_rules:
             return []
-        found = [Span(*match.span()) for rule in self._own_rules for match in rule.finditer(text) if match[0]]
-        for pattern, refine in map(self._rules.__getitem__, matching or ()):
-            covered = 0  # a rule can mask past its match, and must not go over that again
-            for match in pattern.finditer(text):
-                if match.end() > covered:
-                    for span in refine(text, *match.span()):
-                        found.append(span)
-                        covered = span.end
-        merged: list[Span] = []
-        for span in sorted(found, key=lambda span: (span.start, -span.end, -len(span.replacement))):
-            if merged and span.start < merged[-1].end:
-                merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
-            else:
-                merged.append(span)
-        return merged
+        found = self._own_spans(text)
+        if _COLOUR_INDEX in matching:
+            uncoloured = Uncoloured(text)
+            matching = _sieve().Match(uncoloured.text) or ()
+            visible = [*self._own_spans(uncoloured.text), *_built_in_spans(uncoloured.text, matching)]
+            found += map(uncoloured.in_original, visible)
+        else:
+            found += _built_in_spans(text, matching)
+        return _merged(found)
+
+    def _own_spans(self, text: bytes) -> list[Span]:
+        matches = (match for rule in self._own_rules for match in rule.finditer(text))
+        return [Span(match.start(), match.end(), kind=OWN_KIND) for match in matches if match[0]]
 
     def mask_bytes(self, text: bytes) -> bytes:
         return replaced(text, self.spans(text))
@@ -65,6 +62,50 @@ class Masker:
 @lru_cache(16)
 def masker(enabled: bool = True, patterns: tuple[str, ...] = ()) -> Masker:
     return Masker(enabled, patterns)
+
+
+@cache
+def _sieve() -> Any:
+    """Compile every rule's pattern, and then that of a colour code, into one RE2 set."""
+    sieve = re2.Set.SearchSet(byte_options())
+    for rule in RULES:
+        sieve.Add(rule.cue or rule.pattern)
+    sieve.Add(COLOUR_CODE)
+    sieve.Compile()
+    return sieve
+
+
+@cache
+def _compiled(index: int) -> Any:
+    return compile_pattern(RULES[index].pattern)
+
+
+def _built_in_spans(text: bytes, matching: Iterable[int]) -> Iterator[Span]:
+    """Apply the rules that the sieve found to match."""
+    for index in matching:
+        if index == _COLOUR_INDEX:
+            continue
+        rule = RULES[index]
+        covered = 0  # a rule can mask past its match, and must not go over that again
+        for match in _compiled(index).finditer(text):
+            start, end = match.span()
+            if end > covered:
+                for span in rule.refine(text, start, end):
+                    yield Span(span.start, span.end, span.replacement, rule.kind)
+                    covered = span.end
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    """Join the spans that overlap. Each keeps the replacement of its first part, and the most telling kind."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, -len(span.replacement))):
+        if merged and span.start < merged[-1].end:
+            last = merged[-1]
+            kind = min(last.kind, span.kind, key=_KINDS.index)
+            merged[-1] = last._replace(end=max(span.end, last.end), kind=kind)
+        else:
+            merged.append(span)
+    return merged
 
 
 def replaced(text: bytes, spans: Sequence[Span]) -> bytes:

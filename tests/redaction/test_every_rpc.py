@@ -1,0 +1,195 @@
+"""A secret is planted in every field, and every RPC's responses are searched for it.
+
+The RPCs come from the service descriptors, so a new one fails here until a table below has a request for it.
+"""
+
+import re
+
+import pytest
+from google.protobuf.message import Message
+
+from backtrail.connection import Connection
+from backtrail.endpoint import Endpoint
+from backtrail.requests import caller
+from backtrail.v1 import common_pb2, logs_pb2, logs_pb2_grpc, memory_pb2, memory_pb2_grpc
+from tests.logs import CLAUDE, claude, claude_reply, plain, text, tool_result, tool_use
+
+SERVICES = {
+    logs_pb2.DESCRIPTOR.services_by_name["LogService"]: logs_pb2_grpc.LogServiceStub,
+    memory_pb2.DESCRIPTOR.services_by_name["MemoryService"]: memory_pb2_grpc.MemoryServiceStub,
+}
+
+# These two lists are the table in references/security.md.
+MASKED = {
+    *("prompt", "answer", "reasoning", "argument", "result", "tool", "file", "meta", "note"),
+    *("title", "branch", "alias", "memory", "tag", "revised"),
+}
+NEVER_MASKED = {
+    "cwd": {"Session.cwd", "Totals.key"},
+    "model": {"Session.model", "Record.meta", "Totals.key", "Totals.unpriced_models"},
+    "call": {"Record.meta"},
+    "role": {"Record.role", "Stats.roles"},
+}
+UNMASKED_RPCS = {"ExportMemories"}
+
+PLANTED = re.compile(rb"q7zr2kx9([a-z]+)0")
+
+
+def secret(field):
+    """A GitHub token that says where it was planted. It is in lower case, as tags are stored."""
+    return f"ghp_q7zr2kx9{field}0w3yt5jc1m4vb8"
+
+
+def plant_in_logs(home):
+    facts = {"cwd": f"/work/{secret('cwd')}", "gitBranch": f"fix/{secret('branch')}"}
+    calls = [
+        {"type": "thinking", "thinking": f"plum {secret('reasoning')}"},
+        tool_use(secret("call"), f"mcp__{secret('tool')}", command=f"plum {secret('argument')}"),
+        tool_use("c2", "Edit", file_path=f"/work/{secret('file')}/a.py"),
+    ]
+    rows = [
+        claude("user", "u1", f"plum {secret('prompt')}", 1, **facts),
+        claude_reply("a1", calls, 2, **facts),
+        claude("user", "u2", [tool_result(secret("call"), f"plum {secret('result')}")], 3, **facts),
+        claude_reply("a2", [text(f"plum {secret('answer')}")], 4, stop="end_turn", **facts),
+        {"type": "custom-title", "customTitle": f"plum {secret('title')}", "sessionId": "s1"},
+    ]
+    rows[3]["message"]["model"] = secret("model")
+    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    home.append(f"{CLAUDE}/s1.jsonl", f'{{"damaged": {secret("damaged")}\n'.encode())
+    home.write(f"{CLAUDE}/memory/note.md", f"---\nname: {secret('meta')}\n---\nplum {secret('note')}\n")
+    home.jsonl("logs/s2.jsonl", [plain(f"plum {secret('prompt')}"), plain("plum", role=secret("role"))])
+    home.write("logs/sessions.json", {secret("alias"): {"sessionId": "s2"}})
+    home.write("logs/broken.json", f"[{secret('damaged')}")
+
+
+def log_requests(scope, session, pointer, cursor):
+    watch = {"scope": scope, "cursor": cursor, "duration": {}}
+    return {
+        "Locate": [{"caller": scope.caller}],
+        "ListSessions": [{"scope": scope}],
+        "Search": [
+            {"scope": scope, "query": "plum", "context": 200},
+            {"scope": scope, "query": r"ghp_\w+", "regex": True},
+            {"scope": scope, "query": "plum", "ranked": True},
+        ],
+        "ReadSession": [{"scope": scope, "session": session}],
+        "StreamRecords": [{"scope": scope}],
+        "GetStats": [{"scope": scope, "by": by} for by in ("day", "agent", "model", "project")],
+        "ListTools": [{"scope": scope}],
+        "Watch": [watch, {**watch, "query": "plum"}],
+        "Open": [{"scope": scope, "pointer": pointer, "around": 10}],
+        "Timeline": [{"scope": scope}],
+        "Now": [{"scope": named(scope, session)}],
+        "Diagnose": [{"scope": scope, "deep": True}],
+        "Purge": [{"scope": named(scope, session), "dry_run": True}],
+    }
+
+
+def named(scope, session):
+    narrowed = common_pb2.Scope(sessions=[session])
+    narrowed.MergeFrom(scope)
+    return narrowed
+
+
+def memory_requests(pointer):
+    """In an order in which each succeeds."""
+    access = {"access": {"caller": caller()}}
+    first = {**access, "id": 1}
+    written = {**access, "text": f"plum {secret('memory')}", "tags": [secret("tag")], "evidence": [pointer]}
+    return {
+        # The second is answered with its near-duplicate.
+        "WriteMemory": [written, written, {**written, "force": True}],
+        "UpdateMemory": [{**first, "text": f"plum {secret('revised')}", "pinned": True}],
+        "SearchMemories": [{**access, "query": "plum"}],
+        "ListMemories": [access],
+        "ShowMemory": [first],
+        "ConfirmMemory": [first],
+        "RecallMemories": [access],
+        "DiagnoseMemories": [access],
+        "MergeMemories": [{**first, "sources": [2]}],
+        "ListRevisions": [first],
+        "RevertMemory": [{**first, "revision": 1}],
+        "ExportMemories": [{}],
+        "ImportMemories": [{"data": b'{"format": "backtrail-memory/1", "last_id": 0, "memories": []}'}],
+        "VoidMemory": [first],
+        "ForgetMemory": [first],
+    }
+
+
+def requests_by_rpc(home):
+    """Plant the secrets, and return pairs of an RPC's name and the fields of a request."""
+    home.jsonl("logs/first.jsonl", [plain("hello")])
+    home.jsonl(f"{CLAUDE}/first.jsonl", [claude("user", "u0", "hello", session="first")])
+    cursor = home.client.now(fresh=True).finish().cursor
+    home.records(paths="logs")
+    plant_in_logs(home)
+    known = common_pb2.Scope(caller=caller(), fresh=True)
+    explicit = common_pb2.Scope(caller=caller(), fresh=True, paths=["logs"])
+    pointer = home.records(sessions="s1")[0].pointer
+    tables = [
+        log_requests(known, "s1", pointer, cursor),
+        log_requests(explicit, "s2", home.records(paths="logs", sessions="s2")[0].pointer, cursor),
+        memory_requests(pointer),
+    ]
+    return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]
+
+
+def call(connection, rpc, fields, no_redact=False):
+    """Return the responses to one request."""
+    (service,) = (service for service in SERVICES if rpc in service.methods_by_name)
+    method = service.methods_by_name[rpc]
+    module = logs_pb2 if service.name == "LogService" else memory_pb2
+    request = getattr(module, method.input_type.name)(**fields)
+    if no_redact and hasattr(request, "no_redact"):
+        request.no_redact = True
+    if method.server_streaming:
+        return list(connection.stream(SERVICES[service], rpc, request))
+    return [connection.unary(SERVICES[service], rpc, [request] if method.client_streaming else request)]
+
+
+def planted_in(data):
+    return {field.decode() for field in PLANTED.findall(data)}
+
+
+def places_of(planted, message):
+    """Yield `Message.field` for each field of the response that shows the planted secret."""
+    for field, value in message.ListFields():
+        children = [value] if isinstance(value, Message) else value
+        if field.message_type and not field.message_type.GetOptions().map_entry:
+            for child in children:
+                yield from places_of(planted, child)
+        elif planted in planted_in(str(value).encode()):
+            yield f"{message.DESCRIPTOR.name}.{field.name}"
+
+
+@pytest.fixture
+def connection(home):
+    connection = Connection(Endpoint(None, {}), timeout=120)
+    yield connection
+    connection.close()
+
+
+def test_no_rpc_shows_a_secret_outside_the_fields_that_are_never_masked(home, connection):
+    requests = requests_by_rpc(home)
+    assert {rpc for rpc, _ in requests} == {method.name for service in SERVICES for method in service.methods}
+
+    leaks = set()
+    reachable = set()
+    for rpc, fields in requests:
+        for response in call(connection, rpc, fields):
+            shown = planted_in(response.SerializeToString())
+            if rpc in UNMASKED_RPCS:
+                reachable |= shown
+                continue
+            for planted in shown:
+                places = set(places_of(planted, response))
+                assert places
+                leaks |= {(rpc, planted, place) for place in places - NEVER_MASKED.get(planted, set())}
+        if rpc in ("ListSessions", "StreamRecords"):
+            for response in call(connection, rpc, fields, no_redact=True):
+                reachable |= planted_in(response.SerializeToString())
+
+    assert sorted(leaks) == []
+    # A secret that no reader picked up would prove nothing.
+    assert reachable == MASKED | set(NEVER_MASKED)
