@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, at, claude, claude_reply
+from tests.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_header
 
 HOUR = 3600
 
@@ -52,6 +52,50 @@ def test_list_prices_fill_in_what_the_log_did_not_record(home):
     assert "unknown" in next(
         line for line in home.run("stats", "--by", "model").stdout.split("\n") if line.startswith("homegrown")
     )
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "tier", "dollars_a_million", "unpriced"),
+    [
+        ("openai", "gpt-5", "default", 10, []),
+        ("openai", "gpt-5", "priority", 20, []),
+        ("openai", "gpt-5", "flex", 5, []),
+        ("openai", "gpt-5", "warp", 0, ["gpt-5 (warp)"]),
+        ("my-proxy", "gpt-5", None, 10, []),
+        ("openrouter", "deepseek/deepseek-r1:free", None, 0, []),
+        ("github-copilot", "gpt-4.1", None, 0, []),
+        ("lmstudio", "openai/gpt-oss-120b", None, 0, []),
+        ("cerebras", "gpt-oss-120b", None, 0.75, []),
+        ("", "cerebras/gpt-oss-120b", None, 0.75, []),
+        ("", "ollama/deepseek-r1", None, 0, []),
+        ("", "deepseek-r1:14b", None, 0, ["deepseek-r1:14b"]),
+        ("ollama", "gpt-oss:120b-cloud", None, 0, ["gpt-oss:120b-cloud"]),
+        ("", "glm-4.6", None, 2.2, []),
+    ],
+)
+def test_the_price_follows_the_provider_and_the_tier(home, provider, model, tier, dollars_a_million, unpriced):
+    november = 250 * 24 * HOUR  # the table's prices for tiers begin in October
+    rows = [
+        codex_header("c1", model_provider=provider),
+        codex("event_msg", type="thread_settings_applied", thread_settings={"model": model, "service_tier": tier}),
+        codex("token_usage_record", november, response_id="r1", usage={"output_tokens": 10**6}),
+    ]
+    home.jsonl(f"{CODEX}/rollout-c1.jsonl", rows)
+    totals = home.stats().totals
+    assert totals.cost_estimated == pytest.approx(dollars_a_million)
+    assert list(totals.unpriced_models) == unpriced
+
+
+def test_fast_mode_has_its_own_price_or_none(home):
+    rows = [
+        reply("a", 0, "claude-opus-4-8", output_tokens=10**6, speed="fast", service_tier="standard"),
+        reply("b", 1, "claude-opus-4-8", output_tokens=10**6, speed="standard", service_tier="standard"),
+        reply("c", 2, "claude-sonnet-4-5", output_tokens=10**6, speed="fast"),
+    ]
+    home.jsonl(f"{CLAUDE}/s.jsonl", rows)
+    totals = home.stats().totals
+    assert totals.cost_estimated == pytest.approx(50 + 25)
+    assert list(totals.unpriced_models) == ["claude-sonnet-4-5 (fast)"]
 
 
 def test_a_price_that_changes_with_the_hour(home):

@@ -8,7 +8,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.query.prices import list_price, spans_prices
+from backtrail_service.query.prices import list_price, spans_prices, unpriced_name
 from backtrail_service.query.projects import project_of
 from backtrail_service.query.scope import View
 from backtrail_service.store import totals
@@ -61,7 +61,7 @@ class Totals:
         if row.has_cost:
             self.nanodollars += row.cost
         elif (price := list_price(row)) is None:
-            self.unpriced_models.add(row.model or "unknown")
+            self.unpriced_models.add(unpriced_name(row))
         else:
             self.listed_nanodollars += price
 
