@@ -52,3 +52,51 @@ def test_a_plugin_that_fails_to_name_its_places_costs_no_logs(own, monkeypatch):
     assert [(each.path, each.reason) for each in own.coverage().skipped] == [
         ("lost = lost:AGENT", "failed to name more places for lost: ZeroDivisionError")
     ]
+
+
+ERRATIC = """
+import sys
+from backtrail_service.readers.base import Agent, LineReader
+from backtrail_service.readers.times import moment
+from backtrail_service.records import Message, Part, Piece
+from backtrail_service.sources.model import Layout, Root
+
+class Erratic(LineReader):
+    agent = "erratic"
+
+    @classmethod
+    def claims(cls, row):
+        if "finch" not in row:
+            raise RuntimeError("not mine")
+        return True
+
+    def begin(self, log, out):
+        self.state_that_is_no_json = {1, 2}
+
+    def catch_up(self, log, out):
+        raise StopIteration
+
+    def read(self, row, line, out):
+        if row["finch"] == "exit":
+            sys.exit(1)
+        if row["finch"] == "raise":
+            raise NotImplementedError
+        role = None if row["finch"] == "no role" else "user"
+        number = 2**70 if row["finch"] == "huge" else -1
+        out.add(Message(str(line), role, moment("2026-03-01"), [Piece(Part.MESSAGE, "seed")], line, number=number))
+
+AGENT = Agent((Root("erratic", ("~/.erratic",), "jsonl", Layout(("*.jsonl",)), agent="erratic"),), (Erratic,))
+"""
+
+
+def test_whatever_a_plugin_raises_costs_one_row_or_one_claim(own, monkeypatch):
+    install(own, "erratic", {"erratic": "erratic:AGENT"})
+    own.write("site/erratic.py", ERRATIC)
+    monkeypatch.setenv("PYTHONPATH", str(own.path / "site"))
+    own.jsonl(".erratic/a.jsonl", [{"finch": kind} for kind in ("good", "exit", "raise", "no role", "huge", "good")])
+    own.jsonl("logs/b.jsonl", [{"role": "user", "content": "Any seed?"}])
+    assert own.search("seed") == ["seed", "seed"]
+    assert own.coverage().bad_lines == 4
+    assert "catch_up (StopIteration)" in own.skipped()["a.jsonl"]
+    assert own.search("seed", paths="logs") == ["Any seed?"]
+    assert "passed over by Erratic" in own.skipped(paths="logs")["b.jsonl"]

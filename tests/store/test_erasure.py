@@ -70,6 +70,23 @@ def test_an_excluded_sessions_title_stays_out_of_an_index_that_changes(own):
     assert b"xylophone" not in on_disk(own)
 
 
+def test_a_project_that_only_a_side_file_names_stays_excluded_as_its_log_grows(own):
+    (own.path / "client").mkdir()
+    own.configure(exclude={"projects": ["~/client"]})
+    database = ".config/Cursor/User/globalStorage/state.vscdb"
+    workspace = ".config/Cursor/User/workspaceStorage/w1"
+    own.write(f"{workspace}/workspace.json", {"folder": (own.path / "client").as_uri()})
+    listed = {"allComposers": [{"composerId": "c1", "name": "xylophone lessons"}]}
+    table = "CREATE TABLE IF NOT EXISTS {} (key TEXT PRIMARY KEY, value TEXT)"
+    own.database(f"{workspace}/state.vscdb", table.format("ItemTable"), ItemTable=[("composer.composerData", listed)])
+    for bubbles in (["b1"], ["b1", "b2"]):
+        chat = ("composerData:c1", {"fullConversationHeadersOnly": [{"bubbleId": each} for each in bubbles]})
+        said = [(f"bubbleId:c1:{each}", {"type": 1, "bubbleId": each, "text": "xylophone"}) for each in bubbles]
+        own.database(database, table.format("cursorDiskKV"), cursorDiskKV=[chat, *said])
+        assert not own.search("xylophone")
+        assert b"xylophone" not in on_disk(own)
+
+
 def test_purging_by_age_leaves_memories_alone(own):
     lay_bot_log(own)
     own.write(".yottamemory/facts/a.md", "the wren sings")

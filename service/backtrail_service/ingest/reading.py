@@ -266,7 +266,7 @@ class _FileReading:
             return Upkeep.APPENDED
         if format_by_suffix(self._log.path) == "jsonl":
             return Upkeep.JOURNAL
-        return Upkeep.EDITED if self._reader.user_can_delete else Upkeep.SAVED
+        return Upkeep.SAVED
 
     def _report_odd_times(self, transcripts: list[Transcript]) -> None:
         """Agents keep to one spelling, but people do not."""

@@ -65,9 +65,6 @@ class DocumentReader(Reader, ABC):
     What it no longer yields is removed, unless the file has lost its beginning or its end: that is archived.
     """
 
-    user_can_delete: ClassVar[bool] = False
-    """The agent lets its user rewind, so messages that are missing from either end were meant to go."""
-
     @classmethod
     @abstractmethod
     def claims(cls, log: Log) -> bool: ...

@@ -63,8 +63,6 @@ class Upkeep(Enum):
     """Lines are only ever added, but one can take back earlier messages."""
     SAVED = auto()
     """The whole file is written again."""
-    EDITED = auto()
-    """Like SAVED, and the agent lets its user take messages out."""
     DATABASE = auto()
 
 

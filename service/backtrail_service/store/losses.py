@@ -59,7 +59,7 @@ def suspicion_of(before: FileState, now: FileState, update: FileUpdate) -> Suspi
             return Suspicion.NONE
         if is_untouched and update.upkeep is not Upkeep.APPENDED:
             return Suspicion.NONE  # only a file beside it has changed
-    return Suspicion.IF_ALL_ARE_GONE if update.upkeep is Upkeep.EDITED else Suspicion.FULL
+    return Suspicion.FULL
 
 
 def missing_keys(old: Sequence[Item], new: Sequence[Item], has_stable_keys: bool, may_be_edited: bool) -> set[int]:
