@@ -1,10 +1,13 @@
-.PHONY: test survival lint proto serve bench
+.PHONY: test survival release lint proto serve bench
 
 test:
 	./run pytest
 
 survival:
 	./run pytest tests/survival
+
+release:
+	./run pytest tests/release
 
 lint:
 	./run ruff check .
