@@ -22,7 +22,7 @@ from backtrail_service.logfile import start_logging
 from backtrail_service.memory.keeper import check_own_settings, running_keeper
 from backtrail_service.memory.store import MEMORY_FILE
 from backtrail_service.options import Options
-from backtrail_service.own_files import OwnFiles, database_files, side_files
+from backtrail_service.own_files import OwnFiles, database_files, side_files, store_files
 from backtrail_service.query.doctor.diagnosis import check_daily
 from backtrail_service.query.isolated import IsolatingStore
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
@@ -81,7 +81,7 @@ class _Daemon:
     async def _start(self, stack: contextlib.AsyncExitStack, remote: list[Listener]) -> None:
         folder = self._folder
         store = stack.enter_context(contextlib.closing(IsolatingStore(folder)))
-        self._files.add(*database_files(Path(store.path)))
+        self._files.add(*store_files(store))
         indexer = await stack.enter_async_context(running_indexer(store))
         stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
         keeper = await stack.enter_async_context(running_keeper(folder, indexer))

@@ -15,10 +15,12 @@ from backtrail_service.store.feed import Span
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
-_PAGE_BYTES = 128 << 10
-"""A stalled watcher holds one page, about four times over: as objects, as messages, serialized, and in gRPC."""
+_PAGE_BYTES = 64 << 10
+"""A stalled watcher holds one page, several times over: as objects, as messages, serialized, and in gRPC."""
 _BYTES_AN_EVENT = 500
 """Besides its text."""
+_PAGE_CHANGES = 512
+"""All the changes of a page's span are looked up, however few of them fit."""
 _CONTEXT = 80
 
 
@@ -50,7 +52,8 @@ def find_events(db: Connection, request: EventsRequest) -> Events:
     matcher = pattern and pattern.matcher(masker)
     events: list[Event] = []
     size = 0
-    for number, kind, key, stored in feed.changes(db, request.selection, request.span, request.turn_ends):
+    span = Span(request.span.after, min(request.span.through, request.span.after + _PAGE_CHANGES))
+    for number, kind, key, stored in feed.changes(db, request.selection, span, request.turn_ends):
         match = None
         if pattern and matcher and kind != "removed":
             if not matcher.matches(stored.text):
@@ -63,7 +66,7 @@ def find_events(db: Connection, request: EventsRequest) -> Events:
             size += len(match.record.text) + _BYTES_AN_EVENT
         if size >= _PAGE_BYTES:
             return Events(events, number)
-    return Events(events, request.span.through)
+    return Events(events, span.through)
 
 
 def check_horizon(db: Connection, selection: Selection, after: int) -> None:

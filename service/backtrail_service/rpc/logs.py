@@ -3,12 +3,11 @@
 import asyncio
 import math
 import time
-from pathlib import Path
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.own_files import OwnFiles, database_files
+from backtrail_service.own_files import OwnFiles, store_files
 from backtrail_service.query import present, ranked, stats, timeline, transcripts
 from backtrail_service.query.doctor.diagnosis import diagnose, last_daily_check
 from backtrail_service.query.locate import locate
@@ -206,7 +205,7 @@ class LogServicer:
         """Repair the store, to the end even if the caller leaves."""
 
         async def repair() -> None:
-            with self._files.replacing(*database_files(Path(self._indexer.store.path))):
+            with self._files.replacing(*store_files(self._indexer.store)):
                 await self._indexer.repair()
 
         await asyncio.shield(repair())
