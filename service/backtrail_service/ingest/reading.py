@@ -44,7 +44,7 @@ class Job(NamedTuple):
 
 
 def reader_versions(source: Source) -> str:
-    versions = (f"{_name(reader)} {reader.version}" for reader in (*candidates(source), *GENERIC.values()))
+    versions = (f"{reader.stored_name} {reader.version}" for reader in (*candidates(source), *GENERIC.values()))
     return f"{packing.identity_of(str(_SHARED_VERSION), *versions):x}"
 
 
@@ -55,10 +55,6 @@ def read_files(emit: Callable[[Batch], None], jobs: Sequence[Job], source: Sourc
         if batcher.is_full:
             batcher.flush()
     batcher.flush()
-
-
-def _name(reader: type[Reader]) -> str:
-    return f"{reader.__module__}.{reader.__name__}"
 
 
 class _FileReading:
@@ -114,7 +110,7 @@ class _FileReading:
             log.depend_on(f"{os.path.realpath(log.path)}-wal")
             self._revision = int.from_bytes(log.head(_CHANGE_COUNTER.stop)[_CHANGE_COUNTER])
         saved = Checkpoint.load(self._checkpoint) if self._checkpoint else None
-        known = [reader for reader in candidates(log.source) if saved and _name(reader) == saved.reader]
+        known = [reader for reader in candidates(log.source) if saved and reader.stored_name == saved.reader]
         if saved and known and issubclass(known[0], LineReader) and self._read_lines(known[0], saved):
             return
         reader = choose_reader(log, self._job.is_index)
@@ -123,7 +119,7 @@ class _FileReading:
         self._reader = reader
         if issubclass(reader, LineReader):
             # A file of no known agent may yet grow into one's shape, so its reader is chosen every time.
-            is_same = saved is not None and reader is JsonlReader and saved.reader == _name(reader)
+            is_same = saved is not None and reader is JsonlReader and saved.reader == reader.stored_name
             if not (is_same and self._read_lines(reader, saved)):
                 self._read_lines(reader, None)
             return
@@ -215,7 +211,7 @@ class _FileReading:
             run=self._job.run,
             line=lines.line,
             lacks_line_end=lines.lacks_line_end,
-            reader=_name(type(reader)),
+            reader=reader.stored_name,
             state=vars(reader),
             session=out.session,
             opening=out.opening,

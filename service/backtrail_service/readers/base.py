@@ -18,6 +18,8 @@ class Reader:
     """One instance reads one file. Reading the same content again must give the same keys."""
 
     agent: ClassVar[str] = ""
+    stored_name: ClassVar[str] = ""
+    """What the store calls it: `module.Class`, unless the class sets another. Set the old one when moving a reader."""
     version: ClassVar[int] = 1
     """Raise it when the reader improves, and files that are still on disk are read again."""
     files: ClassVar[tuple[str, ...]] = ("*",)
@@ -28,6 +30,11 @@ class Reader:
     """It reads a layout's `indexes`, and only labels sessions."""
     is_opaque: ClassVar[bool] = False
     """Its files are known to be unreadable, so that getting no message from them is no fault."""
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        if "stored_name" not in vars(cls):
+            cls.stored_name = f"{cls.__module__}.{cls.__name__}"
 
     @classmethod
     def is_in_place(cls, log: Log) -> bool:
