@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 
 from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.families.claude_forks import original_uuid
+from backtrail_service.readers.families.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
+from backtrail_service.readers.families.claude_queue import PromptQueueReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.claude_forks import original_uuid
-from backtrail_service.readers.shapes.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
-from backtrail_service.readers.shapes.claude_queue import PromptQueueReader
 from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript

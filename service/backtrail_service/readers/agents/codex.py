@@ -7,9 +7,9 @@ import xxhash
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader, LineReader
 from backtrail_service.readers.database import Database
+from backtrail_service.readers.families.codex_prompts import context_apart, notices_apart, own_words
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
-from backtrail_service.readers.shapes.codex_prompts import context_apart, notices_apart, own_words
 from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment

@@ -5,13 +5,13 @@ import re
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database, quoted
+from backtrail_service.readers.families.hermes_prompts import SUMMARY_OPENINGS, set_apart, steering
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.completions import completion_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
 from backtrail_service.readers.shapes.fingerprints import session_fingerprints
-from backtrail_service.readers.shapes.hermes_prompts import SUMMARY_OPENINGS, set_apart, steering
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment

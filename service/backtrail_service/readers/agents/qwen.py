@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from backtrail_service.readers.base import Agent, LineReader
+from backtrail_service.readers.families.gemini_prompts import set_apart
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.gemini_chat import WholeChatReader
 from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, part_pieces, prompt_pieces
-from backtrail_service.readers.shapes.gemini_prompts import set_apart
 from backtrail_service.readers.shapes.harness_text import as_injected, with_command
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment

@@ -4,9 +4,9 @@ import hashlib
 import os
 
 from backtrail_service.readers.base import DocumentReader
+from backtrail_service.readers.families.gemini_prompts import set_apart
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
-from backtrail_service.readers.shapes.gemini_prompts import set_apart
 from backtrail_service.readers.shapes.harness_text import with_command
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypedDict
 
 from backtrail_service.readers.base import LineReader
-from backtrail_service.readers.shapes.claude_prompts import prompt_pieces, text_blocks
+from backtrail_service.readers.families.claude_prompts import prompt_pieces, text_blocks
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
