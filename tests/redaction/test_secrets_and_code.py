@@ -63,6 +63,9 @@ password = SecretStr("§")
 secret = process.env.SECRET || "§";
 password = os.getenv("DB2_PASSWORD", "§")
 {"auth": "§"}
+["deploy", "--password", "§"]
+define('DB_PASSWORD', '§');
+Password for user ops: §
 """.strip().splitlines()
 
 NAMES = """
@@ -119,6 +122,7 @@ PWD=/home/dev/shop2026
 SyntaxError: Unexpected token 'export'
 the password policy is strict, and the login and password fields are required
 密码：请输入八位以上的密码
+git branch -m token fix/issue42-retry
 git checkout -b sk-142-fix-login
 feature/pk-rotate-signing-keys
 git push origin fix/refresh-token:fix/refresh-token
@@ -144,6 +148,7 @@ def test_the_usual_names_are_known(name):
 def test_a_password_is_not_taken_for_code(password):
     assert masker().mask(f"DB_PASSWORD={password}") == "DB_PASSWORD=***"
     assert masker().mask(f"password: {password}\nuser: ops") == "password=***\nuser: ops"
+    assert masker().mask(f"**Password:** {password}") == "**Password=***"
     assert masker().mask(f"password = {password}") == "password=***"
     assert masker().mask(f'"password": "{password}"') == '"password": "***"'
     assert masker().mask(f"deploy --password '{password}'") == "deploy --password '***'"
@@ -159,6 +164,11 @@ def test_a_password_is_not_taken_for_code(password):
 )
 def test_a_secret_is_masked_on_a_later_line(template):
     assert masker().mask(template.replace("§", "swordfish")) == template.replace("§", "***")
+
+
+@pytest.mark.parametrize("text", ["db_password=my_secret_pw", "password: MySecretPassword", "(password: swordfish)"])
+def test_a_password_made_of_words_is_masked(text):
+    assert masker().mask(text).endswith("password=***")
 
 
 @pytest.mark.parametrize("line", CODE)

@@ -31,7 +31,7 @@ _DOUBTFUL_NAME = (
 # A quote or a subscript may close the name, and a type may follow it.
 _CLOSING = rb"""(?:\\?["'`]\]?|\*\*)?"""
 _TYPE = rb"(?:: ?(?:&(?:'static )?)?(?:[Ss]tr(?:ing)?|bytes|SecretStr|Final|Optional\[str\]|str \| None)| string)"
-_SEPARATOR = rb"[ \t]*(?:=>|:=|\?=|=|:|\xef\xbc\x9a)[ \t]*"
+_SEPARATOR = rb"[ \t]*(?:=>|:=|\?=|=|:\*\* |:|\xef\xbc\x9a)[ \t]*"
 _AFTER_NAME = rb"(?:%s ?= ?|%s%s)" % (_TYPE, _CLOSING, _SEPARATOR)
 _ASSIGNMENT_END = re.compile(
     rb"(?:(?P<type>%s) ?= ?|(?P<closing>%s)(?P<separator>%s))\Z" % (_TYPE, _CLOSING, _SEPARATOR)

@@ -104,7 +104,12 @@ def _is_name_in_code(assignment: Assignment, value: bytes, rest: bytes) -> bool:
         return names_credential and value.isupper()
     # A `;` without spaces is that of a connection string.
     ends_statement = rest.startswith(b";") and assignment.separator != b"="
-    if names_credential or ends_statement or _CODE_FOLLOWS.match(rest) or b":=" in assignment.separator:
+    is_in_brackets = assignment.before.endswith(b"(") and assignment.separator == b": " and value.islower()
+    if ends_statement or b":=" in assignment.separator or (_CODE_FOLLOWS.match(rest) and not is_in_brackets):
+        return True
+    # In `password=my_secret_pw` and its YAML, the value is a weak password. With spaces around `=`, it is a variable.
+    is_spaced = assignment.separator not in (b"=", b": ", b":** ")
+    if names_credential and (is_spaced or value.isupper() or set(words) <= set(words_of(assignment.name))):
         return True
     if rest.startswith(b",") and len(words) > 1:
         return True

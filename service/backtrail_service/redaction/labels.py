@@ -17,7 +17,7 @@ from backtrail_service.redaction.values import (
 )
 
 _NAME = rb"(?:%s|%s)" % (PASSWORD_NAME, SECRET_NAME)
-_VERB = rb"(?: (?:is|was|to|provided|given|used):?)?"
+_VERB = rb"(?: (?:is|was|to|provided|given|used):?| for (?:user )?[^\s:]+:)?"
 _GAP = rb"(?:\s|\\[nrt])+"
 _CJK_LABEL = (
     "(?:密码|密碼|口令|密钥|密鑰|秘钥|令牌|パスワード|비밀번호) ?(?:(?:是|为|為|は) ?(?:：|:)?|：|:|=| ) ?".encode()
@@ -32,14 +32,13 @@ _XML_TEXT = re.compile(rb"[^<\n]++(?=</)")
 _BETWEEN_STRINGS = re.compile(rb"\s|[,)+%.:;\]}]+(?:\s|\Z|\w+\()")
 _SENTENCE_END = b".,;:)"
 _CODE_OR_PLACE = re.compile(
-    rb"[(\[{<=]|\.[a-z]{1,4}(?::\d+)*\Z|\A[-#/]|\A\d+[-.]?[a-z]+\Z|\A[\d:T.Z+-]+\Z|\A[A-Za-z]+-\d+\Z"
+    rb"[(\[{<=]|\.[a-z]{1,4}(?::\d+)*\Z|\A[-#/]|\A[a-z]+/[a-z]{3}|\A\d+[-.]?[a-z]+\Z|\A[\d:T.Z+-]+\Z|\A[A-Za-z]+-\d+\Z"
 )
 
 
 def _quoted_password(text: bytes, start: int, end: int) -> Iterator[Span]:
     """Mask the string whose opening quote ends the match."""
-    quote = end - 2 if text[end - 2 : end - 1] == b"\\" else end - 1
-    string = QUOTED.match(text, quote, quote + WINDOW)
+    string = QUOTED.match(text, _opening_quote(text, end), end + WINDOW)
     if not string:
         return
     group = string.lastindex or 0
@@ -61,6 +60,19 @@ def _made_up_value(text: bytes, start: int, end: int) -> Iterator[Span]:
         value = head[0].rstrip(_SENTENCE_END)
         if looks_made_up(value) and not _CODE_OR_PLACE.search(value.rstrip(b"=")):
             yield from _word_at(text, end)
+
+
+def _next_string(text: bytes, start: int, end: int) -> Iterator[Span]:
+    """Like `_made_up_value`, for a match that ends with the value's opening quote."""
+    string = QUOTED.match(text, _opening_quote(text, end), end + WINDOW)
+    # In a list of names, the next string is another name, such as `oauth2_client_v10`.
+    if string and not re.search(rb"[a-z]_[a-z]|[A-Z]_[A-Z]", string[0]):
+        yield from _made_up_value(text, start, string.start())
+
+
+def _opening_quote(text: bytes, end: int) -> int:
+    """Return where the quote that ends at `end` begins: it may be escaped."""
+    return end - 2 if text[end - 2 : end - 1] == b"\\" else end - 1
 
 
 def _word_before_digit(text: bytes, start: int, end: int) -> Iterator[Span]:
@@ -107,6 +119,8 @@ LABEL_RULES = (
     Rule("password", rb"%s%spassword%s" % (_NETRC_ENTRY, _GAP, _GAP), _netrc_password),
     Rule("password", _CJK_LABEL, _ascii_value),
     Rule("named-secret", rb"%s%s +[!-~]*?\d" % (SECRET_NAME, _VERB), _word_before_digit),
+    # The next string in a list or a call: `["--password", "..."]`, `define('DB_PASSWORD', '...')`.
+    Rule("named-secret", rb"""%s\\?["'], ?\\?["']""" % _NAME, _next_string),
     Rule("named-secret", rb"<(?:\w+:)?\w*%s>" % _NAME, _xml_text, cue=_NAME + b">"),
     # A variable of a container, as Kubernetes and ECS list them, or a setting of .NET.
     Rule("named-secret", rb"""%s\\?["']?,?%s\\?"?value\\?"?[:=] ?""" % (_NAME, _GAP), _ascii_value),

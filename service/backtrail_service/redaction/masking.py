@@ -7,11 +7,20 @@ from typing import Any
 import re2
 
 from backtrail_service.redaction.colours import COLOUR_CODE, Uncoloured
-from backtrail_service.redaction.model import Span
-from backtrail_service.redaction.rules import OWN_KIND, RULES, byte_options, compile_pattern, own_rule
+from backtrail_service.redaction.model import Rule, Span
+from backtrail_service.redaction.opaque import has_long_run
+from backtrail_service.redaction.rules import (
+    OWN_KIND,
+    RANDOM_STRING,
+    RULES,
+    SIEVED_RULES,
+    byte_options,
+    compile_pattern,
+    own_rule,
+)
 
 _SHORTEST_SECRET = 6
-_COLOUR_INDEX = len(RULES)
+_COLOUR_INDEX = len(SIEVED_RULES)
 _KINDS = list(dict.fromkeys([*(rule.kind for rule in RULES), OWN_KIND]))
 
 
@@ -32,7 +41,7 @@ class Masker:
         if not self.is_enabled or not text:
             return []
         matching = _sieve().Match(text) or ()
-        if not matching and not self._own_rules:
+        if not matching and not self._own_rules and not has_long_run(text):
             return []
         found = self._own_spans(text)
         if _COLOUR_INDEX in matching:
@@ -66,9 +75,9 @@ def masker(enabled: bool = True, patterns: tuple[str, ...] = ()) -> Masker:
 
 @cache
 def _sieve() -> Any:
-    """Compile every rule's pattern, and then that of a colour code, into one RE2 set."""
+    """Compile the rules' patterns, and then that of a colour code, into one RE2 set."""
     sieve = re2.Set.SearchSet(byte_options())
-    for rule in RULES:
+    for rule in SIEVED_RULES:
         sieve.Add(rule.cue or rule.pattern)
     sieve.Add(COLOUR_CODE)
     sieve.Compile()
@@ -76,23 +85,27 @@ def _sieve() -> Any:
 
 
 @cache
-def _compiled(index: int) -> Any:
-    return compile_pattern(RULES[index].pattern)
+def _compiled(pattern: bytes) -> Any:
+    return compile_pattern(pattern)
 
 
 def _built_in_spans(text: bytes, matching: Iterable[int]) -> Iterator[Span]:
-    """Apply the rules that the sieve found to match."""
+    """Apply the rules that the sieve found to match, and the one that it leaves out."""
     for index in matching:
-        if index == _COLOUR_INDEX:
-            continue
-        rule = RULES[index]
-        covered = 0  # a rule can mask past its match, and must not go over that again
-        for match in _compiled(index).finditer(text):
-            start, end = match.span()
-            if end > covered:
-                for span in rule.refine(text, start, end):
-                    yield Span(span.start, span.end, span.replacement, rule.kind)
-                    covered = span.end
+        if index != _COLOUR_INDEX:
+            yield from _spans_of(SIEVED_RULES[index], text)
+    if has_long_run(text):
+        yield from _spans_of(RANDOM_STRING, text)
+
+
+def _spans_of(rule: Rule, text: bytes) -> Iterator[Span]:
+    covered = 0  # a rule can mask past its match, and must not go over that again
+    for match in _compiled(rule.pattern).finditer(text):
+        start, end = match.span()
+        if end > covered:
+            for span in rule.refine(text, start, end):
+                yield Span(span.start, span.end, span.replacement, rule.kind)
+                covered = span.end
 
 
 def _merged(spans: list[Span]) -> list[Span]:

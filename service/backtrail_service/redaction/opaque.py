@@ -10,6 +10,13 @@ _GIT_HASH = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}|[0-9A-F]{40}")
 _WORD = re.compile(rb"[A-Z]?[a-z]{3,20}")
 _URL_BEFORE = re.compile(rb"https?:(?:/[^\s\"'<>]*)?\Z")
 _LONGEST_URL = 2000
+_RUN_BYTES_AS_X = bytes(ord("x") if re.match(rb"[\w+/-]", bytes([byte])) else ord(" ") for byte in range(256))
+_LONG_RUN = b"x" * LONG
+
+
+def has_long_run(text: bytes) -> bool:
+    """Tell whether the text has `LONG` letters, digits and `_+/-` in a row."""
+    return _LONG_RUN in text.translate(_RUN_BYTES_AS_X)
 
 
 def opaque_parts(text: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:

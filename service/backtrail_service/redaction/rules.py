@@ -13,7 +13,18 @@ from backtrail_service.redaction.model import STARS, Refine, Rule, Span
 from backtrail_service.redaction.opaque import opaque_parts
 from backtrail_service.redaction.web import WEB_RULES
 
-__all__ = ["OWN_KIND", "RULES", "STARS", "Refine", "Span", "byte_options", "compile_pattern", "own_rule"]
+__all__ = [
+    "OWN_KIND",
+    "RANDOM_STRING",
+    "RULES",
+    "SIEVED_RULES",
+    "STARS",
+    "Refine",
+    "Span",
+    "byte_options",
+    "compile_pattern",
+    "own_rule",
+]
 
 OWN_KIND = "own-pattern"
 """The kind of what a user's `mask_patterns` match."""
@@ -43,12 +54,11 @@ def _opaque(text: bytes, start: int, end: int) -> Iterator[Span]:
     return (Span(*part) for part in opaque_parts(text, start, end))
 
 
-RULES: tuple[Rule, ...] = (
-    *KEY_RULES,
-    *WEB_RULES,
-    *ASSIGNMENT_RULES,
-    *COMMAND_RULES,
-    *LABEL_RULES,
-    Rule("random-string", rb"[\w+/-]{40,}={0,2}", _opaque),
-)
+SIEVED_RULES = (*KEY_RULES, *WEB_RULES, *ASSIGNMENT_RULES, *COMMAND_RULES, *LABEL_RULES)
+"""The rules that are all tried in one pass."""
+
+RANDOM_STRING = Rule("random-string", rb"[\w+/-]{40,}={0,2}", _opaque)
+"""Apart from the others, since counting to 40 would multiply the states of their automaton."""
+
+RULES = (*SIEVED_RULES, RANDOM_STRING)
 """The most telling first: a secret that several rules find has the kind of the earliest."""

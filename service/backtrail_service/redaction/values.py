@@ -41,6 +41,7 @@ _SHORTEST_MEAN_WORD = 2.5
 _COMMON_WORDS = frozenset(
     b"""
     string number boolean object symbol bigint unknown undefined integer double bytes bytearray buffer option optional
+    secretstr secretbytes secretstring securestring
     callable function lambda typeof return yield await async import struct interface static nullptr default inherit
     value values result response request config options params context current previous content source target
     true false none null required missing invalid expired incorrect correct hidden redacted enabled disabled provided
