@@ -65,17 +65,18 @@ def test_headers_in_rows_of_their_own_and_bubbles_that_none_names(home):
     assert ([text for _, _, text in said(home)], home.coverage().bad_lines) == (["first", "second", "undone"], 1)
 
 
-def test_a_change_in_the_wal_reads_only_its_composer(home):
+def test_edits_and_deletions_that_are_only_in_the_wal_show(home):
     path = home.database(STATE, TABLES, cursorDiskKV=[*composer("c3", BUBBLES), *composer("c4", BUBBLES)])
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.execute("PRAGMA journal_mode = wal")
         assert len(home.search("sown")) == 2
         edit = "UPDATE cursorDiskKV SET value = replace(value, ?, ?) WHERE key = ?"
-        db.execute(edit, ("Sown", "Unseen", "bubbleId:c3:w"))  # in place, which only a new reading would show
         db.execute(edit, ("the beans", "the peas", "bubbleId:c4:z"))  # the newest row
-        assert (len(home.search("sown")), home.search("peas")) == (2, ["Sow the peas"])
+        assert home.search("peas") == ["Sow the peas"]
         db.execute("INSERT INTO cursorDiskKV VALUES ('bubbleId:c4:w', ?)", [json.dumps({"type": 2, "text": "Done."})])
         assert [match.record.session for match in home.matches("sown")] == ["c3"]
+        db.execute(edit, ("Sown", "Watered", "bubbleId:c3:w"))  # an older row, in place
+        assert home.search("watered") == ["Watered."]
         db.execute("DELETE FROM cursorDiskKV WHERE key LIKE '%c3%'")
         assert {name: each.archived for name, each in home.sessions().items()} == {"c3": True, "c4": False}
 
