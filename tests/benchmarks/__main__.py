@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import growing, memory, searching
+from tests.benchmarks import folders, growing, memory, searching
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 
@@ -33,7 +33,7 @@ def memory_part():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["corpus", "memory"], help="also: large-file, appends")
+    parser.add_argument("parts", nargs="*", default=["corpus", "memory"], help="also: large-file, appends, folders")
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
     parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
@@ -44,6 +44,7 @@ def main():
         "memory": memory_part,
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,
+        "folders": folders.measure,
     }
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")

@@ -3,11 +3,21 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from backtrail_service.ingest.reading import Job
 from backtrail_service.records import Problem
 from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.sources.listing import Listing, Stamp, list_files, regular_file, side_stamp
+from backtrail_service.sources.listing import (
+    FolderNames,
+    Listing,
+    Stamp,
+    list_files,
+    names_in,
+    regular_file,
+    side_stamp,
+    stamp_of,
+)
 from backtrail_service.sources.model import Source
 from backtrail_service.store.catalogue import KnownFile
 
@@ -20,6 +30,29 @@ class Changes:
     outranked: set[str] = field(default_factory=set)
     problems: list[Problem] | None = None
     """None if the source was not listed."""
+    folders: FolderNames | None = None
+    """What the listing rests on, if names alone decide it."""
+
+
+class Baseline(NamedTuple):
+    """A source as it was when the store had all of it."""
+
+    folders: FolderNames
+    files: Mapping[str, KnownFile]
+
+
+def is_unchanged(baseline: Baseline) -> bool:
+    """Whether `find_changes` would surely find nothing. This takes a fraction of its time."""
+    try:
+        for folder, names in baseline.folders.items():
+            if names_in(folder) != names:
+                return False
+        for path, file in list(baseline.files.items()):  # copied, since a refresh may begin meanwhile
+            if stamp_of(os.stat(path)) != file.stamp or (file.side_files and _differ(file.side_files)):
+                return False
+    except OSError:
+        return False
+    return True
 
 
 def find_changes(
@@ -34,6 +67,7 @@ def find_changes(
         if len(stamps) == len(only):
             return Changes(_jobs(stamps, known, {path for path in only if known[path].is_index}))
     listing = Listing() if source.agent in exclusions.agents else list_files(source)
+    folders = listing.folders if listing.follows_from_names and not listing.problems else None
     if exclusions.paths:
         listing.files = {path: stamp for path, stamp in listing.files.items() if not exclusions.hides_file(path)}
         listing.problems = [problem for problem in listing.problems if not exclusions.hides_file(problem.path)]
@@ -42,7 +76,7 @@ def find_changes(
     absent = known.keys() - listing.files.keys()
     outranked = absent & listing.outranked
     missing = sorted(filter(listing.misses, absent - outranked))
-    return Changes(_jobs(listing.files, known, listing.indexes), missing, outranked, listing.problems)
+    return Changes(_jobs(listing.files, known, listing.indexes), missing, outranked, listing.problems, folders)
 
 
 def _jobs(stamps: Mapping[str, Stamp], known: Mapping[str, KnownFile], indexes: Collection[str]) -> list[Job]:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
@@ -12,12 +11,12 @@ from typing import NamedTuple
 from backtrail_service.errors import ServiceError
 from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.pipeline import Pipeline
-from backtrail_service.ingest.ranking import catch_up
+from backtrail_service.ingest.ranking import RankedIndexBuilder
+from backtrail_service.ingest.screening import refresh_changed
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
 from backtrail_service.ingest.watcher import Watcher
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
-from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source
@@ -33,6 +32,7 @@ RESOLVED_FOR_S = 0.15
 """How long a call that is not fresh may go by the roots that an earlier one found."""
 _PROGRESS_EVERY_S = 0.2
 _LISTERS, _LISTING_PATIENCE_S = 4, 0.1
+_SCREENING_PATIENCE_S = 1
 _STALLED_AFTER_S = 10
 _RESCAN_EVERY_S = 60
 _TRANSIENT_KEPT_S = 3600
@@ -52,11 +52,12 @@ class _Resolution(NamedTuple):
 class Indexer:
     def __init__(self, machinery: Machinery) -> None:
         self.store = machinery.store
-        self.watcher = Watcher()
+        self.watcher = Watcher(machinery)
         self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
-        self._mask_patterns: set[str] = set()
-        """Those of every config in use, since all callers share the ranked index."""
+        self.ranking = RankedIndexBuilder(self.store, should_give_way=self._is_reading_in_bulk)
+        self._stored_sources: object = None
+        self._stored_paths: dict[str, tuple[str, ...]] = {}
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
         self._resolved: dict[tuple[Caller, tuple[str, ...], bool], _Resolution] = {}
 
@@ -66,10 +67,7 @@ class Indexer:
         key, now, stored = (caller, paths, may_be_empty and bool(paths)), time.monotonic(), self.store.sources
         last = self._resolved.pop(key, None)
         if fresh or last is None or now - last.at > RESOLVED_FOR_S or last.stored is not stored:
-            by_root = defaultdict(list)
-            for source in stored.values():
-                if not source.transient:
-                    by_root[source.root].append(source.path)
+            by_root = self._stored_paths_by_root()
             found = asyncio.to_thread(
                 resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty, self.own_sources
             )
@@ -79,6 +77,22 @@ class Indexer:
             del self._resolved[next(iter(self._resolved))]
         return await asyncio.shield(last.result)
 
+    def _stored_paths_by_root(self) -> dict[str, tuple[str, ...]]:
+        stored = self.store.sources
+        if stored is not self._stored_sources:
+            by_root: dict[str, list[str]] = {}
+            for source in stored.values():
+                if not source.transient:
+                    by_root.setdefault(source.root, []).append(source.path)
+            self._stored_sources = stored
+            self._stored_paths = {root: tuple(paths) for root, paths in by_root.items()}
+        return self._stored_paths
+
+    @property
+    def revision(self) -> int:
+        """Rises when a tracked source's config, liveness or coverage changes."""
+        return self._machinery.revision
+
     @property
     def tracked(self) -> list[TrackedSource]:
         return list(self._tracked.values())
@@ -86,7 +100,7 @@ class Indexer:
     def track(self, sources: Sequence[Source], config: Config, insist: bool = True) -> list[TrackedSource]:
         """Without `insist`, a source that a caller last used under another config file stays under that."""
         found, now = [], time.time()
-        self._mask_patterns.update(config.mask_patterns)
+        self.ranking.note_config(config)
         for source in sources:
             tracked = self._tracked.get((source.path, source.reading))
             if tracked is None:
@@ -104,10 +118,12 @@ class Indexer:
 
         Returns those that were given up on because their disk does not answer.
         """
+        await self.watcher.notice_replaced_folders()
         # A path that is named for one fresh call is not worth watching.
         if unwatched := [each for each in sources if not each.is_watched and not (fresh and each.source.transient)]:
             await self.watcher.cover(unwatched)
-        waiting = {each.refresh(): each for each in sources if fresh or not each.is_live}
+        due = sources if fresh else [each for each in sources if not each.is_live]
+        waiting = await refresh_changed(due, self._machinery.screeners)
         sizes: dict[TrackedSource, int] = {}
         while waiting:
             _, pending = await asyncio.wait(waiting, timeout=_PROGRESS_EVERY_S)
@@ -137,11 +153,13 @@ class Indexer:
 
     async def rank(self, on_progress: OnProgress | None = None) -> None:
         """Wait until the ranked index has all that the store has now."""
-        began = time.monotonic()
-        async for share in self._ranking_steps():
-            if on_progress and time.monotonic() - began > _PROGRESS_EVERY_S:
+
+        async def report(share: float) -> None:
+            if on_progress:
                 size = os.path.getsize(self.store.path)
                 await on_progress(round(share * size), size)
+
+        await self.ranking.wait_until_current(report)
 
     async def repair(self) -> None:
         await self.store.repair()
@@ -152,8 +170,8 @@ class Indexer:
         stored = self.store.sources.get((source.path, source.reading))
         return stored is not None and stored.exclusions != str(resolved.config.exclusions)
 
-    def _ranking_steps(self) -> AsyncIterator[float]:
-        return catch_up(self.store, masker(True, tuple(sorted(self._mask_patterns))))
+    def _is_reading_in_bulk(self) -> bool:
+        return sum(each.total_bytes for each in self._tracked.values()) > _BULK_BYTES
 
     async def keep_house(self) -> None:
         while True:
@@ -161,9 +179,7 @@ class Indexer:
                 await self.rescan()
                 await self._evict_transient_sources()
                 await self.store.tidy()
-                async for _ in self._ranking_steps():
-                    if any(each.total_bytes > _BULK_BYTES for each in self._tracked.values()):
-                        break  # exact search comes first
+                await self.ranking.build_in_background()
                 return_free_memory()
             except Exception:
                 logger.exception("housekeeping failed")
@@ -194,20 +210,23 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     """Leaving the context abandons the refreshes under way; each batch is stored whole or not at all."""
     pipeline, listers = Pipeline(), JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
+    screeners = JobThreads(_LISTERS, _SCREENING_PATIENCE_S, "screener")
     try:
         async with asyncio.TaskGroup() as tasks:
-            indexer = Indexer(Machinery(store, pipeline, listers, tasks))
+            indexer = Indexer(Machinery(store, pipeline, listers, tasks, screeners))
             tasks.create_task(indexer.keep_house())
             try:
                 yield indexer
             finally:
                 indexer.watcher.close()
+                indexer.ranking.close()
             raise _LeftError
     except* _LeftError:
         pass
     finally:
         await pipeline.close()
         listers.close(wait=False)
+        screeners.close(wait=False)
 
 
 class _LeftError(Exception):

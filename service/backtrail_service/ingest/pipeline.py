@@ -5,20 +5,34 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import TypeVar
 
+from backtrail_service.ingest.bundles import Delivery, Read, Reading, read_bundle
 from backtrail_service.ingest.reading import Job
 from backtrail_service.store.batch import Batch
 from backtrail_service.workers import CORES, WorkerDiedError, WorkerPool
 
-Read = Callable[[Callable[[Batch], None], Sequence[Job]], None]
-"""It must survive pickling."""
+Work = TypeVar("Work")
+Output = TypeVar("Output")
 Write = Callable[[Batch], Awaitable[None]]
 
 _THREAD_BYTES = 4 << 20  # less than this is read before a worker has started
 _JOB_BYTES = 16 << 20
 _JOB_FILES = 2000
 _MOST_WORKERS = 6  # more than the one writer can keep up with
+_BUNDLED_BYTES = 2 << 20  # a source with more to read outweighs its own overhead
+_WORTH_BUNDLING = 8
+
+
+@dataclass
+class _Request:
+    reading: Reading
+    write: Write
+    size: int
+    bundled: asyncio.Future[bool]
+    """Whether a bundle took care of it."""
 
 
 class Pipeline:
@@ -27,20 +41,23 @@ class Pipeline:
         self._threads = ThreadPoolExecutor(4, "ingest")
         self._bytes_in_threads = 0
         self._unwritten = asyncio.Semaphore(self._workers.size + 2)
+        self._requests: list[_Request] = []
+        self._bundlers: set[asyncio.Task[None]] = set()
 
     async def close(self) -> None:
+        for task in self._bundlers:
+            task.cancel()
+        await asyncio.gather(*self._bundlers, return_exceptions=True)
         await self._workers.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def run(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
         """Read the files in about the order given. Each one's batches are written in order."""
         size = sum(job.size for job in jobs)
-        if size + self._bytes_in_threads <= _THREAD_BYTES or size < _THREAD_BYTES // 64:
-            self._bytes_in_threads += size
-            try:
-                await self._in_thread(read, jobs, write)
-            finally:
-                self._bytes_in_threads -= size
+        if size <= _BUNDLED_BYTES and await self._offer_for_bundling(Reading(read, jobs), write, size):
+            return
+        if self._suits_a_thread(size):
+            await self._in_thread(read, jobs, write, size)
             return
         pending, deaths = deque(_groups(jobs)), []
 
@@ -62,23 +79,84 @@ class Pipeline:
         if deaths:
             raise deaths[0]
 
-    async def _in_thread(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
-        loop, abandoned = asyncio.get_running_loop(), threading.Event()
+    def _suits_a_thread(self, size: int) -> bool:
+        return size + self._bytes_in_threads <= _THREAD_BYTES or size < _THREAD_BYTES // 64
 
-        async def write_batch(batch: Batch) -> None:
+    def _offer_for_bundling(self, reading: Reading, write: Write, size: int) -> asyncio.Future[bool]:
+        """Readings that are asked for in one turn of the event loop are bundled, if there are many."""
+        if not self._requests:
+            task = asyncio.create_task(self._bundle_requests())
+            self._bundlers.add(task)
+            task.add_done_callback(self._bundlers.discard)
+        request = _Request(reading, write, size, asyncio.get_running_loop().create_future())
+        self._requests.append(request)
+        return request.bundled
+
+    async def _bundle_requests(self) -> None:
+        requests = self._requests
+        self._requests = []
+        if len(requests) >= _WORTH_BUNDLING:
+            await asyncio.gather(*map(self._run_bundle, _bundles(requests)))
+        for request in requests:
+            if not request.bundled.done():
+                request.bundled.set_result(False)
+
+    async def _run_bundle(self, requests: Sequence[_Request]) -> None:
+        async def write_batch(request: _Request, batch: Batch) -> None:
+            try:
+                if not request.bundled.done():
+                    await request.write(batch)
+            except Exception as error:
+                if not request.bundled.done():
+                    request.bundled.set_exception(error)
+
+        async def write(delivery: Delivery) -> None:
+            await asyncio.gather(*(write_batch(requests[at], batch) for at, batch in delivery.batches.items()))
+            for request in requests[: delivery.finished]:
+                if not request.bundled.done():
+                    request.bundled.set_result(True)
+
+        readings = [request.reading for request in requests]
+        size = sum(request.size for request in requests)
+        # The unfinished ones are then read alone, and the one that is at fault fails alone.
+        with suppress(Exception):
+            if self._suits_a_thread(size):
+                await self._in_thread(read_bundle, readings, write, size)
+            else:
+                async with self._unwritten:
+                    await self._in_worker(read_bundle, readings, write)
+
+    async def _in_thread(
+        self,
+        read: Callable[[Callable[[Output], None], Work], None],
+        jobs: Work,
+        write: Callable[[Output], Awaitable[None]],
+        size: int,
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        abandoned = threading.Event()
+
+        async def write_batch(batch: Output) -> None:
             await write(batch)
 
-        def emit(batch: Batch) -> None:
+        def emit(batch: Output) -> None:
             if abandoned.is_set():
                 raise CancelledError
             asyncio.run_coroutine_threadsafe(write_batch(batch), loop).result()
 
+        self._bytes_in_threads += size
         try:
             await loop.run_in_executor(self._threads, read, emit, jobs)
         finally:
+            self._bytes_in_threads -= size
             abandoned.set()
 
-    async def _in_worker(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
+    async def _in_worker(
+        self,
+        read: Callable[[Callable[[Output], None], Work], None],
+        jobs: Work,
+        write: Callable[[Output], Awaitable[None]],
+    ) -> None:
         # A batch is written while the next is read. The worker is free again before the last is written.
         writing: asyncio.Future[None] | None = None
         try:
@@ -90,6 +168,20 @@ class Pipeline:
         finally:
             if writing:
                 await writing
+
+
+def _bundles(requests: Sequence[_Request]) -> Iterator[list[_Request]]:
+    bundle: list[_Request] = []
+    size = 0
+    for request in requests:
+        bundle.append(request)
+        size += request.size
+        if size >= _JOB_BYTES or len(bundle) >= _JOB_FILES:
+            yield bundle
+            bundle = []
+            size = 0
+    if bundle:
+        yield bundle
 
 
 def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-from backtrail_service.ingest.changes import Changes, find_changes
+from backtrail_service.ingest.changes import Baseline, Changes, find_changes
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
 from backtrail_service.sources.config import Config
-from backtrail_service.sources.listing import side_stamp
+from backtrail_service.sources.listing import FolderNames, side_stamp
 from backtrail_service.sources.model import Source
 from backtrail_service.store import catalogue, erasing, health
 from backtrail_service.store.batch import Batch
@@ -33,6 +33,9 @@ class Machinery:
     pipeline: Pipeline
     listers: JobThreads
     tasks: asyncio.TaskGroup
+    screeners: JobThreads
+    revision: int = 0
+    """Rises when a source's config, liveness or coverage changes. What is derived from those holds until then."""
 
 
 class TrackedSource:
@@ -46,12 +49,15 @@ class TrackedSource:
         self.problems: list[Problem] = []
         self.has_logs = False
         self.log_count = 0
-        self.is_watched = False
+        self.baseline: Baseline | None = None
+        """What to compare the disk with, to tell that no refresh is needed. None during one."""
         self.done_bytes = self.total_bytes = 0
         self.listing_since: float | None = None
         self._machinery = machinery
         self._store = machinery.store
         self._versions = reader_versions(source)
+        self._folders: FolderNames | None = None
+        self._is_watched = False
         self._is_loaded = False
         self._is_settled = False
         self._is_running = False
@@ -59,24 +65,47 @@ class TrackedSource:
         self._next_paths: set[str] | None = None
 
     @property
+    def is_watched(self) -> bool:
+        return self._is_watched
+
+    @is_watched.setter
+    def is_watched(self, is_watched: bool) -> None:
+        self._is_watched = is_watched
+        self._machinery.revision += 1
+
+    @property
     def is_live(self) -> bool:
         """It has been read whole, and the watcher keeps it so."""
-        return self.is_watched and self._is_settled
+        return self._is_watched and self._is_settled
 
     @property
     def is_busy(self) -> bool:
         return self._is_running
 
+    def settle(self) -> None:
+        """Note that it was found unchanged after its watch began."""
+        if not self._is_settled:
+            self._is_settled = True
+            self._machinery.revision += 1
+
     def unsettle(self) -> None:
+        """Note that file events may have been missed."""
         self._is_settled = False
+        self._machinery.revision += 1
+        if self.baseline:  # a comparison that is under way began too early to settle it
+            self.baseline = Baseline(*self.baseline)
 
     def reload(self) -> None:
         """The store no longer has what this remembers of it."""
-        self._is_settled = self._is_loaded = False
+        self._is_loaded = False
+        self.baseline = None
+        self.unsettle()
 
     def configure(self, config: Config) -> None:
-        if config.exclusions != self.config.exclusions:
-            self.reload()
+        if config is not self.config and config != self.config:
+            self._machinery.revision += 1
+            if config.exclusions != self.config.exclusions:
+                self.reload()
         self.config = config
 
     async def unread_changes(self) -> list[int]:
@@ -92,6 +121,7 @@ class TrackedSource:
         if self._next is None:
             self._next, self._next_paths = asyncio.get_running_loop().create_future(), set()
         self._next_paths = None if only is None or self._next_paths is None else self._next_paths | set(only)
+        self.baseline = None
         if not self._is_running:
             self._is_running = True
             self._machinery.tasks.create_task(self._run())
@@ -101,17 +131,25 @@ class TrackedSource:
         while self._next is not None:
             done, self._next = self._next, None
             was_watched = self.is_watched
+            before = self._outward_state()
             try:
                 is_whole = await self._refresh(self._next_paths if self._is_settled else None)
                 self._is_settled = is_whole and was_watched and self._is_loaded
+                if is_whole and self._is_loaded and self._folders is not None and self._next is None:
+                    self.baseline = Baseline(self._folders, self.known)
             except Exception as error:
                 logger.exception("cannot index %s", self.source.path)
                 self.problems = [Problem(self.source.path, f"could not be indexed: {health.explained(error) or error}")]
                 self.reload()
                 self.has_logs = True
             self.done_bytes = self.total_bytes = 0
+            if self._outward_state() != before:
+                self._machinery.revision += 1
             done.set_result(None)
         self._is_running = False
+
+    def _outward_state(self) -> object:
+        return (self.is_live, self.has_logs, self.log_count, self.problems)
 
     async def _refresh(self, only: Collection[str] | None) -> bool:
         """Whether nothing is left that another try might get."""
@@ -124,6 +162,7 @@ class TrackedSource:
             self.listing_since = None
         if changes.problems is not None:
             self.problems = changes.problems
+            self._folders = changes.folders
         if changes.jobs:
             await self._read(changes)
             if self.config.exclusions.projects:  # some agents tell a session's folder only in an index
@@ -135,6 +174,8 @@ class TrackedSource:
                 del self.known[path]
         if changes.problems is not None and (changes.jobs or changes.missing or not self.log_count):
             await self._count_logs()
+        if any(job.path not in self.known for job in changes.jobs):  # it went while it was read, and may be back
+            self._folders = None
         return all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
 
     async def _find_changes(self, only: Collection[str] | None) -> Changes:
@@ -174,7 +215,7 @@ class TrackedSource:
 
     async def _read(self, changes: Changes) -> None:
         if not self.id:
-            await self._store.write(catalogue.add_source, self.source, str(self.config.exclusions))
+            await self._store.write_together(catalogue.add_source, self.source, str(self.config.exclusions))
             await self._load()
         self.total_bytes = sum(job.size for job in changes.jobs)
         seen = [job.path for job in changes.jobs if job.path in self.known]
@@ -189,7 +230,7 @@ class TrackedSource:
         )
 
         async def write(batch: Batch) -> None:
-            await self._store.write(apply_batch, batch, destination)
+            await self._store.write_together(apply_batch, batch, destination)
             self.done_bytes += batch.log_bytes
             for file in batch.files:
                 stamp = None if file.side_files is None else file.stamp

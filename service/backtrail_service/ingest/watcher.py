@@ -3,171 +3,226 @@
 import asyncio
 import logging
 import os
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from functools import partial
 
-from watchfiles._rust_notify import RustNotify  # unlike awatch, it tells when its watches are in place
-
-from backtrail_service.ingest.tracked import TrackedSource
+from backtrail_service.ingest.file_events import FolderId, Listener, Watch, folder_id
+from backtrail_service.ingest.screening import refresh_changed
+from backtrail_service.ingest.tracked import Machinery, TrackedSource
 from backtrail_service.sources.listing import name_test
 from backtrail_service.sources.model import Source
 
-_QUIET_MS = 15
-_LONGEST_BURST_MS = 30
-_DOZE_S = 0.15
 _ALERT_FOR_S = 2
+_WORTH_SHARING = 32
+"""So many sources that were found in one folder share a watch on it, and the next needs no new listener."""
+_COMPARE_FOLDERS_EVERY_S = 0.25
+_COMPARING_PATIENCE_S = 0.1
+_PAUSE_AFTER_ERROR_S = 0.2
 
 logger = logging.getLogger(__name__)
 
 
-class _Watch(NamedTuple):
-    folder: str
-    recursive: bool
-
-
-class _Pace:
-    """The library looks for events at short steps, and asks `is_set` between them whether to stop.
-
-    Those steps are most of what an idle daemon costs, so this draws them out while nobody waits for news.
-    """
-
-    def __init__(self) -> None:
-        self.stop = threading.Event()
-        self.alert_until = 0.0
-
-    def is_set(self) -> bool:
-        return self.stop.is_set() or (time.monotonic() > self.alert_until and self.stop.wait(_DOZE_S))
-
-
 class Watcher:
-    def __init__(self) -> None:
+    def __init__(self, machinery: Machinery) -> None:
         self.failure = ""
         """Why events are not to be had. Sources are then polled."""
-        self._sources: dict[_Watch, set[TrackedSource]] = defaultdict(set)
-        self._active: set[_Watch] = set()
-        self._pace = _Pace()
+        self._machinery = machinery
+        self._sources: dict[Watch, set[TrackedSource]] = defaultdict(set)
+        """By the folders whose events concern them."""
+        self._needs: dict[TrackedSource, set[Watch]] = {}
+        """The watches that bring each one's events: on those folders, or a shared one above them."""
+        self._refused: set[Watch] = set()
+        self._listener = Listener()
+        self._next_listener = Listener()
+        self._is_closed = False
         self._changing = asyncio.Lock()
+        self._comparing: asyncio.Task[None] | None = None
+        self._compared_at = 0.0
 
     def close(self) -> None:
-        self._pace.stop.set()
+        self._is_closed = True
+        self._listener.stop.set()
+        self._next_listener.stop.set()
 
     @property
     def folder_count(self) -> int:
-        return len(self._active)
+        return len(self._listener.watching)
 
     async def cover(self, sources: Iterable[TrackedSource]) -> None:
-        """Watch these sources too. Whatever is written after this returns causes a refresh."""
-        if self.failure:
-            return
-        async with self._changing:
-            wanted = {tracked: _watches(tracked.source) for tracked in sources if not tracked.is_watched}
-            wanted = {
-                tracked: watches for tracked, watches in wanted.items() if all(os.path.isdir(w.folder) for w in watches)
-            }
-            for tracked, watches in wanted.items():
-                for watch in watches:
-                    self._sources[watch].add(tracked)
-            if not self._active >= self._sources.keys():
-                await asyncio.shield(self._restart())
-            for tracked in wanted:
-                tracked.unsettle()
-                tracked.is_watched = not self.failure
+        """Watch these sources too, where that can be done. What is written to them afterwards causes a refresh."""
+        if not self.failure and not self._is_closed:
+            # In a task, since a caller that leaves must not leave the watches half replaced.
+            await asyncio.shield(self._machinery.tasks.create_task(self._cover(list(sources))))
 
     def release(self, tracked: TrackedSource) -> None:
         tracked.is_watched = False
+        self._needs.pop(tracked, None)
         for watch in _watches(tracked.source):
             self._sources[watch].discard(tracked)
             if not self._sources[watch]:
                 del self._sources[watch]
 
     def stay_alert(self) -> None:
-        self._pace.alert_until = time.monotonic() + _ALERT_FOR_S
+        self._listener.alert_until = time.monotonic() + _ALERT_FOR_S
 
     def retry(self) -> None:
         self.failure = ""
+        self._refused.clear()
+
+    async def notice_replaced_folders(self) -> None:
+        """Give up the watches whose paths now lead elsewhere. No event tells that a folder above them was moved."""
+        is_due = time.monotonic() > self._compared_at + _COMPARE_FOLDERS_EVERY_S
+        if is_due and not self._is_closed and (self._comparing is None or self._comparing.done()):
+            self._compared_at = time.monotonic()
+            self._comparing = self._machinery.tasks.create_task(self._compare_folders())
+            await asyncio.wait([self._comparing], timeout=_COMPARING_PATIENCE_S)
+
+    async def _compare_folders(self) -> None:
+        listener = self._listener
+        replaced = await self._machinery.screeners.run(partial(_replaced, dict(listener.watching)))
+        if replaced and listener is self._listener:
+            self._lose(replaced)
+
+    async def _cover(self, sources: list[TrackedSource]) -> None:
+        async with self._changing:
+            new = [tracked for tracked in sources if not tracked.is_watched]
+            shared = self._shared_watches(new)
+            is_restart_needed = False
+            added = []
+            for tracked in new:
+                watches = _watches(tracked.source)
+                needs = {_serving(watch, shared.get(tracked.source.found_in)) for watch in watches}
+                lacking = [watch for watch in needs if watch not in self._listener.watching]
+                if any(watch in self._refused or not os.path.isdir(watch.folder) for watch in lacking):
+                    continue
+                is_restart_needed = is_restart_needed or bool(lacking)
+                added.append(tracked)
+                self._needs[tracked] = needs
+                for watch in watches:
+                    self._sources[watch].add(tracked)
+            if is_restart_needed:
+                await self._restart()
+            for tracked in added:
+                tracked.unsettle()
+                tracked.is_watched = tracked in self._needs
+
+    def _shared_watches(self, new: list[TrackedSource]) -> dict[str, Watch]:
+        """Return the watches that sources may share, by their folders."""
+        folders = {tracked.source.found_in for tracked in new} - {""}
+        if not folders:
+            return {}
+        counts = Counter(tracked.source.found_in for tracked in (*new, *self._needs))
+        watches = (Watch(folder, recursive=True) for folder in folders if counts[folder] >= _WORTH_SHARING)
+        return {watch.folder: watch for watch in watches if watch not in self._refused}
 
     async def _restart(self) -> None:
-        """Watches cannot be added, so new ones are set up beside the old, which then stop."""
-        for watch in [watch for watch in self._sources if not os.path.isdir(watch.folder)]:
-            self._lose(watch)
-        watches, pace, loop = set(self._sources), _Pace(), asyncio.get_running_loop()
+        """Set up new watches beside the old, which then stop."""
+        if self._is_closed:
+            return
+        loop = asyncio.get_running_loop()
+        wanted = {watch for needs in self._needs.values() for watch in needs}
+        listener = Listener()
+        listener.alert_until = self._listener.alert_until
+        self._next_listener = listener
 
         def deliver(paths: Collection[str] | Exception) -> None:
-            if not pace.stop.is_set():
-                loop.call_soon_threadsafe(self._on_events, paths)
+            if not listener.stop.is_set():
+                loop.call_soon_threadsafe(self._on_events, listener, paths)
 
         try:
-            await asyncio.to_thread(_start, watches, pace, deliver)
+            await asyncio.to_thread(listener.start, wanted, deliver)
         except Exception as error:
-            pace.stop.set()
-            self._on_events(error)
+            listener.stop.set()
+            self._fail(error)
             return
-        self._pace.stop.set()
-        self._pace, self._active = pace, watches
-        for tracked in self._watched():  # the old watches may have held events back
-            tracked.refresh()
+        self._listener.stop.set()
+        self._listener = listener
+        if refused := wanted - listener.watching.keys():
+            self._refused |= {watch for watch in refused if os.path.isdir(watch.folder)}
+            self._lose(refused)
+        self._refresh([tracked for tracked in self._needs if tracked.is_watched])  # events may have been held back
 
-    def _watched(self) -> set[TrackedSource]:
-        return {tracked for sources in self._sources.values() for tracked in sources if tracked.is_watched}
+    async def _recover(self, broken: Listener) -> None:
+        """Listen anew. The library gives up at an event that it cannot report, such as for a name that is no UTF-8."""
+        await asyncio.sleep(_PAUSE_AFTER_ERROR_S)
+        async with self._changing:
+            if broken is self._listener:
+                await self._restart()
 
-    def _lose(self, watch: _Watch) -> None:
-        self._active.discard(watch)
-        for tracked in list(self._sources.get(watch, ())):
+    def _fail(self, error: Exception) -> None:
+        self.failure = str(error) or type(error).__name__
+        logger.warning("cannot watch for changes, so sources are polled: %s", self.failure)
+        self._listener.stop.set()
+        self._listener = Listener()
+        for tracked in list(self._needs):
             self.release(tracked)
-            tracked.refresh()
 
-    def _on_events(self, paths: Collection[str] | Exception) -> None:
+    def _refresh(self, sources: list[TrackedSource]) -> None:
+        if sources and not self._is_closed:
+            self._machinery.tasks.create_task(refresh_changed(sources, self._machinery.screeners))
+
+    def _lose(self, watches: set[Watch]) -> None:
+        """Leave the sources that need these watches to be polled, until a call covers them again."""
+        for watch in watches:
+            self._listener.watching.pop(watch, None)
+        lost = [tracked for tracked, needs in self._needs.items() if not needs.isdisjoint(watches)]
+        for tracked in lost:
+            self.release(tracked)
+        self._refresh(lost)
+
+    def _on_events(self, listener: Listener, paths: Collection[str] | Exception) -> None:
+        if self._is_closed:
+            return
         if isinstance(paths, Exception):
-            self.failure = str(paths) or type(paths).__name__
-            logger.warning("cannot watch for changes, so sources are polled: %s", self.failure)
-            self._pace.stop.set()
-            self._active = set()
-            for tracked in self._watched():
-                tracked.is_watched = False
+            self._machinery.tasks.create_task(self._recover(listener))
             return
         self.stay_alert()
+        named = {Watch(path, recursive) for path in paths for recursive in (True, False)}
+        if moved := named & self._listener.watching.keys():  # the folder itself was moved or deleted
+            self._lose(moved)
+        for watch in named & self._sources.keys():  # the same under a shared watch; it may be a link now
+            for tracked in list(self._sources.get(watch, ())):
+                self.release(tracked)
+                tracked.refresh()
         for path in paths:
-            for recursive in (True, False):
-                if _Watch(path, recursive) in self._active:  # the folder itself was moved or deleted
-                    self._lose(_Watch(path, recursive))
             log = path.removesuffix("-wal")
             for tracked in self._concerned(log):
                 tracked.refresh([log] if log in tracked.known else None)
 
     def _concerned(self, path: str) -> Iterable[TrackedSource]:
         folder, name = os.path.split(path)
-        for tracked in self._sources.get(_Watch(folder, False), ()):
+        for tracked in self._sources.get(Watch(folder, False), ()):
             layout = tracked.source.layout
             names = (pattern.rpartition("/")[2] for pattern in (*layout.logs, *layout.indexes))
             if path in (tracked.source.path, os.path.realpath(tracked.source.path)) or name_test(*names)(name):
                 yield tracked
         while name and not path.endswith("-shm"):
-            yield from self._sources.get(_Watch(folder, True), ())
+            yield from self._sources.get(Watch(folder, True), ())
             folder, name = os.path.split(folder)
 
 
-def _watches(source: Source) -> set[_Watch]:
+def _watches(source: Source) -> set[Watch]:
     if not source.layout.logs:
-        return {_Watch(os.path.dirname(path), False) for path in (source.path, os.path.realpath(source.path))}
+        return {Watch(os.path.dirname(path), False) for path in (source.path, os.path.realpath(source.path))}
     above = [pattern for pattern in source.layout.indexes if pattern.startswith("../")]
     folders = (os.path.normpath(os.path.join(source.path, os.path.dirname(pattern))) for pattern in above)
     is_deep = any("/" in pattern for pattern in source.layout.logs)
-    return {_Watch(source.path, is_deep), *(_Watch(folder, False) for folder in folders if os.path.isdir(folder))}
+    return {Watch(source.path, is_deep), *(Watch(folder, False) for folder in folders if os.path.isdir(folder))}
 
 
-def _start(watches: set[_Watch], pace: _Pace, deliver: Callable[[Collection[str] | Exception], None]) -> None:
-    def listen(notify: RustNotify) -> None:
-        with notify:
-            try:
-                while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, pace), set):
-                    deliver({path for _, path in events})
-            except Exception as error:
-                deliver(error)
+def _serving(watch: Watch, shared: Watch | None) -> Watch:
+    """Return the shared watch if it brings this one's events, and else this one."""
+    if shared is None or not (watch.folder + os.sep).startswith(shared.folder + os.sep):
+        return watch
+    folder = watch.folder
+    while folder != shared.folder:
+        if os.path.islink(folder):
+            return watch
+        folder = os.path.dirname(folder)
+    return shared
 
-    for recursive in (True, False):
-        if folders := [watch.folder for watch in watches if watch.recursive == recursive]:
-            notify = RustNotify(folders, False, False, 0, recursive, False)
-            threading.Thread(target=listen, args=(notify,), name="watcher").start()
+
+def _replaced(watching: dict[Watch, FolderId | None]) -> set[Watch]:
+    return {watch for watch, known in watching.items() if folder_id(watch.folder) != known}

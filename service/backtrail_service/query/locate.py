@@ -21,13 +21,16 @@ class Located(NamedTuple):
 
 async def locate(indexer: Indexer, caller: Caller) -> Located:
     resolved = await indexer.resolve(caller)
-    sources = []
-    for source in resolved.sources:
-        number = indexer.store.number_of(source)
-        if (
-            not source.root
-            or await asyncio.to_thread(holds_logs, source)
-            or (number and await indexer.store.read(catalogue.has_sessions, number))
-        ):
-            sources.append(source)
+    with_logs = await asyncio.to_thread(_with_logs, resolved.sources)
+    with_sessions = await indexer.store.read(catalogue.sources_with_sessions)
+    sources = [
+        source
+        for source, has_logs in zip(resolved.sources, with_logs, strict=True)
+        if has_logs or indexer.store.number_of(source) in with_sessions
+    ]
     return Located(sources, [place for root in registry.roots() for place in places_of(root, caller)], resolved.config)
+
+
+def _with_logs(sources: list[Source]) -> list[bool]:
+    """Tell for each whether it holds logs. A configured one counts even while it is empty."""
+    return [not source.root or holds_logs(source) for source in sources]

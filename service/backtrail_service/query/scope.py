@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
@@ -18,6 +19,8 @@ from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import Resolved
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
+
+_REMEMBERED_CHOICES = 16
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,70 @@ class View:
         )
 
 
+class _Filter(NamedTuple):
+    """The part of a scope that chooses sources."""
+
+    sources: tuple[str, ...]
+    agents: tuple[str, ...]
+    kinds: tuple[str, ...]
+    formats: tuple[str, ...]
+
+
+class _Choice:
+    """The sources that a filter chooses, and how they stand.
+
+    There may be thousands, so calls share this, and go through them only when one has changed.
+    """
+
+    def __init__(self, indexer: Indexer, resolved: Resolved, wanted: _Filter) -> None:
+        self.by_number: dict[int, Source] = {}
+        self.coverage = Coverage([], 0, 0, 0, [])
+        self._indexer = indexer
+        self._config = resolved.config
+        self._sources = _choose(resolved.sources, wanted)
+        self._tracked: list[TrackedSource] = []
+        self._not_live: list[TrackedSource] = []
+        self._tracked_at = -1
+        self._summed_up_at = -1
+        self._stored: object = None
+        self._has_empty_source = False
+
+    async def update(self, fresh: bool, on_progress: OnProgress | None) -> None:
+        """Bring the sources up to date, and `by_number` and `coverage` with them."""
+        indexer = self._indexer
+        indexer.ranking.note_config(self._config)
+        if self._tracked_at != indexer.revision:
+            self._tracked = indexer.track(self._sources, self._config)
+            self._not_live = [each for each in self._tracked if not each.is_live]
+            self._tracked_at = indexer.revision
+        stalled = await indexer.update(self._tracked if fresh else self._not_live, fresh, on_progress)
+        # Whether a configured folder without logs is there at all is asked of the disk, so it has no revision.
+        is_uncertain = bool(stalled) or self._has_empty_source
+        if is_uncertain or self._summed_up_at != indexer.revision or self._stored is not indexer.store.sources:
+            self._summed_up_at = -1 if stalled else indexer.revision
+            self._stored = indexer.store.sources
+            self._sum_up(set(stalled))
+
+    def _sum_up(self, stalled: set[TrackedSource]) -> None:
+        shown = []
+        skipped = []
+        files = 0
+        for source, each in zip(self._sources, self._tracked, strict=True):
+            if each.has_logs or not source.root or each in stalled:
+                shown.append(source)
+                skipped += [(source.name, problem) for problem in _problems(source, each, each in stalled)]
+                files += each.log_count
+        self._has_empty_source = any(not each.source.root and not each.log_count for each in self._tracked)
+        if shown == self.coverage.sources:
+            shown = self.coverage.sources  # what was derived from that list still holds
+        self.coverage = Coverage(shown, files, bad_lines=0, cut_records=0, skipped=skipped)
+        number_of = self._indexer.store.number_of
+        self.by_number = {number: source for source in self._sources if (number := number_of(source))}
+
+
+_remembered_choice = lru_cache(_REMEMBERED_CHOICES)(_Choice)
+
+
 async def open_view(
     indexer: Indexer, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False
 ) -> View:
@@ -90,17 +157,15 @@ async def open_view(
     resolved = await indexer.resolve(
         scope.caller, scope.paths or ((named_dir,) if named_dir else ()), scope.fresh, may_be_empty
     )
-    chosen = _choose(resolved.sources, scope)
-    tracked = indexer.track(chosen, resolved.config)
-    stalled = await indexer.update(tracked, scope.fresh, on_progress)
-    shown = [
-        (source, each)
-        for source, each in zip(chosen, tracked, strict=True)
-        if each.has_logs or not source.root or each in stalled
-    ]
-    if not shown and not may_be_empty and not any(source.transient for source in resolved.sources):
+    wanted = _Filter(scope.sources, scope.agents, scope.kinds, scope.formats)
+    is_explicit = bool(scope.paths or named_dir)
+    # Named paths are resolved anew each time, and count as used only when they are tracked anew.
+    choice = _Choice(indexer, resolved, wanted) if is_explicit else _remembered_choice(indexer, resolved, wanted)
+    await choice.update(scope.fresh, on_progress)
+    sources = choice.by_number
+    coverage = choice.coverage
+    if not coverage.sources and not may_be_empty and not is_explicit:
         await _complain_if_nothing_is_found(indexer, scope.caller)
-    sources = {number: source for source in chosen if (number := indexer.store.number_of(source))}
     selection = Selection(
         tuple(sources),
         None,
@@ -113,8 +178,6 @@ async def open_view(
     )
     if scope.narrows:
         selection = await indexer.store.read(narrow_to_sessions, selection, scope)
-    skipped = [(source.name, problem) for source, each in shown for problem in _problems(source, each, each in stalled)]
-    coverage = Coverage([source for source, _ in shown], sum(each.log_count for _, each in shown), 0, 0, skipped)
     return View(
         scope,
         indexer.store,
@@ -142,7 +205,7 @@ def _check(scope: Scope) -> None:
     check_date(scope.date)
 
 
-def _choose(sources: list[Source], scope: Scope) -> list[Source]:
+def _choose(sources: list[Source], scope: _Filter) -> list[Source]:
     if scope.agents:
         sources = [source for source in sources if source.agent in scope.agents or not source.root]
     if scope.sources or scope.kinds or scope.formats:

@@ -5,13 +5,35 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
+from backtrail.v1.common_pb2 import Coverage as CoverageMessage
 from backtrail.v1.common_pb2 import Progress
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.query.scope import View, open_view
+from backtrail_service.query.scope import Coverage, View, open_view
 from backtrail_service.query.transcripts import Pack
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context
+from backtrail_service.sources.model import Source
+
+
+class _CoverageEncoder:
+    """Converts coverage. Calls share their list of sources, which may have thousands, so the last is kept encoded."""
+
+    def __init__(self) -> None:
+        self._sources: list[Source] = []
+        self._encoded = b""
+
+    def __call__(self, covered: Coverage) -> CoverageMessage:
+        if covered.sources and covered.sources is not self._sources:
+            self._encoded = CoverageMessage(sources=map(convert.source, covered.sources)).SerializeToString()
+            self._sources = covered.sources
+        message = convert.coverage(covered._replace(sources=[]))
+        if covered.sources:
+            message.MergeFromString(self._encoded)
+        return message
+
+
+coverage_message = _CoverageEncoder()
 
 
 class Stream:
@@ -41,7 +63,7 @@ class Stream:
                     await self._context.write(response)
 
     async def close(self, **fields: object) -> None:
-        await self.send(coverage=convert.coverage(await self.view.full_coverage()), **fields)
+        await self.send(coverage=coverage_message(await self.view.full_coverage()), **fields)
 
     async def report(self, done: int, total: int) -> None:
         await self.send(progress=Progress(done_bytes=done, total_bytes=total))

@@ -2,15 +2,44 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import takewhile
 from pathlib import PurePath
+from typing import NamedTuple
 
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root, Source
 
 _REMEMBERED = 4096
+_REMEMBERED_PLACES = 256
+
+
+class _Matches(NamedTuple):
+    """What a place matches on the disk."""
+
+    paths: Sequence[str] = ()
+    real_start: str = ""
+    """The real path of the place's fixed start."""
+    links: Mapping[str, str] = {}
+    """The real path of each match that does not follow from that."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlaceSources:
+    """The sources at one place. A place can have thousands, so this is the same object until they change."""
+
+    sources: dict[str, Source] = field(default_factory=dict)
+    """By path, in order."""
+    real_paths: Sequence[str] = ()
+    matches: _Matches = field(default_factory=_Matches)
+    stored: Sequence[str] = ()
+
+
+@dataclass
+class _Remembered:
+    last: PlaceSources
 
 
 def places_of(root: Root, caller: Caller) -> list[str]:
@@ -18,16 +47,73 @@ def places_of(root: Root, caller: Caller) -> list[str]:
     return list(_expanded(places, caller))
 
 
-def known_sources(roots: Iterable[Root], caller: Caller, stored: Mapping[str, list[str]]) -> Iterator[Source]:
-    """A source for each place that exists, or that did: `stored` has the paths in the store, by root."""
+def known_sources(roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]]) -> Iterator[Source]:
+    """Yield a source for each place that exists, or that did: `stored` has the paths in the store, by root."""
+    for place in sources_by_place(roots, caller, stored):
+        yield from place.sources.values()
+
+
+def sources_by_place(
+    roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]]
+) -> Iterator[PlaceSources]:
+    """Yield the known sources, a place at a time."""
     is_there = _presence()
     for root in roots:
+        stored_paths = stored.get(root.name, ())
         for place in places_of(root, caller):
-            may_match = is_there(_fixed_start(place))
-            present = set(glob.glob(place, recursive=True, include_hidden=True)) if may_match else set()
-            gone = {path for path in stored.get(root.name, ()) if path not in present and _fits(path, place)}
-            for path in sorted(present | gone):
-                yield source_at(root, place, path)
+            matches = _matches(place) if is_there(_fixed_start(place)) else _Matches()
+            if matches.paths or stored_paths:
+                found = _place_sources(root, place, matches, stored_paths)
+                if found.sources:
+                    yield found
+
+
+def _matches(place: str) -> _Matches:
+    start = _fixed_start(place)
+    real_start = os.path.realpath(start)
+    if place == start:
+        return _Matches([place], real_start)
+    if place == os.path.join(start, "*"):  # several times quicker than glob and realpath
+        try:
+            with os.scandir(start) as scan:
+                entries = list(scan)
+        except OSError:
+            return _Matches()
+        links = {entry.path: os.path.realpath(entry.path) for entry in entries if entry.is_symlink()}
+        return _Matches([entry.path for entry in entries], real_start, links)
+    paths = glob.glob(place, recursive=True, include_hidden=True)
+    links = {path: os.path.realpath(path) for path in paths if _has_link_below(start, path)}
+    return _Matches(paths, real_start, links)
+
+
+def _has_link_below(start: str, path: str) -> bool:
+    while len(path) > len(start):
+        if os.path.islink(path):
+            return True
+        path = path.rpartition(os.sep)[0]
+    return False
+
+
+def _place_sources(root: Root, place: str, matches: _Matches, stored: Sequence[str]) -> PlaceSources:
+    remembered = _remembered(root, place)
+    last = remembered.last
+    if last.matches == matches and (last.stored is stored or last.stored == stored):
+        return last
+    start = _fixed_start(place)
+    present = set(matches.paths)
+    gone = {path for path in stored if path not in present and path.startswith(start) and _fits(path, place)}
+    sources = {path: last.sources.get(path) or source_at(root, place, path) for path in sorted(present | gone)}
+    real_start = matches.real_start or os.path.realpath(start)
+    below = len(start.rstrip(os.sep))
+    real_paths = [matches.links.get(path) or real_start.rstrip(os.sep) + path[below:] for path in sources]
+    found = PlaceSources(sources, real_paths, matches, stored)
+    remembered.last = found
+    return found
+
+
+@lru_cache(_REMEMBERED_PLACES)
+def _remembered(root: Root, place: str) -> _Remembered:
+    return _Remembered(PlaceSources())
 
 
 def _presence() -> Callable[[str], bool]:
@@ -52,7 +138,6 @@ def _fixed_start(place: str) -> str:
     return os.sep.join(takewhile(lambda segment: not glob.has_magic(segment), place.split(os.sep))) or os.sep
 
 
-@lru_cache(_REMEMBERED)
 def _fits(path: str, place: str) -> bool:
     return PurePath(path).match(place)
 
@@ -63,4 +148,6 @@ def source_at(root: Root, place: str, path: str) -> Source:
     if "{}" in name:
         pairs = zip(place.split(os.sep), path.split(os.sep), strict=True)
         name = name.format(next((found for pattern, found in pairs if pattern == "*"), ""))
-    return Source(name, root.kind, root.format, path, root.layout, root.agent, root.name)
+    start = _fixed_start(place)
+    found_in = start if (place + os.sep).startswith(os.path.join(start, "*", "")) else ""
+    return Source(name, root.kind, root.format, path, root.layout, root.agent, root.name, found_in=found_in)

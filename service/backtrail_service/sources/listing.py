@@ -37,6 +37,17 @@ def side_stamp(path: str) -> list[int]:
     return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
+FolderNames = dict[str, list[str] | None]
+"""The names in each of some folders, in the system's order. None for a folder that is not there."""
+
+
+def names_in(folder: str) -> list[str] | None:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 @dataclass
 class Listing:
     files: dict[str, Stamp] = field(default_factory=dict)
@@ -45,6 +56,16 @@ class Listing:
     outranked: set[str] = field(default_factory=set)
     """Files that are there, but give way to another form of the same log."""
     problems: list[Problem] = field(default_factory=list)
+    folders: FolderNames = field(default_factory=dict)
+    """Every folder that was looked into."""
+    follows_from_names: bool = True
+    """While those folders hold the same names, a listing finds the same files. A link can change unseen."""
+
+    def note_folder(self, folder: str, entries: list[os.DirEntry[str]] | None) -> None:
+        names = None if entries is None else [entry.name for entry in entries]
+        has_changed = self.folders.setdefault(folder, names) != names
+        if has_changed or any(entry.is_symlink() for entry in entries or ()):
+            self.follows_from_names = False
 
     def misses(self, path: str) -> bool:
         """Whether the file is surely gone, and not merely out of sight."""
@@ -54,7 +75,7 @@ class Listing:
 
 def list_files(source: Source) -> Listing:
     layout, listing = source.layout, Listing()
-    listing.files.update(log_files(source, listing.problems))
+    listing.files.update(_log_files(source, listing))
     if layout.rank:
         best: dict[str, tuple[int, str]] = {}
         for path in listing.files:
@@ -64,17 +85,23 @@ def list_files(source: Source) -> Listing:
         for path in listing.outranked:
             del listing.files[path]
     if listing.files:
-        for path, stamp in _find(source.path, layout.indexes, layout, listing.problems):
+        for path, stamp in _find(source.path, layout.indexes, layout, listing):
             listing.files[path] = stamp
             listing.indexes.add(path)
     return listing
 
 
 def log_files(source: Source, problems: list[Problem]) -> Iterator[tuple[str, Stamp]]:
+    return _log_files(source, Listing(problems=problems))
+
+
+def _log_files(source: Source, listing: Listing) -> Iterator[tuple[str, Stamp]]:
     if source.layout.logs:
-        yield from _find(source.path, source.layout.logs, source.layout, problems)
-    elif stamp := regular_file(source.path, problems):
+        yield from _find(source.path, source.layout.logs, source.layout, listing)
+    elif stamp := regular_file(source.path, listing.problems):
         yield source.path, stamp
+    else:
+        listing.follows_from_names = False
 
 
 def holds_logs(source: Source) -> bool:
@@ -128,9 +155,8 @@ def _step(patterns: frozenset[_Pattern]) -> _Step:
     return _Step(name_test(*sorted(p[0] for p in spread if len(p) == 1)), descents)
 
 
-def _find(
-    folder: str, patterns: tuple[str, ...], layout: Layout, problems: list[Problem]
-) -> Iterator[tuple[str, Stamp]]:
+def _find(folder: str, patterns: tuple[str, ...], layout: Layout, listing: Listing) -> Iterator[tuple[str, Stamp]]:
+    problems = listing.problems
     is_skipped = name_test(*layout.skip)
     pending = [(start, rest, 0) for start, rest in starting_points(folder, patterns).items()]
     starts = [start for start, _, _ in pending]
@@ -138,7 +164,9 @@ def _find(
     while pending:
         current, wanted, depth = pending.pop()
         is_wanted, descents = _step(wanted)
-        for entry in _entries(current, problems):
+        entries = _entries(current, problems)
+        listing.note_folder(current, entries)
+        for entry in entries or ():
             if layout.skip and is_skipped(entry.name):
                 continue
             if is_wanted(entry.name) and not entry.is_dir(follow_symlinks=False):
@@ -154,12 +182,12 @@ def _find(
                     pending.append((entry.path, inner, depth + 1))
 
 
-def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]]:
+def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]] | None:
     try:
         with os.scandir(folder) as entries:
             return list(entries)
     except (FileNotFoundError, NotADirectoryError):
-        return []
+        return None
     except OSError as error:
         problems.append(Problem(folder, f"cannot be listed: {error.strerror}"))
         return []

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from backtrail_service.sources.caller import Caller
@@ -53,6 +53,8 @@ class Source:
     default_on: bool = True
     transient: bool = False
     """Named for one call: what is read from it is neither archived nor kept."""
+    found_in: str = field(default="", compare=False)
+    """The folder among whose entries its place's `*` found it, if any."""
 
     @cached_property
     def reading(self) -> str:

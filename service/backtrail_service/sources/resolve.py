@@ -1,22 +1,28 @@
 """A caller's sources: its explicit paths, else the known roots and its config."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.explicit import Recognises, explicit_sources
-from backtrail_service.sources.known import known_sources
+from backtrail_service.sources.known import PlaceSources, sources_by_place
 from backtrail_service.sources.model import Root, Source
 
 OwnSources = Callable[[Caller, Config], list[Source]]
 """Gives the sources that the daemon itself keeps for a caller."""
 
 
-@dataclass(frozen=True)
+_REMEMBERED = 8
+
+
+@dataclass(frozen=True, eq=False)
 class Resolved:
+    """Without explicit paths, this is the same object until the config or the sources change."""
+
     config: Config
     sources: list[Source]
     """In order of precedence. Some may turn out to hold no logs."""
@@ -26,7 +32,7 @@ def resolve(
     caller: Caller,
     paths: Sequence[str],
     roots: Sequence[Root],
-    stored: Mapping[str, list[str]],
+    stored: Mapping[str, Sequence[str]],
     recognises: Recognises,
     may_be_empty: bool,
     own_sources: OwnSources,
@@ -41,12 +47,25 @@ def resolve(
             for path in paths
             for source in explicit_sources(caller.absolute(path), roots, recognises, may_be_empty)
         ]
-    else:
-        found = [
-            source if source.kind in config.default_scope else replace(source, default_on=False)
-            for source in (*known_sources(roots, caller, stored), *own_sources(caller, config), *config.sources)
-        ]
+        return Resolved(config, _without_repeats((source, os.path.realpath(source.path)) for source in found))
+    others = tuple(
+        (source, os.path.realpath(source.path)) for source in (*own_sources(caller, config), *config.sources)
+    )
+    return _combine(config, tuple(sources_by_place(roots, caller, stored)), others)
+
+
+@lru_cache(_REMEMBERED)
+def _combine(config: Config, places: tuple[PlaceSources, ...], others: tuple[tuple[Source, str], ...]) -> Resolved:
+    known = (pair for place in places for pair in zip(place.sources.values(), place.real_paths, strict=True))
+    sources = [
+        source if source.kind in config.default_scope else replace(source, default_on=False)
+        for source in _without_repeats((*known, *others))
+    ]
+    return Resolved(config, sources)
+
+
+def _without_repeats(with_real_paths: Iterable[tuple[Source, str]]) -> list[Source]:
     unique: dict[object, Source] = {}
-    for source in found:
-        unique.setdefault((source.format, os.path.realpath(source.path), source.options), source)
-    return Resolved(config, list(unique.values()))
+    for source, real_path in with_real_paths:
+        unique.setdefault((source.format, real_path, source.options), source)
+    return list(unique.values())

@@ -104,6 +104,10 @@ def has_sessions(db: Connection, source: int) -> bool:
     return bool(db.execute("SELECT 1 FROM sessions WHERE source = ? LIMIT 1", (source,)).fetchone())
 
 
+def sources_with_sessions(db: Connection) -> set[int]:
+    return {source for (source,) in db.execute("SELECT DISTINCT source FROM sessions")}
+
+
 def faults(db: Connection, selection: Selection) -> Faults:
     """Bad lines count against the selected sessions only; what is wrong with whole files, against all."""
     files = db.execute(f"""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from backtrail_service.errors import ServiceError
 from backtrail_service.sources.model import Source
@@ -32,6 +32,11 @@ _REMEMBERED_FAULTS = 16
 _BETWEEN_ANNOUNCEMENTS_S = 0.05
 
 logger = logging.getLogger(__name__)
+
+
+class _WaitingWrite(NamedTuple):
+    change: Callable[[Transaction], None]
+    done: asyncio.Future[None]
 
 
 class Store:
@@ -66,6 +71,8 @@ class Store:
         self._readers = JobThreads(_READERS, _READING_PATIENCE_S, "store-reader")
         self._idle_connections: queue.LifoQueue[Connection] = queue.LifoQueue()
         self._shared_reads: dict[object, asyncio.Future[object]] = {}
+        self._waiting_writes: list[_WaitingWrite] = []
+        self._group_writers: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._announced_at = 0.0
 
@@ -127,6 +134,55 @@ class Store:
     ) -> None:
         await self._in_writer(partial(self._write, lambda tx: change(tx, *args, **kwargs)))
 
+    async def write_together(
+        self,
+        change: Callable[Concatenate[Transaction, Arguments], None],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> None:
+        """Like `write`, in one transaction with the others that are asked for in this turn of the event loop.
+
+        If that fails, each is tried again alone, so `change` must do nothing but write.
+        """
+        if not self._waiting_writes:
+            task = asyncio.create_task(self._write_waiting())
+            self._group_writers.add(task)
+            task.add_done_callback(self._group_writers.discard)
+        done = asyncio.get_running_loop().create_future()
+        self._waiting_writes.append(_WaitingWrite(lambda tx: change(tx, *args, **kwargs), done))
+        await done
+
+    async def _write_waiting(self) -> None:
+        writes = self._waiting_writes
+        self._waiting_writes = []
+        await self._write_group(writes)
+
+    async def _write_group(self, writes: list[_WaitingWrite]) -> None:
+        is_committed = False
+
+        def work() -> None:
+            nonlocal is_committed
+            self._commit(*(write.change for write in writes))
+            is_committed = True
+            self._compact()
+
+        failure = None
+        try:
+            await self._in_writer(work)
+        except Exception as error:
+            failure = error
+        if failure and not is_committed and len(writes) > 1:
+            for write in writes:
+                await self._write_group([write])
+            return
+        for write in writes:
+            if write.done.cancelled():
+                continue
+            if failure:
+                write.done.set_exception(failure)
+            else:
+                write.done.set_result(None)
+
     async def changed_since(self, change: int) -> None:
         """Wait until a later change is announced."""
         while self.announced <= change:
@@ -165,19 +221,29 @@ class Store:
 
     def _write(self, change: Callable[[Transaction], None]) -> None:
         self._commit(change)
+        self._compact()
+
+    def _compact(self) -> None:
         while compaction.loose_blocks(self._db)[0] > compaction.TOLERATED_LOOSE_BLOCKS:
             self._commit(compaction.compact)
 
-    def _commit(self, change: Callable[[Transaction], None]) -> None:
+    def _commit(self, *changes: Callable[[Transaction], None]) -> None:
+        """Make all of the changes or none. Each is settled before the next begins."""
+        made = []
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            tx = Transaction(self._db)
-            change(tx)
-            tx.settle()
-        self.change, self._faults = tx.change, {}
-        if tx.changes_sources:
+            for change in changes:
+                tx = Transaction(self._db)
+                change(tx)
+                tx.settle()
+                made.append(tx)
+        self.change = made[-1].change
+        self._faults = {}
+        if any(tx.changes_sources for tx in made):
             self.sources = catalogue.stored_sources(self._db)
-        self.signatures.update(tx.added_blocks, tx.removed_blocks)
+        added = [block for tx in made for block in tx.added_blocks]
+        removed = [block for tx in made for block in tx.removed_blocks]
+        self.signatures.update(added, removed)
 
     def _drop_deleted_text(self) -> None:
         while compaction.loose_blocks(self._db)[1]:

@@ -1,0 +1,97 @@
+"""Listening to the system's file events, in threads."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from watchfiles._rust_notify import RustNotify  # unlike awatch, it tells when its watches are in place
+
+_QUIET_MS = 15
+_LONGEST_BURST_MS = 30
+_DOZE_S = 0.15
+_FAULTS_OF_ONE_FOLDER = (PermissionError, FileNotFoundError, UnicodeError)
+
+Deliver = Callable[[Collection[str] | Exception], None]
+"""Takes the paths that changed, or what ended the listening."""
+FolderId = tuple[int, int]
+"""Device and inode."""
+
+
+class Watch(NamedTuple):
+    folder: str
+    recursive: bool
+
+
+def folder_id(folder: str) -> FolderId | None:
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+class Listener:
+    """One set of watches. The library cannot add to it, so a change takes a new listener."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.alert_until = 0.0
+        self.watching: dict[Watch, FolderId | None] = {}
+        """A watch follows its folder and not its path, so this keeps which folder each path led to."""
+
+    def is_set(self) -> bool:
+        """Whether to stop, which the library asks between the short steps at which it looks for events.
+
+        Those steps are most of what an idle daemon costs, so this draws them out while nobody waits for news.
+        """
+        return self.stop.is_set() or (time.monotonic() > self.alert_until and self.stop.wait(_DOZE_S))
+
+    def start(self, watches: Collection[Watch], deliver: Deliver) -> None:
+        """Set up the watches, except on folders that are unreadable, gone, or not named in UTF-8."""
+        for recursive in (True, False):
+            ids = {watch.folder: folder_id(watch.folder) for watch in watches if watch.recursive == recursive}
+            folders = list(ids)
+            if not folders or self.stop.is_set():
+                continue
+            try:
+                notify = _notify(folders, recursive)
+            except _FAULTS_OF_ONE_FOLDER:
+                folders = self._watchable(folders, recursive)
+                notify = _notify(folders, recursive)
+            self.watching |= {Watch(folder, recursive): ids[folder] for folder in folders}
+            threading.Thread(target=self._listen, args=(notify, deliver), name="watcher").start()
+
+    def _watchable(self, folders: Sequence[str], recursive: bool) -> list[str]:
+        """Find the folders that the library takes by halving, since its error does not tell."""
+        if self.stop.is_set():
+            return []
+        try:
+            _notify(folders, recursive).close()
+        except _FAULTS_OF_ONE_FOLDER:
+            if len(folders) == 1:
+                return []
+            middle = len(folders) // 2
+            return self._watchable(folders[:middle], recursive) + self._watchable(folders[middle:], recursive)
+        return list(folders)
+
+    def _listen(self, notify: RustNotify, deliver: Deliver) -> None:
+        with notify:
+            try:
+                while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, self), set):
+                    deliver({path for _, path in events})
+            except Exception as error:
+                deliver(error)
+
+
+def _notify(folders: Sequence[str], recursive: bool) -> RustNotify:
+    # Told to ignore an unreadable folder, the library would silently leave out those after it too.
+    return RustNotify(
+        list(folders),
+        debug=False,
+        force_polling=False,
+        poll_delay_ms=0,
+        recursive=recursive,
+        ignore_permission_denied=False,
+    )
