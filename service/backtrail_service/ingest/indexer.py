@@ -68,8 +68,9 @@ class Indexer:
         last = self._resolved.pop(key, None)
         if fresh or last is None or now - last.at > RESOLVED_FOR_S or last.stored is not stored:
             by_root = self._stored_paths_by_root()
+            quiet = {} if fresh else self.watcher.quiet_since()
             found = asyncio.to_thread(
-                resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty, self.own_sources
+                resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty, self.own_sources, quiet
             )
             last = _Resolution(now, stored, asyncio.ensure_future(found))
         self._resolved[key] = last

@@ -24,6 +24,7 @@ _JOB_FILES = 2000
 _MOST_WORKERS = 6  # more than the one writer can keep up with
 _BUNDLED_BYTES = 2 << 20  # a source with more to read outweighs its own overhead
 _WORTH_BUNDLING = 8
+_TURN_PATIENCE_S = 10
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Pipeline:
         self._threads = ThreadPoolExecutor(4, "ingest")
         self._bytes_in_threads = 0
         self._unwritten = asyncio.Semaphore(self._workers.size + 2)
+        self._last_in_line: asyncio.Task[object] | None = None
         self._requests: list[_Request] = []
         self._bundlers: set[asyncio.Task[None]] = set()
 
@@ -121,10 +123,18 @@ class Pipeline:
         # The unfinished ones are then read alone, and the one that is at fault fails alone.
         with suppress(Exception):
             if self._suits_a_thread(size):
+                await self._wait_for_turn()
                 await self._in_thread(read_bundle, readings, write, size)
             else:
                 async with self._unwritten:
                     await self._in_worker(read_bundle, readings, write)
+
+    async def _wait_for_turn(self) -> None:
+        """Let the bundle before this one end, unless it is stuck. Side by side, they would fight for the GIL."""
+        before = self._last_in_line
+        self._last_in_line = asyncio.current_task()
+        if before:
+            await asyncio.wait([before], timeout=_TURN_PATIENCE_S)
 
     async def _in_thread(
         self,

@@ -40,6 +40,9 @@ class Watcher:
         self._changing = asyncio.Lock()
         self._comparing: asyncio.Task[None] | None = None
         self._compared_at = 0.0
+        self._shared: set[Watch] = set()
+        self._stirred_at = 0.0
+        """When a watch last began, or a path that is no known log last had an event."""
 
     def close(self) -> None:
         self._is_closed = True
@@ -49,6 +52,10 @@ class Watcher:
     @property
     def folder_count(self) -> int:
         return len(self._listener.watching)
+
+    def quiet_since(self) -> dict[str, float]:
+        """Return the folders with a shared watch, and since when no source can have come or gone under them."""
+        return {watch.folder: self._stirred_at for watch in self._shared if watch in self._listener.watching}
 
     async def cover(self, sources: Iterable[TrackedSource]) -> None:
         """Watch these sources too, where that can be done. What is written to them afterwards causes a refresh."""
@@ -89,6 +96,7 @@ class Watcher:
         async with self._changing:
             new = [tracked for tracked in sources if not tracked.is_watched]
             shared = self._shared_watches(new)
+            self._shared.update(shared.values())
             is_restart_needed = False
             added = []
             for tracked in new:
@@ -139,6 +147,7 @@ class Watcher:
             return
         self._listener.stop.set()
         self._listener = listener
+        self._stirred_at = time.monotonic()
         if refused := wanted - listener.watching.keys():
             self._refused |= {watch for watch in refused if os.path.isdir(watch.folder)}
             self._lose(refused)
@@ -188,7 +197,10 @@ class Watcher:
                 tracked.refresh()
         for path in paths:
             log = path.removesuffix("-wal")
-            for tracked in self._concerned(log):
+            concerned = list(self._concerned(log))
+            if not any(log in tracked.known for tracked in concerned):
+                self._stirred_at = time.monotonic()
+            for tracked in concerned:
                 tracked.refresh([log] if log in tracked.known else None)
 
     def _concerned(self, path: str) -> Iterable[TrackedSource]:

@@ -1,7 +1,9 @@
 """Turning roots into a caller's sources."""
 
 import glob
+import math
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -42,6 +44,15 @@ class _Remembered:
     last: PlaceSources
 
 
+class _Look(NamedTuple):
+    at: float
+    matches: _Matches
+
+
+_looks: dict[str, _Look] = {}
+"""The last look at each place that lies in a folder whose changes are reported."""
+
+
 def places_of(root: Root, caller: Caller) -> list[str]:
     places = (*root.places, *(root.more_places(caller) if root.more_places else ()))
     return list(_expanded(places, caller))
@@ -49,23 +60,40 @@ def places_of(root: Root, caller: Caller) -> list[str]:
 
 def known_sources(roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]]) -> Iterator[Source]:
     """Yield a source for each place that exists, or that did: `stored` has the paths in the store, by root."""
-    for place in sources_by_place(roots, caller, stored):
+    for place in sources_by_place(roots, caller, stored, quiet_since={}):
         yield from place.sources.values()
 
 
 def sources_by_place(
-    roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]]
+    roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]], quiet_since: Mapping[str, float]
 ) -> Iterator[PlaceSources]:
-    """Yield the known sources, a place at a time."""
+    """Yield the known sources, a place at a time.
+
+    `quiet_since` has folders under which nothing has come or gone since a monotonic time. A later look still holds.
+    """
     is_there = _presence()
     for root in roots:
         stored_paths = stored.get(root.name, ())
         for place in places_of(root, caller):
-            matches = _matches(place) if is_there(_fixed_start(place)) else _Matches()
+            matches = _recent_matches(place, quiet_since) if is_there(_fixed_start(place)) else _Matches()
             if matches.paths or stored_paths:
                 found = _place_sources(root, place, matches, stored_paths)
                 if found.sources:
                     yield found
+
+
+def _recent_matches(place: str, quiet_since: Mapping[str, float]) -> _Matches:
+    since = quiet_since.get(_fixed_start(place), math.inf)
+    look = _looks.get(place)
+    if look is None or look.at <= since:
+        look = _Look(time.monotonic(), _matches(place))
+        if since < math.inf:
+            if len(_looks) >= _REMEMBERED_PLACES:
+                _looks.clear()
+            _looks[place] = look
+        else:
+            _looks.pop(place, None)
+    return look.matches
 
 
 def _matches(place: str) -> _Matches:
@@ -73,15 +101,19 @@ def _matches(place: str) -> _Matches:
     real_start = os.path.realpath(start)
     if place == start:
         return _Matches([place], real_start)
-    if place == os.path.join(start, "*"):  # several times quicker than glob and realpath
+    wildcard, separator, tail = place.removeprefix(os.path.join(start, "")).partition(os.sep)
+    if wildcard == "*" and not glob.has_magic(tail):  # the usual case, several times quicker than by glob
         try:
             with os.scandir(start) as scan:
                 entries = list(scan)
         except OSError:
             return _Matches()
-        links = {entry.path: os.path.realpath(entry.path) for entry in entries if entry.is_symlink()}
-        return _Matches([entry.path for entry in entries], real_start, links)
-    paths = glob.glob(place, recursive=True, include_hidden=True)
+        if not tail:
+            links = {entry.path: os.path.realpath(entry.path) for entry in entries if entry.is_symlink()}
+            return _Matches([entry.path for entry in entries], real_start, links)
+        paths = [path for entry in entries if os.access(path := entry.path + separator + tail, os.F_OK)]
+    else:
+        paths = glob.glob(place, recursive=True, include_hidden=True)
     links = {path: os.path.realpath(path) for path in paths if _has_link_below(start, path)}
     return _Matches(paths, real_start, links)
 
@@ -97,7 +129,7 @@ def _has_link_below(start: str, path: str) -> bool:
 def _place_sources(root: Root, place: str, matches: _Matches, stored: Sequence[str]) -> PlaceSources:
     remembered = _remembered(root, place)
     last = remembered.last
-    if last.matches == matches and (last.stored is stored or last.stored == stored):
+    if (last.matches is matches or last.matches == matches) and (last.stored is stored or last.stored == stored):
         return last
     start = _fixed_start(place)
     present = set(matches.paths)

@@ -36,6 +36,7 @@ def resolve(
     recognises: Recognises,
     may_be_empty: bool,
     own_sources: OwnSources,
+    quiet_since: Mapping[str, float],
 ) -> Resolved:
     config = load_config(caller)
     if unknown := set(config.exclusions.agents) - {root.agent for root in roots}:
@@ -51,7 +52,7 @@ def resolve(
     others = tuple(
         (source, os.path.realpath(source.path)) for source in (*own_sources(caller, config), *config.sources)
     )
-    return _combine(config, tuple(sources_by_place(roots, caller, stored)), others)
+    return _combine(config, tuple(sources_by_place(roots, caller, stored, quiet_since)), others)
 
 
 @lru_cache(_REMEMBERED)
