@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from backtrail import __version__, home
 from backtrail_service.errors import PreconditionError
+from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.indexer import Indexer, running_indexer
 from backtrail_service.locking import only_daemon
 from backtrail_service.logfile import start_logging
@@ -28,10 +29,12 @@ from backtrail_service.query.isolated import IsolatingStore
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
 from backtrail_service.sqlite_support import check_sqlite
-from backtrail_service.store.store import STORE_FILE
+from backtrail_service.store.store import STORE_FILE, Store
 
 _LONGEST_SOCKET_PATH = 100
 _UNANNOUNCED_SOCKET = "new.sock"
+_BURST_CHANGES = 500
+_PAUSE_S = 0.4
 _REFUSING_S = 0.2
 """How long calls are refused after a loss: a caller who is refused tries the next daemon, unlike one cut off."""
 
@@ -84,6 +87,7 @@ class _Daemon:
         self._files.add(*store_files(store))
         indexer = await stack.enter_async_context(running_indexer(store))
         stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
+        stack.callback(asyncio.create_task(_shrink_after_bursts(store)).cancel)
         keeper = await stack.enter_async_context(running_keeper(folder, indexer))
         self._files.add(*database_files(keeper.store.path))
         self._files.add_test(keeper.store.path, keeper.store.is_as_left)
@@ -167,6 +171,17 @@ class _Daemon:
             if self._socket.parent != self._folder:
                 with contextlib.suppress(OSError):
                     self._socket.parent.rmdir()
+
+
+async def _shrink_after_bursts(store: Store) -> None:
+    """Give freed memory back to the system whenever many records have been stored and a pause follows."""
+    while True:
+        await store.changed_since(store.change + _BURST_CHANGES)
+        seen = None
+        while seen != store.change:
+            seen = store.change
+            await asyncio.sleep(_PAUSE_S)
+        return_free_memory()
 
 
 def _on_stop_signal(stop: Callable[[], None]) -> None:

@@ -1,11 +1,12 @@
 """Starts that are cut short or refused, lost files, and callers who hog the daemon."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import psutil
 import pytest
@@ -69,3 +70,38 @@ def test_endless_regexes_hold_up_no_other_regex_and_no_purge(own):
         assert (own.data / "store.db-wal").stat().st_size == 0
         assert not any(search.done() for search in endless)
     assert all(isinstance(search.exception(), BacktrailError) for search in endless)
+
+
+def test_a_store_that_is_replaced_by_a_backup_does_not_get_the_old_ones_wal(own):
+    log = own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "gecko")])
+    assert own.search("gecko") == ["gecko"]
+    own.stop()
+    backup = shutil.copy(own.data / "store.db", own.data / "backup")
+    log.unlink()
+    own.jsonl(f"{CLAUDE}/t.jsonl", [claude("user", f"v{n}", "newt " * 50, n, "t") for n in range(500)])
+    assert len(own.search("newt")) == 500
+    backup.replace(own.data / "store.db")
+    assert own.search("gecko") == ["gecko"]
+    assert len(own.search("newt")) == 500
+    assert faults(own) == []
+
+
+def test_doctor_names_a_memory_store_that_was_replaced_by_another_file(own):
+    own.client.memory.write("Deploys need the VPN")
+    own.write("other", b"no database " * 1000).replace(own.data / "memory.db")
+    assert [check for check in faults(own) if "memory.db" in check.where]
+
+
+def test_a_folder_is_recovered_over_tcp_too(own):
+    os.environ["BACKTRAIL_TRANSPORT"] = "tcp"
+    check_recovery(own, None)
+
+
+def test_one_slow_regex_too_many_ends_the_oldest(own):
+    own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "a" * 60 + "!")])
+    assert len(own.search("a!")) == 1
+    count = os.cpu_count() + 2 + 12 + 1
+    with ThreadPoolExecutor(count) as pool, Client(timeout=100) as hog:
+        endless = [pool.submit(list, hog.search(ENDLESS, regex=True)) for _ in range(count)]
+        assert next(as_completed(endless)).exception().reason == "TOO_MANY_SLOW"
+        assert len(own.search("a+!", regex=True)) == 1
