@@ -30,6 +30,7 @@ class ClaudeReader(PromptQueueReader):
     is_subagent: bool = False
     has_custom_title: bool = False
     is_linked: bool = False
+    """The first message's id was given to `Transcript.link`, by which forks are found."""
     folder: str = ""
     has_replied: bool = False
     """The model has written since the queue last changed."""
@@ -50,21 +51,26 @@ class ClaudeReader(PromptQueueReader):
             out.session.resume = ["claude", "--resume", log.stem]
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, session = row.get("type"), out.session
+        kind = row.get("type")
+        session = out.session
         if not session.started.instant:
             session.started = moment(row.get("timestamp"))
-        if kind in ("user", "assistant"):
+        if kind == "assistant":
             self._note_origin(row, out)
-            (self._reply if kind == "assistant" else self._prompt)(row, line, out)
+            self._read_reply(row, line, out)
+        elif kind == "user":
+            self._note_origin(row, out)
+            self._read_prompt(row, line, out)
         elif kind == "attachment":
-            self._attachment(row, line, out)
+            self._read_attachment(row, line, out)
         elif kind == "queue-operation":
             self.has_replied = False
             self.read_queue_operation(row, line, out)
         elif kind == "system" and row.get("subtype") == "turn_duration":
             out.add(self._message(row, line, "assistant", [], counted=False, ends_turn=True))
         elif kind == "custom-title":
-            session.title, self.has_custom_title = as_text(row.get("customTitle")), True
+            session.title = as_text(row.get("customTitle"))
+            self.has_custom_title = True
         elif kind == "ai-title" and not self.has_custom_title:
             session.title = as_text(row.get("aiTitle"))
         elif kind is None and isinstance(row.get("message"), dict):
@@ -73,34 +79,29 @@ class ClaudeReader(PromptQueueReader):
     def catch_up(self, log: Log, out: Transcript) -> None:
         if self.is_subagent:
             out.session.title = as_text(dig(log.json_beside(f"{log.stem}.meta.json"), "description"))
-            return
-        # Compaction and other requests of the harness are logged apart from the conversation.
-        model = ""
-        for text in log.beside(log.stem, "subagents", "model-calls", "calls.jsonl.record").splitlines():
-            row = as_row(unwrap(text))
-            model = as_text(dig(row, "attachment", "sent", "model")) or model
-            if answer := as_row(dig(row, "attachment", "came")):
-                key = as_text(answer.get("requestId") or row.get("uuid"))
-                for usage in _usages(key, moment(row.get("timestamp")), model, as_row(answer.get("usage"))):
-                    out.spend(usage)
+        else:
+            _spend_harness_requests(log, out)
 
     def _note_origin(self, row: Row, out: Transcript) -> None:
+        """Take the session's folder, branch and parent from a prompt or a reply."""
         session = out.session
         session.cwd = session.cwd or as_text(row.get("cwd"))
         session.branch = as_text(row.get("gitBranch")) or session.branch
         # A copy that does not name its original starts where that did, or at one of its compactions.
-        if (not self.is_linked or row.get("isCompactSummary")) and (uuid := self._uuid(row)):
+        may_start_copy = not self.is_linked or row.get("isCompactSummary")
+        if may_start_copy and (uuid := self._uuid(row)):
             self.is_linked = True
             out.link(uuid)
             out.link(as_text(row.get("uuid")) or uuid)  # for a fork of this one that cannot be traced further
         if self.is_subagent:
             session.parent = session.parent or as_text(row.get("sessionId"))
-        elif (
-            origin := as_text(dig(row, "forkedFrom", "sessionId") or row.get("requestSessionId"))
-        ) and origin != row.get("sessionId"):
-            session.parent, session.relation = origin, "fork"
+            return
+        origin = as_text(dig(row, "forkedFrom", "sessionId") or row.get("requestSessionId"))
+        if origin and origin != row.get("sessionId"):
+            session.parent = origin
+            session.relation = "fork"
 
-    def _prompt(self, row: Row, line: int, out: Transcript) -> None:
+    def _read_prompt(self, row: Row, line: int, out: Transcript) -> None:
         content = row["message"].get("content")
         if row.get("isCompactSummary"):
             pieces = content_pieces(content, Part.SUMMARY)
@@ -116,7 +117,7 @@ class ClaudeReader(PromptQueueReader):
                 message.ends_turn = True
         out.add(message)
 
-    def _reply(self, row: Row, line: int, out: Transcript) -> None:
+    def _read_reply(self, row: Row, line: int, out: Transcript) -> None:
         self.has_replied = True
         reply = row["message"]
         pieces = content_pieces(reply.get("content"))
@@ -131,7 +132,7 @@ class ClaudeReader(PromptQueueReader):
                 usage.copyable = message.copyable
                 out.spend(usage)
 
-    def _attachment(self, row: Row, line: int, out: Transcript) -> None:
+    def _read_attachment(self, row: Row, line: int, out: Transcript) -> None:
         attachment = as_row(row.get("attachment"))
         if attachment.get("type") == "queued_command":  # it came while the model was answering
             content = attachment.get("prompt")
@@ -148,7 +149,7 @@ class ClaudeReader(PromptQueueReader):
         return as_text(row.get("uuid"))
 
     def _message(
-        self, row: Row, line: int, role: str, pieces: list[Piece], counted: bool = True, ends_turn: bool = False
+        self, row: Row, line: int, role: str, pieces: list[Piece], *, counted: bool = True, ends_turn: bool = False
     ) -> Message:
         uuid = self._uuid(row)
         time = moment(row.get("timestamp"))
@@ -171,6 +172,18 @@ class WorkflowJournalReader(DocumentReader):
         log.may_be_empty = True
 
 
+def _spend_harness_requests(log: Log, out: Transcript) -> None:
+    """Count compactions and the harness's other requests, which are logged apart from the conversation."""
+    model = ""
+    for text in log.beside(log.stem, "subagents", "model-calls", "calls.jsonl.record").splitlines():
+        row = as_row(unwrap(text))
+        model = as_text(dig(row, "attachment", "sent", "model")) or model
+        if answer := as_row(dig(row, "attachment", "came")):
+            key = as_text(answer.get("requestId") or row.get("uuid"))
+            for usage in _usages(key, moment(row.get("timestamp")), model, as_row(answer.get("usage"))):
+                out.spend(usage)
+
+
 def _usages(key: str, time: Time, model: str, counts: Row, cost: object = None) -> list[Usage]:
     """Return a request's own usage, and that of each step which is billed apart, such as an advisor's."""
     usages = [_usage(key, time, model, counts)]
@@ -188,10 +201,10 @@ def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
         key,
         time,
         model,
-        as_count(counts.get("input_tokens")),
-        as_count(counts.get("output_tokens")),
-        as_count(counts.get("cache_read_input_tokens")),
-        as_count(counts.get("cache_creation_input_tokens")),
+        tokens_in=as_count(counts.get("input_tokens")),
+        tokens_out=as_count(counts.get("output_tokens")),
+        cache_read=as_count(counts.get("cache_read_input_tokens")),
+        cache_write=as_count(counts.get("cache_creation_input_tokens")),
         cache_write_1h=as_count(dig(counts, "cache_creation", "ephemeral_1h_input_tokens")),
         service_tier=service_tier(counts.get("speed")) or service_tier(counts.get("service_tier")),
     )
@@ -205,7 +218,7 @@ AGENT = Agent(
             "claude-projects",
             tuple(f"{home}/projects/*" for home in HOMES),
             "jsonl",
-            Layout(("**/*.{jsonl,ndjson,jsonlines}",), ("sessions.json",), skip=("tool-results", "memory")),
+            Layout(("**/*.{jsonl,ndjson,jsonlines}",), indexes=("sessions.json",), skip=("tool-results", "memory")),
             agent="claude",
         ),
     ),

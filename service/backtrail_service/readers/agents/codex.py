@@ -40,30 +40,35 @@ class RolloutReader(LineReader):
     """The first ordinal that a sub-agent did not copy."""
     has_answered: bool = False
     has_usage_records: bool = False
+    """The log has a record for each request, so its running totals are ignored."""
     has_summary: bool = False
+    """The last message was a compaction's summary, which the `compacted` row repeats."""
     totals: list[int] = field(default_factory=lambda: [0] * len(_COUNTERS))
+    """The last running totals, in the order of `_COUNTERS`."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
-        if isinstance(row.get("payload"), dict):
-            return row.get("type") in _ROW_TYPES or as_text(row["payload"].get("type")).endswith(
-                ("_call", "_call_output")
-            )
-        return "record_type" in row or ("type" not in row and {"id", "timestamp", "instructions"} <= row.keys())
+        payload = row.get("payload")
+        if isinstance(payload, dict):
+            is_tool_item = as_text(payload.get("type")).endswith(("_call", "_call_output"))
+            return row.get("type") in _ROW_TYPES or is_tool_item
+        is_bare_header = "type" not in row and {"id", "timestamp", "instructions"} <= row.keys()
+        return is_bare_header or "record_type" in row
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, payload = row.get("type"), row.get("payload")
+        kind = row.get("type")
+        payload = row.get("payload")
         if not isinstance(payload, dict):  # until September 2025, rows had no envelope and no time
             if kind is None and "id" in row:
-                self._header(row, out)
+                self._read_header(row, out)
             else:
-                self._item(row, row, guessed(out.session.started), line, out)
+                self._read_item(row, row, guessed(out.session.started), line, out)
         elif kind == "event_msg":
-            self._event(row, payload, line, out)
+            self._read_event(row, payload, line, out)
         elif kind == "session_meta":
-            self._header(payload, out)
+            self._read_header(payload, out)
         elif kind == "turn_context":
-            self._settings(payload)
+            self._apply_settings(payload)
             if turn := as_text(payload.get("turn_id")):
                 self.history = _hash(turn, 0)
         elif kind == "token_usage_record":
@@ -71,35 +76,35 @@ class RolloutReader(LineReader):
             key = as_text(payload.get("response_id")) or f"{out.session.native_id} {line}"
             self._spend(key, row, _counters(payload.get("usage")), payload, out)
         elif kind == "compacted":
-            if not self.has_summary and (summary := as_text(payload.get("message"))):
-                self._add(
-                    payload, "assistant", [Piece(Part.SUMMARY, summary)], moment(row.get("timestamp")), line, out, False
-                )
+            summary = as_text(payload.get("message"))
+            if summary and not self.has_summary:
+                time = moment(row.get("timestamp"))
+                self._add(payload, "assistant", [Piece(Part.SUMMARY, summary)], time, line, out, counted=False)
             self.has_summary = False
         else:
-            self._item(row, payload, moment(row.get("timestamp")), line, out)
+            self._read_item(row, payload, moment(row.get("timestamp")), line, out)
 
-    def _settings(self, settings: Row) -> None:
+    def _apply_settings(self, settings: Row) -> None:
         self.model = as_text(settings.get("model")) or self.model
         self.provider = as_text(settings.get("model_provider_id")) or self.provider
         if "service_tier" in settings:
             self.tier = service_tier(settings["service_tier"])
 
-    def _header(self, header: Row, out: Transcript) -> None:
+    def _read_header(self, header: Row, out: Transcript) -> None:
         if self.has_header:  # the parent's, copied with its history
             return
-        self.has_header, session = True, out.session
+        self.has_header = True
+        session = out.session
         session.native_id = as_text(header.get("id"))
         self.provider = as_text(header.get("model_provider"))
         session.cwd = as_text(header.get("cwd"))
         session.branch = as_text(dig(header, "git", "branch"))
         session.started = moment(header.get("timestamp"))
         session.resume = ["codex", "resume", session.native_id] if session.native_id else []
-        spawner = header.get("parent_thread_id") or dig(
-            header, "source", "subagent", "thread_spawn", "parent_thread_id"
-        )
+        subagent = dig(header, "source", "subagent")
+        spawner = header.get("parent_thread_id") or dig(subagent, "thread_spawn", "parent_thread_id")
         session.parent = as_text(spawner or header.get("forked_from_id"))
-        if spawner or dig(header, "source", "subagent"):
+        if spawner or subagent:
             session.relation = "subagent"
         elif session.parent:
             session.relation = "fork"
@@ -107,43 +112,45 @@ class RolloutReader(LineReader):
             out.link(session.parent)
         self.own_from = as_count(header.get("subagent_history_start_ordinal"))
 
-    def _item(self, row: Row, item: Row, time: Time, line: int, out: Transcript) -> None:
+    def _read_item(self, row: Row, item: Row, time: Time, line: int, out: Transcript) -> None:
         kind = as_text(item.get("type"))
         if kind == "message":
             role = as_text(item.get("role"))
             self.has_summary = bool(dig(row, "metadata", "compaction_output"))
-            pieces = self._said(item.get("content"), role, out)
+            pieces = self._message_pieces(item.get("content"), role, out)
             self._add(item, role, pieces, time, line, out)
         elif kind.endswith("_call"):
             name = first(item, "name", "tool_name") or kind.removesuffix("_call")
             call = tool_call(name, first(item, "arguments", "input", "action"), item.get("call_id"))
-            call.echo |= "backtrail" in as_text(item.get("namespace"))  # an MCP tool's server
+            if "backtrail" in as_text(item.get("namespace")):  # an MCP tool's server
+                call.echo = True
             self.has_answered = True
             self._add(item, "tool", [call], time, line, out)
         elif kind.endswith("_output"):
-            self._add(item, "tool", [tool_result(_output(item.get("output")), item.get("call_id"))], time, line, out)
+            result = tool_result(_output(item.get("output")), item.get("call_id"))
+            self._add(item, "tool", [result], time, line, out)
         elif kind == "reasoning":
             self.has_answered = True
-            if pieces := content_pieces(as_rows(item.get("summary")) + as_rows(item.get("content")), Part.REASONING):
+            blocks = as_rows(item.get("summary")) + as_rows(item.get("content"))
+            if pieces := content_pieces(blocks, Part.REASONING):
                 self._add(item, "assistant", pieces, time, line, out, counted=False)
         elif kind == "agent_message":  # another agent's task or answer
             pieces = content_pieces(item.get("content"), Part.TOOL_RESULT)
             self._add(item, "tool", pieces, time, line, out, counted=False)
 
-    def _said(self, content: object, role: str, out: Transcript) -> list[Piece]:
+    def _message_pieces(self, content: object, role: str, out: Transcript) -> list[Piece]:
         if role in INJECTING_ROLES:
             return content_pieces(content, Part.INJECTED)
         if role != "user":
             self.has_answered = True
             return content_pieces(content, Part.SUMMARY if self.has_summary else Part.MESSAGE)
         pieces = context_apart(content)
-        for piece in pieces:
-            if piece.part is Part.INJECTED and not out.session.cwd and (cwd := _CWD.search(piece.text)):
-                out.session.cwd = cwd[1]
+        if not out.session.cwd:
+            out.session.cwd = _cwd_in_context(pieces)
         return pieces
 
     def _add(
-        self, item: Row, role: str, pieces: list[Piece], time: Time, line: int, out: Transcript, counted: bool = True
+        self, item: Row, role: str, pieces: list[Piece], time: Time, line: int, out: Transcript, *, counted: bool = True
     ) -> None:
         if item_id := as_text(item.get("id") or item.get("call_id")):
             key = f"{item.get('type')} {item_id}"
@@ -154,23 +161,33 @@ class RolloutReader(LineReader):
         if role == "user":
             pieces = notices_apart(item, pieces)
         model = self.model if role == "assistant" else ""
-        out.add(Message(key, role, time, pieces, line, model, copyable=True, counted=counted))
+        out.add(Message(key, role, time, pieces, line=line, model=model, copyable=True, counted=counted))
 
-    def _event(self, row: Row, event: Row, line: int, out: Transcript) -> None:
+    def _read_event(self, row: Row, event: Row, line: int, out: Transcript) -> None:
         kind = event.get("type")
-        if kind == "token_count" and not self.has_usage_records and (info := as_row(event.get("info"))):
-            before, self.totals = self.totals, _counters(info.get("total_token_usage"))
-            # Totals are repeated when nothing was spent, and a fork opens with its parent's.
-            if self.totals != before and (self.has_answered or not out.session.parent):
-                grown = [max(now - then, 0) for now, then in zip(self.totals, before, strict=True)]
-                spent = _counters(info["last_token_usage"]) if info.get("last_token_usage") else grown
-                self._spend(f"{self.totals} {self.history}", row, spent, info, out)
+        if kind == "token_count" and not self.has_usage_records:
+            if info := as_row(event.get("info")):
+                self._read_totals(row, info, out)
         elif kind == "thread_settings_applied":
-            self._settings(as_row(event.get("thread_settings")))
+            self._apply_settings(as_row(event.get("thread_settings")))
         elif kind in ("task_complete", "turn_complete", "turn_aborted") and not self._is_copied(row):
             key = f"end {event.get('turn_id') or self.history}"
             time = moment(row.get("timestamp"))
             out.add(Message(key, "assistant", time, [], line, copyable=True, counted=False, ends_turn=True))
+
+    def _read_totals(self, row: Row, info: Row, out: Transcript) -> None:
+        """Count the request that moved the running totals, if one did."""
+        before = self.totals
+        self.totals = _counters(info.get("total_token_usage"))
+        # Totals are repeated when nothing was spent, and a fork opens with its parent's.
+        is_inherited = out.session.parent and not self.has_answered
+        if self.totals == before or is_inherited:
+            return
+        if info.get("last_token_usage"):
+            spent = _counters(info["last_token_usage"])
+        else:
+            spent = [max(now - then, 0) for now, then in zip(self.totals, before, strict=True)]
+        self._spend(f"{self.totals} {self.history}", row, spent, info, out)
 
     def _spend(self, key: str, row: Row, counters: list[int], request: Row, out: Transcript) -> None:
         """Count a request. What it says of its own model and tier goes before the settings."""
@@ -193,7 +210,19 @@ class RolloutReader(LineReader):
         out.spend(usage)
 
     def _is_copied(self, row: Row) -> bool:
+        """Whether a sub-agent copied the row from its parent's history."""
         return self.own_from > 0 and as_count(row.get("ordinal")) < self.own_from
+
+
+def _cwd_in_context(pieces: list[Piece]) -> str:
+    """Return the working directory that the harness told the model, or an empty string."""
+    for piece in pieces:
+        if piece.part is not Part.INJECTED:
+            continue
+        found = _CWD.search(piece.text)
+        if found and found[1]:
+            return found[1]
+    return ""
 
 
 def _hash(text: str, seed: int) -> int:
@@ -206,14 +235,18 @@ def _counters(usage: object) -> list[int]:
 
 
 def _output(output: object) -> object:
-    """Older releases wrap a command's output in JSON, beside its exit code."""
-    if isinstance(output, str) and output.startswith('{"output"') and "metadata" in as_row(wrapped := unwrap(output)):
-        return wrapped["output"]
-    return first(output, "content", "output") or output if isinstance(output, dict) else output
+    """Return a tool's output. Older releases wrap a command's in JSON, beside its exit code."""
+    if isinstance(output, dict):
+        return first(output, "content", "output") or output
+    if isinstance(output, str) and output.startswith('{"output"'):
+        wrapped = as_row(unwrap(output))
+        if "metadata" in wrapped:
+            return wrapped["output"]
+    return output
 
 
 class FirstCliReader(DocumentReader):
-    """The TypeScript CLI wrote a session as one document, with the same items."""
+    """Reads a session of the TypeScript CLI, which wrote the same items as one document."""
 
     agent = "codex"
     version = 2
@@ -224,8 +257,10 @@ class FirstCliReader(DocumentReader):
         return {"session", "items"} <= as_row(log.json).keys()
 
     def read(self, log: Log) -> None:
-        rollout, out = RolloutReader(), log.transcript()
-        for position, row in enumerate([as_row(log.json["session"]), *as_rows(log.json["items"])]):
+        rollout = RolloutReader()
+        out = log.transcript()
+        rows = [as_row(log.json["session"]), *as_rows(log.json["items"])]
+        for position, row in enumerate(rows):
             rollout.read(row, position, out)
 
 

@@ -23,7 +23,7 @@ _THREAD_HEADING = re.compile(r"^#+ Thread `?([\w-]+)", re.MULTILINE)
 
 
 class CodexNotesReader(DocumentReader):
-    """Any Markdown file has this shape, so it reads only under its own root."""
+    """Reads a note, or each section of a long one. Any Markdown file has this shape, so it needs its own root."""
 
     global_ids = False
 
@@ -32,7 +32,9 @@ class CodexNotesReader(DocumentReader):
         return bool(log.source.root)
 
     def read(self, log: Log) -> None:
-        page, out, occurrences = parse_markdown(log.text), log.transcript(), Occurrences()
+        page = parse_markdown(log.text)
+        out = log.transcript()
+        occurrences = Occurrences()
         out.session.native_id = os.path.relpath(log.path, log.source.path).replace(os.sep, "/")
         out.session.title = page.field("subject", "title", "name") or page.heading
         is_digest = log.stem == "memory_summary" or os.path.basename(log.folder) == "rollout_summaries"
@@ -44,21 +46,25 @@ class CodexNotesReader(DocumentReader):
                 origin = {"thread_id": thread[1]}
             elif log.stem == "MEMORY":  # its sections draw on many sessions
                 origin = {}
-            origin |= dict(reversed(_ORIGIN.findall(section)))
+            origin |= dict(reversed(_ORIGIN.findall(section)))  # reversed, so that a field's first value wins
             written = page.field("created", "date", "updated") or origin.get("updated_at")
             meta = {"session": origin.get("thread_id", ""), "log": origin.get("rollout_path", "")}
             pieces = [Piece(Part.SUMMARY if is_digest else Part.MESSAGE, section)]
-            key, time = occurrences.key(section.partition("\n")[0]), moment(written) if written else log.modified
+            key = occurrences.key(section.partition("\n")[0])
+            time = moment(written) if written else log.modified
             out.add(Message(key, page.field("type"), time, pieces, meta=meta))
         if log.stem not in _COLLECTIONS:
             out.session.cwd = origin.get("cwd", "")
 
 
 def _sections(text: str) -> Iterator[str]:
-    """Cuts at headings outside code. A heading with nothing under it stays with the next."""
-    start, body_start, is_code = 0, 0, False
+    """Yield the text cut at headings outside code. A heading with nothing under it stays with the next."""
+    start = 0
+    body_start = 0
+    is_code = False
     for found in _FENCE_OR_HEADING.finditer(text):
-        if not found[1]:
+        is_fence = not found[1]
+        if is_fence:
             is_code = not is_code
         elif not is_code:
             if text[body_start : found.start()].strip():
@@ -75,7 +81,15 @@ def _places(caller: Caller) -> tuple[str, ...]:
 
 AGENT = Agent(
     roots=(
-        Root("codex-notes", (), "markdown", replace(FOLDER_LAYOUTS["markdown"], depth=5), "note", "codex", _places),
+        Root(
+            "codex-notes",
+            (),
+            "markdown",
+            replace(FOLDER_LAYOUTS["markdown"], depth=5),
+            kind="note",
+            agent="codex",
+            more_places=_places,
+        ),
     ),
     readers=(CodexNotesReader,),
 )

@@ -12,7 +12,7 @@ _SNIFFED_ROWS = 4
 
 
 class JournalReader(DocumentReader):
-    """Not a line reader, since a later row can take back earlier messages."""
+    """Replays a journal whole. It is no line reader, since a later row can take back earlier messages."""
 
     agent = "gemini"
     version = 2
@@ -34,7 +34,7 @@ class GeminiChatReader(WholeChatReader):
 
 
 def _prefer_journal(path: str) -> tuple[str, int]:
-    """Resuming a document converts it to a journal of the same name, and leaves it behind."""
+    """Rank a journal above the document of the same name, which resuming converts and leaves behind."""
     name, _, suffix = path.rpartition(".")
     return name, int(suffix == "jsonl")
 

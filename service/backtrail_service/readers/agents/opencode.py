@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import AsyncIterator
 from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
@@ -11,14 +12,18 @@ from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.opencode_sessions import Conversation
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_row, as_rows, as_text, dig, unwrap
+from backtrail_service.records import Time
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Layout, Root
 
-_MESSAGES_A_READ = 50
+_MESSAGES_PER_QUERY = 50
 
 
 class OpencodeReader(DatabaseReader):
-    """2.x copies sessions to `session_v2` and messages to `session_message`, and freezes the old tables."""
+    """Reads the database of 1.x or 2.x.
+
+    2.x copies sessions to `session_v2` and messages to `session_message`, and freezes the old tables.
+    """
 
     agent = "opencode"
     version = 3
@@ -30,50 +35,77 @@ class OpencodeReader(DatabaseReader):
         return has_sessions and bool(await _message_tables(db))
 
     async def read(self, db: Database, log: Log) -> None:
-        tables, seen = await _message_tables(db), set()
-        can_tell = all([await db.has(table, "session_id", "time_updated") for table in tables])
-        for sessions in [table for table in ("session_v2", "session") if await db.has(table, "id")]:
-            async for session in db.paged("*", sessions):
-                log.invalid += not as_text(session["id"])
-                if not as_text(session["id"]) or session["id"] in seen:
+        tables = await _message_tables(db)
+        can_fingerprint = all([await db.has(table, "session_id", "time_updated") for table in tables])
+        async for session in _sessions(db, log):
+            fingerprint = ""
+            if can_fingerprint:
+                fingerprint = await _fingerprint(db, session, tables)
+                if log.is_current(session["id"], fingerprint):
                     continue
+            with log.transcript(session["id"], fingerprint) as out:
+                conversation = Conversation(session, self.program, out)
+                if await _has_typed_rows(db, session, tables):
+                    await _read_typed_rows(db, session["id"], conversation)
+                else:
+                    await _read_parts(db, session["id"], conversation)
+                conversation.finish()
+
+
+async def _sessions(db: Database, log: Log) -> AsyncIterator[Row]:
+    """Yield each session once, from the newest table that has it."""
+    seen = set()
+    for table in ("session_v2", "session"):
+        if not await db.has(table, "id"):
+            continue
+        async for session in db.paged("*", table):
+            if not as_text(session["id"]):
+                log.invalid += 1
+            elif session["id"] not in seen:
                 seen.add(session["id"])
-                fingerprint = await _fingerprint(db, session, tables) if can_tell else ""
-                if not (can_tell and log.is_current(session["id"], fingerprint)):
-                    with log.transcript(session["id"], fingerprint) as out:
-                        conversation = Conversation(session, self.program, out)
-                        is_moved = "part" not in tables or (
-                            "session_message" in tables and await _is_moved(db, session)
-                        )
-                        await (_read_typed_rows if is_moved else _read_parts)(db, session["id"], conversation)
-                        conversation.finish()
+                yield session
 
 
 async def _message_tables(db: Database) -> list[str]:
-    has_parts = await db.has("message", "id", "session_id", "data") and await db.has("part", "message_id", "data")
-    has_typed_rows = await db.has("session_message", "session_id", "type", "data")
-    return ["message", "part"] * has_parts + ["session_message"] * has_typed_rows
+    tables = []
+    if await db.has("message", "id", "session_id", "data") and await db.has("part", "message_id", "data"):
+        tables += ["message", "part"]
+    if await db.has("session_message", "session_id", "type", "data"):
+        tables.append("session_message")
+    return tables
 
 
-async def _is_moved(db: Database, session: Row) -> bool:
-    """Late 1.x has the new table, but keeps only switches of agent and model in it."""
+async def _has_typed_rows(db: Database, session: Row, tables: list[str]) -> bool:
+    """Whether the session's messages are in `session_message`."""
+    if "part" not in tables:
+        return True
+    if "session_message" not in tables:
+        return False
+    # Late 1.x has the new table, but keeps only switches of agent and model in it.
     query = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant') LIMIT 1"
     return bool(await db.rows(query, session["id"]))
 
 
 async def _fingerprint(db: Database, session: Row, tables: list[str]) -> str:
-    """Parts change in place and deletions move no time, so neither shows in the session's own row."""
-    summary = "(SELECT count(*) || ':' || total(time_updated) FROM {0} WHERE session_id = ?1) AS {0}"
-    return digest(session, await db.rows(f"SELECT {', '.join(map(summary.format, tables))}", session["id"]))
+    """Return a digest that changes when the session does.
+
+    Parts change in place and deletions move no time, so neither shows in the session's own row.
+    """
+    summaries = ", ".join(
+        f"(SELECT count(*) || ':' || total(time_updated) FROM {table} WHERE session_id = ?1) AS {table}"
+        for table in tables
+    )
+    return digest(session, await db.rows(f"SELECT {summaries}", session["id"]))
 
 
 async def _read_parts(db: Database, session_id: str, conversation: Conversation) -> None:
     listed = await db.rows("SELECT id FROM message WHERE session_id = ? ORDER BY time_created, id", session_id)
-    for start in range(0, len(listed), _MESSAGES_A_READ):
-        ids = [row["id"] for row in listed[start : start + _MESSAGES_A_READ]]
+    for start in range(0, len(listed), _MESSAGES_PER_QUERY):
+        ids = [row["id"] for row in listed[start : start + _MESSAGES_PER_QUERY]]
         marks = ", ".join("?" * len(ids))
         parts = defaultdict(list)
-        for part in sorted(await db.rows(f"SELECT * FROM part WHERE message_id IN ({marks})", *ids), key=_part_order):
+        part_rows = await db.rows(f"SELECT * FROM part WHERE message_id IN ({marks})", *ids)
+        for part in sorted(part_rows, key=_part_order):
             parts[part["message_id"]].append(unwrap(part["data"]))
         for row in await db.rows(f"SELECT * FROM message WHERE id IN ({marks}) ORDER BY time_created, id", *ids):
             conversation.add(unwrap(row["data"]), moment(row["time_created"]), parts[row["id"]])
@@ -85,8 +117,10 @@ def _part_order(part: Row) -> str:
 
 async def _read_typed_rows(db: Database, session_id: str, conversation: Conversation) -> None:
     order = "seq" if await db.has("session_message", "seq") else "rowid"
-    async for row in db.paged("*", "session_message", "session_id = ?", [session_id], order):
-        kind, data, time = row["type"], unwrap(row["data"]), moment(row.get("time_created"))
+    async for row in db.paged("*", "session_message", "session_id = ?", [session_id], key=order):
+        kind = row["type"]
+        data = unwrap(row["data"])
+        time = moment(row.get("time_created"))
         if not isinstance(data, dict):
             conversation.add(data, time, [])
         elif kind == "assistant":
@@ -102,9 +136,8 @@ async def _read_typed_rows(db: Database, session_id: str, conversation: Conversa
                 "input": {"command": data.get("command")},
                 "output": dig(data, "output", "output") or data.get("output"),
             }
-            conversation.add(
-                {"role": "user"}, time, [{"type": "tool", "tool": "shell", "id": row.get("id"), "state": state}]
-            )
+            call = {"type": "tool", "tool": "shell", "id": row.get("id"), "state": state}
+            conversation.add({"role": "user"}, time, [call])
         elif kind == "idle":
             conversation.end_turn()
 
@@ -126,19 +159,25 @@ class OpencodeTreeReader(DocumentReader):
         conversation = Conversation(log.json, "opencode", log.transcript())
         # The first layout kept all three under `session`, and parts by session as well as by message.
         is_first_layout = os.path.basename(log.folder) == "info"
-        top = [os.pardir] * (1 if is_first_layout else 2)
+        top = [os.pardir] if is_first_layout else [os.pardir, os.pardir]
+        session_folders = [session_id] if is_first_layout else []
         found = _documents(log, top, "message", session_id) or _documents(log, top, "message", log.stem)
-        for message in sorted(
-            map(_without_metadata, found), key=lambda message: moment(dig(message, "time", "created")).instant
-        ):
-            folders = [session_id] * is_first_layout + [as_text(message.get("id"))]
-            parts = as_rows(message.get("parts")) or _documents(log, top, "part", *folders)
-            conversation.add(message, moment(dig(message, "time", "created")), [*parts])
+        messages = [_without_metadata(message) for message in found]
+        messages.sort(key=lambda message: _created(message).instant)
+        for message in messages:
+            parts = as_rows(message.get("parts"))
+            if not parts:
+                parts = _documents(log, top, "part", *session_folders, as_text(message.get("id")))
+            conversation.add(message, _created(message), [*parts])
+
+
+def _created(message: Row) -> Time:
+    return moment(dig(message, "time", "created"))
 
 
 def _documents(log: Log, top: list[str], *folders: str) -> list[Row]:
-    """The objects in a folder's files, in the order of their names. Ids from a log must not lead elsewhere."""
-    if not all(map(is_plain_name, folders)):
+    """Return the objects in a folder's files, in the order of their names."""
+    if not all(map(is_plain_name, folders)):  # an id from a log must not lead elsewhere
         log.report("has an id that is no file name, so what belongs to it was not read")
         return []
     names = [name for name in log.names_beside(*top, *folders) if name.endswith(".json")]
@@ -146,7 +185,7 @@ def _documents(log: Log, top: list[str], *folders: str) -> list[Row]:
 
 
 def _without_metadata(message: Row) -> Row:
-    """The first releases kept a message's time, model and tokens under `metadata`."""
+    """Lift a message's time, model and tokens out of `metadata`, where the first releases kept them."""
     metadata = as_row(message.get("metadata"))
     return {"time": metadata.get("time"), **as_row(metadata.get("assistant")), **message}
 

@@ -54,7 +54,8 @@ class QwenReader(LineReader):
 
     @classmethod
     def claims(cls, row: Row) -> bool:
-        return {"uuid", "sessionId"} <= row.keys() and ("parts" in as_row(row.get("message")) or "systemPayload" in row)
+        has_content = "parts" in as_row(row.get("message")) or "systemPayload" in row
+        return has_content and {"uuid", "sessionId"} <= row.keys()
 
     def begin(self, log: Log, out: Transcript) -> None:
         self.is_subagent = log.stem.startswith("agent-")
@@ -67,24 +68,18 @@ class QwenReader(LineReader):
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
         self._note_origin(row, out)
-        kind, parts = row.get("type"), dig(row, "message", "parts")
+        kind = row.get("type")
+        parts = dig(row, "message", "parts")
         if kind == "assistant":
             self.awaits_expansion = False
-            self._reply(row, part_pieces(parts), line, out)
+            self._read_reply(row, part_pieces(parts), line, out)
         elif kind == "user":
-            self._end_subagent_turn(out)
-            is_typed = row.get("provenance") in (None, "real_user") and row.get("subtype") not in _INJECTED_SUBTYPES
-            pieces = prompt_pieces(parts) if is_typed else part_pieces(parts, Part.INJECTED)
-            self.counters = []
-            message = _message(row, line, "user", pieces)
-            message.pieces = as_injected(pieces) if self.awaits_expansion else set_apart(pieces)
-            self.awaits_expansion = False
-            out.add(message)
+            self._read_prompt(row, parts, line, out)
         elif kind == "tool_result":
             self.counters = []
             out.add(_message(row, line, "tool", part_pieces(parts, Part.TOOL_RESULT)))
         elif kind == "system":
-            self._system(row, as_row(row.get("systemPayload")), line, out)
+            self._read_system_row(row, as_row(row.get("systemPayload")), line, out)
 
     def catch_up(self, log: Log, out: Transcript) -> None:
         if self.is_subagent:
@@ -100,9 +95,20 @@ class QwenReader(LineReader):
         if self.is_subagent:
             session.parent = session.parent or as_text(row.get("sessionId"))
         elif origin := as_text(dig(row, "forkedFrom", "sessionId")):
-            session.parent, session.relation = origin, "fork"
+            session.parent = origin
+            session.relation = "fork"
 
-    def _reply(self, row: Row, pieces: list[Piece], line: int, out: Transcript) -> None:
+    def _read_prompt(self, row: Row, parts: object, line: int, out: Transcript) -> None:
+        self._end_subagent_turn(out)
+        is_typed = row.get("provenance") in (None, "real_user") and row.get("subtype") not in _INJECTED_SUBTYPES
+        pieces = prompt_pieces(parts) if is_typed else part_pieces(parts, Part.INJECTED)
+        self.counters = []
+        message = _message(row, line, "user", pieces)  # keyed by its pieces as they were logged
+        message.pieces = as_injected(pieces) if self.awaits_expansion else set_apart(pieces)
+        self.awaits_expansion = False
+        out.add(message)
+
+    def _read_reply(self, row: Row, pieces: list[Piece], line: int, out: Transcript) -> None:
         message = _message(row, line, "assistant", pieces)
         self.model = message.model = as_text(row.get("model")) or self.model
         is_answer = is_final_answer("assistant", pieces)
@@ -113,9 +119,10 @@ class QwenReader(LineReader):
         out.add(message)
         if usage := as_row(row.get("usageMetadata")):
             counters = [as_count(usage.get(name)) for name in _REPLY_COUNTERS]
-            if counters[:1] != self.counters[:1]:
+            if counters[:1] != self.counters[:1]:  # a prompt of another size is another request
                 self.request = as_text(row.get("uuid")) or message.key
-            self.counters, self.unanswered = counters, []
+            self.counters = counters
+            self.unanswered = []
             out.spend(_usage(self.request, message, self.model, counters))
 
     def _end_subagent_turn(self, out: Transcript) -> None:
@@ -123,36 +130,32 @@ class QwenReader(LineReader):
             self.last_answer = {}
             out.add(turn_end(f"end {answer['key']}", moment(answer["time"])))
 
-    def _system(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
-        subtype, session = row.get("subtype"), out.session
+    def _read_system_row(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+        subtype = row.get("subtype")
+        session = out.session
         if subtype == "ui_telemetry":
             event = as_row(payload.get("uiEvent"))
             if as_text(event.get("event.name")).endswith(".api_response") and "subagent_name" not in event:
                 self.unanswered = [as_count(event.get(name)) for name in _TELEMETRY_COUNTERS]
         elif subtype == "chat_compression":
-            self._compaction(row, payload, line, out)
+            self._read_compaction(row, payload, line, out)
         elif subtype == "slash_command" and payload.get("phase") == "invocation":
-            self._command(row, payload, line, out)
+            self._read_command(row, payload, line, out)
         elif subtype == "custom_title":
             session.title = as_text(payload.get("customTitle"))
         elif subtype == "parent_session" and not session.parent:
-            session.parent, session.relation = as_text(payload.get("parentSessionId")), "subagent"
+            session.parent = as_text(payload.get("parentSessionId"))
+            session.relation = "subagent"
 
-    def _command(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+    def _read_command(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
         self.awaits_expansion = payload.get("sentToModel") is True
         if command := as_text(payload.get("rawCommand")):
             message = _message(row, line, "user", with_command(command, []))
             message.counted = False  # the prompt that it sends, if any, is the message
             out.add(message)
 
-    def _compaction(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
-        # The rest of the new history repeats turns that the log already has.
-        history = (
-            piece for turn in as_rows(payload.get("compressedHistory")) for piece in part_pieces(turn.get("parts"))
-        )
-        summary = next(
-            (piece.text for piece in history if piece.part is Part.MESSAGE and SUMMARY_TAG in piece.text), ""
-        )
+    def _read_compaction(self, row: Row, payload: Row, line: int, out: Transcript) -> None:
+        summary = _compaction_summary(payload)
         message = _message(row, line, "assistant", [Piece(Part.SUMMARY, summary)])
         message.counted = False
         if summary:
@@ -162,10 +165,20 @@ class QwenReader(LineReader):
             self.unanswered = []
 
 
+def _compaction_summary(payload: Row) -> str:
+    """Return the summary in a compacted history. The rest of it repeats turns that the log already has."""
+    for turn in as_rows(payload.get("compressedHistory")):
+        for piece in part_pieces(turn.get("parts")):
+            if piece.part is Part.MESSAGE and SUMMARY_TAG in piece.text:
+                return piece.text
+    return ""
+
+
 def _message(row: Row, line: int, role: str, pieces: list[Piece]) -> Message:
-    """Rows that share a uuid either repeat each other or hold the rest of one message."""
     uuid = as_text(row.get("uuid"))
-    key = f"{uuid or line} {digest(*(piece.call_id or piece.text for piece in pieces))}"
+    # Rows that share a uuid either repeat each other or hold the rest of one message.
+    content = digest(*(piece.call_id or piece.text for piece in pieces))
+    key = f"{uuid or line} {content}"
     return Message(key, role, moment(row.get("timestamp")), pieces, line, copyable=bool(uuid))
 
 
@@ -173,7 +186,15 @@ def _usage(key: str, message: Message, model: str, counters: list[int]) -> Usage
     prompt, cached, output, thoughts, total = counters
     if total >= prompt + output + thoughts:  # only some providers count thoughts apart from the reply
         output += thoughts
-    return Usage(key, message.time, model, max(prompt - cached, 0), output, cached, copyable=message.copyable)
+    return Usage(
+        key,
+        message.time,
+        model,
+        tokens_in=max(prompt - cached, 0),
+        tokens_out=output,
+        cache_read=cached,
+        copyable=message.copyable,
+    )
 
 
 class QwenChatReader(WholeChatReader):
