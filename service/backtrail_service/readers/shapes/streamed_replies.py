@@ -28,6 +28,8 @@ class StreamedReplyReader(LineReader, ABC):
     """The reply so far. It is added again whenever it has grown."""
     reply_time: str = ""
     reply_line: int = 0
+    reply_key: str = ""
+    """Kept as text: the second record on line 7 prints as `7.2`, which JSON would turn back into 7."""
     has_results: bool = False
 
     def catch_up(self, log: Log, out: Transcript) -> None:
@@ -74,13 +76,21 @@ class StreamedReplyReader(LineReader, ABC):
 
     def _add_block(self, block: Row, time: object, line: int) -> None:
         if not self.blocks:
-            self.reply_time, self.reply_line = as_name(time), line
+            self.reply_time = as_name(time)
+            self.reply_line = line
+            self.reply_key = _key(time, line)
         self.blocks.append(block)
 
     def _add_reply(self, out: Transcript, ends_turn: bool = False) -> None:
         if pieces := content_pieces(self.blocks):
-            out.add(replace(self._message("assistant", pieces, self.reply_time, self.reply_line), ends_turn=ends_turn))
+            reply = self._message("assistant", pieces, self.reply_time, self.reply_line)
+            # A checkpoint from an older release has no key.
+            out.add(replace(reply, key=self.reply_key or reply.key, ends_turn=ends_turn))
 
     def _message(self, role: str, pieces: list[Piece], time: object, line: int) -> Message:
         model = self.model if role == "assistant" and pieces else ""
-        return Message(f"{as_name(time)} {line}", role, moment(time), pieces, line, model, copyable=True)
+        return Message(_key(time, line), role, moment(time), pieces, line=line, model=model, copyable=True)
+
+
+def _key(time: object, line: int) -> str:
+    return f"{as_name(time)} {line}"
