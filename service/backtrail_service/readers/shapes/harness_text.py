@@ -5,7 +5,9 @@ Where a reader makes keys from text, it makes them before it comes here, so that
 
 import re
 
+from backtrail_service.readers.shapes import own_words
 from backtrail_service.readers.shapes.blocks import Wrappers, join_text
+from backtrail_service.readers.shapes.tagged import ARGUMENTS_TAG, tagged_command
 from backtrail_service.records import Part, Piece
 
 # Commands that set up or tidy the program, and say nothing of the work. An argument is one word at most.
@@ -28,6 +30,16 @@ class HarnessText:
 
     def set_apart(self, pieces: list[Piece]) -> list[Piece]:
         """Return the pieces of a user's turn, with only what the user typed left as the message."""
+        apart = self._without_context(pieces)
+        command = tagged_command(pieces)
+        if not command:
+            return apart
+        # A text that opens with the arguments goes on with what the command was expanded to.
+        if any(piece.part is Part.MESSAGE and piece.text.startswith(ARGUMENTS_TAG) for piece in pieces):
+            apart = own_words.as_injected(apart)
+        return apart if is_settings_command(command) else [Piece(Part.MESSAGE, command), *apart]
+
+    def _without_context(self, pieces: list[Piece]) -> list[Piece]:
         unwrapped: list[Piece] = []
         for piece in pieces:
             if piece.part is Part.MESSAGE and self._wrappers:
@@ -59,4 +71,6 @@ def as_injected(pieces: list[Piece]) -> list[Piece]:
 def with_command(command: str, expansion: list[Piece]) -> list[Piece]:
     """Return the slash command that the user typed, and as injected the prompt that it was expanded to."""
     part = Part.INJECTED if is_settings_command(command) else Part.MESSAGE
-    return join_text([Piece(part, command.strip()), *as_injected(expansion)])
+    typed = command.strip()
+    added = [piece for piece in expansion if piece != Piece(Part.MESSAGE, typed)]
+    return join_text([Piece(part, typed), *as_injected(added)])

@@ -5,6 +5,10 @@ import re
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.records import Part, Piece
 
+ARGUMENTS_TAG = "<command-args>"
+
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<\n]+)</command-name>")
+
 
 class OwnWords:
     def __init__(self, *tags: str, otherwise: Wrappers) -> None:
@@ -32,6 +36,18 @@ class OwnWords:
         blocks = content if isinstance(content, list) else [content]
         whole = (piece for block in blocks for piece in content_pieces(block))
         return join_text([p for piece in whole for p in (self.split(piece.text) if _is_said(piece) else [piece])])
+
+
+def tagged_command(pieces: list[Piece]) -> str:
+    """Return the slash command whose tags were set apart as injected, as it was typed; empty if there is none."""
+    for piece in pieces:
+        if piece.part is not Part.INJECTED or not piece.text.lstrip().startswith("<command-"):
+            continue
+        if name := _COMMAND_NAME.search(piece.text):
+            whole = "".join(each.text for each in pieces)
+            arguments = whole.partition(ARGUMENTS_TAG)[2].partition("</command-args>")[0]
+            return f"/{name[1].strip()} {arguments.strip()}".rstrip()
+    return ""
 
 
 def _is_said(piece: Piece) -> bool:
