@@ -7,12 +7,22 @@
 
 from dataclasses import dataclass
 
-from backtrail_service.readers.base import Agent, LineReader
-from backtrail_service.readers.times import moment
-from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_count, as_text, dig
-from backtrail_service.records import Message, Part, Piece, Usage
-from backtrail_service.sources.model import Layout, Root
+from backtrail_service.plugin import (
+    Agent,
+    Layout,
+    LineReader,
+    Message,
+    Part,
+    Piece,
+    Root,
+    Row,
+    Transcript,
+    Usage,
+    as_count,
+    as_text,
+    dig,
+    moment,
+)
 
 
 @dataclass
@@ -28,20 +38,44 @@ class ParrotReader(LineReader):
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
         if "parrot" in row:
-            self.model = as_text(row.get("model"))
-            out.session.native_id, out.session.cwd = as_text(row.get("id")), as_text(row.get("cwd"))
-            out.session.resume = ["parrot", "--resume", out.session.native_id]
-        elif text := as_text(row.get("text")):
-            key, role, time = str(line), as_text(row.get("who")), moment(row.get("at"))
-            is_reply = role == "assistant"
-            model = self.model if is_reply else ""
-            out.add(Message(key, role, time, [Piece(Part.MESSAGE, text)], line, model, ends_turn=is_reply))
-            out.spend(Usage(key, time, model, as_count(dig(row, "tokens", "in")), as_count(dig(row, "tokens", "out"))))
+            self._read_header(row, out)
+        elif row.get("text"):
+            self._read_message(row, line, out)
+
+    def _read_header(self, row: Row, out: Transcript) -> None:
+        self.model = as_text(row.get("model"))
+        out.session.native_id = as_text(row.get("id"))
+        out.session.cwd = as_text(row.get("cwd"))
+        out.session.resume = ["parrot", "--resume", out.session.native_id]
+
+    def _read_message(self, row: Row, line: int, out: Transcript) -> None:
+        role = as_text(row.get("who"))
+        is_reply = role == "assistant"
+        message = Message(
+            key=str(line),
+            role=role,
+            time=moment(row.get("at")),
+            pieces=[Piece(Part.MESSAGE, as_text(row.get("text")))],
+            line=line,
+            model=self.model if is_reply else "",
+            ends_turn=is_reply,
+        )
+        out.add(message)
+        usage = Usage(
+            key=message.key,
+            time=message.time,
+            model=message.model,
+            tokens_in=as_count(dig(row, "tokens", "in")),
+            tokens_out=as_count(dig(row, "tokens", "out")),
+        )
+        out.spend(usage)
 
 
-AGENT = Agent(
-    roots=(
-        Root("parrot-chats", ("$PARROT_HOME/chats", "~/.parrot/chats"), "jsonl", Layout(("*.jsonl",)), agent="parrot"),
-    ),
-    readers=(ParrotReader,),
+CHATS = Root(
+    name="parrot-chats",
+    places=("$PARROT_HOME/chats", "~/.parrot/chats"),
+    format="jsonl",
+    layout=Layout(logs=("*.jsonl",)),
+    agent="parrot",
 )
+AGENT = Agent(roots=(CHATS,), readers=(ParrotReader,))
