@@ -31,6 +31,7 @@ OnProgress = Callable[[int, int], Awaitable[None]]
 RESOLVED_FOR_S = 0.15
 """How long a call that is not fresh may go by the roots that an earlier one found."""
 _PROGRESS_EVERY_S = 0.2
+_SOURCES_POLLED_A_SECOND = 2500
 _LISTERS, _LISTING_PATIENCE_S = 4, 0.1
 _SCREENING_PATIENCE_S = 1
 _STALLED_AFTER_S = 10
@@ -127,7 +128,9 @@ class Indexer:
         waiting = await refresh_changed(due, self._machinery.screeners)
         sizes: dict[TrackedSource, int] = {}
         while waiting:
-            _, pending = await asyncio.wait(waiting, timeout=_PROGRESS_EVERY_S)
+            # Each round goes through all of them, so rounds are fewer where there are thousands.
+            pause = max(_PROGRESS_EVERY_S, len(waiting) / _SOURCES_POLLED_A_SECOND)
+            _, pending = await asyncio.wait(waiting, timeout=pause)
             waiting = {done: waiting[done] for done in pending}
             if waiting and all(_is_stalled(each) for each in waiting.values()):
                 break
