@@ -103,6 +103,7 @@ def test_the_terminal_shows_local_time_and_json_what_was_logged(home, set_zone):
     assert match["timestamp"] == "2026-03-02T02:30:10+00:00"
     for command in ("search plum", "session s", "session s --export md", "timeline", f"open {match['pointer']}"):
         assert "2026-03-01 18:30" in home.run(*command.split()).stdout, command
+    assert "2026-03-01" in home.run("scan").stdout
     assert "as logged" in home.run("search", "plum", "--date", "2026-03-01").stderr
 
 

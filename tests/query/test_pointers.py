@@ -33,6 +33,7 @@ def test_a_pointer_outlives_appends_renumbering_and_deletion(home):
 def test_other_text_is_never_given_in_its_place(home):
     home.jsonl(LOG, ROWS)
     second, last = cite(home, "two"), cite(home, "ten")
+    home.configure(keep_deleted=False)
     home.jsonl(LOG, [ROWS[0], claude("user", "two", "rewritten", 1)])
     assert opened(home, second, around=2) == ([], "changed")
     assert opened(home, last) == opened(home, "log:nobody#seq=1@00000000") == ([], "gone")

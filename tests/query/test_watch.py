@@ -58,6 +58,7 @@ def test_appends_come_without_history_and_a_torn_line_once_it_is_whole(home):
 
 
 def test_rewriting_in_place_and_truncation(home):
+    home.configure(keep_deleted=False)
     home.jsonl(LOG, says("one", "two", "six"))
     with home.client.watch(timeout=60) as events:
         with open(home.path / LOG, "r+") as file:

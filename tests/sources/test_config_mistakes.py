@@ -109,5 +109,11 @@ def test_the_cli_passes_warnings_on(acme):
     assert '"sorces"' in acme.json("scan")["coverage"]["warnings"][0]
 
 
+def test_a_mistyped_key_is_named_where_no_logs_are_found(home):
+    home.configure(sorces=[{"path": "bots"}])
+    assert '"sorces"' in home.run("search", "plum").stderr
+    assert '"sorces"' in home.json("locate")["warnings"][0]
+
+
 def test_the_known_memory_keys_are_the_settings():
     assert set(MEMORY_KEYS) == {field.name for field in dataclasses.fields(Settings)}

@@ -1,7 +1,6 @@
 """Records folded back into the messages that a log wrote."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from backtrail.v1.common_pb2 import Record, Session
@@ -29,8 +28,7 @@ class Message(NamedTuple):
 
 
 def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: bool) -> Iterator[Message]:
-    for _, group in groupby(records, lambda record: record.place):
-        pieces = list(group)
+    for pieces in _by_message(records):
         head = next((record for record in pieces if record.counted), pieces[0])
         said = pieces if has_chosen_parts else [record for record in pieces if _is_said(record, head.role)]
         message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
@@ -46,6 +44,18 @@ def _is_said(record: Record, role: str) -> bool:
     if record.part == "tool_call":
         return record.role == "tool"  # a plain log's row with a role such as `toolCall`
     return record.part in ("tool_result", "message")
+
+
+def _by_message(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Group records by message. Places begin again where a log did, so the pieces must rise as well."""
+    pieces: list[Record] = []
+    for record in records:
+        if pieces and (record.place != pieces[-1].place or record.piece <= pieces[-1].piece):
+            yield pieces
+            pieces = []
+        pieces.append(record)
+    if pieces:
+        yield pieces
 
 
 def facts_of(session: Session) -> list[str]:

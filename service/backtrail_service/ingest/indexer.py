@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
 from backtrail_service.heap import return_free_memory
+from backtrail_service.ingest.excluding import erase_excluded
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.ranking import RankedIndexBuilder
 from backtrail_service.ingest.screening import refresh_changed
@@ -19,6 +20,7 @@ from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
+from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue, erasing
@@ -57,6 +59,9 @@ class Indexer:
         self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
         self.ranking = RankedIndexBuilder(self.store, should_give_way=self._is_reading_in_bulk)
+        self._enforced: dict[str, Exclusions] = {}
+        """By config file, the exclusions that every stored source has been held against."""
+        self._enforcing = asyncio.Lock()
         self._stored_sources: object = None
         self._stored_paths: dict[str, tuple[str, ...]] = {}
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
@@ -113,6 +118,24 @@ class Indexer:
             found.append(tracked)
         return found
 
+    async def enforce_exclusions(self, config: Config) -> None:
+        """Erase what a config excludes from every stored source, also from those that it no longer names.
+
+        A source that is in use under another config file is left to that one.
+        """
+        if self._enforced.get(config.path, Exclusions()) == config.exclusions:
+            return
+        async with self._enforcing:
+            foreign = set()
+            for key, tracked in self._tracked.items():
+                if tracked.config.path == config.path:
+                    tracked.configure(config)
+                elif tracked.config.path:
+                    foreign.add(key)
+            own = [stored for key, stored in self.store.sources.items() if key not in foreign]
+            await erase_excluded(self.store, own, config.exclusions)
+            self._enforced[config.path] = config.exclusions
+
     async def update(
         self, sources: Sequence[TrackedSource], fresh: bool, on_progress: OnProgress | None = None
     ) -> list[TrackedSource]:
@@ -147,9 +170,8 @@ class Indexer:
         ):
             with suppress(ServiceError):  # its next call will hear of a broken config
                 resolved = await self.resolve(caller)
-                wanted = [
-                    each for each in resolved.sources if each.default_on or self._may_hold_excluded(each, resolved)
-                ]
+                await self.enforce_exclusions(resolved.config)
+                wanted = [each for each in resolved.sources if each.default_on]
                 self.track(wanted, resolved.config, insist=False)
         await self.update(
             [each for each in self._tracked.values() if each.is_watched or not each.source.transient], fresh=True
@@ -169,10 +191,6 @@ class Indexer:
         await self.store.repair()
         for each in self._tracked.values():
             each.reload()
-
-    def _may_hold_excluded(self, source: Source, resolved: Resolved) -> bool:
-        stored = self.store.sources.get((source.path, source.reading))
-        return stored is not None and stored.exclusions != str(resolved.config.exclusions)
 
     def _is_reading_in_bulk(self) -> bool:
         return sum(each.total_bytes for each in self._tracked.values()) > _BULK_BYTES

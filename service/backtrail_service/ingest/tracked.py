@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from backtrail_service.ingest.changes import Baseline, Changes, find_changes
+from backtrail_service.ingest.excluding import excluded_in
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
@@ -195,12 +196,7 @@ class TrackedSource:
         self.known = await self._store.read(catalogue.known_files, self.id, self._versions) if self.id else {}
 
     async def _erase_excluded(self) -> None:
-        exclusions = self.config.exclusions
-        if sessions := [
-            session
-            for session, path, agent, cwd in await self._store.read(catalogue.origins, self.id)
-            if exclusions.hides_session(agent, cwd) or exclusions.hides_file(path)
-        ]:
+        if sessions := await self._store.read(excluded_in, self.id, self.config.exclusions):
             await self._store.erase(partial(erasing.exclude_sessions, sessions=sessions))
 
     async def _count_logs(self) -> None:

@@ -19,7 +19,8 @@ from backtrail_service.terms import FTS_TOKENIZER, any_of, indexed_text, questio
 _CANDIDATES = 200
 _CREATE = f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')"
 # Differs when the way that text becomes terms does, and the index is then built again.
-_TERMS_SAMPLE = f"{FTS_TOKENIZER}: {indexed_text('parseHTTPHeader snake_case 数据库 かな 한국어 Ｗｉｄｅ café Привет')}"
+_SAMPLE_TEXT = "parseHTTPHeader snake_case 数据库 かな 한국어 Ｗｉｄｅ café Привет \x1b[1mbold"
+_TERMS_SAMPLE = f"{FTS_TOKENIZER}: {indexed_text(_SAMPLE_TEXT)}"
 
 
 class Hit(NamedTuple):

@@ -157,6 +157,7 @@ async def open_view(
     resolved = await indexer.resolve(
         scope.caller, scope.paths or ((named_dir,) if named_dir else ()), scope.fresh, may_be_empty
     )
+    await indexer.enforce_exclusions(resolved.config)
     wanted = _Filter(scope.sources, scope.agents, scope.kinds, scope.formats)
     is_explicit = bool(scope.paths or named_dir)
     # Named paths are resolved anew each time, and count as used only when they are tracked anew.

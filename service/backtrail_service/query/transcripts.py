@@ -45,7 +45,10 @@ async def one_session(view: View, name: str) -> Session:
         found, order = sessions.list_sessions(db, everything), list(view.sources)
         if not found:
             raise NotFoundError(f"no session is called {name!r}; `backtrail scan` lists them", "UNKNOWN_SESSION")
-        return masked_session(min(found, key=lambda session: order.index(session.source)), view.masker)
+        first = min(found, key=lambda session: (order.index(session.source), session.archived))
+        parts = sessions.with_remnants(db, first.id)
+        first.messages = sum(session.messages for session in found if session.id in parts)
+        return masked_session(first, view.masker)
 
     return await view.store.read(read)
 
@@ -53,24 +56,25 @@ async def one_session(view: View, name: str) -> Session:
 def session_records(
     view: View, session: Session, pack: Pack[Packed], workers: WorkerPool
 ) -> AsyncGenerator[Packed, None]:
-    """Pages of one session's records, with the history that it inherited."""
-    return _pages(view, replace(view.selection, inherited=True, sessions=(session.id,)), pack, workers)
+    """Pages of one session's records, with the history that it inherited and that its log has lost."""
+    selection = replace(view.selection, inherited=True, sessions=None)
+    return _pages(view, selection, partial(sessions.with_remnants, session=session.id), pack, workers)
 
 
 def all_records(view: View, pack: Pack[Packed], workers: WorkerPool) -> AsyncGenerator[Packed, None]:
     """Pages of every selected record."""
-    return _pages(view, view.selection, pack, workers)
+    return _pages(view, view.selection, partial(sessions.session_ids, selection=view.selection), pack, workers)
 
 
 async def _pages(
-    view: View, selection: Selection, pack: Pack[Packed], workers: WorkerPool
+    view: View, selection: Selection, order: Callable[[Connection], list[int]], pack: Pack[Packed], workers: WorkerPool
 ) -> AsyncGenerator[Packed, None]:
     # No snapshot is held between pages, so a slow caller keeps nothing from being written or purged.
     def find_slots(db: Connection, some: Sequence[int]) -> list[Slot]:
         return [slot for session in some for slot in reading.slots_of(db, selection, session)]
 
     ahead: deque[asyncio.Future[Packed]] = deque()
-    ids, count = await view.store.read(sessions.session_ids, selection), 0
+    ids, count = await view.store.read(order), 0
     try:
         for start in range(0, len(ids), _SESSIONS_A_READ):
             for slots in _split(await view.store.read(find_slots, ids[start : start + _SESSIONS_A_READ])):

@@ -16,7 +16,7 @@ from functools import partial
 from backtrail_service.errors import InvalidArgumentError, NotFoundError, OutOfRangeError, PreconditionError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
 from backtrail_service.query.events import Events, EventsRequest, check_horizon, find_events
-from backtrail_service.query.isolated import read_isolated
+from backtrail_service.query.isolated import REGEX_DEADLINE_S, read_isolated
 from backtrail_service.query.matchers import Pattern
 from backtrail_service.query.narrowing import narrow_to_sessions
 from backtrail_service.query.scope import Coverage, Scope, View, open_view
@@ -31,6 +31,8 @@ from backtrail_service.workers import WorkerPool
 _LOOK_AROUND_EVERY_S = 0.5
 """For roots that have appeared, and for changes in those that cannot be watched."""
 _NARROWED_FOR_S = _COVERED_FOR_S = 5
+_LAST_PAGE_S = 5
+"""How long past its time-out a watch lets its regex run."""
 _PAGE_CHANGES = 5000
 _CURSOR = re.compile(r"([0-9a-f]{12})-(\d{1,18})")
 
@@ -134,7 +136,9 @@ class Watch:
             selection = searched(selection, interest.echoes)
         request = EventsRequest(selection, span, interest.pattern, interest.turn_ends, self.view.masker)
         if interest.pattern and interest.pattern.regex:
-            return await read_isolated(self._regex_workers, self._store.path, partial(find_events, request=request))
+            seconds_left = max(self._deadline - time.monotonic(), 0) + _LAST_PAGE_S
+            find = partial(find_events, request=request)
+            return await read_isolated(self._regex_workers, self._store.path, find, min(seconds_left, REGEX_DEADLINE_S))
         return await self._store.read_shared(find_events, request)
 
 

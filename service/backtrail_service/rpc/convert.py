@@ -138,6 +138,7 @@ def session(found: Session, sources: Sources) -> common.Session:
         size=found.size,
         mtime=timestamp(found.mtime_ns // 1_000_000),
         date=found.started.written[:10] if found.started.instant else "",
+        started=found.started.written if found.started.instant else "",
         messages=found.messages,
         invalid=found.invalid,
         title=found.title,

@@ -13,7 +13,7 @@ from backtrail_service.query.doctor.diagnosis import diagnose, last_daily_check
 from backtrail_service.query.locate import locate
 from backtrail_service.query.matchers import Pattern
 from backtrail_service.query.pointers import open_pointer, parse_pointer
-from backtrail_service.query.purge import purge
+from backtrail_service.query.purge import purge, with_every_stored_source
 from backtrail_service.query.scope import open_view
 from backtrail_service.query.search import Question, Search
 from backtrail_service.query.watch import Interest, Watch, cursor_at
@@ -47,6 +47,7 @@ class LogServicer:
             default_scope=located.config.default_scope,
             searched=map(convert.shown, located.searched),
             config_path=convert.shown(located.config.path),
+            warnings=map(convert.shown, located.config.warnings),
         )
 
     @reports_errors
@@ -126,7 +127,8 @@ class LogServicer:
     @reports_errors
     async def Purge(self, request: pb.PurgeRequest, context: Context) -> None:
         stream = Stream(context, pb.PurgeResponse)
-        view = await stream.open(self._indexer, request)
+        stream.view = await open_view(self._indexer, convert.to_scope(request.scope), stream.report, may_be_empty=True)
+        view = await with_every_stored_source(stream.view)
         before = convert.to_instant(request.before) if request.HasField("before") else None
         purged = await purge(view, before, request.archived, request.dry_run)
         await stream.send_all("sessions", (convert.session(each, view.sources) for each in purged))

@@ -101,4 +101,4 @@ def stored_digests(db: Connection, source: int, path: bytes) -> dict[str, set[tu
 
 
 def purged_identities(db: Connection) -> set[int]:
-    return {identity for (identity,) in db.execute("SELECT identity FROM tombstones")}
+    return {identity for (identity,) in db.execute("SELECT identity FROM tombstones UNION SELECT mark FROM excluded")}

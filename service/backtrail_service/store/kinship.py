@@ -92,7 +92,7 @@ def _resolve_family(db: Connection, family: set[int]) -> None:
     for rank, member in enumerate(_by_seniority(db, _members(db, family))):
         ranks[member] = rank
         shares: Counter[_Member] = Counter()
-        copies = set()
+        copies: set[tuple[int, int]] = set()
         for key in member.keys & holders.keys():
             # A log and its remnants share no message, though their keys may be the same line numbers.
             seniors = [holder for holder in holders[key] if not holder.shares_log_with(member)]

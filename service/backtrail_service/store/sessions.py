@@ -103,6 +103,14 @@ def session_ids(db: Connection, selection: Selection) -> list[int]:
     return [session for (session,) in db.execute(query, selection.parameters)]
 
 
+def with_remnants(db: Connection, session: int) -> list[int]:
+    """Return a session and the remnants of its log, in the order in which their messages were written."""
+    query = """SELECT o.id FROM sessions s JOIN sessions o ON o.file = s.file
+               WHERE s.id = ? AND (o.id = s.id OR o.former_slot = coalesce(s.former_slot, s.slot))
+               ORDER BY (SELECT min(first) FROM activity WHERE session = o.id), o.former_slot IS NULL, o.id"""
+    return [part for (part,) in db.execute(query, (session,))]
+
+
 def offspring(db: Connection, selection: Selection) -> list[Child]:
     """The sessions that have a parent."""
     query = f"""SELECT {", ".join(Child._fields)} FROM sessions s

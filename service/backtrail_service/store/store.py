@@ -58,6 +58,7 @@ class Store:
         self.path = str(folder / STORE_FILE)
         self.ranked = RankedIndex(folder)
         self._faults: dict[object, catalogue.Faults] = {}
+        self._holds_erased_text = False
         self.set_aside = ""
         """Where a damaged store went, if this process found one."""
         try:
@@ -224,6 +225,8 @@ class Store:
         self._compact()
 
     def _compact(self) -> None:
+        if self._holds_erased_text:
+            self._scrub()
         while compaction.loose_blocks(self._db)[0] > compaction.TOLERATED_LOOSE_BLOCKS:
             self._commit(compaction.compact)
 
@@ -244,6 +247,10 @@ class Store:
         added = [block for tx in made for block in tx.added_blocks]
         removed = [block for tx in made for block in tx.removed_blocks]
         self.signatures.update(added, removed)
+        if any(tx.regroups_records for tx in made):
+            self.ranked.discard()
+        if any(tx.erases_text for tx in made):
+            self._holds_erased_text = True
 
     def _drop_deleted_text(self) -> None:
         while compaction.loose_blocks(self._db)[1]:
@@ -261,6 +268,11 @@ class Store:
     def _erase(self, deletion: Callable[[Transaction], None]) -> None:
         self.ranked.discard()  # first in case of a crash, and again in case it was being built
         self._commit(deletion)
+        self._scrub()
+
+    def _scrub(self) -> None:
+        """Remove every trace of deleted text from the store's files."""
+        self._holds_erased_text = False
         self.ranked.discard()
         self._drop_deleted_text()
         self.signatures.drop_segments(below_share=1)
