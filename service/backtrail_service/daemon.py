@@ -20,8 +20,8 @@ from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.indexer import Indexer, running_indexer
 from backtrail_service.locking import only_daemon
 from backtrail_service.logfile import start_logging
+from backtrail_service.memory.db.store import MEMORY_FILE
 from backtrail_service.memory.keeper import check_own_settings, running_keeper
-from backtrail_service.memory.store import MEMORY_FILE
 from backtrail_service.options import Options
 from backtrail_service.own_files import OwnFiles, database_files, side_files, store_files
 from backtrail_service.query.doctor.diagnosis import check_daily

@@ -10,7 +10,7 @@ import pytest
 import zstandard
 
 from backtrail import BacktrailError, daemon
-from backtrail_service.memory import schema
+from backtrail_service.memory.db import schema
 from tests.harness import eventually
 from tests.memory.checks import files_holding, found, refused
 

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_service.memory import ranking
-from backtrail_service.memory.bm25 import best_by_bm25
-from backtrail_service.memory.duplicates import DuplicateIndex
-from backtrail_service.memory.grams import cosines
+from backtrail_service.memory.db.rows import to_row
+from backtrail_service.memory.db.schema import MIGRATIONS
 from backtrail_service.memory.model import Memory
-from backtrail_service.memory.rows import to_row
-from backtrail_service.memory.schema import MIGRATIONS
+from backtrail_service.memory.search import ranking
+from backtrail_service.memory.search.bm25 import best_by_bm25
+from backtrail_service.memory.search.duplicates import DuplicateIndex
+from backtrail_service.memory.search.grams import cosines
 from backtrail_service.memory.settings import Settings
 from backtrail_service.terms import any_of, indexed_text
 from tests.memory.checks import found

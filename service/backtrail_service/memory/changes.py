@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from backtrail_service.memory import rows
 from backtrail_service.memory.access import Access
-from backtrail_service.memory.duplicates import Likeness
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.transaction import Transaction
 from backtrail_service.memory.errors import ConflictError, InvalidError, MissingError, ScopeMismatchError
 from backtrail_service.memory.model import (
     GLOBAL,
@@ -16,7 +16,7 @@ from backtrail_service.memory.model import (
     checked_tags,
     checked_text,
 )
-from backtrail_service.memory.transaction import Transaction
+from backtrail_service.memory.search.duplicates import Likeness
 
 _MOST_CANDIDATES = 20
 

@@ -5,14 +5,15 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from backtrail_service.memory import recall, rows
+from backtrail_service.memory import recall
 from backtrail_service.memory.access import Access
-from backtrail_service.memory.duplicates import DuplicateIndex
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
+from backtrail_service.memory.db.store import MemoryStore
 from backtrail_service.memory.evidence import Evidence, Opener
 from backtrail_service.memory.model import Memory
-from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.search.duplicates import DuplicateIndex
 from backtrail_service.memory.settings import Settings
-from backtrail_service.memory.store import MemoryStore
 
 SCAN_LIMIT = 2000
 

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from backtrail_service.errors import PreconditionError, ServiceError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.memory import changes, log_source, rows
+from backtrail_service.memory import changes, log_source
 from backtrail_service.memory.access import Access
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.store import MemoryStore
+from backtrail_service.memory.db.transaction import Transaction
 from backtrail_service.memory.evidence import Opener
 from backtrail_service.memory.settings import settings_of
-from backtrail_service.memory.store import MemoryStore
-from backtrail_service.memory.transaction import Transaction
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
 

@@ -6,10 +6,10 @@ import os
 from backtrail_service.errors import ServiceError
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.access import scope_of
+from backtrail_service.memory.db.store import MemoryStore
 from backtrail_service.memory.model import GLOBAL
 from backtrail_service.memory.reader import ROOT
 from backtrail_service.memory.settings import settings_of
-from backtrail_service.memory.store import MemoryStore
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source

@@ -1,6 +1,6 @@
 """memory.db as a log, with a session for each memory that is not void. Worker processes import this."""
 
-from backtrail_service.memory.schema import APPLICATION_ID, MIGRATIONS
+from backtrail_service.memory.db.schema import APPLICATION_ID, MIGRATIONS
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.lines import UnreadableError

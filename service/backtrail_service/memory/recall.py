@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
-from backtrail_service.memory import rows
 from backtrail_service.memory.access import Access
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import Memory
-from backtrail_service.memory.schema import Connection
 from backtrail_service.memory.settings import LARGEST_BLOCK, ZERO_WIDTH_SPACE
 from backtrail_service.memory.tokens import CountTokens, token_counter
 

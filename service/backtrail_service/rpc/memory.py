@@ -6,14 +6,16 @@ from collections.abc import AsyncIterable, Callable
 from typing import Any, cast
 
 from backtrail.v1 import memory_pb2 as pb
-from backtrail_service.memory import changes, doctor, ranking, recall, rows
+from backtrail_service.memory import changes, doctor, recall
 from backtrail_service.memory.access import Access
+from backtrail_service.memory.db import rows
 from backtrail_service.memory.errors import InvalidError, MemoryCallError
-from backtrail_service.memory.exporting import export
-from backtrail_service.memory.importing import import_memories
 from backtrail_service.memory.keeper import Keeper
 from backtrail_service.memory.model import Memory
-from backtrail_service.memory.parsing import LARGEST_FILE, parse_file
+from backtrail_service.memory.search import ranking
+from backtrail_service.memory.transfer.exporting import export
+from backtrail_service.memory.transfer.importing import import_memories
+from backtrail_service.memory.transfer.parsing import LARGEST_FILE, parse_file
 from backtrail_service.rpc import memory_convert as convert
 from backtrail_service.rpc.batches import batched
 from backtrail_service.rpc.memory_convert import given, to_access, to_target

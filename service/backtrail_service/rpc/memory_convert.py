@@ -10,13 +10,13 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from backtrail.v1 import memory_pb2 as pb
 from backtrail_service.memory.access import Access, access_for
 from backtrail_service.memory.changes import Target, Written
+from backtrail_service.memory.db.rows import Filters
 from backtrail_service.memory.doctor import Diagnosis, Finding
 from backtrail_service.memory.evidence import Evidence
-from backtrail_service.memory.exporting import Export
-from backtrail_service.memory.importing import Imported
 from backtrail_service.memory.model import Memory, Revision
 from backtrail_service.memory.recall import Budget, Recalled
-from backtrail_service.memory.rows import Filters
+from backtrail_service.memory.transfer.exporting import Export
+from backtrail_service.memory.transfer.importing import Imported
 from backtrail_service.rpc.batches import batched
 from backtrail_service.rpc.convert import to_caller
 

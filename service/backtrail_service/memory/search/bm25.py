@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from backtrail_service.memory import rows
-from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.terms import any_of
 
 _K1 = 1.2

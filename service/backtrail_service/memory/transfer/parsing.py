@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from backtrail_service.memory import model
+from backtrail_service.memory.db.schema import APPLICATION_ID, Connection
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.evidence import well_formed
-from backtrail_service.memory.exporting import DSH_LTM_FORMATS, OWN_FORMAT
 from backtrail_service.memory.model import History, Memory, Revision
-from backtrail_service.memory.schema import APPLICATION_ID, Connection
+from backtrail_service.memory.transfer.exporting import DSH_LTM_FORMATS, OWN_FORMAT
 from backtrail_service.store.packing import storable
 
 Value = TypeVar("Value")

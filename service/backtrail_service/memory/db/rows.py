@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from backtrail_service.memory.access import Access
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import MissingError
 from backtrail_service.memory.model import History, Memory, Revision, checked_number, checked_tags
-from backtrail_service.memory.schema import Connection
 from backtrail_service.store.selection import listed
 
 COLUMNS = ", ".join(Memory._fields)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from backtrail_service.memory import rows
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.transaction import Transaction
 from backtrail_service.memory.errors import InvalidError
-from backtrail_service.memory.exporting import OWN_FORMAT, dsh_ltm_record
 from backtrail_service.memory.model import History, Memory
-from backtrail_service.memory.parsing import Parsed
-from backtrail_service.memory.transaction import Transaction
+from backtrail_service.memory.transfer.exporting import OWN_FORMAT, dsh_ltm_record
+from backtrail_service.memory.transfer.parsing import Parsed
 
 
 class Imported(NamedTuple):

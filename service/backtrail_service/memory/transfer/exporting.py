@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from backtrail_service.memory import rows
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import History, Memory
-from backtrail_service.memory.schema import Connection
 
 OWN_FORMAT = "backtrail-memory/1"
 DSH_LTM_FORMATS = ("dsh-ltm-export/1", "dsh-ltm-export/2")

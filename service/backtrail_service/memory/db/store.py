@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from backtrail_service.errors import PreconditionError, ServiceError
-from backtrail_service.memory import ranking, rows
-from backtrail_service.memory.duplicates import DuplicateIndex
-from backtrail_service.memory.schema import Connection, backups, open_for_reading, open_for_writing
-from backtrail_service.memory.transaction import Transaction
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection, backups, open_for_reading, open_for_writing
+from backtrail_service.memory.db.transaction import Transaction
+from backtrail_service.memory.search import ranking
+from backtrail_service.memory.search.duplicates import DuplicateIndex
 from backtrail_service.store.schema import release_space, snapshot
 
 Arguments = ParamSpec("Arguments")

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from backtrail_service.memory import ranking, rows
-from backtrail_service.memory.duplicates import DuplicateIndex
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import InvalidError, RevisionOverflowError
 from backtrail_service.memory.model import LARGEST_NUMBER, History, Memory, Revision, now
-from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.search import ranking
+from backtrail_service.memory.search.duplicates import DuplicateIndex
 
 _MARKS = ", ".join("?" * len(Memory._fields))
 _MOST_PATCHES = 100  # past this, building a duplicate index anew is quicker

@@ -13,8 +13,8 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from backtrail_service.memory.grams import Floats, count_grams
 from backtrail_service.memory.model import Memory
+from backtrail_service.memory.search.grams import Floats, count_grams
 from backtrail_service.memory.settings import Settings
 from backtrail_service.terms import indexed_text
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtrail_service.memory import rows
 from backtrail_service.memory.access import Access
-from backtrail_service.memory.bm25 import best_by_bm25
+from backtrail_service.memory.db import rows
+from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import InvalidError
-from backtrail_service.memory.grams import cosines
 from backtrail_service.memory.model import LONGEST_TEXT, Memory
-from backtrail_service.memory.schema import Connection
+from backtrail_service.memory.search.bm25 import best_by_bm25
+from backtrail_service.memory.search.grams import cosines
 from backtrail_service.terms import FTS_TOKENIZER, any_of, indexed_text, question_terms
 
 _CANDIDATES = 200

@@ -1,0 +1,1 @@
+"""Exporting memories to a file, and importing them from one."""
