@@ -28,9 +28,9 @@ class StreamedReplyReader(LineReader, ABC):
     """The reply so far. It is added again whenever it has grown."""
     reply_time: str = ""
     reply_line: int = 0
+    has_results: bool = False
     reply_key: str = ""
     """Kept as text: the second record on line 7 prints as `7.2`, which JSON would turn back into 7."""
-    has_results: bool = False
 
     def catch_up(self, log: Log, out: Transcript) -> None:
         self._add_reply(out)
@@ -38,7 +38,7 @@ class StreamedReplyReader(LineReader, ABC):
             log.report(f"is in protocol version {self.protocol[:16]}, which is not known, so some may be missing")
 
     def add_fragment(self, kind: str, text: object, time: object, line: int, out: Transcript) -> None:
-        """`kind` is `text` or `think`."""
+        """Append to the reply. `kind` is `text` or `think`."""
         if self.has_results:
             self.end_step(out)
         if self.blocks and self.blocks[-1]["type"] == kind:
@@ -50,12 +50,13 @@ class StreamedReplyReader(LineReader, ABC):
         self._add_block({"type": "tool_call", "name": name, "arguments": arguments, "id": call_id}, time, line)
 
     def add_result(self, result: Piece, time: object, line: int, out: Transcript) -> None:
-        """The step stays open: one tool can finish while the next call is still being written."""
+        """Add a tool's result. The step stays open: one tool can finish while the next call is being written."""
         self._add_reply(out)
         self.has_results = True
         out.add(self._message("tool", [result], time, line))
 
     def add_whole(self, role: str, pieces: list[Piece], time: object, line: int, out: Transcript) -> None:
+        """End the step, and add a message that does not come in fragments."""
         self.end_step(out)
         if not pieces:
             return
@@ -65,12 +66,15 @@ class StreamedReplyReader(LineReader, ABC):
         out.add(replace(self._message(role, pieces, time, line), counted=role != "system"))
 
     def end_step(self, out: Transcript, ends_turn: bool = False) -> None:
+        """Add the reply so far, and start the next."""
         self._add_reply(out, ends_turn)
-        self.blocks, self.has_results = [], False
+        self.blocks = []
+        self.has_results = False
 
     def end_turn(self, time: object, line: int, out: Transcript) -> None:
+        """Mark the end of the turn: on the reply if that came last, else on an empty message."""
         is_reply_last = bool(self.blocks) and not self.has_results
-        self.end_step(out, is_reply_last)
+        self.end_step(out, ends_turn=is_reply_last)
         if not is_reply_last:
             out.add(replace(self._message("assistant", [], time, line), counted=False, ends_turn=True))
 
