@@ -13,6 +13,8 @@ INJECTING_ROLES = ("system", "developer")
 
 
 class Part(StrEnum):
+    """What a piece of a message is."""
+
     MESSAGE = "message"
     TOOL_CALL = "tool_call"
     TOOL_RESULT = "tool_result"
@@ -26,6 +28,8 @@ SEARCHED_PARTS = (Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.SUMMARY)
 
 
 class Time(NamedTuple):
+    """A time as the log wrote it, and the instant that it means."""
+
     written: str = ""
     instant: int = 0
     """Milliseconds since the epoch; 0 if unknown."""
@@ -54,6 +58,8 @@ class Piece:
 
 @dataclass(slots=True)
 class Message:
+    """One entry of a session, as a reader yields it."""
+
     key: str
     """Names the message within its session, however often the log is read. The last of a key wins."""
     role: str
@@ -126,16 +132,21 @@ class Label(NamedTuple):
 
 
 class Pointer(NamedTuple):
+    """A citation of a record: its session, its message's number, and a digest of its role, time and text."""
+
     session: str
     number: int
     digest: str = ""
 
     def __str__(self) -> str:
-        return f"log:{self.session}#seq={self.number}" + (f"@{self.digest}" if self.digest else "")
+        address = f"log:{self.session}#seq={self.number}"
+        return f"{address}@{self.digest}" if self.digest else address
 
 
 @dataclass(slots=True)
 class Record:
+    """One stored piece of a message, as a query returns it."""
+
     source: int
     """The source's number in the store. Its name, kind and format are the caller's."""
     session: str
@@ -158,6 +169,8 @@ class Record:
 
 @dataclass(slots=True)
 class Session:
+    """A stored session, as a query returns it."""
+
     id: int
     source: int
     name: str
@@ -184,6 +197,7 @@ class Session:
 
     @property
     def last_active(self) -> int:
+        """The instant of the last message, or else of the file's last change."""
         return self.last_instant or self.mtime_ns // 1_000_000
 
 

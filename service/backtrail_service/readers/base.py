@@ -15,7 +15,7 @@ READER_FAULTS = (Exception, SystemExit)
 
 
 class Reader:
-    """One instance reads one file. Reading the same content again must give the same keys."""
+    """The base of all readers. One instance reads one file, and the same content must always give the same keys."""
 
     agent: ClassVar[str] = ""
     stored_name: ClassVar[str] = ""
@@ -60,7 +60,8 @@ class LineReader(Reader, ABC):
         """Called before the file's first row."""
 
     @abstractmethod
-    def read(self, row: Row, line: int, out: Transcript) -> None: ...
+    def read(self, row: Row, line: int, out: Transcript) -> None:
+        """Put what one row says into the session."""
 
     def catch_up(self, log: Log, out: Transcript) -> None:
         """Called each time the end of the file is reached, and when a file read beside it changes."""
@@ -74,10 +75,12 @@ class DocumentReader(Reader, ABC):
 
     @classmethod
     @abstractmethod
-    def claims(cls, log: Log) -> bool: ...
+    def claims(cls, log: Log) -> bool:
+        """Return whether the file is the agent's."""
 
     @abstractmethod
-    def read(self, log: Log) -> None: ...
+    def read(self, log: Log) -> None:
+        """Put each of the file's sessions into a `log.transcript()`."""
 
 
 class DatabaseReader(Reader, ABC):
@@ -88,10 +91,12 @@ class DatabaseReader(Reader, ABC):
 
     @classmethod
     @abstractmethod
-    async def claims(cls, db: Database) -> bool: ...
+    async def claims(cls, db: Database) -> bool:
+        """Return whether the database is the agent's."""
 
     @abstractmethod
-    async def read(self, db: Database, log: Log) -> None: ...
+    async def read(self, db: Database, log: Log) -> None:
+        """Put each session that has changed into a `log.transcript()`."""
 
 
 @dataclass(frozen=True)

@@ -34,33 +34,30 @@ _SNIFFED_FILES = 8
 
 
 def candidates(source: Source) -> tuple[type[Reader], ...]:
-    # Configured columns say how the user wants a table read.
-    return () if source.options and not source.root else (*readers_for(source.root), AliasReader)
+    """Return the readers that may claim the source's files, in order of precedence."""
+    if source.options and not source.root:  # configured columns say how the user wants a table read
+        return ()
+    return (*readers_for(source.root), AliasReader)
 
 
 def format_of(log: Log) -> str:
-    is_whole_source = log.path == log.source.path
-    return log.source.format if is_whole_source else format_by_suffix(log.path) or log.source.format
+    """Return the file's format: by its suffix if it lies in a source's folder, else the source's."""
+    if log.path == log.source.path:
+        return log.source.format
+    return format_by_suffix(log.path) or log.source.format
 
 
 def choose_reader(log: Log, is_index: bool = False) -> type[Reader] | None:
-    """The first reader that claims the file, else the generic one. None for an index that none claims."""
-    name, file_format = os.path.basename(log.path), format_of(log)
-    if format_by_suffix(name) is None and file_format in ("jsonl", "json"):
-        names = (name, f"{name}.{file_format}")
-    else:
-        names = (name, name)
-    asked = [
-        reader
-        for reader in candidates(log.source)
-        if reader.is_index == is_index and any(map(name_test(*reader.files), names))
-    ]
-    asked = [reader for reader in asked if _is_in_place(reader, log)]
+    """Return the first reader that claims the file, else the generic one; None for an index that none claims."""
+    file_format = format_of(log)
+    asked = _readers_by_path(log, file_format, is_index)
     if file_format == "sqlite":
         chosen = asyncio.run(_claim_database(log, [reader for reader in asked if issubclass(reader, DatabaseReader)]))
     else:
         chosen = _claim_document(log, asked) or _claim_lines(log, asked)
-    return chosen or (None if is_index else GENERIC[file_format])
+    if chosen or is_index:
+        return chosen
+    return GENERIC[file_format]
 
 
 def recognises(source: Source) -> bool:
@@ -83,8 +80,19 @@ def is_opaque(path: str, source: Source) -> bool:
     return reader is not None and reader.is_opaque
 
 
+def _readers_by_path(log: Log, file_format: str, is_index: bool) -> list[type[Reader]]:
+    """Return the readers that the file's name and place allow."""
+    name = os.path.basename(log.path)
+    names = [name]
+    if format_by_suffix(name) is None and file_format in ("jsonl", "json"):
+        names.append(f"{name}.{file_format}")
+    of_this_kind = [reader for reader in candidates(log.source) if reader.is_index == is_index]
+    by_name = [reader for reader in of_this_kind if any(map(name_test(*reader.files), names))]
+    return [reader for reader in by_name if _is_in_place(reader, log)]
+
+
 @contextmanager
-def _asking(reader: type[Reader], log: Log) -> Iterator[None]:
+def _forfeiting_on_error(reader: type[Reader], log: Log) -> Iterator[None]:
     """Let a reader that fails on a file lose its claim to it, so that the next reader is asked."""
     try:
         yield
@@ -108,7 +116,7 @@ def _report_failure(reader: type[Reader], log: Log, error: BaseException) -> Non
 
 
 def _is_in_place(reader: type[Reader], log: Log) -> bool:
-    with _asking(reader, log):
+    with _forfeiting_on_error(reader, log):
         return reader.is_in_place(log)
     return False
 
@@ -116,7 +124,7 @@ def _is_in_place(reader: type[Reader], log: Log) -> bool:
 def _claim_document(log: Log, asked: list[type[Reader]]) -> type[Reader] | None:
     for reader in asked:
         if issubclass(reader, DocumentReader):
-            with _asking(reader, log):
+            with _forfeiting_on_error(reader, log):
                 if reader.claims(log):
                     return reader
     return None
@@ -142,7 +150,7 @@ async def _claim_database(log: Log, asked: list[type[DatabaseReader]]) -> type[R
     if asked:
         async with Database(log.path) as db:
             for reader in asked:
-                with _asking(reader, log):
+                with _forfeiting_on_error(reader, log):
                     if await reader.claims(db):
                         return reader
     return None

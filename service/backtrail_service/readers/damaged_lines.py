@@ -49,7 +49,8 @@ def salvage(line: str, is_closed: bool) -> Iterator[Row | None]:
             is_after_damage = True
             tears += 1
             yield None
-            if is_closed and (record := _record_in_place_of_a_value(line, start, error.pos)):
+            record = _record_in_place_of_a_value(line, start, error.pos) if is_closed else None
+            if record:
                 yield record
             position = _place_of_tear(line, start, error.pos)
             continue
@@ -107,5 +108,7 @@ def _record_in_place_of_a_value(line: str, start: int, failure: int) -> Row | No
             last_value = open_brackets.pop()
         elif token["colon"] and len(open_brackets) == 1:
             keys.add(token["string"])
-    row = _parsed(torn[last_value:]) if len(keys) >= _FEWEST_TELLING_KEYS else None
+    if len(keys) < _FEWEST_TELLING_KEYS:
+        return None
+    row = _parsed(torn[last_value:])
     return row if row and keys <= row.keys() else None

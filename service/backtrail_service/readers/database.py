@@ -23,6 +23,7 @@ _WAL_FLAG_OFFSET = 18
 
 
 def quoted(identifier: str) -> str:
+    """Return a table's or a column's name, quoted for SQL."""
     # Unlike double quotes, backticks never turn a missing column into a string.
     return "`" + identifier.replace("`", "``") + "`"
 
@@ -30,7 +31,8 @@ def quoted(identifier: str) -> str:
 def checksum_of(*columns: str) -> str:
     """Return SQL for a 32-bit hash of these columns of a row. It is small enough for `sum` to add up."""
     # As bytes, since a text that is not UTF-8 would fail the whole query.
-    return f"checksum({', '.join(f'CAST({column} AS BLOB)' for column in columns)})"
+    cells = ", ".join(f"CAST({column} AS BLOB)" for column in columns)
+    return f"checksum({cells})"
 
 
 def _checksum(*cells: bytes | None) -> int:
@@ -38,7 +40,7 @@ def _checksum(*cells: bytes | None) -> int:
 
 
 class Database:
-    """Each query is a read transaction of its own, so keep each one short.
+    """A read-only connection. Each query is a transaction of its own, so keep each one short.
 
     A plain read-only open of a WAL database creates or changes `-wal` and `-shm` beside it. So with both
     present the `-shm` is mapped read-only; with no `-wal` the file is read as immutable and checked for
@@ -49,6 +51,7 @@ class Database:
         self._path = os.path.realpath(path)
         self._resources = AsyncExitStack()
         self._unguarded_stamp: object = None
+        """The files' stamp when they were opened without a lock; None while reading them is safe."""
 
     async def __aenter__(self) -> Self:
         try:
@@ -62,6 +65,7 @@ class Database:
         await self._resources.aclose()
 
     async def rows(self, sql: str, *parameters: object) -> list[Row]:
+        """Return a query's rows. It is run again if the file changed while no lock guarded it."""
         for _ in range(_ATTEMPTS):
             try:
                 found = await self._connection.execute_fetchall(sql, parameters)
@@ -78,15 +82,15 @@ class Database:
     async def paged(
         self, columns: str, table: str, where: str = "1", parameters: Sequence[object] = (), key: str = "rowid"
     ) -> AsyncIterator[Row]:
-        """The rows of a query in order of the unique column `key`, a page to a transaction."""
+        """Yield the rows of a query in order of the unique column `key`, a page to a transaction."""
         select = f"SELECT {key} AS page_key, {columns} FROM {table}"
         order = f"ORDER BY {key} LIMIT {_PAGE_ROWS}"
         page = await self.rows(f"{select} WHERE ({where}) {order}", *parameters)
         while page:
-            after, is_last = page[-1]["page_key"], len(page) < _PAGE_ROWS
+            after = page[-1]["page_key"]
             for row in page:
                 yield row
-            if is_last:
+            if len(page) < _PAGE_ROWS:
                 return
             # If `where` bounds the key too, `unlikely` has SQLite seek to this bound and not start over.
             page = await self.rows(f"{select} WHERE ({where}) AND unlikely({key} > ?) {order}", *parameters, after)
@@ -96,10 +100,11 @@ class Database:
         return [row["name"] for row in found if not row["name"].startswith("sqlite_")]
 
     async def columns(self, table: str) -> list[str]:
-        """Empty if there is no such table."""
+        """Return the names of a table's columns; empty if there is no such table."""
         return [row["name"] for row in await self.rows("SELECT name FROM pragma_table_info(?)", table)]
 
     async def has(self, table: str, *columns: str) -> bool:
+        """Return whether the table exists, with all of these columns."""
         found = await self.columns(table)
         return bool(found) and set(columns) <= set(found)
 
@@ -109,13 +114,15 @@ class Database:
         return int(row["size"])
 
     async def _open(self) -> None:
-        path, flags = self._path, "mode=ro"
+        path = self._path
+        flags = "mode=ro"
         self._unguarded_stamp = None
         if os.path.exists(f"{path}-wal"):
             if os.path.exists(f"{path}-shm"):
                 flags += "&readonly_shm=1"
             else:
-                path = await asyncio.to_thread(self._copy, self._resources.enter_context(tempfile.TemporaryDirectory()))
+                folder = self._resources.enter_context(tempfile.TemporaryDirectory())
+                path = await asyncio.to_thread(self._copy, folder)
         elif self._is_in_wal_mode():
             flags += "&immutable=1"
             self._unguarded_stamp = self._stamp()
@@ -126,7 +133,9 @@ class Database:
         await self._connection.create_function("checksum", -1, _checksum)
 
     def _copy(self, folder: str) -> str:
-        copy, before = os.path.join(folder, "copy.db"), self._stamp()
+        """Copy the database and its WAL into `folder`, and return the copy's path."""
+        copy = os.path.join(folder, "copy.db")
+        before = self._stamp()
         for suffix in ("", "-wal"):
             shutil.copyfile(self._path + suffix, copy + suffix)
         if self._stamp() != before:
@@ -135,7 +144,8 @@ class Database:
 
     def _is_in_wal_mode(self) -> bool:
         with open(self._path, "rb") as file:
-            return file.read(_WAL_FLAG_OFFSET + 1)[_WAL_FLAG_OFFSET:] == b"\2"
+            file.seek(_WAL_FLAG_OFFSET)
+            return file.read(1) == b"\2"
 
     def _stamp(self) -> object:
         return side_stamp(self._path), side_stamp(f"{self._path}-wal")

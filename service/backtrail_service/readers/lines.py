@@ -15,10 +15,13 @@ LONGEST_LINE = 128 << 20
 LARGEST_WINDOW = 256 << 20
 """Of a zstd frame. Reading one takes as much memory."""
 _READ_BUFFER = 1 << 20
-# zstd can expand its input 30,000 times and has no limit on output, so it gets small sips.
-_SIP = 1 << 10
+# zstd can expand its input 30,000 times and has no limit on output, so it gets its input in small chunks.
+_INPUT_CHUNK = 1 << 10
 _LARGEST_RATIO = 2000
 _MANY_LINES = 20_000
+_NEWLINE = ord("\n")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_RECORDS_JOINED_BY_CR = b"}\r{"
 
 
 class UnreadableError(Exception):
@@ -55,35 +58,40 @@ class Lines:
         self.lacks_line_end = False
         """The last line is whole, but no line end follows it yet."""
         self.oversized = 0
+        """How many lines were skipped for their size."""
         self._ended = False
         self._extra_records = 0
         self._is_inside_line = False
         """Records were taken from a line that is not done with."""
 
     def __iter__(self) -> Iterator[Row | None]:
-        """Each object, or None for a line that holds none or is damaged. Blank lines are passed over."""
+        """Yield each object, or None for a line that holds none or is damaged. Blank lines are passed over."""
+        # Every line of every log passes here, so the usual case makes no call that it can do without.
         readline = self._stream.readline
         while data := readline(LONGEST_LINE):
-            size, is_closed = len(data), data[-1] == 10
+            size = len(data)
+            is_closed = data[-1] == _NEWLINE
             if not is_closed and size == LONGEST_LINE:
-                while data and data[-1] != 10:
-                    size += len(data := readline(_READ_BUFFER))
-                is_closed, data = bool(data), b"oversized"
+                rest_size, is_closed = self._skip_rest_of_line()
+                size += rest_size
+                data = b"oversized"  # no JSON, so it counts as a bad line
                 self.oversized += 1
             try:
                 row = parse(data)
             except ValueError as error:
                 row = None
                 if isinstance(error, OversizedError):
-                    self.oversized += is_closed
+                    if is_closed:
+                        self.oversized += 1
                 elif found := _records_within(data, is_closed):
                     yield from self._read_damaged_line(found, size, is_closed)
                     if is_closed:
                         continue
                     break
-            is_blank = row is None and not data.lstrip(b"\xef\xbb\xbf").strip()
+            is_blank = row is None and not data.lstrip(_BYTE_ORDER_MARK).strip()
             if not is_closed and not isinstance(row, dict):
-                self.unfinished, self.has_bare_returns = not is_blank, b"}\r{" in data
+                self.unfinished = not is_blank
+                self.has_bare_returns = _RECORDS_JOINED_BY_CR in data
                 break
             self.line += 1
             if self._frames:
@@ -95,7 +103,17 @@ class Lines:
             if not is_closed:  # what is written from now on belongs to this line
                 break
         self._ended = True
-        self.unfinished |= self._frames is not None and self._frames.is_inside_frame
+        if self._frames is not None and self._frames.is_inside_frame:
+            self.unfinished = True
+
+    def _skip_rest_of_line(self) -> tuple[int, bool]:
+        """Return how many bytes were skipped, and whether a line end was the last of them."""
+        size = 0
+        while data := self._stream.readline(_READ_BUFFER):
+            size += len(data)
+            if data[-1] == _NEWLINE:
+                return size, True
+        return size, False
 
     def _read_damaged_line(self, found: Iterator[Row | None], size: int, is_closed: bool) -> Iterator[Row | None]:
         """Yield the line's whole records, then one None if any of it is lost."""
@@ -154,12 +172,13 @@ class Lines:
 
     @property
     def position(self) -> int:
+        """The offset in the file, compressed or not, up to which it has been read."""
         return self._start + (self._frames.taken if self._frames else self.consumed)
 
 
 def _records_within(line: bytes, is_closed: bool) -> Iterator[Row | None] | None:
     """Return what `salvage` finds in a line that does not parse, or None if that is no record."""
-    has_bare_returns = not is_closed and b"}\r{" in line
+    has_bare_returns = not is_closed and _RECORDS_JOINED_BY_CR in line
     if has_bare_returns or b"}" not in line:
         return None
     found = salvage(decode(line), is_closed)
@@ -178,7 +197,10 @@ class _Frames(io.RawIOBase):
         self._frame = self._decompressor.decompressobj()
         self._input = b""
         self._output = memoryview(b"")
-        self.taken = self.produced = 0
+        self.taken = 0
+        """Compressed bytes that were used."""
+        self.produced = 0
+        """Bytes of text that they gave."""
         self.is_inside_frame = False
 
     def readable(self) -> bool:
@@ -188,15 +210,18 @@ class _Frames(io.RawIOBase):
         while not self._output and self._decompress_more():
             pass
         size = min(len(buffer), len(self._output))
-        buffer[:size], self._output = self._output[:size], self._output[size:]
+        buffer[:size] = self._output[:size]
+        self._output = self._output[size:]
         return size
 
     def _decompress_more(self) -> bool:
-        sip, self._input = self._input or self._file.read(_SIP), b""
-        if not sip:
+        """Decompress the next chunk of input. Return False at the end of the file."""
+        chunk = self._input or self._file.read(_INPUT_CHUNK)
+        self._input = b""
+        if not chunk:
             return False
         try:
-            self._output = memoryview(self._frame.decompress(sip))
+            self._output = memoryview(self._frame.decompress(chunk))
         except zstandard.ZstdError as error:
             if "too much memory" in str(error):
                 limit = f"{LARGEST_WINDOW >> 20} MiB"
@@ -204,8 +229,9 @@ class _Frames(io.RawIOBase):
             raise UnreadableError(f"is damaged: {error}") from None
         self.is_inside_frame = not self._frame.eof
         if self._frame.eof:
-            self._input, self._frame = self._frame.unused_data, self._decompressor.decompressobj()
-        self.taken += len(sip) - len(self._input)
+            self._input = self._frame.unused_data
+            self._frame = self._decompressor.decompressobj()
+        self.taken += len(chunk) - len(self._input)
         self.produced += len(self._output)
         if self.produced > 2 * LONGEST_LINE and self.produced > self.taken * _LARGEST_RATIO:
             raise UnreadableError(f"expands more than {_LARGEST_RATIO} times, which no log does")

@@ -35,11 +35,12 @@ class Log:
         self.may_be_empty = False
         """The reader understood the file, so finding no message in it is no fault."""
         self.side_files: dict[str, list[int]] = {}
+        """The stamp of each other file that the reading depends on, by path."""
         self.on_growth: Callable[[int], None] = lambda _: None
         self._fingerprints = fingerprints or {}
 
     def transcript(self, slot: str = "", fingerprint: str = "") -> Transcript:
-        """The session that `slot` names within this file. Its id is the slot, or else the file's stem."""
+        """Return the session that `slot` names within this file. Its id is the slot, or else the file's stem."""
         slot = as_name(slot)  # a column of ids can hold NULL, whatever its type
         if slot not in self.transcripts:
             self.slots.add(slot)
@@ -48,10 +49,11 @@ class Log:
         return self.transcripts[slot]
 
     def is_current(self, slot: str, fingerprint: str) -> bool:
-        """Whether the store has this session as it was when it last had this fingerprint."""
-        if current := self._fingerprints.get(slot) == fingerprint:
-            self.slots.add(slot)
-        return current
+        """Return whether the store has this session at this fingerprint. If so, it is kept without being read."""
+        if self._fingerprints.get(slot) != fingerprint:
+            return False
+        self.slots.add(slot)
+        return True
 
     def report(self, note: str) -> None:
         """Tell users, in the coverage, what of this file is missing and why. Never quote its text."""
@@ -60,9 +62,11 @@ class Log:
 
     @cached_property
     def modified(self) -> Time:
+        """The file's modification time, marked as a guess."""
         return guessed(moment(os.stat(self.path).st_mtime))
 
     def head(self, size: int = 4096) -> bytes:
+        """Return the file's first bytes."""
         with open(self.path, "rb") as file:
             return file.read(size)
 
@@ -76,6 +80,7 @@ class Log:
 
     @cached_property
     def json(self) -> Any:
+        """The whole file, parsed. Raises `UnreadableError` if it is not JSON."""
         try:
             return parse(_read_whole(self.path))
         except OversizedError as error:
@@ -85,7 +90,7 @@ class Log:
             raise UnreadableError(cause) from None
 
     def rows(self, out: Transcript | None = None) -> Iterator[tuple[int, Row]]:
-        """Each line number and object of a JSONL file. Bad lines are counted against `out`."""
+        """Yield each line number and object of a JSONL file. Bad lines are counted against `out`."""
         with open(self.path, "rb") as file:
             lines = Lines(file, self.path)
             for row in lines:
@@ -97,6 +102,7 @@ class Log:
                 self.report_on(lines)
 
     def report_on(self, lines: Lines) -> None:
+        """Report the lines that a finished reading skipped or held back."""
         if lines.oversized:
             self.report("has a line over the limit of 128 MiB or 10 million objects and lists, which was skipped")
         if lines.has_bare_returns:
@@ -105,7 +111,7 @@ class Log:
             self.report(f"line {lines.line + 1} is unfinished, and waits until it is whole")
 
     def beside(self, *segments: str) -> bytes:
-        """The content of another file, relative to this one's folder; empty if it is missing.
+        """Return the content of another file, relative to this one's folder; empty if it is missing.
 
         When that file changes or appears, this one is read again. Never pass a path found in a log.
         """
@@ -128,6 +134,7 @@ class Log:
         return sorted(os.listdir(path)) if os.path.isdir(path) else []
 
     def depend_on(self, *segments: str) -> str:
+        """Return a path relative to this file's folder, and have this file read again when it changes."""
         path = os.path.normpath(os.path.join(self.folder, *segments))
         self.side_files[path] = side_stamp(path)
         return path

@@ -9,20 +9,28 @@ from backtrail_service.sources.caller import Caller
 
 
 def project_folders(caller: Caller) -> list[str]:
-    """Globs for the caller's directory and the top of its git repository."""
+    """Return globs for the caller's directory and the top of its git repository."""
+    if not caller.cwd:
+        return []
     here = Path(caller.cwd)
     top = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), here)
-    return [glob.escape(str(folder)) for folder in dict.fromkeys((here, top))] if caller.cwd else []
+    return [glob.escape(str(folder)) for folder in dict.fromkeys((here, top))]
 
 
 def configured_folder(caller: Caller, settings: str, *keys: str, base: str = "") -> str:
-    """The glob for the folder that a JSON settings file names, if any. A relative one starts at `base`, or the file."""
-    folder = as_text(dig(unwrap(settings_text(settings)), *keys))
-    return folder and glob.escape(caller.absolute(folder, base or os.path.dirname(settings)))
+    """Return the glob for the folder that a JSON settings file names; empty if it names none.
+
+    A relative folder starts at `base`, or else at the file's own folder.
+    """
+    document = unwrap(settings_text(settings))
+    folder = as_text(dig(document, *keys))
+    if not folder:
+        return ""
+    return glob.escape(caller.absolute(folder, base or os.path.dirname(settings)))
 
 
 def settings_text(path: str) -> str:
-    """Empty if the agent could not read it either."""
+    """Return a settings file's text; empty if it cannot be read, since the agent cannot read it either."""
     try:
         return decode(Path(path).read_bytes()) if os.path.isfile(path) else ""
     except OSError:

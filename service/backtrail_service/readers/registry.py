@@ -70,13 +70,14 @@ def agents() -> tuple[Agent, ...]:
 
 @cache
 def plugins() -> Plugins:
-    """The agents that other packages add. One that fails is left out, and costs no other its logs."""
-    found = Plugins([], [])
+    """Load the agents that other packages add. One that fails is left out, and costs no other its logs."""
+    found = Plugins(agents=[], failures=[])
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         name = f"{entry.name} = {entry.value}"
         try:
             agent = _load(entry, (*_built_in(), *found.agents))
-            found.agents.append(replace(agent, roots=tuple(_guarded(root, name) for root in agent.roots)))
+            guarded_roots = tuple(_guarded(root, name) for root in agent.roots)
+            found.agents.append(replace(agent, roots=guarded_roots))
         except (Exception, SystemExit) as error:
             logger.warning("the plugin %s could not be loaded", entry.name, exc_info=True)
             reason = f"could not be loaded, so its logs are not read: {type(error).__name__}: {error}"
@@ -91,7 +92,7 @@ def roots() -> tuple[Root, ...]:
 
 @cache
 def readers_for(root_name: str) -> tuple[type[Reader], ...]:
-    """The readers of the agent that owns a root, or all of them for a path that nobody owns."""
+    """Return the readers of the agent that owns a root, or all of them for a path that nobody owns."""
     owners = [agent for agent in agents() if not root_name or any(root.name == root_name for root in agent.roots)]
     return tuple(reader for agent in owners for reader in agent.readers)
 
@@ -105,13 +106,17 @@ def _load(entry: EntryPoint, others: tuple[Agent, ...]) -> Agent:
     agent = entry.load()
     if not isinstance(agent, Agent) or not all(issubclass(reader, Reader) for reader in agent.readers):
         raise TypeError("the entry point must name an Agent, whose readers are subclasses of Reader")
-    if taken := {root.name for root in agent.roots} & {root.name for other in others for root in other.roots}:
+    names_in_use = {root.name for other in others for root in other.roots}
+    if taken := [root.name for root in agent.roots if root.name in names_in_use]:
         raise ValueError(f"another agent has a root named {min(taken)}")
     return agent
 
 
 def _guarded(root: Root, plugin: str) -> Root:
-    """Every call asks every root for its places, so one that raises would fail them all."""
+    """Return the root with a `more_places` that reports its failure and does not raise.
+
+    Every call asks every root for its places, so one that raises would fail them all.
+    """
     reporting = threading.Lock()
 
     def more_places(caller: Caller) -> list[str]:

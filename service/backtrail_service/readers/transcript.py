@@ -25,9 +25,11 @@ class Transcript:
         self.usages: dict[str, Usage] = {}
         self.links: set[str] = set()
         self.invalid = 0
+        """How many lines or rows could not be read."""
         self.opening = ""
         """The first thing that the user said."""
         self.echo_calls: list[str] = []
+        """The ids of the latest calls that ran backtrail, whose results are echoes too."""
         self.restarts = True
         """What it holds is the start of the session, not a continuation."""
         self.is_complete = False
@@ -40,7 +42,9 @@ class Transcript:
         self.is_complete = error_type is None
 
     def add(self, message: Message) -> None:
+        """Add a message, in the place of any earlier one with its key."""
         size = _MESSAGE_OVERHEAD
+        # Every piece of every log passes here, so one loop measures, marks echoes and finds the opening.
         for piece in message.pieces:
             size += len(piece.text)
             if piece.echo:
@@ -61,6 +65,7 @@ class Transcript:
         self._on_growth(size)
 
     def spend(self, usage: Usage) -> None:
+        """Record a request's tokens, unless it has none, or one with its key had more output."""
         if usage.tokens_in or usage.tokens_out or usage.cache_read or usage.cache_write or usage.cost:
             earlier = self.usages.get(usage.key)
             if earlier is None or usage.tokens_out >= earlier.tokens_out:

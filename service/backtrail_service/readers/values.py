@@ -16,11 +16,15 @@ class OversizedError(ValueError):
 
 
 def decode(data: bytes) -> str:
+    """Return UTF-8 as text, without a byte order mark and with bad bytes replaced."""
     return data.decode("utf-8", "replace").removeprefix("\ufeff")  # as utf-8-sig, whose codec is slower
 
 
 def parse(data: bytes | str) -> Any:
-    """Raises ValueError. ujson is the fastest parser that accepts the lone surrogates of a cut emoji."""
+    """Parse JSON, or raise ValueError.
+
+    ujson is the fastest parser that accepts the lone surrogates of a cut emoji.
+    """
     text = decode(data) if isinstance(data, bytes) else data
     # An empty object takes 3 bytes here, and 72 once it is parsed.
     if len(text) > 2 * MOST_CONTAINERS and text.count("{") + text.count("[") > MOST_CONTAINERS:
@@ -29,7 +33,7 @@ def parse(data: bytes | str) -> Any:
 
 
 def unwrap(value: object) -> Any:
-    """The object or list that a string holds as JSON; anything else as it is."""
+    """Return the object or list that a string holds as JSON; anything else as it is, with bytes decoded."""
     text = decode(value) if isinstance(value, bytes) else value
     if isinstance(text, str) and text.lstrip()[:1] in ("{", "["):
         try:
@@ -40,24 +44,27 @@ def unwrap(value: object) -> Any:
 
 
 def as_text(value: object) -> str:
+    """Return the value if it is a string, else an empty one."""
     return value if isinstance(value, str) else ""
 
 
 def as_name(value: object) -> str:
-    """An id or a name, which some logs write as a number."""
+    """Return an id or a name as a string, also where a log writes it as a number."""
     return str(value) if isinstance(value, (str, int, float)) else ""
 
 
 def as_row(value: object) -> Row:
+    """Return the value if it is an object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def as_rows(value: object) -> list[Row]:
+    """Return the objects in a list; none if the value is no list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def as_amount(value: Any) -> float:
-    """A number that is finite and not negative, else 0."""
+    """Return the value as a number if it is finite and not negative, else 0."""
     try:
         amount = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -66,12 +73,14 @@ def as_amount(value: Any) -> float:
 
 
 def as_count(value: object) -> int:
+    """Like `as_amount`, for a whole number."""
     if type(value) is int and 0 <= value < _LARGEST_COUNT:
         return value
     return 0 if value is None else int(as_amount(value))
 
 
 def dig(value: Any, *keys: str) -> Any:
+    """Return the value at this path of keys through nested objects, or None if the path ends early."""
     for key in keys:
         if not isinstance(value, dict):
             return None
@@ -80,8 +89,9 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def first(row: Row, *keys: str) -> Any:
-    """The value of the first key that has one."""
+    """Return the value of the first key that holds neither null nor an empty string, or None."""
     for key in keys:
-        if (value := row.get(key)) is not None and value != "":
+        value = row.get(key)
+        if value is not None and value != "":
             return value
     return None

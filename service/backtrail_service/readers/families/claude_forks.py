@@ -26,7 +26,8 @@ def original_uuid(row: Row, folder: str) -> str:
     while source.session not in visited and is_plain_name(source.session):
         visited.add(source.session)
         path = os.path.join(folder, f"{source.session}.jsonl")
-        source = _copied_rows(path, tuple(side_stamp(path))).get(source.uuid, source)
+        copied = _copied_rows(path, tuple(side_stamp(path)))
+        source = copied.get(source.uuid, source)
     return source.uuid
 
 

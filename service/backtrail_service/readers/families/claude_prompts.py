@@ -86,13 +86,15 @@ def text_blocks(content: object) -> list[str]:
     """Return the texts of content that is a string or a list of blocks."""
     if isinstance(content, str):
         return [content]
-    return [text for block in as_rows(content) if (text := as_text(block.get("text")))]
+    texts = [as_text(block.get("text")) for block in as_rows(content)]
+    return [text for text in texts if text]
 
 
 def _slash_command(content: object) -> str:
     """Return a command as it was typed, put together from the tags in which it is logged."""
     for text in text_blocks(content):
-        if text.lstrip().startswith("<command-") and (name := _COMMAND_NAME.search(text)):
+        name = _COMMAND_NAME.search(text) if text.lstrip().startswith("<command-") else None
+        if name:
             arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
             return f"/{name[1].strip()} {arguments.strip()}".rstrip()
     return ""
@@ -100,7 +102,9 @@ def _slash_command(content: object) -> str:
 
 def _without_typed_tag(text: str) -> str:
     """Unwrap a command's arguments, a `!` command or a `#` note, which are the user's own."""
-    for tag in _TYPED_TAGS if text.startswith("<") else ():
+    if not text.startswith("<"):
+        return text
+    for tag in _TYPED_TAGS:
         if text.startswith(f"<{tag}>") and text.endswith(f"</{tag}>"):
             return text.removeprefix(f"<{tag}>").removesuffix(f"</{tag}>")
     return text

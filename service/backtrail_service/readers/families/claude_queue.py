@@ -34,6 +34,7 @@ class PromptQueueReader(LineReader):
     """For each message that only a `remove` vouches for: its key, and the digest of its text."""
 
     def read_queue_operation(self, row: Row, line: int, out: Transcript) -> None:
+        """Apply a `queue-operation` row, and add a prompt that the running turn took in."""
         operation = row.get("operation")
         text = _text_of(row.get("content"))
         if operation == "enqueue":
@@ -88,10 +89,11 @@ class PromptQueueReader(LineReader):
         if not any(piece.part is Part.MESSAGE for piece in pieces):  # the harness queues its notices too
             return
         key = f"queued {as_text(row.get('timestamp'))} {digest(text)}"
-        out.add(Message(key, "user", moment(row.get("timestamp")), pieces, line, copyable=True))
+        out.add(Message(key, "user", moment(row.get("timestamp")), pieces, line=line, copyable=True))
         self.absorbed[key] = digest(text)
         if len(self.absorbed) > _REMEMBERED_PROMPTS:
-            del self.absorbed[next(iter(self.absorbed))]
+            oldest = next(iter(self.absorbed))
+            del self.absorbed[oldest]
 
 
 def _text_of(content: object) -> str:

@@ -64,7 +64,10 @@ def own_words(text: str) -> str:
 
 
 def _is_labelled_as_harness(item: Row) -> bool:
-    """Recent releases give each block a kind, such as `user.text` or `generic.turn_aborted`."""
+    """Return whether the log says that none of the message's blocks is the user's.
+
+    Recent releases give each block a kind, such as `user.text` or `generic.turn_aborted`.
+    """
     kinds = dig(item, "internal_chat_message_metadata_passthrough", "content_item_kinds")
     if not kinds or not isinstance(kinds, list):
         return False

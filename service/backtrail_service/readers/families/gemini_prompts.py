@@ -30,6 +30,7 @@ def set_apart(pieces: list[Piece]) -> list[Piece]:
 
 
 def _split(piece: Piece) -> list[Piece]:
+    """Return a piece with the user's words taken out of the harness's wording around them."""
     # What is typed while a tool runs is sent as plain text among its results.
     is_beside_results = piece.part is Part.TOOL_RESULT and not (piece.tool or piece.call_id)
     if piece.part is not Part.MESSAGE and not is_beside_results:

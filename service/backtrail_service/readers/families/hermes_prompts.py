@@ -53,6 +53,7 @@ def steering(tool_output: str) -> str:
 
 
 def _split(text: str) -> list[Piece]:
+    """Return a prompt's text as the user's words, a summary and the harness's notes."""
     if text.startswith(SUMMARY_OPENINGS):
         end = _SUMMARY_END.search(text)
         after = text[end.end() :].strip() if end else ""
@@ -67,7 +68,8 @@ def _split(text: str) -> list[Piece]:
     if skill := _SKILL.match(rest):
         command = f"/{skill['name']} {_instruction(rest, is_bundle=bool(skill['bundle']))}"
         return [Piece(Part.MESSAGE, command.strip()), notes, Piece(Part.INJECTED, rest)]
-    return [Piece(Part.INJECTED if _NOTICE.fullmatch(rest) else Part.MESSAGE, rest), notes]
+    part = Part.INJECTED if _NOTICE.fullmatch(rest) else Part.MESSAGE
+    return [Piece(part, rest), notes]
 
 
 def _instruction(expansion: str, is_bundle: bool) -> str:

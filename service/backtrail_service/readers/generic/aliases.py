@@ -19,5 +19,7 @@ class AliasReader(DocumentReader):
         listed = [(as_name(first(entry, "key", "name")), entry) for entry in as_rows(log.json)]
         for alias, target in [*as_row(log.json).items(), *listed]:
             entry = as_row(target)
-            if session := as_name(first(entry, "sessionId", "session_id", "id") or target):
-                log.labels.append(Label(session, as_text(first(entry, "displayName", "subject")), alias))
+            session = as_name(first(entry, "sessionId", "session_id", "id") or target)
+            if session:
+                title = as_text(first(entry, "displayName", "subject"))
+                log.labels.append(Label(session, title=title, alias=alias))

@@ -14,7 +14,8 @@ class JsonlReader(LineReader):
         return True
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        row, session = objects.lower_keys(row), out.session
+        row = objects.lower_keys(row)
+        session = out.session
         session.native_id = session.native_id or as_name(first(row, *objects.SESSION_FIELDS))
         message = objects.to_message(row, str(line), line)
         if message.role == "session":

@@ -15,9 +15,12 @@ class MarkdownReader(DocumentReader):
         return True
 
     def read(self, log: Log) -> None:
-        page, out = parse_markdown(log.text), log.transcript()
+        page = parse_markdown(log.text)
+        out = log.transcript()
         out.session.title = page.field("subject", "title", "name") or page.heading
-        role = page.field("type") or ("memory" if page.has_frontmatter and log.source.kind == "memory" else "")
+        is_memory = page.has_frontmatter and log.source.kind == "memory"
+        role = page.field("type") or ("memory" if is_memory else "")
         written = page.field("created", "date", "updated")
+        time = moment(written) if written else log.modified
         text = page.field("statement", "content", "text") or page.body
-        out.add(Message("text", role, moment(written) if written else log.modified, [Piece(Part.MESSAGE, text)]))
+        out.add(Message("text", role, time, [Piece(Part.MESSAGE, text)]))

@@ -32,7 +32,8 @@ class SqliteReader(DatabaseReader):
         selected = ", ".join(f"{quoted(column)} AS {field}" for field, column in columns.items())
         if key := await _paging_key(db, table):
             async for row in db.paged(selected, quoted(table), key=key):
-                _add(row, str(row.pop("page_key")), log)
+                message_key = str(row.pop("page_key"))
+                _add(row, message_key, log)
         else:
             for position, row in enumerate(await db.rows(f"SELECT {selected} FROM {quoted(table)}")):
                 _add(row, str(position), log)
@@ -41,12 +42,14 @@ class SqliteReader(DatabaseReader):
 def _add(row: dict[str, object], key: str, log: Log) -> None:
     out = log.transcript(as_name(row.get("session")))
     out.session.title = out.session.title or as_name(row.get("title"))
-    out.add(objects.to_message(row, key, 0))
+    out.add(objects.to_message(row, key, line=0))
 
 
 async def _choose_table(db: Database, text_column: str | None) -> str:
+    """Return the first table with a text column, preferring one that also has `id`, `session` or `role`."""
     wanted = {text_column.lower()} if text_column else set(objects.TEXT_FIELDS)
-    candidates = []
+    with_text = []
+    preferred = []
     for table in await db.tables():
         try:
             columns = {column.lower() for column in await db.columns(table)}
@@ -55,33 +58,38 @@ async def _choose_table(db: Database, text_column: str | None) -> str:
                 continue
             raise
         if columns & wanted:
-            candidates.append((columns.isdisjoint({"id", "session", "role"}), table))
-    if not candidates:
+            with_text.append(table)
+            if columns & {"id", "session", "role"}:
+                preferred.append(table)
+    if not with_text:
         raise UnreadableError('has no table with a text column; name "table" and "col_text" in the config')
-    return min(candidates)[1]
+    return min(preferred or with_text)
 
 
 def _map_columns(table: str, columns: list[str], options: dict[str, str]) -> dict[str, str]:
+    """Return the column that holds each field of a message: the configured one, else the first usual one."""
     if not columns:
         raise UnreadableError(f"has no table {table!r}")
-    by_lower_name, mapped = {column.lower(): column for column in columns}, {}
+    by_lower_name = {column.lower(): column for column in columns}
+    mapped = {}
     for field, usual in _COLUMN_NAMES.items():
         configured = options.get(f"col_{field}")
         if configured and configured.lower() not in by_lower_name:
             raise UnreadableError(f"has no column {configured!r} in table {table!r}")
-        if name := next(
-            (name for name in ([configured.lower()] if configured else usual) if name in by_lower_name), None
-        ):
-            mapped[field] = by_lower_name[name]
+        wanted = [configured.lower()] if configured else usual
+        if present := [name for name in wanted if name in by_lower_name]:
+            mapped[field] = by_lower_name[present[0]]
     if "text" not in mapped:
         raise UnreadableError(f'has no text column in table {table!r}; name "col_text" in the config')
     return mapped
 
 
 async def _paging_key(db: Database, table: str) -> str | None:
-    """`rowid`, or else a primary key of one column. A view has neither."""
+    """Return `rowid`, or else a primary key of one column. A view has neither."""
     found = await db.rows("SELECT type, sql FROM sqlite_master WHERE name = ? COLLATE NOCASE", table)
-    if found and found[0]["type"] == "table" and "without rowid" not in " ".join(found[0]["sql"].lower().split()):
-        return "rowid"
+    if found and found[0]["type"] == "table":
+        definition = " ".join(found[0]["sql"].lower().split())
+        if "without rowid" not in definition:
+            return "rowid"
     key = await db.rows("SELECT name FROM pragma_table_info(?) WHERE pk", table)
     return quoted(key[0]["name"]) if len(key) == 1 else None

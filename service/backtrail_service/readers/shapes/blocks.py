@@ -11,6 +11,7 @@ _REASONING = frozenset(("thinking", "reasoning", "think", "summary_text", "reaso
 _CALLS = frozenset(("tool_use", "server_tool_use", "mcp_tool_use", "toolCall", "tool_call", "tool-call"))
 _RESULTS = frozenset(("tool_result", "toolResult", "tool-result"))
 _CALL_IDS = ("tool_use_id", "toolCallId", "tool_call_id", "call_id", "id")
+_LONGEST_OPENING_TAG = 200
 
 
 class Wrappers:
@@ -21,10 +22,14 @@ class Wrappers:
         self._opening = re.compile(rf"^[ \t]*<({'|'.join(tags)})(?:\s[^<>\n]*)?>", re.MULTILINE)
 
     def split(self, text: str) -> list[Piece]:
-        """The user's own words apart from the wrapped spans that start a line or follow another."""
+        """Return the user's own words apart from the wrapped spans that start a line or follow another."""
         if "<" not in text:
             return [Piece(Part.MESSAGE, text)]
-        own, injected, unclosed, position, searched = [], [], set(), 0, 0
+        own: list[str] = []
+        injected: list[str] = []
+        unclosed: set[str] = set()  # remembered, so that the text is searched for each only once
+        position = 0  # where the text that is not yet given out begins
+        searched = 0
         while opening := self._opening.search(text, searched):
             closing = f"</{opening[1]}>"
             end = -1 if closing in unclosed else text.find(closing, opening.end())
@@ -35,31 +40,46 @@ class Wrappers:
             own.append(text[position : opening.start()])
             position = searched = end + len(closing)
             injected.append(text[opening.start() : position])
-            if self._opening.match(text[position : position + 200]):  # one wrapper right after another
-                text, position, searched = text[position:], 0, 0
+            if self._opening.match(text[position : position + _LONGEST_OPENING_TAG]):
+                # One wrapper right after another. Cutting the text here makes it start a line.
+                text = text[position:]
+                position = searched = 0
         if not injected:
             return [Piece(Part.MESSAGE, text)]
-        said = "\n".join(filter(None, map(str.strip, [*own, text[position:]])))
-        return [*([Piece(Part.MESSAGE, said)] if said else []), Piece(Part.INJECTED, "\n".join(injected))]
+        own.append(text[position:])
+        said = "\n".join(filter(None, map(str.strip, own)))
+        context = Piece(Part.INJECTED, "\n".join(injected))
+        return [Piece(Part.MESSAGE, said), context] if said else [context]
 
 
 def content_pieces(content: object, part: Part = Part.MESSAGE, wrappers: Wrappers | None = None) -> list[Piece]:
-    """The pieces of a message's content. Its text becomes `part`, less what `wrappers` marks as injected."""
+    """Return the pieces of a message's content. Its text becomes `part`, less what `wrappers` marks as injected."""
     pieces: list[Piece] = []
-    for block in content if isinstance(content, list) else [content]:
+    for block in as_blocks(content):
+        text = block
         if isinstance(block, dict):
             kind = as_text(block.get("type"))
-            if kind not in _TEXT and (kind or "text" not in block):
+            is_text = kind in _TEXT if kind else "text" in block
+            if not is_text:
                 pieces += _other_pieces(kind, block)
                 continue
-            block = block.get("text")
-        if block and isinstance(block, str):
-            pieces += wrappers.split(block) if wrappers and part is Part.MESSAGE else [Piece(part, block)]
+            text = block.get("text")
+        if not text or not isinstance(text, str):
+            continue
+        if wrappers and part is Part.MESSAGE:
+            pieces += wrappers.split(text)
+        else:
+            pieces.append(Piece(part, text))
     return join_text(pieces) if len(pieces) > 1 else pieces
 
 
+def as_blocks(content: object) -> list[object]:
+    """Return content as a list, also where it is one string or one block."""
+    return content if isinstance(content, list) else [content]
+
+
 def join_text(pieces: list[Piece]) -> list[Piece]:
-    """One piece for each part, in the place of its first; tool calls and results stay apart."""
+    """Return one piece for each part, in the place of its first; tool calls and results stay apart."""
     joined: list[Piece] = []
     texts: dict[Part, list[str]] = {}
     for piece in pieces:
@@ -79,6 +99,5 @@ def _other_pieces(kind: str, block: Row) -> list[Piece]:
     if kind in _RESULTS or kind.endswith("_tool_result"):
         output = first(block, "content", "output", "result")
         return [tool_result(output, first(block, *_CALL_IDS), block.get("name") or block.get("toolName"))]
-    if kind in _REASONING and (thought := as_text(first(block, "thinking", "text", "think"))):
-        return [Piece(Part.REASONING, thought)]
-    return []
+    thought = as_text(first(block, "thinking", "text", "think")) if kind in _REASONING else ""
+    return [Piece(Part.REASONING, thought)] if thought else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.shapes.blocks import join_text
+from backtrail_service.readers.shapes.blocks import as_blocks, join_text
 from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
@@ -20,9 +20,11 @@ _INVOCATION = "toolInvocationSerialized"
 
 
 def read_chat(chat: Row, log: Log, out: Transcript) -> None:
+    """Put a whole chat into the transcript."""
     if chat.get("version") not in _VERSIONS:
         log.report("has a format version that is not known, so parts of it may be missing")
-    facts, requests = out.session, chat["requests"]
+    requests = chat["requests"]
+    facts = out.session
     facts.native_id = as_text(chat.get("sessionId")) or facts.name
     facts.title = as_text(first(chat, "customTitle", "computedTitle"))
     facts.started = moment(chat.get("creationDate"))
@@ -39,7 +41,7 @@ def read_chat(chat: Row, log: Log, out: Transcript) -> None:
         if is_dated and position == 1:
             out.link(f"{key} {prompt}")
         part = Part.MESSAGE if _is_typed(request, prompt) else Part.INJECTED
-        out.add(Message(f"{key} asked", "user", time, [Piece(part, prompt)], position, copyable=is_dated))
+        out.add(Message(f"{key} asked", "user", time, [Piece(part, prompt)], line=position, copyable=is_dated))
         with skip_if_odd(out):
             _add_reply(request, key, time, position, out)
 
@@ -57,12 +59,29 @@ def _add_reply(request: Row, key: str, time: Time, position: int, out: Transcrip
     is_over = bool(result or request.get("isCanceled")) or dig(request, "modelState", "value") in _FINISHED_STATES
     pieces = _reply_pieces(as_rows(request.get("response")), details)
     if pieces or is_over:
-        out.add(Message(f"{key} answered", "assistant", time, pieces, position, model, is_dated, ends_turn=is_over))
+        reply = Message(
+            f"{key} answered",
+            "assistant",
+            time,
+            pieces,
+            line=position,
+            model=model,
+            copyable=is_dated,
+            ends_turn=is_over,
+        )
+        out.add(reply)
     counts = as_row(details.get("usage")) | details
-    sent = as_count(counts.get("promptTokens"))
-    received = as_count(first(counts, "outputTokens", "completionTokens"))
     vendor, slash, _ = as_text(details.get("modelId")).partition("/")
-    out.spend(Usage(key, time, model, sent, received, copyable=is_dated, provider=vendor if slash else ""))
+    usage = Usage(
+        key,
+        time,
+        model,
+        tokens_in=as_count(counts.get("promptTokens")),
+        tokens_out=as_count(first(counts, "outputTokens", "completionTokens")),
+        copyable=is_dated,
+        provider=vendor if slash else "",
+    )
+    out.spend(usage)
 
 
 def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:
@@ -79,23 +98,33 @@ def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:
             else:
                 pieces.append(Piece(Part.MESSAGE, text))
         elif kind == "thinking":
-            value = item.get("value")
-            pieces.append(Piece(Part.REASONING, "".join(map(as_text, value if isinstance(value, list) else [value]))))
+            thought = "".join(map(as_text, as_blocks(item.get("value"))))
+            pieces.append(Piece(Part.REASONING, thought))
         elif kind == _INVOCATION:
             pieces += _tool_pieces(item, next(sent_calls), details)
         elif kind in ("textEditGroup", "notebookEditGroup"):
             edited.append(uri_path(item.get("uri")))
-    pieces = join_text([*pieces, Piece(Part.SUMMARY, as_text(dig(details, "summary", "text")))])
-    named = {path for piece in pieces if piece.edits for path in piece.files}
-    if unnamed := tuple(path for path in dict.fromkeys(edited) if path and path not in named):
-        holder = next((piece for piece in pieces if not piece.files and piece.part is not Part.REASONING), None)
-        if holder:
-            holder.files, holder.edits = unnamed, True
+    pieces.append(Piece(Part.SUMMARY, as_text(dig(details, "summary", "text"))))
+    pieces = join_text(pieces)
+    _attach_edits(edited, pieces)
     return pieces
 
 
+def _attach_edits(edited: list[str], pieces: list[Piece]) -> None:
+    """Put the edited files that no tool call names on the first piece that can hold them."""
+    named = {path for piece in pieces if piece.edits for path in piece.files}
+    unnamed = tuple(path for path in dict.fromkeys(edited) if path and path not in named)
+    if not unnamed:
+        return
+    for piece in pieces:
+        if not piece.files and piece.part is not Part.REASONING:
+            piece.files = unnamed
+            piece.edits = True
+            return
+
+
 def _sent_calls(items: list[Row], details: Row) -> list[Row]:
-    """For each call that was shown, what the model sent. Older builds give the two different ids."""
+    """Return what the model sent for each call that was shown. Older builds give the two different ids."""
     shown = [as_text(item.get("toolCallId")) for item in items if item.get("kind") == _INVOCATION]
     sent = [call for each in as_rows(details.get("toolCallRounds")) for call in as_rows(each.get("toolCalls"))]
     by_id = {_plain_id(call.get("id")): call for call in sent}
@@ -107,27 +136,38 @@ def _plain_id(call_id: object) -> str:
     return as_text(call_id).partition("__vscode")[0]
 
 
-def _tool_pieces(item: Row, sent: Row, details: Row) -> Iterator[Piece]:
-    specific, label = as_row(item.get("toolSpecificData")), first(item, "invocationMessage", "pastTenseMessage")
+def _arguments(item: Row, sent: Row) -> Row:
+    """Return a call's arguments, filled in from what the screen showed of it."""
+    specific = as_row(item.get("toolSpecificData"))
+    label = first(item, "invocationMessage", "pastTenseMessage")
     arguments = as_row(unwrap(sent.get("arguments") or specific.get("rawInput")))
     command = dig(specific, "commandLine", "original") or specific.get("command") or arguments.get("command")
     arguments |= {"command": command, "shown": _markdown(label) or None}
-    if len(uris := as_row(dig(label, "uris"))) == 1 and "filePath" not in arguments:
-        arguments.setdefault("path", uri_path(*uris.values()))
-    tool, call_id = item.get("toolId"), item.get("toolCallId")
-    yield tool_call(tool, arguments, call_id)
+    uris = list(as_row(dig(label, "uris")).values())
+    if len(uris) == 1 and "filePath" not in arguments:
+        arguments.setdefault("path", uri_path(uris[0]))
+    return arguments
+
+
+def _tool_pieces(item: Row, sent: Row, details: Row) -> Iterator[Piece]:
+    tool = item.get("toolId")
+    call_id = item.get("toolCallId")
+    yield tool_call(tool, _arguments(item, sent), call_id)
+    specific = as_row(item.get("toolSpecificData"))
     outputs = (
         dig(details, "toolCallResults", as_text(sent.get("id") or call_id), "content"),
         dig(specific, "terminalCommandOutput", "text"),
         dig(item, "resultDetails", "output"),
         specific.get("result"),
     )
-    if output := next(filter(None, map(_result_text, outputs)), ""):
-        yield tool_result(output, call_id, tool)
+    for output in outputs:
+        if text := _result_text(output):
+            yield tool_result(text, call_id, tool)
+            return
 
 
 def _result_text(value: object) -> str:
-    """A result is text, or a tree of prompt elements with text at its leaves."""
+    """Return the text of a result, which may be a tree of prompt elements with text at its leaves."""
     if isinstance(value, list):
         return "".join(map(_result_text, value))
     if isinstance(value, dict):
@@ -142,6 +182,9 @@ def _markdown(value: object) -> str:
 
 
 def _reference(item: Row) -> str:
+    """Return the name of the file or symbol that a reply refers to."""
     target = item.get("inlineReference")
-    name = as_text(item.get("name") or dig(target, "name"))
-    return name or uri_path(dig(target, "uri") or target).replace("\\", "/").rpartition("/")[2]
+    if name := as_text(item.get("name") or dig(target, "name")):
+        return name
+    path = uri_path(dig(target, "uri") or target).replace("\\", "/")
+    return path.rpartition("/")[2]

@@ -7,25 +7,29 @@ from backtrail_service.records import INJECTING_ROLES, Part, Piece
 
 
 def completion_pieces(row: Row, wrappers: Wrappers | None = None) -> list[Piece]:
-    """`wrappers` applies to the user's text."""
-    role, content = row.get("role"), row.get("content")
+    """Return a message's reasoning, content and calls. `wrappers` applies to the user's text."""
+    role = row.get("role")
+    content = row.get("content")
     if role == "tool":
         return [tool_result(content, first(row, "tool_call_id", "toolCallId"), first(row, "tool_name", "name"))]
     part = Part.INJECTED if role in INJECTING_ROLES else Part.MESSAGE
     pieces = [Piece(Part.REASONING, _reasoning(row))]
     pieces += content_pieces(content, part, wrappers if role == "user" else None)
-    pieces += map(function_call, as_rows(unwrap(first(row, "tool_calls", "toolCalls"))))
+    calls = as_rows(unwrap(first(row, "tool_calls", "toolCalls")))
+    pieces += map(function_call, calls)
     return join_text(pieces)
 
 
 def function_call(call: Row) -> Piece:
+    """Return one entry of `tool_calls` as a piece."""
     function = as_row(call.get("function")) or call
     return tool_call(function.get("name"), function.get("arguments"), call.get("id"))
 
 
 def _reasoning(row: Row) -> str:
-    """The three fields mostly repeat one another."""
+    """Return the reasoning once, though three fields may hold it."""
     thoughts = [as_text(row.get(name)) for name in ("reasoning", "reasoning_content")]
     if not any(thoughts):
-        thoughts = [as_text(first(each, "text", "summary")) for each in as_rows(unwrap(row.get("reasoning_details")))]
+        details = as_rows(unwrap(row.get("reasoning_details")))
+        thoughts = [as_text(first(detail, "text", "summary")) for detail in details]
     return "\n".join(dict.fromkeys(filter(None, thoughts)))

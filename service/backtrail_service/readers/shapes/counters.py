@@ -15,7 +15,7 @@ def service_tier(name: object) -> str:
 
 @dataclass(frozen=True)
 class Counters:
-    """The names that one agent gives them."""
+    """The names that one agent gives its token counts."""
 
     sent: str
     received: str
@@ -28,11 +28,23 @@ class Counters:
         return self.sent, self.received, self.cache_read, self.cache_write
 
     def values(self, counts: object) -> list[int]:
+        """Return the counts in an object, in the order of `names`."""
         return [as_count(as_row(counts).get(name)) for name in self.names]
 
     def usage(
         self, counts: object, key: str, time: Time, model: str, cost: float = 0.0, copyable: bool = False
     ) -> Usage:
+        """Return the counts in an object as one request's usage."""
         sent, received, read, written = self.values(counts)
         uncached = max(sent - read - written, 0) if self.sent_includes_cache else sent
-        return Usage(key, time, model, uncached, received, read, written, cost, copyable)
+        return Usage(
+            key,
+            time,
+            model,
+            tokens_in=uncached,
+            tokens_out=received,
+            cache_read=read,
+            cache_write=written,
+            cost=cost,
+            copyable=copyable,
+        )

@@ -33,6 +33,8 @@ _TIMESTAMP = re.compile(
 
 
 class Turns:
+    """Adds a conversation to a transcript, under keys that are the same in all three forms."""
+
     def __init__(self, out: Transcript) -> None:
         self._out = out
         self._occurrences = Occurrences()
@@ -44,6 +46,7 @@ class Turns:
         self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
 
     def add_prompt(self, pieces: list[Piece], time: Time, line: int = 0, is_typed: bool = True) -> None:
+        """Add a user's message. If it says something, it ends the turn before it and begins the next."""
         said = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
         if said:
             self.end_turn()
@@ -51,20 +54,25 @@ class Turns:
         if pieces:
             key = self._turn if said else self._occurrences.key(f"{self._turn} context")
             shown = _HARNESS.set_apart(pieces) if is_typed else as_injected(pieces)
-            self._out.add(Message(key, "user", time, shown, line))
+            self._out.add(Message(key, "user", time, shown, line=line))
 
     def add_reply(self, pieces: list[Piece], time: Time, line: int = 0, model: str = "") -> None:
+        """Add each piece of a reply as a message of its own, of which one is counted."""
         for piece in pieces:
             if piece.part is Part.MESSAGE and piece.text.rstrip().endswith(_REDACTED):
                 piece.text = piece.text.rstrip().removesuffix(_REDACTED).rstrip()
         pieces = [piece for piece in pieces if piece.text or piece.tool or piece.call_id]
-        self._is_answered = is_final_answer("assistant", pieces) if pieces else self._is_answered
+        if pieces:
+            self._is_answered = is_final_answer("assistant", pieces)
         counted = next((piece for piece in pieces if piece.part is not Part.REASONING), None)
         for piece in pieces:
             # Each form names tools and their arguments in its own way, so only their order tells.
             is_tool = piece.part in (Part.TOOL_CALL, Part.TOOL_RESULT)
-            key = self._occurrences.key(f"{self._turn} {piece.part} {'' if is_tool else _spaceless_digest(piece.text)}")
-            self._last_reply = Message(key, "assistant", time, [piece], line, model, counted=piece is counted)
+            content = "" if is_tool else _spaceless_digest(piece.text)
+            key = self._occurrences.key(f"{self._turn} {piece.part} {content}")
+            self._last_reply = Message(
+                key, "assistant", time, [piece], line=line, model=model, counted=piece is counted
+            )
             self._out.add(self._last_reply)
 
     def end_turn(self) -> None:
@@ -74,7 +82,7 @@ class Turns:
         self._last_reply = None
 
     def end_turn_if_answered(self) -> None:
-        """For the last turn of a form that marks no ends."""
+        """End the turn if its last reply calls no tool. This is for a form that marks no ends."""
         if self._is_answered:
             self.end_turn()
 
@@ -85,14 +93,19 @@ def prompt_time(pieces: list[Piece]) -> Time | None:
     It is marked as guessed: it has no seconds, and pointers to these prompts were made without a time.
     """
     for piece in _HARNESS.set_apart(pieces):
-        if piece.part is Part.INJECTED and (stamp := _TIMESTAMP.search(piece.text)):
-            zone = f"{stamp['sign'] or '+'}{stamp['hours'] or 0:0>2}{stamp['minutes'] or '00'}"
-            time = moment(f"{stamp['day']} {stamp['month']} {stamp['year']} {stamp['clock']} {zone}")
+        stamp = _TIMESTAMP.search(piece.text) if piece.part is Part.INJECTED else None
+        if stamp:
+            sign = stamp["sign"] or "+"
+            hours = stamp["hours"] or "00"
+            minutes = stamp["minutes"] or "00"
+            date = f"{stamp['day']} {stamp['month']} {stamp['year']}"
+            time = moment(f"{date} {stamp['clock']} {sign}{hours:0>2}{minutes}")
             return guessed(time) if time.instant else None
     return None
 
 
 def model_name(name: object) -> str:
+    """Return the model's name; empty where Cursor wrote only `default`."""
     return name if isinstance(name, str) and name != "default" else ""
 
 

@@ -3,6 +3,7 @@
 It also holds sign-in state, so only named keys are read.
 """
 
+import sys
 from collections.abc import Callable
 
 from backtrail_service.readers.base import DatabaseReader
@@ -40,7 +41,8 @@ class StateReader(DatabaseReader):
         log.may_be_empty = True
         for key in _CHAT_KEYS:
             value = await item(db, log, key)
-            for number, chat in enumerate(as_rows(dig(value, "tabs")) or as_rows(value) or as_rows([value])):
+            chats = as_rows(dig(value, "tabs")) or as_rows(value) or as_rows([value])
+            for number, chat in enumerate(chats):
                 name = as_name(first(chat, "tabId", "sessionId")) or f"{key}-{number}"
                 if as_rows(chat.get("requests")):
                     read_if_changed(name, chat, log, read_chat)
@@ -49,8 +51,10 @@ class StateReader(DatabaseReader):
 
 
 async def item(db: Database, log: Log, key: str) -> object:
-    """The object or list under a key of `ItemTable`; None if there is none."""
-    rows = await db.rows("SELECT value FROM ItemTable WHERE key = ?", key) if await _has_items(db) else []
+    """Return the object or list under a key of `ItemTable`; None if there is none."""
+    if not await _has_items(db):
+        return None
+    rows = await db.rows("SELECT value FROM ItemTable WHERE key = ?", key)
     value = unwrap(rows[0]["value"]) if rows else None
     if isinstance(value, dict | list):
         return value
@@ -61,12 +65,15 @@ async def item(db: Database, log: Log, key: str) -> object:
 
 
 def starts_with(column: str, prefix: str) -> str:
-    """SQL that, unlike LIKE, uses the index. `prefix` is an SQL expression."""
-    return f"{column} >= {prefix} AND {column} < {prefix} || char(1114111)"
+    """Return an SQL test for a prefix that, unlike LIKE, uses the index. `prefix` is an SQL expression."""
+    return f"{column} >= {prefix} AND {column} < {prefix} || char({sys.maxunicode})"
 
 
 def read_if_changed(name: str, chat: Row, log: Log, read: Callable[[Row, Log, Transcript], None]) -> None:
-    """For a session that shares one value with others, in a file that changes with every click."""
+    """Call `read` on a chat, unless the store has it as it is.
+
+    Chats share one value, in a file that changes with every click.
+    """
     cwd = workspace_folder(log)
     fingerprint = digest(chat, cwd)
     if name not in log.slots and not log.is_current(name, fingerprint):
@@ -82,7 +89,8 @@ def _read_tab(tab: Row, log: Log, out: Transcript) -> None:
     for position, bubble in enumerate(object_rows(tab["bubbles"], out), 1):
         if text := as_text(first(bubble, "text", "rawText")):
             is_reply = bubble.get("type") in (2, "2", "ai", "assistant")
-            role, model = ("assistant", as_text(bubble.get("modelType"))) if is_reply else ("user", "")
+            role = "assistant" if is_reply else "user"
+            model = as_text(bubble.get("modelType")) if is_reply else ""
             out.add(Message(str(position), role, time, [Piece(Part.MESSAGE, text)], model=model, ends_turn=is_reply))
 
 
@@ -91,7 +99,7 @@ async def _has_items(db: Database) -> bool:
 
 
 async def _fork_that_wrote(db: Database) -> str:
-    """Where the file shows it. A path that the caller named has no root to tell by."""
+    """Return the editor whose keys the file holds, if any. A path that the caller named has no root to tell by."""
     any_key = f"SELECT 1 FROM ItemTable WHERE {starts_with('key', '?1')} LIMIT 1"
     if await _has_items(db) and await db.rows(any_key, TRAE_PREFIX):
         return "trae"

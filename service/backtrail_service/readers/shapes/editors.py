@@ -28,7 +28,7 @@ PORTABLE_USER = "$VSCODE_PORTABLE/user-data/User"
 
 
 def app_places(apps: tuple[str, ...], *ends: str) -> tuple[str, ...]:
-    """These paths within each app's own folder, on every system."""
+    """Return the places of these paths within each app's own folder, on every system."""
     return tuple(f"{base}/{app}/{end}" for app in apps for base in _settings_folders(app) for end in ends)
 
 
@@ -39,13 +39,13 @@ def _settings_folders(app: str) -> tuple[str, ...]:
 
 
 def extension_places(extension: str) -> tuple[str, ...]:
-    """An extension's storage in any editor, local or remote."""
+    """Return the places of an extension's storage in any editor, local or remote."""
     users = (*app_places(("*",), "User"), "~/.*-server*/data/User", "~/.local/share/code-server/User", PORTABLE_USER)
     return tuple(f"{user}/globalStorage/{extension}" for user in users)
 
 
 def uri_path(uri: object) -> str:
-    """The path of a URI that is written out, or taken apart into an object. A plain path stays as it is."""
+    """Return the path of a URI that is written out, or taken apart into an object. A plain path stays as it is."""
     path = as_text(first(as_row(uri), "fsPath", "path") or uri)
     if start := _URI_START.match(path):
         path = unquote(path[start.end() :])
@@ -53,18 +53,19 @@ def uri_path(uri: object) -> str:
 
 
 def workspace_folder(log: Log, *up: str) -> str:
-    """The folder that a workspace's storage belongs to. `up` leads from the log to the top of that storage."""
+    """Return the folder that a workspace's storage belongs to. `up` leads from the log to the storage's top."""
     described = as_row(log.json_beside(*up, "workspace.json"))
     path = uri_path(first(described, "folder", "workspace"))
     return path.rpartition("/")[0] if path.endswith(".code-workspace") else path
 
 
 def moved_storage(extension: str, setting: str, end: str, caller: Caller) -> Iterator[str]:
-    """The place `end` in each folder to which an editor's settings move an extension's storage."""
+    """Yield the place `end` in each folder to which an editor's settings move an extension's storage."""
     # Settings are JSON with comments, of which only this one value is wanted.
     assignment = re.compile(rf'^(?![ \t]*//).*?"{re.escape(setting)}"\s*:\s*("(?:[^"\\\n]|\\["\\/])+")', re.MULTILINE)
     for place in filter(None, map(caller.expand, extension_places(extension))):
         for storage in glob.glob(place, include_hidden=True):
             settings = Path(storage).parent.parent / "settings.json"
             if found := assignment.search(settings_text(str(settings))):
-                yield f"{glob.escape(caller.absolute(parse(found[1])))}/{end}"
+                folder = caller.absolute(parse(found[1]))
+                yield f"{glob.escape(folder)}/{end}"

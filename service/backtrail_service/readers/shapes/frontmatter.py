@@ -18,8 +18,12 @@ class Markdown(NamedTuple):
     has_frontmatter: bool
 
     def field(self, *keys: str) -> str:
-        """The first of these fields that is a string."""
-        return next((value for key in keys if (value := self.fields.get(key)) and isinstance(value, str)), "")
+        """Return the first of these fields that holds a string that is not empty."""
+        for key in keys:
+            value = self.fields.get(key)
+            if value and isinstance(value, str):
+                return value
+        return ""
 
     @property
     def heading(self) -> str:
@@ -28,17 +32,19 @@ class Markdown(NamedTuple):
 
 
 def parse_markdown(text: str) -> Markdown:
+    """Split a page into its frontmatter and its body. Each field is parsed alone, so a bad one costs no other."""
     found = _FRONTMATTER.match(text)
     entries = _ENTRY.findall(found[1]) if found else []
     if found is None or (found[1].strip() and not entries):  # two rules around prose are no frontmatter
-        return Markdown({}, text.strip(), False)
+        return Markdown(fields={}, body=text.strip(), has_frontmatter=False)
     fields = {key.strip().strip("\"'").lower(): _value(written) for key, written in entries}
-    return Markdown(fields, text[found.end() :].strip(), True)
+    return Markdown(fields=fields, body=text[found.end() :].strip(), has_frontmatter=True)
 
 
 def _value(written: str) -> Any:
     # Bare values are taken whole: YAML would refuse one with ": " in it, and cut one at " #".
-    if written.lstrip(" \t")[:1] in "\"'[{|>\n" and len(written) <= _LONGEST_YAML_VALUE:
+    is_bare = written.lstrip(" \t")[:1] not in "\"'[{|>\n"
+    if not is_bare and len(written) <= _LONGEST_YAML_VALUE:
         try:
             return yaml.load(f"value: {written.lstrip(' ')}", yaml.BaseLoader)["value"]
         except (yaml.YAMLError, RecursionError):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from typing import NamedTuple
 
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.families.gemini_prompts import set_apart
@@ -20,8 +21,10 @@ _NOTICE_TYPES = ("info", "warning", "error")
 _CANCELLATION = "Request cancelled."
 _ANSWERING_TOOL = "complete_task"
 
-_Entries = dict[str, tuple[int, Row]]
-"""Each message and its first line, by id."""
+
+class _Entry(NamedTuple):
+    first_line: int
+    message: Row
 
 
 class WholeChatReader(DocumentReader):
@@ -36,7 +39,8 @@ class WholeChatReader(DocumentReader):
         if not ({"sessionId", "projectHash"} <= chat.keys() and isinstance(chat.get("messages"), list)):
             return False
         has_qwen_reply = any(message.get("type") == "qwen" for message in as_rows(chat["messages"]))
-        return cls.agent == ("qwen" if has_qwen_reply or ".qwen" in log.path.split(os.sep) else "gemini")
+        is_qwen = has_qwen_reply or ".qwen" in log.path.split(os.sep)
+        return cls.agent == ("qwen" if is_qwen else "gemini")
 
     def read(self, log: Log) -> None:
         chat = Chat(log)
@@ -45,16 +49,19 @@ class WholeChatReader(DocumentReader):
 
 
 class Chat:
+    """Builds up a chat's messages from a document or a journal, and then writes them to the transcript."""
+
     def __init__(self, log: Log) -> None:
         self._log = log
         self._out = log.transcript()
         self._metadata: Row = {}
-        self._current: _Entries = {}
-        self._compacted: _Entries = {}
+        self._current: dict[str, _Entry] = {}
+        self._compacted: dict[str, _Entry] = {}
         """What a summary replaced. The model no longer sees it, but it was said."""
         self._restated: set[str] = set()
         """The new ids under which a compaction wrote its last messages again."""
         self._since_summary: list[str] = []
+        """The ids of the latest summary and of what followed it, until the model next replies."""
         self._usages: dict[str, Usage] = {}
 
     def read_whole(self, document: Row) -> None:
@@ -64,12 +71,11 @@ class Chat:
                 self._put(message, position)
 
     def replay(self) -> None:
+        """Apply each row of a journal."""
         for line, row in self._log.rows(self._out):
             with skip_if_odd(self._out):
                 if "$rewindTo" in row:
-                    ids, target = list(self._current), as_name(row["$rewindTo"])
-                    for message_id in ids[ids.index(target) if target in ids else 0 :]:
-                        del self._current[message_id]
+                    self._rewind(as_name(row["$rewindTo"]))
                 elif "$patch" in row:
                     self._patch(as_row(row["$patch"]))
                 elif "type" in row:
@@ -82,14 +88,22 @@ class Chat:
         self._describe(program)
         entries = self._compacted | self._current
         shown: set[str] = set()
-        for key in sorted(entries, key=lambda key: entries[key][0]):
+        for key in sorted(entries, key=lambda key: entries[key].first_line):
             if key not in self._restated:
                 with skip_if_odd(self._out):
-                    self._add(key, *entries[key], shown)
+                    self._add(key, entries[key], shown)
         for usage in self._usages.values():  # a reply that was taken back has still been paid for
             self._out.spend(usage)
 
+    def _rewind(self, target: str) -> None:
+        """Drop the target and all after it; everything, if it is not known."""
+        ids = list(self._current)
+        start = ids.index(target) if target in ids else 0
+        for message_id in ids[start:]:
+            del self._current[message_id]
+
     def _put(self, message: Row, line: int) -> None:
+        """Add a message, or replace the one with its id."""
         key = as_name(message.get("id")) or f"{line} {len(self._current)}"
         if key not in self._current:
             if message.get("type") == "user" and any(piece.part is Part.SUMMARY for piece in _pieces(message)):
@@ -98,14 +112,17 @@ class Chat:
                 self._since_summary = []
             elif self._since_summary:
                 self._since_summary.append(key)
-        self._current[key] = self._current.get(key, (line,))[0], message
+        earlier = self._current.get(key)
+        self._current[key] = _Entry(earlier.first_line if earlier else line, message)
         if tokens := as_row(message.get("tokens")):
             self._usages[key] = _usage(key, message, tokens)
 
     def _set(self, changes: Row, line: int) -> None:
+        """Apply changed metadata, which may list all messages anew."""
         self._metadata |= changes
         if isinstance(changes.get("messages"), list):
-            before, messages = list(self._current), as_rows(changes["messages"])
+            before = list(self._current)
+            messages = as_rows(changes["messages"])
             for message in messages:
                 self._put(message, line)
             listed = {as_name(message.get("id")) for message in messages}
@@ -113,22 +130,29 @@ class Chat:
 
     def _patch(self, patch: Row) -> None:
         for update in (patch, *as_rows(patch.get("updates"))):
-            if "content" in update and (entry := self._current.get(as_name(update.get("id")))):
-                entry[1]["content"] = update["content"]
-        if isinstance(removed := patch.get("removeIds"), list):
+            entry = self._current.get(as_name(update.get("id")))
+            if entry and "content" in update:
+                entry.message["content"] = update["content"]
+        removed = patch.get("removeIds")
+        if isinstance(removed, list):
             self._remove(list(map(as_name, removed)))
 
     def _remove(self, ids: list[str]) -> None:
-        removed = {key: self._current.pop(key) for key in ids if key in self._current}
+        """Remove messages. If a summary has just taken their place, keep them as compacted."""
+        removed = {}
+        for key in ids:
+            if key in self._current:
+                removed[key] = self._current.pop(key)
         if self._since_summary and self._since_summary[0] in self._current:
             self._compacted |= removed
-            said = {_gist(message) for _, message in removed.values()}
+            said = {_gist(entry.message) for entry in removed.values()}
             newer = (key for key in self._since_summary if key in self._current)
-            self._restated.update(key for key in newer if _gist(self._current[key][1]) in said)
+            self._restated.update(key for key in newer if _gist(self._current[key].message) in said)
         self._since_summary = []
 
     def _describe(self, program: str) -> None:
-        session, metadata = self._out.session, self._metadata
+        session = self._out.session
+        metadata = self._metadata
         session.native_id = as_text(metadata.get("sessionId"))
         session.started = moment(metadata.get("startTime"))
         above, folder = os.path.split(self._log.folder)
@@ -136,24 +160,29 @@ class Chat:
         if is_nested or folder == "chats":
             session.cwd = _project_folder(self._log, "../.." if is_nested else "..", metadata.get("projectHash"))
         if is_nested or metadata.get("kind") == "subagent":  # its `summary` is its answer, not a title
-            session.relation, session.parent = "subagent", folder if is_nested else ""
+            session.relation = "subagent"
+            session.parent = folder if is_nested else ""
         else:
             session.title = as_text(metadata.get("summary"))
             session.resume = [program, "--resume", session.native_id] if session.native_id else []
 
-    def _add(self, key: str, line: int, row: Row, shown: set[str]) -> None:
-        """`shown` has the results that replies hold, which the user turn after them repeats."""
-        kind, pieces = row.get("type"), _pieces(row)
-        message = Message(key, "user", moment(row.get("timestamp")), pieces, line)
+    def _add(self, key: str, entry: _Entry, shown: set[str]) -> None:
+        """Add a message to the transcript. `shown` has the results that replies hold, which the next turn repeats."""
+        row = entry.message
+        kind = row.get("type")
+        pieces = _pieces(row)
+        message = Message(key, "user", moment(row.get("timestamp")), pieces, line=entry.first_line)
         if kind in _REPLY_TYPES:
-            shown.update(piece.call_id or piece.text for piece in pieces if piece.part is Part.TOOL_RESULT)
-            message.role, message.model = "assistant", as_text(row.get("model"))
+            shown.update(_identity(piece) for piece in pieces if piece.part is Part.TOOL_RESULT)
+            message.role = "assistant"
+            message.model = as_text(row.get("model"))
             message.ends_turn = is_final_answer("assistant", pieces) and self._out.session.relation != "subagent"
         elif kind in _NOTICE_TYPES:
-            message.role, message.counted = "system", False
+            message.role = "system"
+            message.counted = False
             message.ends_turn = kind == "error" or row.get("content") == _CANCELLATION
         else:
-            unseen = [p for p in pieces if p.part is not Part.TOOL_RESULT or (p.call_id or p.text) not in shown]
+            unseen = [piece for piece in pieces if piece.part is not Part.TOOL_RESULT or _identity(piece) not in shown]
             # `displayContent` is what was typed, where the model was sent something else.
             typed = "".join(piece.text for piece in part_pieces(row.get("displayContent")))
             message.pieces = with_command(typed, unseen) if typed.startswith("/") else set_apart(unseen)
@@ -164,7 +193,8 @@ class Chat:
 
 
 def _pieces(message: Row) -> list[Piece]:
-    kind, content = message.get("type"), message.get("content")
+    kind = message.get("type")
+    content = message.get("content")
     if kind in _NOTICE_TYPES:
         return part_pieces(content, Part.INJECTED)
     if kind not in _REPLY_TYPES:
@@ -174,7 +204,12 @@ def _pieces(message: Row) -> list[Piece]:
     calls = [piece for call in as_rows(message.get("toolCalls")) for piece in _call_pieces(call)]
     # Resuming rewrites the content, which then repeats the thoughts and the calls.
     repeated = {piece.part for piece in (*reasoning, *calls)}
-    return [*reasoning, *(piece for piece in part_pieces(content) if piece.part not in repeated), *calls]
+    rest = [piece for piece in part_pieces(content) if piece.part not in repeated]
+    return [*reasoning, *rest, *calls]
+
+
+def _identity(piece: Piece) -> str:
+    return piece.call_id or piece.text
 
 
 def _thought(thought: Row) -> str:
@@ -182,34 +217,44 @@ def _thought(thought: Row) -> str:
 
 
 def _call_pieces(call: Row) -> list[Piece]:
-    name, call_id = call.get("name"), call.get("id")
+    name = call.get("name")
+    call_id = call.get("id")
     results = part_pieces(call.get("result"), Part.TOOL_RESULT)
-    if not results and (displayed := as_text(call.get("resultDisplay"))):
+    displayed = as_text(call.get("resultDisplay"))
+    if displayed and not results:
         results = [tool_result(displayed, call_id, name)]
     made = tool_call(name, call.get("args"), call_id)
-    made.echo |= "(backtrail MCP Server)" in as_text(call.get("displayName"))  # the name may lack the server's
+    if "(backtrail MCP Server)" in as_text(call.get("displayName")):  # the name may lack the server's
+        made.echo = True
     return [made, *results]
 
 
 def _gist(message: Row) -> tuple[str, ...]:
-    """What a message keeps when it is written again without its id, thoughts and results."""
+    """Return what a message keeps when it is written again without its id, thoughts and results."""
     dropped = (Part.REASONING, Part.TOOL_RESULT) if message.get("type") in _REPLY_TYPES else ()
-    return tuple(piece.call_id or piece.text for piece in _pieces(message) if piece.part not in dropped)
+    return tuple(_identity(piece) for piece in _pieces(message) if piece.part not in dropped)
 
 
 def _usage(key: str, message: Row, tokens: Row) -> Usage:
-    prompt, cached = as_count(tokens.get("input")), as_count(tokens.get("cached"))
+    prompt = as_count(tokens.get("input"))
+    cached = as_count(tokens.get("cached"))
     uncached = max(prompt - cached, 0) + as_count(tokens.get("tool"))
     output = as_count(tokens.get("output")) + as_count(tokens.get("thoughts"))
-    return Usage(key, moment(message.get("timestamp")), as_text(message.get("model")), uncached, output, cached)
+    time = moment(message.get("timestamp"))
+    return Usage(key, time, as_text(message.get("model")), tokens_in=uncached, tokens_out=output, cache_read=cached)
 
 
 def _project_folder(log: Log, project: str, project_hash: object) -> str:
-    """The log names no folder. Its own is named by a short name or, formerly, by the path's hash."""
+    """Return the project's path, which the log does not name.
+
+    The log's own folder is named by a short name or, formerly, by the path's hash.
+    """
     if marked := decode(log.beside(project, ".project_root")).strip():
         return marked
     name = os.path.basename(os.path.normpath(os.path.join(log.folder, project)))
-    for path, short_name in as_row(dig(unwrap(log.beside(project, "../../projects.json")), "projects")).items():
-        if short_name == name or hashlib.sha256(path.encode(errors="replace")).hexdigest() in (name, project_hash):
+    registry = unwrap(log.beside(project, "../../projects.json"))
+    for path, short_name in as_row(dig(registry, "projects")).items():
+        path_hash = hashlib.sha256(path.encode(errors="replace")).hexdigest()
+        if short_name == name or path_hash in (name, project_hash):
             return path
     return ""

@@ -1,6 +1,6 @@
 """Content as the Gemini API has it: parts, each told by the member that it holds."""
 
-from backtrail_service.readers.shapes.blocks import Wrappers, join_text
+from backtrail_service.readers.shapes.blocks import Wrappers, as_blocks, join_text
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.values import Row, as_row, as_text
 from backtrail_service.records import Part, Piece
@@ -18,12 +18,13 @@ _HARNESS_OPENINGS = (
 
 
 def part_pieces(content: object, text_part: Part = Part.MESSAGE) -> list[Piece]:
-    """`content` is a string, one part or a list of parts."""
-    return join_text([piece for part in _listed(content) if (piece := _piece(part, text_part))])
+    """Return the pieces of a string, one part or a list of parts."""
+    pieces = [_piece(part, text_part) for part in _listed(content)]
+    return join_text([piece for piece in pieces if piece])
 
 
 def prompt_pieces(content: object) -> list[Piece]:
-    """A user turn, which also carries tool results, attached files and the harness's own notes."""
+    """Return the pieces of a user turn, which also carries tool results, attached files and the harness's notes."""
     parts = _listed(content)
     if any("functionResponse" in part for part in parts):
         return part_pieces(parts, Part.TOOL_RESULT)
@@ -38,21 +39,24 @@ def prompt_pieces(content: object) -> list[Piece]:
         else:
             said, marker, attached = text.partition(_REFERENCED_FILES)
             is_attached = bool(marker)
-            pieces += [*_WRAPPERS.split(said.rstrip() if marker else said), Piece(Part.INJECTED, marker + attached)]
+            pieces += _WRAPPERS.split(said.rstrip() if is_attached else said)
+            pieces.append(Piece(Part.INJECTED, marker + attached))
     return join_text(pieces)
 
 
 def _listed(content: object) -> list[Row]:
-    parts = content if isinstance(content, list) else [content]
-    return [{"text": part} if isinstance(part, str) else as_row(part) for part in parts]
+    return [{"text": part} if isinstance(part, str) else as_row(part) for part in as_blocks(content)]
 
 
 def _piece(part: Row, text_part: Part) -> Piece | None:
     if call := as_row(part.get("functionCall")):
         return tool_call(call.get("name"), call.get("args"), call.get("id"))
     if answer := as_row(part.get("functionResponse")):
-        response = answer.get("response")
-        output = as_row(response)["output"] if as_row(response).keys() == {"output"} else response
+        output = answer.get("response")
+        if isinstance(output, dict) and output.keys() == {"output"}:
+            output = output["output"]
         return tool_result(output, answer.get("id"), answer.get("name"))
     text = as_text(part.get("text"))
-    return Piece(Part.REASONING if part.get("thought") else text_part, text) if text else None
+    if not text:
+        return None
+    return Piece(Part.REASONING if part.get("thought") else text_part, text)

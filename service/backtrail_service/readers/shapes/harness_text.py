@@ -65,7 +65,7 @@ def is_settings_command(text: str) -> bool:
 
 def as_injected(pieces: list[Piece]) -> list[Piece]:
     """Return the pieces of a turn that the harness wrote in the user's place."""
-    return join_text([Piece(Part.INJECTED, piece.text) if piece.part is Part.MESSAGE else piece for piece in pieces])
+    return join_text(own_words.as_injected(pieces))
 
 
 def with_command(command: str, expansion: list[Piece]) -> list[Piece]:

@@ -20,7 +20,7 @@ _INDEX_LINE = re.compile(r"\s*(#.*|[-*] \[.*\]\(.*\.md\).*)?")
 
 
 class MemoryPageReader(DocumentReader):
-    """Any Markdown file has this shape, so it reads only under its agent's own roots."""
+    """Reads a page as one memory. Any Markdown file has this shape, so it reads only under its agent's roots."""
 
     files = ("*.{md,markdown,mdown}",)
     global_ids = False
@@ -30,7 +30,8 @@ class MemoryPageReader(DocumentReader):
         return bool(log.source.root)
 
     def read(self, log: Log) -> None:
-        page, out = parse_markdown(log.text), log.transcript()
+        page = parse_markdown(log.text)
+        out = log.transcript()
         page = page._replace(fields=as_row(page.fields.get("metadata")) | page.fields)
         out.session.title = page.field("subject", "title", "name", "label") or page.heading
         out.session.cwd = _project(page, log)
@@ -41,35 +42,46 @@ class MemoryPageReader(DocumentReader):
         out.add(Message("text", role, time, _pieces(page, log), meta=_meta(page)))
 
     def identify(self, log: Log, session: SessionFacts) -> None:
-        """For a store in which the file's stem is not enough."""
+        """Set the session's ids, in a store where the file's stem is not enough."""
 
 
 def memory_root(
     name: str, agent: str, places: Callable[[Caller], Iterable[str]], layout: Layout = FOLDER_LAYOUTS["markdown"]
 ) -> Root:
-    """Its places are not plain globs, or any folder named `memory` in an explicit path would pass for one."""
-    return Root(name, (), "markdown", layout, "memory", agent, places)
+    """Return the root of a store of pages.
+
+    Its places are not plain globs, or any folder named `memory` in an explicit path would pass for one.
+    """
+    return Root(name, places=(), format="markdown", layout=layout, kind="memory", agent=agent, more_places=places)
 
 
 def _pieces(page: Markdown, log: Log) -> list[Piece]:
-    statement, body = page.field(*_TEXT_FIELDS), page.body
+    statement = page.field(*_TEXT_FIELDS)
+    body = page.body
     if log.stem == "MEMORY" and "](" in body and all(map(_INDEX_LINE.fullmatch, body.splitlines())):
         return [Piece(Part.INJECTED, body)]  # an index that only points to the memories
     is_repeated = " ".join(statement.split()) in " ".join(body.split())
     text = body if is_repeated else f"{statement}\n\n{body}".strip()
+    pieces = [Piece(Part.MESSAGE, text)]
     description = page.field("description")
-    return [Piece(Part.MESSAGE, text), *([Piece(Part.SUMMARY, description)] if description not in text else [])]
+    if description not in text:
+        pieces.append(Piece(Part.SUMMARY, description))
+    return pieces
 
 
 def _meta(page: Markdown) -> dict[str, str]:
     meta = {name: page.field(name) for name in _META_FIELDS}
     meta["session"] = page.field("originSessionId", "originsessionid", "session_id")
-    if isinstance(tags := page.fields.get("tags"), list):
+    tags = page.fields.get("tags")
+    if isinstance(tags, list):
         meta["tags"] = "\n".join(tag for tag in tags if isinstance(tag, str))
     return meta
 
 
 def _project(page: Markdown, log: Log) -> str:
-    """A project's own store lies two folders below it."""
-    named, above = page.field("project"), os.path.dirname(os.path.dirname(log.source.path))
-    return named if os.path.isabs(named) else above if os.path.exists(os.path.join(above, ".git")) else ""
+    """Return the project that the page names, or else the repository two folders above its store."""
+    named = page.field("project")
+    if os.path.isabs(named):
+        return named
+    above = os.path.dirname(os.path.dirname(log.source.path))
+    return above if os.path.exists(os.path.join(above, ".git")) else ""

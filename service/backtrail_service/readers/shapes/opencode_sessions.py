@@ -10,8 +10,8 @@ from backtrail_service.readers.shapes.own_words import keep_own_words, outside
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_text, dig, first
-from backtrail_service.records import Message, Part, Piece, Time, Usage
+from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig, first
+from backtrail_service.records import Message, Part, Piece, SessionFacts, Time, Usage
 
 _NOTICE_TAGS = Wrappers("system-reminder")
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
@@ -19,27 +19,21 @@ _PLACEHOLDER_TITLE = re.compile(r"(New|Child) session - \d{4}-")
 
 
 class Conversation:
-    """A fork's copies get new ids and keep their times, so messages are keyed by time and role."""
+    """Adds one session to a transcript.
+
+    A fork's copies get new ids and keep their times, so messages are keyed by time and role.
+    """
 
     def __init__(self, session: Row, program: str, out: Transcript) -> None:
-        self._session, self._out = session, out
+        self._session = session
+        self._out = out
         self._occurrences = Occurrences()
         self._last: Message | None = None
         self._has_usage = False
-        facts, title = out.session, as_text(session.get("title"))
-        facts.name = facts.native_id = session["id"]
-        facts.title = "" if _PLACEHOLDER_TITLE.match(title) else title
-        facts.cwd = as_text(session.get("directory"))
-        facts.started = moment(session.get("time_created") or dig(session, "time", "created"))
-        facts.resume = [program, "--session", session["id"]]
-        spawner = first(session, "parent_id", "parentID")
-        facts.parent = as_text(spawner or session.get("fork_session_id"))
-        if spawner:
-            facts.relation = "subagent"
-        elif facts.parent or _FORK_TITLE.search(title):
-            facts.relation = "fork"
+        _describe(session, program, out.session)
 
     def add(self, data: object, time: Time, parts: list[object]) -> None:
+        """Add a message with its parts, and what it spent."""
         out = self._out
         out.invalid += sum(not isinstance(each, dict) for each in (data, *parts))
         if not isinstance(data, dict):
@@ -54,34 +48,54 @@ class Conversation:
             pieces = _notices_apart(pieces, parts)
         key = self._occurrences.key(stamp)
         out.session.cwd = out.session.cwd or as_text(dig(data, "path", "cwd"))
-        model = as_text(data.get("modelID") or first(as_row(data.get("model")), "modelID", "id"))
-        model = model if role == "assistant" else ""
+        model = ""
+        if role == "assistant":
+            model = as_text(data.get("modelID") or first(as_row(data.get("model")), "modelID", "id"))
         is_done = bool(data.get("error")) or data.get("finish") not in (None, "tool-calls", "unknown")
         self._last = Message(
-            key, role, time, pieces, 0, model, copyable=True, counted=role != "system", ends_turn=is_done
+            key, role, time, pieces, model=model, copyable=True, counted=role != "system", ends_turn=is_done
         )
         out.add(self._last)
+        self._spend(self._last, data, parts)
+
+    def _spend(self, message: Message, data: Row, parts: list[object]) -> None:
         # A message of several steps keeps only its last step's tokens.
-        steps = [part for part in map(as_row, parts) if part.get("type") == "step-finish" and "tokens" in part]
+        steps = [part for part in as_rows(parts) if part.get("type") == "step-finish" and "tokens" in part]
+        model = message.model or self._out.session.model
         for number, step in enumerate(steps or [data]):
-            usage = _usage(
-                f"{key} {number}", time, model or out.session.model, as_row(step.get("tokens")), step.get("cost")
-            )
+            usage = _usage(f"{message.key} {number}", message.time, model, as_row(step.get("tokens")), step.get("cost"))
             usage.provider = as_text(data.get("providerID") or dig(data, "model", "providerID"))
-            self._has_usage |= bool(usage.tokens_in or usage.tokens_out or usage.cost)
-            out.spend(usage)
+            if usage.tokens_in or usage.tokens_out or usage.cost:
+                self._has_usage = True
+            self._out.spend(usage)
 
     def end_turn(self) -> None:
         if self._last:
             self._out.add(replace(self._last, ends_turn=True))
 
     def finish(self) -> None:
-        """The session's own totals count only where its messages have none."""
+        """Count the session's own totals, if its messages had no usage."""
         if not self._has_usage:
-            session, facts = self._session, self._out.session
+            session = self._session
+            facts = self._out.session
             tokens: Row = {name: session.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
             tokens["cache"] = {way: session.get(f"tokens_cache_{way}") for way in ("read", "write")}
             self._out.spend(_usage(session["id"], facts.started, facts.model, tokens, session.get("cost")))
+
+
+def _describe(session: Row, program: str, facts: SessionFacts) -> None:
+    title = as_text(session.get("title"))
+    facts.name = facts.native_id = session["id"]
+    facts.title = "" if _PLACEHOLDER_TITLE.match(title) else title
+    facts.cwd = as_text(session.get("directory"))
+    facts.started = moment(session.get("time_created") or dig(session, "time", "created"))
+    facts.resume = [program, "--session", session["id"]]
+    spawner = first(session, "parent_id", "parentID")
+    facts.parent = as_text(spawner or session.get("fork_session_id"))
+    if spawner:
+        facts.relation = "subagent"
+    elif facts.parent or _FORK_TITLE.search(title):
+        facts.relation = "fork"
 
 
 def _notices_apart(pieces: list[Piece], parts: list[object]) -> list[Piece]:
@@ -103,14 +117,13 @@ def _pieces(part: Row, text_part: Part) -> Iterable[Piece]:
     elif kind == "subtask":
         yield Piece(Part.MESSAGE, as_text(part.get("prompt")))
     elif kind == "tool":
-        state, name, call_id = as_row(part.get("state")), first(part, "tool", "name"), first(part, "callID", "id")
+        state = as_row(part.get("state"))
+        name = first(part, "tool", "name")
+        call_id = first(part, "callID", "id")
         yield tool_call(name, state.get("input"), call_id)
-        if (
-            output := state.get("output")
-            or state.get("content")
-            or dig(state, "error", "message")
-            or state.get("error")
-        ):
+        error = dig(state, "error", "message") or state.get("error")
+        output = state.get("output") or state.get("content") or error
+        if output:
             yield tool_result(output, call_id, name)
     elif kind == "tool-invocation":
         call = as_row(part.get("toolInvocation"))
@@ -120,6 +133,14 @@ def _pieces(part: Row, text_part: Part) -> Iterable[Piece]:
 
 
 def _usage(key: str, time: Time, model: str, tokens: Row, cost: object) -> Usage:
-    output = as_count(tokens.get("output")) + as_count(tokens.get("reasoning"))
-    read, written = (as_count(dig(tokens, "cache", way)) for way in ("read", "write"))
-    return Usage(key, time, model, as_count(tokens.get("input")), output, read, written, as_amount(cost), True)
+    return Usage(
+        key,
+        time,
+        model,
+        tokens_in=as_count(tokens.get("input")),
+        tokens_out=as_count(tokens.get("output")) + as_count(tokens.get("reasoning")),
+        cache_read=as_count(dig(tokens, "cache", "read")),
+        cache_write=as_count(dig(tokens, "cache", "write")),
+        cost=as_amount(cost),
+        copyable=True,
+    )

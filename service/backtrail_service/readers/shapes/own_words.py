@@ -14,7 +14,8 @@ def keep_own_words(pieces: list[Piece], own_words: Callable[[str], str]) -> list
     """
     kept = []
     for piece in pieces:
-        if piece.part is Part.MESSAGE and (words := own_words(piece.text)) != piece.text:
+        words = own_words(piece.text) if piece.part is Part.MESSAGE else piece.text
+        if words != piece.text:
             if words:
                 kept.append(Piece(Part.MESSAGE, words))
             kept.append(Piece(Part.INJECTED, piece.text))

@@ -14,7 +14,7 @@ _CHUNK = 1 << 20
 
 
 def packed_object(cell: object) -> Row | None:
-    """None if the cell holds no object, or one that is damaged or too large."""
+    """Return the object in a cell; None if it holds none, or one that is damaged or too large."""
     try:
         if isinstance(cell, bytes) and cell.startswith(_ZSTD_MAGIC):
             cell = _decompressed(cell)
@@ -25,15 +25,18 @@ def packed_object(cell: object) -> Row | None:
 
 
 def _decompressed(cell: bytes) -> bytes:
-    """Streamed, since a frame need not declare its size."""
-    stream, whole = zstandard.ZstdDecompressor().stream_reader(cell, read_across_frames=True), bytearray()
-    while len(whole) <= LARGEST_DOCUMENT and (chunk := stream.read(_CHUNK)):
+    """Decompress up to just past the limit. It is streamed, since a frame need not declare its size."""
+    stream = zstandard.ZstdDecompressor().stream_reader(cell, read_across_frames=True)
+    whole = bytearray()
+    while chunk := stream.read(_CHUNK):
         whole += chunk
+        if len(whole) > LARGEST_DOCUMENT:
+            break
     return bytes(whole)
 
 
 def packed_rows(cell: object) -> Iterator[Row | None]:
-    """Each object in a blob of JSON lines, and None for each one that cannot be read."""
+    """Yield each object in a blob of JSON lines, and None for each one that cannot be read."""
     if not isinstance(cell, bytes):
         yield None
         return

@@ -36,7 +36,8 @@ class PiRecordReader(LineReader):
         return row.get("type") == "session" and {"id", "cwd"} <= row.keys() and "createdAt" not in row
 
     @abstractmethod
-    def resume_command(self, session_id: str) -> list[str]: ...
+    def resume_command(self, session_id: str) -> list[str]:
+        """Return the words of the command that resumes the session."""
 
     def prompt_pieces(self, prompt: Row) -> list[Piece]:
         return content_pieces(prompt.get("content"), wrappers=_WRAPPERS)
@@ -48,11 +49,12 @@ class PiRecordReader(LineReader):
         elif kind == "message":
             self.read_message(row, as_row(row.get("message")), line, out)
         elif kind in ("compaction", "branch_summary"):
-            summary = _message(row, line, "assistant", [Piece(Part.SUMMARY, as_text(row.get("summary")))], False)
+            pieces = [Piece(Part.SUMMARY, as_text(row.get("summary")))]
+            summary = _message(row, line, "assistant", pieces, counted=False)
             out.add(summary)
             out.spend(_usage(summary, self.model, self.provider, as_row(row.get("usage"))))
         elif kind == "custom_message":
-            out.add(_message(row, line, "system", content_pieces(row.get("content"), Part.INJECTED), False))
+            out.add(_message(row, line, "system", content_pieces(row.get("content"), Part.INJECTED), counted=False))
         elif kind == "model_change":
             self.model = out.session.model = as_text(row.get("modelId"))
             self.provider = as_text(row.get("provider"))
@@ -64,18 +66,22 @@ class PiRecordReader(LineReader):
             log.report(f"has the unknown format version {self.format_version}, so parts of it may be missing")
 
     def read_message(self, row: Row, said: Row, line: int, out: Transcript) -> None:
-        role, content = as_text(said.get("role")), said.get("content")
+        """Add the message `said`, which the entry `row` holds."""
+        role = as_text(said.get("role"))
+        content = said.get("content")
         if role == "assistant":
             reply = _message(row, line, role, content_pieces(content))
             self.model = reply.model = as_text(said.get("model")) or self.model
             self.provider = as_text(said.get("provider")) or self.provider
             reply.ends_turn = said.get("stopReason") not in _CALLING_STOPS
             out.add(reply)
-            out.spend(_usage(reply, self.model, self.provider, as_row(said.get("usage") or row.get("usage"))))
+            counts = as_row(said.get("usage") or row.get("usage"))
+            out.spend(_usage(reply, self.model, self.provider, counts))
         elif role == "user":
             out.add(_message(row, line, role, _with_skill_command(self.prompt_pieces(said))))
         elif role in ("toolResult", "tool"):
-            out.add(_message(row, line, "tool", [tool_result(content, said.get("toolCallId"), said.get("toolName"))]))
+            result = tool_result(content, said.get("toolCallId"), said.get("toolName"))
+            out.add(_message(row, line, "tool", [result]))
         elif role == "bashExecution":  # a command that the user ran
             command = Piece(Part.MESSAGE, as_text(said.get("command")))
             out.add(_message(row, line, "user", [command, tool_result(said.get("output"))]))
@@ -98,13 +104,15 @@ class PiRecordReader(LineReader):
         if origin := _id_in_path(as_text(first(header, "parentSession", "branchedFrom"))):
             out.link(origin)
             if not session.relation:
-                session.parent, session.relation = origin, "fork"
+                session.parent = origin
+                session.relation = "fork"
 
 
 def _with_skill_command(pieces: list[Piece]) -> list[Piece]:
     """Put back the `/skill:name` that the user typed, which pi replaces with the skill's text."""
     for piece in pieces:
-        if piece.part is Part.INJECTED and (skill := _SKILL_CALL.match(piece.text)):
+        skill = _SKILL_CALL.match(piece.text) if piece.part is Part.INJECTED else None
+        if skill:
             arguments = [each.text for each in pieces if each.part is Part.MESSAGE]
             command = " ".join([f"/skill:{skill[1]}", *arguments])
             return [Piece(Part.MESSAGE, command), *as_injected(pieces)]
@@ -112,7 +120,7 @@ def _with_skill_command(pieces: list[Piece]) -> list[Piece]:
 
 
 def _id_in_path(path: str) -> str:
-    """The path may be another system's, and is never opened."""
+    """Return the session id in a log's path. The path may be another system's, and is never opened."""
     found = _FILE_NAME.fullmatch(re.split(r"[/\\]", path)[-1])
     return found[1] if found else ""
 
@@ -121,20 +129,21 @@ def _message(row: Row, line: int, role: str, pieces: list[Piece], counted: bool 
     time = moment(row.get("timestamp") or dig(row, "message", "timestamp"))
     # Ids are short, and unique only within a file; the first version has none.
     key = f"{as_name(row.get('id')) or line} {time.instant}"
-    return Message(key, role, time, pieces, line, copyable=True, counted=counted)
+    return Message(key, role, time, pieces, line=line, copyable=True, counted=counted)
 
 
 def _usage(message: Message, model: str, provider: str, counts: Row) -> Usage:
     cost = counts.get("cost")
+    cache_write = first(counts, "cacheWrite", "cache_creation_input_tokens") or dig(counts, "cache", "write")
     return Usage(
         message.key,
         message.time,
         model,
-        as_count(first(counts, "input", "input_tokens")),
-        as_count(first(counts, "output", "output_tokens")),
-        as_count(first(counts, "cacheRead", "cache_read_input_tokens") or dig(counts, "cache", "read")),
-        as_count(first(counts, "cacheWrite", "cache_creation_input_tokens") or dig(counts, "cache", "write")),
-        as_amount(dig(cost, "total") or cost),
+        tokens_in=as_count(first(counts, "input", "input_tokens")),
+        tokens_out=as_count(first(counts, "output", "output_tokens")),
+        cache_read=as_count(first(counts, "cacheRead", "cache_read_input_tokens") or dig(counts, "cache", "read")),
+        cache_write=as_count(cache_write),
+        cost=as_amount(dig(cost, "total") or cost),
         copyable=True,
         cache_write_1h=as_count(counts.get("cacheWrite1h")),
         provider=provider,

@@ -20,10 +20,12 @@ _PLAIN_PATH = re.compile(r"(?!/dev/|[-+]|\d+$)[^*?$<>\n]+")
 
 
 def runs_backtrail(command: str | list[str]) -> bool:
+    """Return whether a script, or one command's words, runs backtrail, also through wrappers such as `uv run`."""
     if isinstance(command, str):
         return any(map(runs_backtrail, _simple_commands(command[:_LONGEST_COMMAND])))
     for position, word in enumerate(command):
-        program, rest = os.path.basename(word), command[position + 1 :]
+        program = os.path.basename(word)
+        rest = command[position + 1 :]
         if word == "command" and rest[:1] == ["-v"]:
             return False
         if program in _WRAPPERS or _WRAPPER_ARGUMENT.fullmatch(word):
@@ -37,7 +39,7 @@ def runs_backtrail(command: str | list[str]) -> bool:
 
 
 def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
-    """The files that a command plainly writes, and True; or else those that it prints, and False."""
+    """Return the files that a command plainly writes, and True; or else those that it prints, and False."""
     if isinstance(command, list):
         is_script = len(command) > 2 and os.path.basename(command[0]) in _SHELLS
         command = command[2] if is_script else shlex.join(command)
@@ -50,25 +52,40 @@ def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
         if program == "sed":
             operands = [word for word in operands if word and not word.startswith("-")][1:]  # after its script
         if program in _FILE_PROGRAMS:
-            writes = program == "tee" or (program == "sed" and any(word.startswith("-i") for word in words))
-            (written if writes else shown).extend(filter(_PLAIN_PATH.fullmatch, operands))
+            paths = filter(_PLAIN_PATH.fullmatch, operands)
+            is_in_place = program == "sed" and any(word.startswith("-i") for word in words)
+            if program == "tee" or is_in_place:
+                written += paths
+            else:
+                shown += paths
         written += filter(_PLAIN_PATH.fullmatch, targets)
     return tuple(dict.fromkeys(written or shown)), bool(written)
 
 
 def _split_redirections(words: list[str]) -> tuple[list[str], list[str]]:
-    """A command's arguments, and the files that its output goes to."""
-    first = next((n for n, word in enumerate(words) if word.startswith(">")), len(words))
-    return words[:first], [word for each in words[first : first + 2] if (word := each.lstrip(">"))][:1]
+    """Return a command's arguments, and the file that its output goes to, if any."""
+    for position, word in enumerate(words):
+        if word.startswith(">"):
+            # The file is either joined to the sign or the next word.
+            names = [each.lstrip(">") for each in words[position : position + 2]]
+            targets = [name for name in names if name]
+            return words[:position], targets[:1]
+    return words, []
+
+
+def _is_separator(word: str) -> bool:
+    return bool(word) and not word.strip(_SEPARATORS)
 
 
 def _simple_commands(script: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(
-        _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", " "), posix=True, punctuation_chars=_SEPARATORS
-    )
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    """Yield the words of each command in a script, without the bodies of here-documents."""
+    script = _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", " ")
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=_SEPARATORS)
+    lexer.whitespace = " \t\r"  # a newline separates commands
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
-        for is_separator, words in groupby(lexer, key=lambda word: bool(word) and not word.strip(_SEPARATORS)):
+        for is_separator, words in groupby(lexer, key=_is_separator):
             if not is_separator:
                 yield list(words)
     except ValueError:  # an unclosed quote

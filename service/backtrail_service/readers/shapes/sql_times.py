@@ -10,4 +10,6 @@ _ZONELESS = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+")
 
 def utc_moment(value: object) -> Time:
     """Like `moment`, except that a time without a zone is not local."""
-    return moment(f"{value.replace(' ', 'T')}Z" if isinstance(value, str) and _ZONELESS.fullmatch(value) else value)
+    if isinstance(value, str) and _ZONELESS.fullmatch(value):
+        return moment(value.replace(" ", "T") + "Z")
+    return moment(value)

@@ -2,7 +2,7 @@
 
 import re
 
-from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.readers.shapes.blocks import Wrappers, as_blocks, content_pieces, join_text
 from backtrail_service.records import Part, Piece
 
 ARGUMENTS_TAG = "<command-args>"
@@ -11,20 +11,26 @@ _COMMAND_NAME = re.compile(r"<command-name>/?([^<\n]+)</command-name>")
 
 
 class OwnWords:
+    """The tags in which a harness wraps the user's own words."""
+
     def __init__(self, *tags: str, otherwise: Wrappers) -> None:
         """`otherwise` tells what is injected in a text without these tags."""
         self._opening = re.compile(rf"<({'|'.join(tags)})(?:\s[^<>\n]*)?>")
         self._otherwise = otherwise
 
     def find(self, text: str) -> tuple[str, str, str] | None:
-        """What is before, in and after the tag. It runs to its last closing, since users may quote one."""
+        """Return what is before, in and after the tag. It runs to its last closing, since users may quote one."""
         opening = self._opening.search(text)
         if opening is None:
             return None
         words, closing, after = text[opening.end() :].rpartition(f"</{opening[1]}>")
-        return (text[: opening.start()].strip(), words.strip(), after.strip()) if closing else None
+        if not closing:
+            return None
+        before = text[: opening.start()]
+        return before.strip(), words.strip(), after.strip()
 
     def split(self, text: str) -> list[Piece]:
+        """Return the user's words in a text, and the rest as injected."""
         found = self.find(text)
         if found is None:
             return self._otherwise.split(text)
@@ -32,10 +38,12 @@ class OwnWords:
         return join_text([Piece(Part.MESSAGE, words), Piece(Part.INJECTED, before), Piece(Part.INJECTED, after)])
 
     def pieces(self, content: object) -> list[Piece]:
-        """The pieces of a user's message, given as a string or as blocks."""
-        blocks = content if isinstance(content, list) else [content]
-        whole = (piece for block in blocks for piece in content_pieces(block))
-        return join_text([p for piece in whole for p in (self.split(piece.text) if _is_said(piece) else [piece])])
+        """Return the pieces of a user's message, given as a string or as blocks."""
+        pieces: list[Piece] = []
+        for block in as_blocks(content):
+            for piece in content_pieces(block):
+                pieces += self.split(piece.text) if piece.part is Part.MESSAGE else [piece]
+        return join_text(pieces)
 
 
 def tagged_command(pieces: list[Piece]) -> str:
@@ -48,10 +56,6 @@ def tagged_command(pieces: list[Piece]) -> str:
             arguments = whole.partition(ARGUMENTS_TAG)[2].partition("</command-args>")[0]
             return f"/{name[1].strip()} {arguments.strip()}".rstrip()
     return ""
-
-
-def _is_said(piece: Piece) -> bool:
-    return piece.part is Part.MESSAGE
 
 
 USER_QUERY = OwnWords(

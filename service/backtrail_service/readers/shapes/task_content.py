@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
+from backtrail_service.readers.shapes.blocks import Wrappers, as_blocks, content_pieces, join_text
 from backtrail_service.readers.shapes.tagged import OwnWords
 from backtrail_service.readers.shapes.tools import flatten, tool_call, tool_result
 from backtrail_service.readers.values import Row, as_row, as_text
@@ -44,21 +44,25 @@ _OWN_WORDS = OwnWords("task", "feedback", "answer", "user_message", otherwise=_C
 
 
 def prompt_pieces(content: object) -> list[Piece]:
+    """Return the pieces of a user's turn: what was typed, tool results, and the harness's context."""
     pieces: list[Piece] = []
     awaited: str | None = None  # the tool whose heading stood in a block of its own
-    for block in content if isinstance(content, list) else [content]:
+    for block in as_blocks(content):
         for piece in content_pieces(block):
             text = piece.text
             if piece.part is Part.TOOL_RESULT:
                 pieces += _result_pieces(text, piece.call_id, piece.tool)
             elif heading := _RESULT_HEADING.match(text):
                 output = text[heading.end() :]
-                awaited = None if output else heading[1]
-                pieces += _result_pieces(output, "", heading[1]) if output else []
+                if output:
+                    pieces += _result_pieces(output, call_id="", tool=heading[1])
+                    awaited = None
+                else:
+                    awaited = heading[1]
             elif text.lstrip().startswith("<environment_details>"):
                 pieces.append(Piece(Part.INJECTED, text))
             elif awaited:
-                pieces += _result_pieces(text, "", awaited)
+                pieces += _result_pieces(text, call_id="", tool=awaited)
                 awaited = None
             elif text.lstrip().startswith(_SUMMARY_OPENING):
                 pieces.append(Piece(Part.SUMMARY, text))
@@ -70,8 +74,9 @@ def prompt_pieces(content: object) -> list[Piece]:
 
 
 def reply_pieces(content: object) -> list[Piece]:
+    """Return the pieces of a reply, whose calls are blocks or XML within its text."""
     pieces: list[Piece] = []
-    for block in content if isinstance(content, list) else [content]:
+    for block in as_blocks(content):
         call = as_row(block)
         if call.get("type") == "tool_use" and isinstance(call.get("input"), dict):
             pieces += _call_pieces(as_text(call.get("name")), call["input"], call.get("id"))
@@ -82,11 +87,15 @@ def reply_pieces(content: object) -> list[Piece]:
 
 
 def _result_pieces(text: str, call_id: str, tool: str) -> list[Piece]:
-    """What the user answers to a question or a refused call comes back inside its result."""
+    """Return a tool's result, and apart from it any words of the user's.
+
+    What the user answers to a question or a refused call comes back inside its result.
+    """
     if found := _OWN_WORDS.find(text):
         before, words, after = found
         # A file that was read may hold the same tags, but not after the harness's announcement.
-        is_announced = "user" in before.rpartition("\n")[2].lower().split()
+        last_line_before = before.rpartition("\n")[2]
+        is_announced = "user" in last_line_before.lower().split()
         is_answer = tool in ("", *SPEAKING_TOOLS) and (not before or _RESULT_HEADING.fullmatch(before))
         if (is_announced or is_answer) and not text.lstrip().startswith("<task>"):
             return [tool_result(f"{before}\n{after}".strip(), call_id, tool), Piece(Part.MESSAGE, words)]
@@ -94,16 +103,25 @@ def _result_pieces(text: str, call_id: str, tool: str) -> list[Piece]:
 
 
 def _call_pieces(tool: str, arguments: Row, call_id: object = "") -> list[Piece]:
+    """Return a call, after what it says to the user if it is one of `SPEAKING_TOOLS`."""
     spoken = SPEAKING_TOOLS.get(tool)
     call = tool_call(tool, {name: value for name, value in arguments.items() if name != spoken}, call_id)
     if several := arguments.get("args") or arguments.get("files"):
-        listed = [as_text(as_row(file).get("path")) for file in several] if isinstance(several, list) else []
-        call.files = tuple(filter(None, listed or _NESTED_PATH.findall(as_text(several)))) or call.files
+        call.files = _listed_paths(several) or call.files
         call.edits = bool(call.files) and tool != "read_file"
     return [Piece(Part.MESSAGE, flatten(arguments.get(spoken))), call] if spoken else [call]
 
 
+def _listed_paths(files: object) -> tuple[str, ...]:
+    """Return the paths of a call on several files, which lists them as objects or as XML."""
+    if isinstance(files, list):
+        paths = [as_text(as_row(file).get("path")) for file in files]
+        return tuple(path for path in paths if path)
+    return tuple(_NESTED_PATH.findall(as_text(files)))
+
+
 def _xml_pieces(text: str) -> Iterator[Piece]:
+    """Yield the text, the thoughts and the calls of a reply that spells them as XML."""
     position = 0
     while opening := _XML_OPENING.search(text, position):
         name = opening[1] or opening[2]
@@ -111,8 +129,12 @@ def _xml_pieces(text: str) -> Iterator[Piece]:
         if end < 0:  # the reply was cut off
             break
         yield Piece(Part.MESSAGE, text[position : opening.start()].strip())
-        body, position = text[opening.end() : end], end + len(f"</{name}>")
-        yield from [Piece(Part.REASONING, body.strip())] if opening[1] else _call_pieces(name, _xml_arguments(body))
+        body = text[opening.end() : end]
+        position = end + len(f"</{name}>")
+        if name == "thinking":
+            yield Piece(Part.REASONING, body.strip())
+        else:
+            yield from _call_pieces(name, _xml_arguments(body))
     yield Piece(Part.MESSAGE, text[position:].strip() if position else text)
 
 
@@ -122,10 +144,12 @@ def _xml_arguments(body: str) -> Row:
     while opening := _XML_ARGUMENT.match(body, position):
         name = opening[1]
         # A file's content may hold its own closing tag.
-        end = (body.rfind if name in ("content", "diff") else body.find)(f"</{name}>", opening.end())
+        find = body.rfind if name in ("content", "diff") else body.find
+        end = find(f"</{name}>", opening.end())
         if end < 0 or name in arguments:
             break
-        arguments[name], position = body[opening.end() : end].strip(), end + len(f"</{name}>")
+        arguments[name] = body[opening.end() : end].strip()
+        position = end + len(f"</{name}>")
     if rest := body[position:].strip():
         arguments["text"] = rest
     return arguments

@@ -5,7 +5,7 @@ It holds two views of one conversation. The model's gives the text, and the scre
 
 import os
 import re
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
@@ -30,6 +30,13 @@ _MODEL = re.compile(r"<model>([^<\n]+)</model>")
 _CWD = re.compile(r"^# Current Work(?:ing|space) Directory \(((?:/|[A-Za-z]:).*)\) Files", re.MULTILINE)
 
 
+class _Choice(NamedTuple):
+    """A model or a provider, and the instant from which it was used."""
+
+    since: int
+    name: str
+
+
 def _rank(path: str) -> tuple[str, int]:
     folder, name = os.path.split(path)
     return folder, _VIEWS.index(name.lower())
@@ -39,6 +46,8 @@ TASKS = Layout(tuple(f"*/{name}" for name in _VIEWS), rank=_rank)
 
 
 class TaskReader(DocumentReader):
+    """Reads a task's folder, starting from the fullest view that it has."""
+
     files = _VIEWS
     version = 2
     counts_cache_as_input: ClassVar[bool] = False
@@ -49,7 +58,7 @@ class TaskReader(DocumentReader):
         return not any(folder in log.path for agent, folder in folders if agent != cls.agent)
 
     def history_item(self, log: Log, task: str) -> Row:
-        """The task's entry in the extension's own list."""
+        """Return the task's entry in the extension's own list."""
         return as_row(log.json_beside("history_item.json"))
 
     def read(self, log: Log) -> None:
@@ -61,16 +70,23 @@ class TaskReader(DocumentReader):
         log.may_be_empty = log.json == []
         messages = list(screen_messages(screen)) if is_screen else _model_messages(rows, screen, out)
         metadata = as_row(log.json_beside("task_metadata.json"))
-        models = _models(metadata, messages, out)
-        providers = _in_use(metadata, "model_provider_id") or [(0, as_text(dig(metadata, "modelInfo", "provider")))]
+        contexts = [_context(message) for message in messages]
+        out.session.cwd = out.session.cwd or _named_folder(contexts)
+        models = _models(metadata, messages, contexts)
         for message in messages:
             if message.role == "assistant":
                 message.model = message.model or _in_use_at(message.time, models)
             out.add(message)
-        spent = [
-            self._usage(str(number), time, as_text(counts.get("model")) or _in_use_at(time, models), counts)
-            for number, (time, counts) in enumerate(screen_requests(screen))
-        ]
+        self._spend(screen, metadata, models, log, out)
+
+    def _spend(self, screen: list[Row], metadata: Row, models: list[_Choice], log: Log, out: Transcript) -> None:
+        """Record each request that the screen showed, or else the task's totals."""
+        only_provider = _Choice(since=0, name=as_text(dig(metadata, "modelInfo", "provider")))
+        providers = _in_use(metadata, "model_provider_id") or [only_provider]
+        spent = []
+        for number, (time, counts) in enumerate(screen_requests(screen)):
+            model = as_text(counts.get("model")) or _in_use_at(time, models)
+            spent.append(self._usage(str(number), time, model, counts))
         if not any(usage.tokens_in or usage.tokens_out for usage in spent):
             totals = self.history_item(log, out.session.native_id)
             out.session.model = out.session.model or as_text(totals.get("modelId"))
@@ -80,38 +96,54 @@ class TaskReader(DocumentReader):
             out.spend(usage)
 
     def _usage(self, key: str, time: Time, model: str, counts: Row) -> Usage:
-        sent, received, read, written = (
-            as_count(counts.get(name)) for name in ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")
-        )
-        # Until late 2025 they left it out for some providers, which shows in an input smaller than the cache.
+        sent = as_count(counts.get("tokensIn"))
+        read = as_count(counts.get("cacheReads"))
+        written = as_count(counts.get("cacheWrites"))
+        # Until late 2025 they left the cache out for some providers, which shows in an input smaller than the cache.
         if self.counts_cache_as_input and sent >= read + written:
             sent -= read + written
-        cost = as_amount(first(counts, "cost", "totalCost"))
-        return Usage(key, time, model, sent, received, read, written, cost, provider=as_text(counts.get("provider")))
+        return Usage(
+            key,
+            time,
+            model,
+            tokens_in=sent,
+            tokens_out=as_count(counts.get("tokensOut")),
+            cache_read=read,
+            cache_write=written,
+            cost=as_amount(first(counts, "cost", "totalCost")),
+            provider=as_text(counts.get("provider")),
+        )
 
 
 def _describe(log: Log, out: Transcript, rows: list[Row]) -> None:
-    facts, item = out.session, as_row(log.json_beside("history_item.json"))
+    facts = out.session
+    item = as_row(log.json_beside("history_item.json"))
     facts.name = facts.native_id = os.path.basename(log.folder)
-    facts.title, facts.cwd = as_text(item.get("task")), as_text(item.get("workspace"))
+    facts.title = as_text(item.get("task"))
+    facts.cwd = as_text(item.get("workspace"))
     if parent := as_name(item.get("parentTaskId")):
-        facts.parent, facts.relation = parent, "subagent"
+        facts.parent = parent
+        facts.relation = "subagent"
+    first_row = rows[0] if rows else {}
     # Older ids are the time at which the task began.
-    times = (moment(rows[0].get("ts") if rows else None), moment(facts.name), moment(item.get("ts")), log.modified)
-    facts.started = next(time for time in times if time.instant or time is log.modified)
+    times = map(moment, (first_row.get("ts"), facts.name, item.get("ts")))
+    facts.started = next((time for time in times if time.instant), log.modified)
 
 
 def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list[Message]:
+    """Return the messages of the model's view. Those without a time take their request's from the screen."""
     pending = (moment(row.get("ts")) for row in screen if row.get("say") == "api_req_started")
-    messages, time = [], out.session.started
+    messages = []
+    time = out.session.started
     for position, row in enumerate(rows, 1):
         role = as_text(row.get("role"))
         if role == "user":  # each is sent in a request of its own
             time = next(pending, time)
         time = moment(row["ts"]) if row.get("ts") else guessed(time)
         with skip_if_odd(out):
-            message = Message(str(position), role or "assistant", time, _pieces(row), position, counted=bool(role))
-            message.model = as_text(dig(row, "modelInfo", "modelId") or row.get("model")) if role == "assistant" else ""
+            message = Message(str(position), role or "assistant", time, _pieces(row), line=position, counted=bool(role))
+            if role == "assistant":
+                message.model = as_text(dig(row, "modelInfo", "modelId") or row.get("model"))
             message.ends_turn = any(
                 piece.part is Part.TOOL_CALL and piece.tool in SPEAKING_TOOLS for piece in message.pieces
             )
@@ -122,8 +154,10 @@ def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list
 
 def _pieces(row: Row) -> list[Piece]:
     content = row.get("content")
-    if row.get("isSummary") or row.get("isTruncationMarker"):
-        return content_pieces(content, Part.SUMMARY if row.get("isSummary") else Part.INJECTED)
+    if row.get("isSummary"):
+        return content_pieces(content, Part.SUMMARY)
+    if row.get("isTruncationMarker"):
+        return content_pieces(content, Part.INJECTED)
     if row.get("type") == "reasoning":
         return content_pieces([row, *as_rows(row.get("summary"))], Part.REASONING)
     if row.get("role") != "assistant":
@@ -134,24 +168,41 @@ def _pieces(row: Row) -> list[Piece]:
     return content_pieces(row.get("reasoning_content"), Part.REASONING) + pieces
 
 
-def _in_use(metadata: Row, field: str) -> list[tuple[int, str]]:
+def _in_use(metadata: Row, field: str) -> list[_Choice]:
     """Return each model or provider that the metadata lists, with the instant from which it was used."""
-    return [(as_count(use.get("ts")), as_text(use.get(field))) for use in as_rows(metadata.get("model_usage"))]
+    uses = as_rows(metadata.get("model_usage"))
+    return [_Choice(since=as_count(use.get("ts")), name=as_text(use.get(field))) for use in uses]
 
 
-def _models(metadata: Row, messages: list[Message], out: Transcript) -> list[tuple[int, str]]:
-    """Each model with the instant from which it was used. Context that names one also names the folder."""
-    models = _in_use(metadata, "model_id")
+def _context(message: Message) -> str:
+    return "".join(piece.text for piece in message.pieces if piece.part is Part.INJECTED)
+
+
+def _named_folder(contexts: list[str]) -> str:
+    """Return the first working directory that the harness told the model of."""
+    for context in contexts:
+        if found := _CWD.search(context):
+            return found[1]
+    return ""
+
+
+def _models(metadata: Row, messages: list[Message], contexts: list[str]) -> list[_Choice]:
+    """Return each model with the instant from which it was used."""
+    if listed := _in_use(metadata, "model_id"):
+        return listed
     named = []
-    for message in messages:
-        context = "".join(piece.text for piece in message.pieces if piece.part is Part.INJECTED)
-        if not out.session.cwd and (folder := _CWD.search(context)):
-            out.session.cwd = folder[1]
-        if model := found[1] if (found := _MODEL.search(context)) else message.model:
-            named.append((message.time.instant, model))
-    return models or named or [(0, as_text(dig(metadata, "modelInfo", "id")))]
+    for message, context in zip(messages, contexts, strict=True):
+        found = _MODEL.search(context)
+        model = found[1] if found else message.model
+        if model:
+            named.append(_Choice(since=message.time.instant, name=model))
+    return named or [_Choice(since=0, name=as_text(dig(metadata, "modelInfo", "id")))]
 
 
-def _in_use_at(time: Time, models: list[tuple[int, str]]) -> str:
+def _in_use_at(time: Time, choices: list[_Choice]) -> str:
+    """Return the model or provider that served a request at this time."""
     # A change of model is noted a moment after the request that brings it begins.
-    return next((model for since, model in reversed(models) if since <= time.instant + _SETTLING_MS), models[0][1])
+    for choice in reversed(choices):
+        if choice.since <= time.instant + _SETTLING_MS:
+            return choice.name
+    return choices[0].name

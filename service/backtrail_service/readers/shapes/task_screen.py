@@ -13,7 +13,7 @@ _OTHER_SPENDING = ("deleted_api_reqs", "subagent_usage")
 
 
 def screen_requests(rows: list[Row]) -> list[tuple[Time, Row]]:
-    """The tokens, cost and model of each request, with the time at which it began."""
+    """Return the time at which each request began, with its tokens, cost and model."""
     requests: list[tuple[Time, Row]] = []
     for row in rows:
         kind = row.get("say")
@@ -22,20 +22,23 @@ def screen_requests(rows: list[Row]) -> list[tuple[Time, Row]]:
             served_by = {"model": dig(row, "modelInfo", "modelId"), "provider": dig(row, "modelInfo", "providerId")}
             requests.append((moment(row.get("ts")), counts | served_by))
         elif kind == "api_req_finished" and requests:  # the oldest versions kept the counts apart
-            requests[-1][1].update(as_row(unwrap(row.get("text"))))
+            _, counts = requests[-1]
+            counts.update(as_row(unwrap(row.get("text"))))
         elif kind == "condense_context":
             requests.append((moment(row.get("ts")), {"cost": dig(row, "contextCondense", "cost")}))
     return requests
 
 
 def screen_messages(rows: list[Row]) -> Iterator[Message]:
+    """Yield the conversation as the screen showed it, for a task that lacks the model's view."""
     for position, row in enumerate(rows, 1):
         kind = as_text(first(row, "say", "ask"))
         piece = _piece(kind, row)
         if piece and piece.text:
             is_users = kind in ("task", "user_feedback") or (position == 1 and kind == "text")
             role = "user" if is_users else "assistant"
-            yield Message(str(position), role, moment(row.get("ts")), [piece], position, ends_turn=kind in _ANSWERS)
+            time = moment(row.get("ts"))
+            yield Message(str(position), role, time, [piece], line=position, ends_turn=kind in _ANSWERS)
 
 
 def _piece(kind: str, row: Row) -> Piece | None:
@@ -43,14 +46,18 @@ def _piece(kind: str, row: Row) -> Piece | None:
     if kind in ("task", "text", "user_feedback"):
         return Piece(Part.MESSAGE, text)
     if kind in _ANSWERS:
-        return Piece(Part.MESSAGE, as_text(first(as_row(unwrap(text)), "question", "response")) or text)
+        fields = as_row(unwrap(text))
+        return Piece(Part.MESSAGE, as_text(first(fields, "question", "response")) or text)
     if kind == "reasoning":
         return Piece(Part.REASONING, text)
     if kind == "condense_context":
         return Piece(Part.SUMMARY, as_text(dig(row, "contextCondense", "summary")))
     if kind == "tool":
         arguments = as_row(unwrap(text))
-        return tool_call(arguments.pop("tool", kind), arguments or text)
-    if kind in ("command", "use_mcp_server"):
-        return tool_call("execute_command" if kind == "command" else "use_mcp_tool", text)
+        name = arguments.pop("tool", kind)
+        return tool_call(name, arguments or text)
+    if kind == "command":
+        return tool_call("execute_command", text)
+    if kind == "use_mcp_server":
+        return tool_call("use_mcp_tool", text)
     return tool_result(text) if kind in _OUTPUTS else None

@@ -13,25 +13,25 @@ _FILE_KEYS = frozenset(
 _COMMAND_KEYS = ("command", "cmd", "commands", "script")
 _EDITING_TOOL = re.compile("edit|write|patch|replace|create|insert|delete|diff", re.IGNORECASE)
 _SEARCHING_TOOL = re.compile("grep|glob|search|find|list|^ls$", re.IGNORECASE)
+_PATCH_START = "*** Begin Patch"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "document")
 
 
 def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
-    """`arguments` may be an object, or a string that holds one as JSON, or plain text."""
-    tool, decoded = as_name(name), unwrap(arguments)
+    """Return a call as a piece, with the files that it names and whether it runs backtrail.
+
+    `arguments` may be an object, or a string that holds one as JSON, or plain text.
+    """
+    tool = as_name(name)
+    decoded = unwrap(arguments)
     piece = Piece(Part.TOOL_CALL, flatten(decoded), tool, as_name(call_id))
-    if isinstance(decoded, dict) and not _FILE_KEYS.isdisjoint(decoded):
-        piece.edits = bool(_EDITING_TOOL.search(tool)) and decoded.get("command") != "view"
-        if piece.edits or not _SEARCHING_TOOL.search(tool):
-            piece.files = tuple(path for key, path in decoded.items() if key in _FILE_KEYS and isinstance(path, str))
-    elif isinstance(decoded, dict) and (command := first(decoded, "command", "cmd")):
-        piece.files, piece.edits = named_files(
-            list(map(as_name, command)) if isinstance(command, list) else as_name(command)
-        )
-    if "*** Begin Patch" in piece.text:
-        piece.files, piece.edits = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text)), True
+    if _PATCH_START in piece.text:
+        piece.files = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text))
+        piece.edits = True
+    elif isinstance(decoded, dict):
+        _note_files(piece, decoded)
     if "backtrail" in tool:
         piece.echo = True
     elif "backtrail" in piece.text:
@@ -40,16 +40,27 @@ def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
 
 
 def tool_result(output: object, call_id: object = "", tool: object = "") -> Piece:
-    """`output` may be text, a list of content blocks, or any other JSON."""
+    """Return a result as a piece. `output` may be text, a list of content blocks, or any other JSON."""
     return Piece(Part.TOOL_RESULT, flatten(output), as_name(tool), as_name(call_id))
 
 
 def flatten(value: object) -> str:
-    """JSON as text that can be searched: strings as they are, without quotes or escapes.
+    """Return JSON as text that can be searched: strings as they are, without quotes or escapes.
 
     Members become `name: value` lines. The names stay, since they are what marks a value as a secret.
     """
     return value if isinstance(value, str) else "\n".join(_lines(value, ""))
+
+
+def _note_files(call: Piece, arguments: Row) -> None:
+    """Set the files that a call's arguments or its shell command name, and whether it changes them."""
+    if not _FILE_KEYS.isdisjoint(arguments):
+        call.edits = bool(_EDITING_TOOL.search(call.tool)) and arguments.get("command") != "view"
+        if call.edits or not _SEARCHING_TOOL.search(call.tool):
+            call.files = tuple(path for key, path in arguments.items() if key in _FILE_KEYS and isinstance(path, str))
+    elif written := first(arguments, "command", "cmd"):
+        command = list(map(as_name, written)) if isinstance(written, list) else as_name(written)
+        call.files, call.edits = named_files(command)
 
 
 def _lines(value: object, label: str) -> Iterator[str]:
@@ -65,13 +76,15 @@ def _lines(value: object, label: str) -> Iterator[str]:
         else:
             for item in value:
                 yield from _lines(item, label)
+    elif isinstance(value, bool):
+        yield label + str(value).lower()
     elif value is not None:
-        yield f"{label}{str(value).lower() if isinstance(value, bool) else value}"
+        yield f"{label}{value}"
 
 
 def _calls_backtrail(arguments: Row | object) -> bool:
     if not isinstance(arguments, dict):
-        return isinstance(arguments, str) and "*** Begin Patch" not in arguments and runs_backtrail(arguments)
+        return isinstance(arguments, str) and _PATCH_START not in arguments and runs_backtrail(arguments)
     if first(arguments, "server", "server_name", "serverName") == "backtrail":  # a generic MCP tool
         return True
     command = first(arguments, *_COMMAND_KEYS)
