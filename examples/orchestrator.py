@@ -28,11 +28,13 @@ def main(command: list[str]) -> None:
             edited = [file.path for turn in entry.turns for file in turn.files if file.edited]
             print(f"{entry.session.session} edited: {', '.join(edited) or 'nothing'}")
 
-        (standing,) = client.now(sessions=session)
-        citation = client.open(standing.answered.pointer)
+        (status,) = client.now(sessions=session)
+        citation = client.open(status.answered.pointer)
         for record in citation:
             print(f"{record.text}\n  {record.pointer} ({citation.summary.status})")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or sys.exit(__doc__))
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(sys.argv[1:])

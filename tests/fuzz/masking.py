@@ -19,13 +19,18 @@ WORDS = [*(word.replace("|", " ") for word in WORDS), "\n", "\t", "\x0b", "\x85"
 def fuzz(data):
     text = "".join(WORDS[byte % len(WORDS)] if byte > 127 else chr(byte) for byte in data).encode()
     spans = masker().spans(text)
-    edges = [0, *(edge for span in spans for edge in span[:2]), len(text)]
+    edges = [0]
+    for span in spans:
+        edges += [span.start, span.end]
+    edges.append(len(text))
     assert edges == sorted(edges)
     masked = replaced(text, spans)
-    masked.decode()
+    masked.decode()  # raises if a span cut a character in half
     start, end = moved(len(text) // 3, len(text) // 2, spans)
     assert 0 <= start <= end <= len(masked)
-    assert KEY[4:12] not in masker().mask_bytes(b" ".join((text, KEY, text)).replace(b"q7Zr2Kx9L", b"w3Yt5Jc1L"))
+    # One of the words begins as the key does, and could be left unmasked with good reason.
+    around_key = b" ".join((text, KEY, text)).replace(b"q7Zr2Kx9L", b"w3Yt5Jc1L")
+    assert KEY[4:12] not in masker().mask_bytes(around_key)
 
 
 if __name__ == "__main__":

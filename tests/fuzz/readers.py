@@ -7,6 +7,7 @@ Each folder is a home with agents' logs in it, and is copied first. An input pic
 of its JSON values, table cells or bytes. It fails if that raises, or costs a reader the whole file.
 """
 
+import copy
 import json
 import random
 import shutil
@@ -40,7 +41,7 @@ ODD += [[], {}, [None], [[]], [{}], {"type": []}, ["a", 1], "{}", "[1]"]
 
 
 def changed(value, choices):
-    """The value with one part of it, at some depth, replaced or removed."""
+    """Return the value with one part of it, at some depth, replaced or removed."""
     if value and isinstance(value, dict | list) and choices.ConsumeIntInRange(0, 7):
         key = choices.PickValueInList(list(value) if isinstance(value, dict) else list(range(len(value))))
         if choices.ConsumeIntInRange(0, 9):
@@ -50,10 +51,11 @@ def changed(value, choices):
         return value
     if isinstance(value, str | bytes) and choices.ConsumeBool():
         return changed_text(value, choices)
-    return json.loads(json.dumps(choices.PickValueInList(ODD)))
+    return copy.deepcopy(choices.PickValueInList(ODD))
 
 
 def changed_text(text, choices):
+    """Return the text with a value changed if it is JSON or JSONL, else with a few bytes changed."""
     if isinstance(text, str):
         return changed_text(text.encode(errors="replace"), choices).decode(errors="replace")
     with suppress(ValueError):
@@ -62,23 +64,19 @@ def changed_text(text, choices):
         rows = changed([json.loads(line) for line in text.splitlines()], choices)
         return "".join(json.dumps(row) + "\n" for row in (rows if isinstance(rows, list) else [rows])).encode()
     start = choices.ConsumeIntInRange(0, len(text))
-    return (
-        text[:start]
-        + choices.ConsumeBytes(choices.ConsumeIntInRange(0, 8))
-        + text[start + choices.ConsumeInt(1) % 16 :]
-    )
+    inserted = choices.ConsumeBytes(choices.ConsumeIntInRange(0, 8))
+    removed = choices.ConsumeInt(1) % 16
+    return text[:start] + inserted + text[start + removed :]
 
 
 def change_cell(path, choices):
     with suppress(sqlite3.Error, ValueError, OverflowError), closing(sqlite3.connect(path)) as db, db:
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         (table,) = choices.PickValueInList(tables or [("",)])
-        (column,) = choices.PickValueInList(
-            db.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall() or [("",)]
-        )
-        row, cell = choices.PickValueInList(
-            db.execute(f"SELECT rowid, `{column}` FROM `{table}`").fetchall() or [(0, 0)]
-        )
+        columns = db.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall()
+        (column,) = choices.PickValueInList(columns or [("",)])
+        cells = db.execute(f"SELECT rowid, `{column}` FROM `{table}`").fetchall()
+        row, cell = choices.PickValueInList(cells or [(0, 0)])
         db.execute(f"UPDATE `{table}` SET `{column}` = ? WHERE rowid = ?", (changed(cell, choices), row))
 
 
@@ -87,13 +85,14 @@ def read(source, path, is_index):
         STORE.execute("BEGIN")
         try:
             transaction = Transaction(STORE)
-            apply_batch(transaction, batch, Destination(1, source.agent, False, True, bool))
+            destination = Destination(1, source.agent, transient=False, keeps_deleted=True, is_gone=lambda _: True)
+            apply_batch(transaction, batch, destination)
             transaction.settle()
         finally:
             STORE.rollback()
         assert not [file for file in batch.files if "does not expect" in file.problem], path
 
-    read_files(store, [Job(path, is_index, 0)], source, Exclusions())
+    read_files(store, [Job(path, is_index, size=0)], source, Exclusions())
 
 
 def fuzz(data):
@@ -113,24 +112,30 @@ def fuzz(data):
 
 
 def logs_in(home):
-    """Each log, once for itself and once for each file that is read beside it."""
-    sources, seen = list(known_sources(ROOTS, Caller.of(home, {"HOME": home}), {})), set()
+    """Yield each log, once for itself and once for each file that is read beside it."""
+    seen = set()
+    sources = list(known_sources(ROOTS, Caller.of(home, {"HOME": home}), {}))
     sources += (Source("", "session", name, home, replace(layout, depth=12)) for name, layout in FOLDER_LAYOUTS.items())
     for source in sources:
         listing = list_files(source)
         for path in sorted(listing.files.keys() - seen):
             seen.add(path)
-            batches, is_index = [], path in listing.indexes
-            read_files(batches.append, [Job(path, is_index, 0)], source, Exclusions())
-            for victim in map(Path, (path, *(batches[-1].files[-1].side_files or ()))):
+            batches = []
+            is_index = path in listing.indexes
+            read_files(batches.append, [Job(path, is_index, size=0)], source, Exclusions())
+            side_files = batches[-1].files[-1].side_files or ()
+            for victim in map(Path, (path, *side_files)):
                 if victim.is_file() and victim.is_relative_to(home) and victim.stat().st_size < 200_000:
                     yield source, path, is_index, victim
 
 
 if __name__ == "__main__":
-    scratch, STORE = tempfile.mkdtemp(prefix="fuzz"), open_for_writing(":memory:")
+    scratch = tempfile.mkdtemp(prefix="fuzz")
+    STORE = open_for_writing(":memory:")
     time.sleep = lambda _: None  # a reading waits for the clock to pass a fresh file's stamp
     homes = [folder for folder in sys.argv[1:] if not folder.startswith("-")]
-    LOGS = [log for n, home in enumerate(homes) for log in logs_in(shutil.copytree(home, f"{scratch}/{n}"))]
+    LOGS = []
+    for number, home in enumerate(homes):
+        LOGS += logs_in(shutil.copytree(home, f"{scratch}/{number}"))
     atheris.Setup([word for word in sys.argv if word not in homes], fuzz)
     atheris.Fuzz()

@@ -27,11 +27,9 @@ def test_the_example_is_read_beside_plugins_that_fail_and_are_reported(own, monk
     assert sorted(own.search("seed")) == ["Any seed?", "Sow the seed"]
     own.append(CHAT, [{"at": at(10), "who": "assistant", "text": "Half a bag.", "tokens": {"in": 12, "out": 4}}])
     session = own.sessions(agents="parrot")["p1"]
-    assert (session.model, session.resume, own.tokens(agents="parrot")) == (
-        "gpt-5",
-        "parrot --resume p1",
-        (12, 4, 0, 0),
-    )
+    assert session.model == "gpt-5"
+    assert session.resume == "parrot --resume p1"
+    assert own.tokens(agents="parrot") == (12, 4, 0, 0)
     faults = {check.where: check.saw for check in own.client.diagnose() if check.status == "fault"}
     assert list(faults) == [f"{name} = {value}" for name, value in faulty.items()]
     assert "a_library_that_is_missing" in faults["lame = lame:AGENT"]
@@ -54,6 +52,7 @@ def test_a_plugin_that_fails_to_name_its_places_costs_no_logs(own, monkeypatch):
     ]
 
 
+# It imports from the modules that define these names, which must keep working beside `plugin`.
 ERRATIC = """
 import sys
 from backtrail_service.readers.base import Agent, LineReader
