@@ -14,12 +14,14 @@ from backtrail_service.readers.shapes.turn_ends import turn_end
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import as_amount, decode
-from backtrail_service.records import Message, Part, Piece, Usage
+from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
 from backtrail_service.sources.model import Root
 
 _DEFAULT_NAME = ".aider.chat.history.md"
 _HEADER = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
-_PROMPT, _NOTICE, _LINE_END = "#### ", "> ", "  "
+_PROMPT = "#### "
+_NOTICE = "> "
+_LINE_END = "  "
 _THINKING = re.compile(r"<(thinking-content-\w+)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _MODEL = re.compile(r"^(?:Main model|Models?): (\S+) with ", re.MULTILINE)
 _COST = re.compile(r"Cost: \$([\d.]+) (?:message|request)")
@@ -37,23 +39,33 @@ class HistoryReader(DocumentReader):
         name = os.path.basename(log.path)
         if log.source.agent == cls.agent or (".aider." in name and name.endswith((".md", ".markdown"))):
             return bool(_HEADER.search(log.text))
-        return bool(_HEADER.match(decode(log.head()).lstrip().replace("\r", "")))
+        opening = decode(log.head()).lstrip().replace("\r", "")
+        return bool(_HEADER.match(opening))
 
     def read(self, log: Log) -> None:
-        before_first, *rest = _HEADER.split(log.text)
-        runs = {"": before_first}
-        for started, text in zip(rest[::2], rest[1::2], strict=True):
-            runs[started] = runs.get(started, "") + text
-        for started, text in runs.items():
+        for started, text in _runs(log.text).items():
             blocks = _Splitter(text).blocks()
             if any(block.role in ("user", "assistant") for block in blocks):
                 with log.transcript(started) as out:
-                    session = out.session
-                    session.started = moment(started.replace(" ", "T")) if started else log.modified
-                    session.cwd = log.folder if os.path.basename(log.path) == _DEFAULT_NAME else ""
-                    moved = [] if session.cwd else ["--chat-history-file", log.path]
-                    session.resume = ["aider", "--restore-chat-history", *moved]
+                    _describe(started, log, out.session)
                     _add_run(blocks, out)
+
+
+def _runs(history: str) -> dict[str, str]:
+    """Return each run's text by the time in its header. What precedes the first header has an empty time."""
+    before_first, *rest = _HEADER.split(history)
+    runs = {"": before_first}
+    for started, text in zip(rest[::2], rest[1::2], strict=True):
+        runs[started] = runs.get(started, "") + text
+    return runs
+
+
+def _describe(started: str, log: Log, session: SessionFacts) -> None:
+    session.started = moment(started.replace(" ", "T")) if started else log.modified
+    session.cwd = log.folder if os.path.basename(log.path) == _DEFAULT_NAME else ""
+    session.resume = ["aider", "--restore-chat-history"]
+    if not session.cwd:
+        session.resume += ["--chat-history-file", log.path]
 
 
 @dataclass
@@ -78,15 +90,19 @@ class _Splitter:
     def blocks(self) -> list[_Block]:
         position = 0
         while position < len(self._lines):
-            line, end = self._lines[position], position
+            line = self._lines[position]
+            end = position
             if self._is_prompt(line):
                 follows_prompt = position > 0 and bool(self._lines[position - 1])
-                self._extend("user", [line[len(_PROMPT) :].removesuffix(_LINE_END)], may_join=follows_prompt)
+                prompt = line[len(_PROMPT) :].removesuffix(_LINE_END)
+                self._extend("user", [prompt], may_join=follows_prompt)
             elif (notice_end := self._notice_end(position)) is not None:
                 end = notice_end
-                self._notice("\n".join(self._lines[position : end + 1])[len(_NOTICE) :].removesuffix(_LINE_END))
+                notice = "\n".join(self._lines[position : end + 1])
+                self._notice(notice[len(_NOTICE) :].removesuffix(_LINE_END))
             elif line.strip() or self._is_in_reply:
-                self._is_in_fence ^= line.startswith("```")
+                if line.startswith("```"):
+                    self._is_in_fence = not self._is_in_fence
                 self._extend("assistant", [line])
             position = end + 1
         return self._blocks
@@ -104,7 +120,7 @@ class _Splitter:
         return not (self._is_in_reply and said_last.endswith(":"))  # a heading that the reply has announced
 
     def _notice_end(self, start: int) -> int | None:
-        """The last line of aider's own output, if some starts here. Only its first line has the prefix."""
+        """Return the last line of aider's own output, if some starts here. Only its first line has the prefix."""
         line = self._lines[start]
         if not f"{line} ".startswith(_NOTICE):
             return None
@@ -114,7 +130,7 @@ class _Splitter:
             return start
         if self._is_in_reply:
             return None
-        if self._next_line_end < start:
+        if self._next_line_end < start:  # remembered, so that no line is scanned twice
             ends = (n for n in range(start, len(self._lines)) if self._lines[n].endswith(_LINE_END))
             self._next_line_end = next(ends, len(self._lines))
         closing = self._lines[self._next_line_end] if self._next_line_end < len(self._lines) else _PROMPT
@@ -131,12 +147,15 @@ class _Splitter:
             self._blocks[-1].lines += lines
         else:
             self._blocks.append(_Block(role, lines))
-        self._is_in_fence &= role == "assistant"
+        if role != "assistant":
+            self._is_in_fence = False
 
 
 def _add_run(blocks: list[_Block], out: Transcript) -> None:
-    session, asked = out.session, ""
-    turn, is_over = 0, False
+    session = out.session
+    asked = ""  # the question in the last prompt, if that was a command such as /ask
+    turn = 0  # the position of the last prompt
+    is_over = False
     time = guessed(session.started)
     for position, block in enumerate(blocks):
         text = "\n".join(block.lines).strip("\n")
@@ -151,19 +170,25 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
                 out.add(turn_end(f"end {turn}", time))
             command = _ASKING_COMMAND.match(text)
             asked = text[command.end() :] if command else ""
-            turn, is_over = position, not asked and text.startswith(("/", "!"))  # such a command awaits no reply
+            turn = position
+            is_over = not asked and text.startswith(("/", "!"))  # such a command awaits no reply
             if not session.title and not is_over:
                 session.title = asked or text
         elif block.role == "assistant":
-            message.pieces, message.model, asked, is_over = _reply_pieces(text), session.model, "", True
+            message.pieces = _reply_pieces(text)
+            message.model = session.model
+            asked = ""
+            is_over = True
         else:
             if models := _MODEL.findall(text):
                 session.model = models[-1]
             files = tuple(dict.fromkeys(_EDITED_FILE.findall(text)))
             part = Part.TOOL_RESULT if block.role == "tool" else Part.INJECTED
-            message.pieces, message.counted = [Piece(part, text, files=files, edits=bool(files))], block.role == "tool"
+            message.pieces = [Piece(part, text, files=files, edits=bool(files))]
+            message.counted = block.role == "tool"
             if block.role == "system":  # the token figures beside the cost are rounded estimates
-                out.spend(Usage(message.key, time, session.model, cost=sum(map(as_amount, _COST.findall(text)))))
+                cost = sum(as_amount(amount) for amount in _COST.findall(text))
+                out.spend(Usage(message.key, time, session.model, cost=cost))
         out.add(message)
     if is_over:  # apart from the reply, which notices of edits and commits follow
         out.add(turn_end(f"end {turn}", time))
@@ -171,7 +196,8 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
 
 def _reply_pieces(text: str) -> list[Piece]:
     thoughts = "\n".join(found[2].strip() for found in _THINKING.finditer(text))
-    pieces = Piece(Part.REASONING, thoughts), Piece(Part.MESSAGE, _THINKING.sub("", text).strip("\n"))
+    answer = _THINKING.sub("", text).strip("\n")
+    pieces = [Piece(Part.REASONING, thoughts), Piece(Part.MESSAGE, answer)]
     return [piece for piece in pieces if piece.text]
 
 

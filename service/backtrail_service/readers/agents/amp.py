@@ -35,19 +35,23 @@ class AmpReader(DocumentReader):
                 out.invalid += 1
                 continue
             with skip_if_odd(out):
-                role, counts, content = as_text(row.get("role")), as_row(row.get("usage")), row.get("content")
+                role = as_text(row.get("role"))
+                counts = as_row(row.get("usage"))
+                model = as_text(counts.get("model"))
                 written = counts.get("timestamp") or dig(row, "meta", "sentAt")
-                time, model = moment(written) if written else guessed(time), as_text(counts.get("model"))
-                blocks = content if isinstance(content, list) else [content]
-                if pieces := join_text([piece for block in blocks for piece in _pieces(block, role)]):
+                time = moment(written) if written else guessed(time)
+                if pieces := _message_pieces(row.get("content"), role):
                     is_done = is_final_answer(role, pieces)
                     speaker = "system" if role == "info" else role
-                    out.add(Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done))
+                    out.add(
+                        Message(str(position), speaker, time, pieces, line=position, model=model, ends_turn=is_done)
+                    )
                 out.spend(_COUNTERS.usage(counts, str(position), time, model))
 
 
 def _describe(thread: Row, session: SessionFacts) -> None:
-    tree = next(iter(as_rows(dig(thread, "env", "initial", "trees"))), {})
+    trees = as_rows(dig(thread, "env", "initial", "trees"))
+    tree = trees[0] if trees else {}
     session.native_id = as_text(thread["id"]) or session.name
     session.title = as_text(thread.get("title"))
     session.started = moment(thread.get("created"))
@@ -56,11 +60,18 @@ def _describe(thread: Row, session: SessionFacts) -> None:
     session.resume = ["amp", "threads", "continue", session.native_id]
 
 
-def _pieces(block: object, role: str) -> list[Piece]:
+def _message_pieces(content: object, role: str) -> list[Piece]:
+    blocks = content if isinstance(content, list) else [content]
+    return join_text([piece for block in blocks for piece in _block_pieces(block, role)])
+
+
+def _block_pieces(block: object, role: str) -> list[Piece]:
     row = as_row(block)
     if row.get("type") == "tool_result" and "run" in row:
         run = as_row(row["run"])
-        output = run["result"] if run.get("result") is not None else dig(run, "error", "message") or run.get("error")
+        output = run.get("result")
+        if output is None:
+            output = dig(run, "error", "message") or run.get("error")
         return [tool_result(output, first(row, "toolUseID", "tool_use_id"))]
     if row.get("type") == "summary":
         return [Piece(Part.SUMMARY, as_text(dig(row, "summary", "summary") or row.get("summary")))]
@@ -73,7 +84,11 @@ _FOLDERS = ("$XDG_DATA_HOME", "~/.local/share", "$APPDATA", "$LOCALAPPDATA")
 AGENT = Agent(
     roots=(
         Root(
-            "amp-threads", tuple(f"{each}/amp/threads" for each in _FOLDERS), "json", Layout(("T-*.json",)), agent="amp"
+            "amp-threads",
+            tuple(f"{folder}/amp/threads" for folder in _FOLDERS),
+            "json",
+            Layout(("T-*.json",)),
+            agent="amp",
         ),
     ),
     readers=(AmpReader,),

@@ -17,7 +17,7 @@ from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_name, as_row, as_rows, as_text, dig, unwrap
-from backtrail_service.records import Label, Message, Part, Piece, Usage
+from backtrail_service.records import Label, Message, Part, Piece, Time, Usage
 from backtrail_service.sources.model import Layout, Root
 
 _FORMAT_VERSION = 1
@@ -34,10 +34,13 @@ class SessionReader(DocumentReader):
 
     @classmethod
     def claims(cls, log: Log) -> bool:
-        return not log.head(1) or (isinstance(dig(log.json, "messages"), list) and "version" in log.json)
+        if not log.head(1):
+            return True
+        return isinstance(dig(log.json, "messages"), list) and "version" in log.json
 
     def read(self, log: Log) -> None:
-        document, out = log.json, log.transcript()
+        document = log.json
+        out = log.transcript()
         if document["version"] != _FORMAT_VERSION:
             log.report("has a format version that is not known, so parts of it may be missing")
         _describe(document, log, out)
@@ -51,17 +54,24 @@ class SessionReader(DocumentReader):
                 continue
             with skip_if_odd(out):
                 time = moment(row["ts"]) if row.get("ts") else guessed(time)
-                key, model = as_name(row.get("id")), as_text(dig(row, "modelInfo", "id"))
-                message = Message(key or str(position), row["role"], time, _pieces(row), position, model, bool(key))
-                message.ends_turn = is_final_answer(message.role, message.pieces)
-                out.add(message)
-                usage = _usage(message, model or out.session.model, as_row(row.get("metrics")))
-                usage.provider = as_text(dig(row, "modelInfo", "provider"))
-                out.spend(usage)
+                _add_message(row, position, time, out)
+
+
+def _add_message(row: Row, position: int, time: Time, out: Transcript) -> None:
+    own_id = as_name(row.get("id"))
+    key = own_id or str(position)
+    model = as_text(dig(row, "modelInfo", "id"))
+    message = Message(key, row["role"], time, _pieces(row), line=position, model=model, copyable=bool(own_id))
+    message.ends_turn = is_final_answer(message.role, message.pieces)
+    out.add(message)
+    usage = _usage(message, model or out.session.model, as_row(row.get("metrics")))
+    usage.provider = as_text(dig(row, "modelInfo", "provider"))
+    out.spend(usage)
 
 
 def _describe(document: Row, log: Log, out: Transcript) -> None:
-    facts, own_name = out.session, log.stem.removesuffix(".messages")
+    facts = out.session
+    own_name = log.stem.removesuffix(".messages")
     is_subagent = document.get("agent", "lead") != "lead"
     lead = os.path.basename(log.folder) if is_subagent else own_name
     manifest = as_row(log.json_beside(f"{lead}.json"))
@@ -71,7 +81,8 @@ def _describe(document: Row, log: Log, out: Transcript) -> None:
     facts.model = as_text(manifest.get("model"))
     times = [moment(row.get("ts")) for row in as_rows(document["messages"])]
     if is_subagent:
-        facts.parent, facts.relation = as_text(dig(document, "origin", "parentThreadId")) or lead, "subagent"
+        facts.parent = as_text(dig(document, "origin", "parentThreadId")) or lead
+        facts.relation = "subagent"
         if facts.native_id == facts.parent:
             facts.name = facts.native_id = f"{lead}__{own_name}"
     else:
@@ -79,7 +90,8 @@ def _describe(document: Row, log: Log, out: Transcript) -> None:
         facts.resume = ["cline", "--id", facts.native_id]
         times.insert(0, moment(manifest.get("started_at")))
         if origin := as_text(dig(manifest, "metadata", "fork", "forkedFromSessionId")):
-            facts.parent, facts.relation = origin, "fork"
+            facts.parent = origin
+            facts.relation = "fork"
     facts.started = next((time for time in times if time.instant), log.modified)
 
 
@@ -88,8 +100,11 @@ def _pieces(row: Row) -> list[Piece]:
     if dig(row, "metadata", "kind") == "compaction_summary":
         return content_pieces(content, Part.SUMMARY)
     if row["role"] == "user":
-        said = _OWN_WORDS.pieces(list(map(_without_echo, content)) if isinstance(content, list) else content)
-        return as_injected(said) if dig(row, "metadata", "displayRole") == "system" else _HARNESS.set_apart(said)
+        if isinstance(content, list):
+            content = [_without_echo(block) for block in content]
+        said = _OWN_WORDS.pieces(content)
+        is_from_harness = dig(row, "metadata", "displayRole") == "system"
+        return as_injected(said) if is_from_harness else _HARNESS.set_apart(said)
     pieces = content_pieces(content)
     inputs = {as_name(block.get("id")): block.get("input") for block in as_rows(content)}
     for piece in pieces:
@@ -99,7 +114,7 @@ def _pieces(row: Row) -> list[Piece]:
 
 
 def _paths(value: object) -> tuple[str, ...]:
-    """`read_files` takes a list of paths, or of objects with one, under several names."""
+    """Return the paths given to `read_files`, which takes a list of paths or of objects, under several names."""
     if isinstance(value, dict):
         return _paths(value.get("path") or value.get("files") or value.get("file_paths") or value.get("paths"))
     if isinstance(value, list):
@@ -108,7 +123,10 @@ def _paths(value: object) -> tuple[str, ...]:
 
 
 def _without_echo(block: object) -> object:
-    """A built-in tool's result repeats what was asked of it, and a sub-agent's answer is JSON in a string."""
+    """Return a block with only the answer of a tool's result.
+
+    A built-in tool's result repeats what was asked of it, and a sub-agent's answer is JSON in a string.
+    """
     if not isinstance(block, dict) or block.get("type") != "tool_result":
         return block
     output = unwrap(block.get("content"))
@@ -122,14 +140,16 @@ def _without_echo(block: object) -> object:
 
 
 def _usage(message: Message, model: str, metrics: Row) -> Usage:
-    return _COUNTERS.usage(metrics, message.key, message.time, model, as_amount(metrics.get("cost")), message.copyable)
+    cost = as_amount(metrics.get("cost"))
+    return _COUNTERS.usage(metrics, message.key, message.time, model, cost=cost, copyable=message.copyable)
 
 
 class ClineTaskReader(TaskReader):
     agent = "cline"
 
     def history_item(self, log: Log, task: str) -> Row:
-        return next((item for item in as_rows(log.json_beside("..", *_TASK_LIST)) if item.get("id") == task), {})
+        items = as_rows(log.json_beside("..", *_TASK_LIST))
+        return next((item for item in items if item.get("id") == task), {})
 
 
 class TaskListReader(DocumentReader):

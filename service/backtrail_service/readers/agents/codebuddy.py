@@ -46,18 +46,21 @@ class CliReader(LineReader):
     @classmethod
     def claims(cls, row: Row) -> bool:
         is_placed = "providerData" in row or {"sessionId", "cwd"} <= row.keys()
-        return is_placed and row.get("type") in _TURN_ROWS and not row.keys().isdisjoint(("role", "callId"))
+        has_speaker = "role" in row or "callId" in row
+        return is_placed and has_speaker and row.get("type") in _TURN_ROWS
 
     def begin(self, log: Log, out: Transcript) -> None:
         above, folder = os.path.split(log.folder)
         out.session.native_id = log.stem
         if folder == "subagents":
-            out.session.parent, out.session.relation = os.path.basename(above), "subagent"
+            out.session.parent = os.path.basename(above)
+            out.session.relation = "subagent"
         elif log.source.root != "workbuddy-projects":
             out.session.resume = ["codebuddy", "--resume", log.stem]
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, facts = as_text(row.get("type")), out.session
+        kind = as_text(row.get("type"))
+        facts = out.session
         if kind in _TITLE_FIELDS and (kind == "custom-title" or not self.has_custom_title):
             facts.title = as_text(row.get(_TITLE_FIELDS[kind])) or facts.title
             self.has_custom_title = kind == "custom-title"
@@ -66,10 +69,12 @@ class CliReader(LineReader):
         facts.cwd = facts.cwd or as_text(row.get("cwd"))
         if self.reply and kind == "function_call":
             out.add(_cli_message(self.reply, self.reply_line))
-        message, provider = _cli_message(row, line), as_row(row.get("providerData"))
+        message = _cli_message(row, line)
+        provider = as_row(row.get("providerData"))
         message.ends_turn = kind == "message" and message.role == "assistant"
         if kind != "reasoning":
-            self.reply, self.reply_line = row if message.ends_turn else {}, line
+            self.reply = row if message.ends_turn else {}
+            self.reply_line = line
         out.add(message)
         if counts := as_row(provider.get("usage") or provider.get("rawUsage")):
             key = as_name(provider.get("messageId")) or message.key
@@ -82,8 +87,9 @@ def _cli_message(row: Row, line: int) -> Message:
     model = as_text(dig(row, "providerData", "model")) if role == "assistant" else ""
     # The rows of one reply may share its id.
     key = f"{row['id']} {kind} {as_name(row.get('callId'))}" if row.get("id") else str(line)
-    time, pieces = moment(row.get("timestamp")), _cli_pieces(kind, role, row)
-    return Message(key, role, time, pieces, line, model, counted=kind != "reasoning")
+    time = moment(row.get("timestamp"))
+    pieces = _cli_pieces(kind, role, row)
+    return Message(key, role, time, pieces, line=line, model=model, counted=kind != "reasoning")
 
 
 def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
@@ -93,7 +99,7 @@ def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
         return [tool_result(row.get("output"), row.get("callId"), row.get("name"))]
     if kind == "reasoning":
         return content_pieces(row.get("rawContent") or row.get("content"), Part.REASONING)
-    pieces = _said(role, row.get("content"))
+    pieces = _message_pieces(role, row.get("content"))
     flags = as_row(row.get("providerData"))
     if role == "user" and flags.get("isSummary"):
         return content_pieces(row.get("content"), Part.SUMMARY)
@@ -103,7 +109,8 @@ def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
         return with_command(command, pieces)
     if flags.get("skipRun"):
         for piece in pieces:
-            piece.part = Part.INJECTED if piece.text.lstrip().startswith("<") else piece.part
+            if piece.text.lstrip().startswith("<"):
+                piece.part = Part.INJECTED
     return pieces
 
 
@@ -115,24 +122,26 @@ def _is_written_by_harness(flags: Row) -> bool:
 def _typed_command(content: object) -> str:
     """Return the slash command that a prompt was expanded from, if it was."""
     for block in as_rows(content):
-        if (typed := as_text(dig(block, "providerData", "content"))).startswith("/"):
+        typed = as_text(dig(block, "providerData", "content"))
+        if typed.startswith("/"):
             return typed
     text = "".join(piece.text for piece in content_pieces(content))
     name = _COMMAND_NAME.search(text) if text.lstrip().startswith("<command-") else None
     if name is None:
         return ""
-    arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
+    _, _, after_tag = text.partition("<command-args>")
+    arguments, _, _ = after_tag.partition("</command-args>")
     return f"/{name[1]} {arguments}"
 
 
-def _said(role: str, content: object) -> list[Piece]:
+def _message_pieces(role: str, content: object) -> list[Piece]:
     if role == "user":
         return _HARNESS.set_apart(USER_QUERY.pieces(content))
     return content_pieces(content, Part.INJECTED if role in INJECTING_ROLES else Part.MESSAGE)
 
 
 def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
-    """The counts have the names that the provider or the SDK gave them."""
+    """Return a request's usage. The counts have the names that the provider or the SDK gave them."""
     details = first(counts, "inputTokensDetails", "input_tokens_details", "prompt_tokens_details")
     cached = sum(as_count(each.get("cached_tokens")) for each in as_rows(details) or as_rows([details]))
     cached = max(cached, as_count(first(counts, "prompt_cache_hit_tokens", "cacheTokens")))
@@ -143,7 +152,7 @@ def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
     if cached or "prompt_tokens" in counts or "cacheTokens" in counts:
         sent = max(sent - read - written, 0)
     received = as_count(first(counts, "completion_tokens", "outputTokens", "output_tokens"))
-    return Usage(key, time, model, sent, received, read, written)
+    return Usage(key, time, model, tokens_in=sent, tokens_out=received, cache_read=read, cache_write=written)
 
 
 class ConversationReader(DocumentReader):
@@ -164,20 +173,23 @@ class ConversationReader(DocumentReader):
         out = log.transcript()
         out.session.name = out.session.native_id = os.path.basename(log.folder)
         requests = as_rows(log.json.get("requests"))
-        starts = {name: moment(each.get("startedAt")) for each in requests for name in _message_ids(each)}
-        time, models = log.modified, {}
+        starts = {name: moment(request.get("startedAt")) for request in requests for name in _message_ids(request)}
+        time = log.modified
+        models: dict[str, str] = {}
         for position, listed in enumerate(log.json["messages"], 1):
             name = as_name(dig(listed, "id"))
             stored = as_row(log.json_beside("messages", f"{name}.json")) if is_plain_name(name) else {}
             if stored:
                 with skip_if_odd(out):
                     message = _stored_message(name, listed | stored, starts.get(name, time), position)
-                    time, models[name] = message.time, message.model
+                    time = message.time
+                    models[name] = message.model
                     out.add(message)
             else:
                 out.invalid += 1
         for number, request in enumerate(requests):
-            model = next(filter(None, map(models.get, _message_ids(request))), out.session.model)
+            named = [models[name] for name in _message_ids(request) if models.get(name)]
+            model = named[0] if named else out.session.model
             started = moment(request["startedAt"]) if request.get("startedAt") else time
             out.spend(_usage(str(number), started, model, as_row(request.get("usage"))))
 
@@ -188,13 +200,15 @@ def _message_ids(request: Row) -> list[str]:
 
 
 def _stored_message(name: str, stored: Row, near: Time, position: int) -> Message:
-    """`message` and `extra` are JSON inside strings, unless the former is plain text."""
-    body, role = as_row(unwrap(stored.get("message"))), as_text(stored.get("role"))
+    """Return the message of one file. Its `message` and `extra` are JSON in strings, unless the former is plain."""
+    body = as_row(unwrap(stored.get("message")))
+    role = as_text(stored.get("role"))
     fields = as_row(unwrap(stored.get("extra"))) | stored | body
-    time = moment(written) if (written := first(fields, "createdAt", "timestamp")) else guessed(near)
-    pieces = _said(role, body.get("content", stored.get("message")))
+    written = first(fields, "createdAt", "timestamp")
+    time = moment(written) if written else guessed(near)
+    pieces = _message_pieces(role, body.get("content", stored.get("message")))
     model = as_text(first(fields, "model", "modelId")) if role == "assistant" else ""
-    return Message(name, role, time, pieces, position, model, ends_turn=is_final_answer(role, pieces))
+    return Message(name, role, time, pieces, line=position, model=model, ends_turn=is_final_answer(role, pieces))
 
 
 class ConversationListReader(DocumentReader):
@@ -235,7 +249,11 @@ AGENT = Agent(
         ),
         Root("workbuddy-projects", ("~/.workbuddy/projects",), "jsonl", _PROJECTS, agent="codebuddy"),
         Root(
-            "codebuddy-history", _HISTORIES, "json", Layout(("*/*/index.json",), ("*/index.json",)), agent="codebuddy"
+            "codebuddy-history",
+            _HISTORIES,
+            "json",
+            Layout(("*/*/index.json",), indexes=("*/index.json",)),
+            agent="codebuddy",
         ),
     ),
     readers=(CliReader, ConversationReader, ConversationListReader),

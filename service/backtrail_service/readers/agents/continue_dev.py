@@ -32,14 +32,17 @@ class ContinueReader(DocumentReader):
     def claims(cls, log: Log) -> bool:
         document = as_row(log.json)
         history = document.get("history")
-        return "sessionId" in document and (history == [] or any("message" in item for item in as_rows(history)))
+        has_messages = any("message" in item for item in as_rows(history))
+        return "sessionId" in document and (history == [] or has_messages)
 
     def read(self, log: Log) -> None:
-        document, out = log.json, log.transcript()
+        document = log.json
+        out = log.transcript()
         _describe(document, log, out)
-        time, key, is_linked = guessed(out.session.started), "", False
+        time = guessed(out.session.started)
+        key = ""
         answered: set[str] = set()
-        prompts = []
+        prompt_sizes = []
         for position, item in enumerate(document["history"], 1):
             said = as_row(dig(item, "message"))
             if not said:
@@ -52,22 +55,23 @@ class ContinueReader(DocumentReader):
                 if message.pieces:
                     out.add(message)
                 if counts := as_row(said.get("usage")):
-                    if not is_linked:  # unrelated sessions may open with the same words, but not at the same price too
+                    # Unrelated sessions may open with the same words, but not at the same price too.
+                    if not prompt_sizes:
                         out.link(key)
-                        is_linked = True
-                    prompts.append(as_count(first(counts, "prompt_tokens", "promptTokens")))
+                    prompt_sizes.append(as_count(first(counts, "prompt_tokens", "promptTokens")))
                     usage = _usage(key, time, message.model or out.session.model, counts)
-                    usage.provider = _provider(item)
+                    usage.provider = as_text(_prompt_log(item).get("modelProvider"))
                     out.spend(usage)
         totals = as_row(document.get("usage"))
-        if not prompts:
+        if not prompt_sizes:
             out.spend(_usage(out.session.native_id, time, out.session.model, totals))
-        elif _counts_only_the_last(totals, prompts):
+        elif _counts_only_the_last(totals, prompt_sizes):
             out.session.relation = "fork"
 
 
 def _describe(document: Row, log: Log, out: Transcript) -> None:
-    session, title = out.session, as_text(document.get("title"))
+    session = out.session
+    title = as_text(document.get("title"))
     session.native_id = as_text(document["sessionId"]) or log.stem
     session.title = "" if title in _PLACEHOLDER_TITLES else title
     session.cwd = uri_path(document.get("workspaceDirectory"))
@@ -77,22 +81,30 @@ def _describe(document: Row, log: Log, out: Transcript) -> None:
 
 
 def _creation(log: Log, session_id: str) -> Time:
+    """Return when the session was created, by the index beside it, or else the file's time."""
     for entry in as_rows(unwrap(log.beside(_INDEX))):
-        if entry.get("sessionId") == session_id and (created := moment(entry.get("dateCreated"))).instant:
+        if entry.get("sessionId") != session_id:
+            continue
+        created = moment(entry.get("dateCreated"))
+        if created.instant:
             # The date is final, while the index is rewritten whenever any session is.
             del log.side_files[log.depend_on(_INDEX)]
             return created
     return log.modified
 
 
-def _counts_only_the_last(totals: Row, prompts: list[int]) -> bool:
-    """A fork does not say that it is one, but its total leaves out the requests that it copied."""
+def _counts_only_the_last(totals: Row, prompt_sizes: list[int]) -> bool:
+    """Whether the total leaves out the first requests, which is the only sign that a fork copied them."""
     total = as_count(totals.get("promptTokens"))
-    return 0 < total < sum(prompts) and total in accumulate(reversed(prompts))
+    return 0 < total < sum(prompt_sizes) and total in accumulate(reversed(prompt_sizes))
 
 
 def _message(key: str, item: Row, time: Time, position: int, answered: set[str]) -> Message:
-    """`answered` has the calls whose results the last reply holds. An editor repeats them as messages."""
+    """Return the message of one history item.
+
+    `answered` has the calls whose results the last reply holds, which an editor repeats as messages.
+    A reply updates it.
+    """
     said = item["message"]
     role = as_text(said.get("role"))
     if role == "thinking":
@@ -107,14 +119,15 @@ def _message(key: str, item: Row, time: Time, position: int, answered: set[str])
     elif role == "assistant":
         message.pieces = _reply_pieces(item, pieces)
         message.ends_turn = is_final_answer(role, message.pieces)
-        logged = (dig(each, "completionOptions", "model") for each in as_rows(item.get("promptLogs")))
-        message.model = as_text(dig(said, "usage", "model") or next(logged, ""))
+        logged_model = dig(_prompt_log(item), "completionOptions", "model")
+        message.model = as_text(dig(said, "usage", "model") or logged_model)
         answered.clear()
         answered.update(piece.call_id for piece in message.pieces if piece.part is Part.TOOL_RESULT)
     elif attached := _contents(item.get("contextItems")):
         message.pieces = join_text([*pieces, Piece(Part.INJECTED, attached)])
     if summary := as_text(item.get("conversationSummary")):  # `cn` also writes it as the message
-        message.pieces = [*(piece for piece in message.pieces if piece.text != summary), Piece(Part.SUMMARY, summary)]
+        others = [piece for piece in message.pieces if piece.text != summary]
+        message.pieces = [*others, Piece(Part.SUMMARY, summary)]
     return message
 
 
@@ -131,12 +144,15 @@ def _reply_pieces(item: Row, said: list[Piece]) -> list[Piece]:
     return pieces
 
 
-def _provider(item: Row) -> str:
-    return next((as_text(each.get("modelProvider")) for each in as_rows(item.get("promptLogs"))), "")
+def _prompt_log(item: Row) -> Row:
+    """Return the first request that an editor logged for a reply, or an empty row."""
+    logs = as_rows(item.get("promptLogs"))
+    return logs[0] if logs else {}
 
 
 def _contents(context_items: object) -> str:
-    return "\n".join(filter(None, (as_text(item.get("content")) for item in as_rows(context_items))))
+    texts = [as_text(item.get("content")) for item in as_rows(context_items)]
+    return "\n".join(text for text in texts if text)
 
 
 def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
@@ -146,7 +162,17 @@ def _usage(key: str, time: Time, model: str, counts: Row) -> Usage:
     uncached = max(as_count(first(counts, "prompt_tokens", "promptTokens")) - cached - written, 0)
     output = as_count(first(counts, "completion_tokens", "completionTokens"))
     cost = as_amount(counts.get("cost_cents")) / 100 or as_amount(counts.get("totalCost"))
-    return Usage(key, time, model, uncached, output, cached, written, cost, copyable=True)
+    return Usage(
+        key,
+        time,
+        model,
+        tokens_in=uncached,
+        tokens_out=output,
+        cache_read=cached,
+        cache_write=written,
+        cost=cost,
+        copyable=True,
+    )
 
 
 AGENT = Agent(

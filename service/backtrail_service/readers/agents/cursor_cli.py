@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
@@ -28,6 +29,12 @@ _WORKSPACE = re.compile(r"^Workspace Path: (.+)$", re.MULTILINE)
 _PLACEHOLDER_TITLE = "New Agent"
 
 
+class _Reference(NamedTuple):
+    blob_id: str
+    occurrence: int
+    """Counts from 1 within a node. The same words said twice are one blob, which the node names twice."""
+
+
 class StoreReader(DatabaseReader):
     agent = "cursor"
     version = 2
@@ -38,16 +45,18 @@ class StoreReader(DatabaseReader):
 
     async def read(self, db: Database, log: Log) -> None:
         header = await _header(db)
-        if not (root := as_text(header.get("latestRootBlobId"))):
+        root = as_text(header.get("latestRootBlobId"))
+        if not root:
             log.may_be_empty = not await db.rows("SELECT 1 FROM blobs LIMIT 1")
             return
         with log.transcript() as out:
             _describe(header, log, out)
-            turns, time = Turns(out), guessed(out.session.started)
+            turns = Turns(out)
+            time = guessed(out.session.started)
             async for message in _messages(db, root, out):
                 with skip_if_odd(out):
                     role = message["role"]
-                    pieces = USER_QUERY.pieces(message.get("content")) if role == "user" else _pieces(message)
+                    pieces = _message_pieces(message)
                     if role == "system":
                         turns.add_instructions(pieces, time)
                     elif role == "user":
@@ -60,15 +69,19 @@ class StoreReader(DatabaseReader):
 
 
 async def _header(db: Database) -> Row:
+    """Return the session's facts, which are stored as JSON in hexadecimal."""
     rows = await db.rows("SELECT CAST(value AS TEXT) AS value FROM meta WHERE key = '0'")
+    if not rows:
+        return {}
     try:
-        return as_row(unwrap(bytes.fromhex(as_text(rows[0]["value"])))) if rows else {}
+        return as_row(unwrap(bytes.fromhex(as_text(rows[0]["value"]))))
     except ValueError:
         raise UnreadableError("has a header in a format that is not known") from None
 
 
 def _describe(header: Row, log: Log, out: Transcript) -> None:
-    facts, beside = out.session, as_row(log.json_beside("meta.json"))
+    facts = out.session
+    beside = as_row(log.json_beside("meta.json"))
     facts.name = facts.native_id = as_text(header.get("agentId")) or os.path.basename(log.folder)
     facts.title = "" if header.get("name") == _PLACEHOLDER_TITLE else as_text(header.get("name"))
     facts.cwd = as_text(beside.get("cwd"))
@@ -79,59 +92,70 @@ def _describe(header: Row, log: Log, out: Transcript) -> None:
 
 
 async def _messages(db: Database, root: str, out: Transcript) -> AsyncIterator[Row]:
-    """Depth first from the root. The blobs that it does not reach are earlier states of the same talk."""
+    """Yield the messages depth first from the root. Blobs that it does not reach are the session's earlier states."""
     stored = {row["id"] async for row in db.paged("id", "blobs")}
-    seen: set[tuple[str, int]] = set()
-    pending: list[tuple[str, int] | Row] = [(root, 1)]
+    seen: set[_Reference] = set()
+    pending: list[_Reference | Row] = [_Reference(root, occurrence=1)]
     while pending:
         step = pending.pop()
         if isinstance(step, dict):
             yield step
         elif step not in seen:
             seen.add(step)
-            rows = await db.rows("SELECT CAST(data AS BLOB) AS data FROM blobs WHERE id = ?", step[0])
-            out.invalid += not rows
-            data = (rows[0]["data"] if rows else None) or b""
+            rows = await db.rows("SELECT CAST(data AS BLOB) AS data FROM blobs WHERE id = ?", step.blob_id)
+            if not rows:
+                out.invalid += 1
+                continue
+            data = rows[0]["data"] or b""
             if message := _message_in(data):
                 pending.append(message)
             pending += reversed(_references(data, stored))
 
 
-def _references(data: bytes, stored: set[str]) -> list[tuple[str, int]]:
-    """Numbered, because the same words said twice are one blob that a node names twice."""
+def _references(data: bytes, stored: set[str]) -> list[_Reference]:
+    """Return the stored blobs that a node names, in order."""
     counts: Counter[str] = Counter()
     found = []
-    for name in map(bytes.hex, _REFERENCE.findall(data)):
-        if name in stored:
-            counts[name] += 1
-            found.append((name, counts[name]))
+    for blob_id in map(bytes.hex, _REFERENCE.findall(data)):
+        if blob_id in stored:
+            counts[blob_id] += 1
+            found.append(_Reference(blob_id, counts[blob_id]))
     return found
 
 
 def _message_in(data: bytes) -> Row | None:
-    """Its JSON may have binary framing on both sides, and only `json` can tell where a value ends."""
+    """Return the message that a blob holds, or None."""
     text = decode(data)
     start = _MESSAGE_START.search(text)
+    if not start:
+        return None
     try:
-        message = json.JSONDecoder().raw_decode(text, start.start())[0] if start else {}
+        # The JSON may have binary framing on both sides, and only `json` can tell where a value ends.
+        message, _ = json.JSONDecoder().raw_decode(text, start.start())
     except (ValueError, RecursionError):
         return None
     return message if message.get("role") in ("system", "user", "assistant", "tool") else None
 
 
-def _pieces(message: Row) -> list[Piece]:
+def _message_pieces(message: Row) -> list[Piece]:
     content = message.get("content")
+    if message["role"] == "user":
+        return USER_QUERY.pieces(content)
     if message["role"] != "tool":
         return content_pieces(content, Part.INJECTED if message["role"] == "system" else Part.MESSAGE)
+    results = as_rows(content) or as_rows([content]) or [message]
     return [
         tool_result(result.get("result", result.get("content")), result.get("toolCallId"), result.get("toolName"))
-        for result in as_rows(content) or as_rows([content]) or [message]
+        for result in results
     ]
 
 
 def _workspace(pieces: list[Piece]) -> str:
-    found = (_WORKSPACE.search(piece.text) for piece in pieces if piece.part is Part.INJECTED)
-    return next((each[1].strip() for each in found if each), "")
+    """Return the working directory that the harness told the model, or an empty string."""
+    for piece in pieces:
+        if piece.part is Part.INJECTED and (found := _WORKSPACE.search(piece.text)):
+            return found[1].strip()
+    return ""
 
 
 _HOMES = ("$CURSOR_CONFIG_DIR", "~/.cursor", "$XDG_CONFIG_HOME/cursor", "~/.config/cursor")

@@ -23,7 +23,7 @@ from backtrail_service.sources.model import Layout, Root
 
 _COMPOSER = "composerData:"
 _USER_BUBBLE = 1
-_BUBBLES_A_READ = 50
+_BUBBLES_PER_QUERY = 50
 _FINISHED = ("completed", "aborted")
 
 
@@ -66,8 +66,9 @@ async def _fingerprints(db: Database) -> dict[str, str]:
         fingerprints[row["name"]] = f"{row['own']} {row['headers']} {row['extent']}"
         extents.append(Extent(row["name"], *map(int, row["extent"].split())))
     for batch in await sessions_to_hash(db, extents):
+        marks = ", ".join(["(?)"] * len(batch))
         hashed = await db.rows(
-            f"""WITH chosen (name) AS (VALUES {", ".join(["(?)"] * len(batch))})
+            f"""WITH chosen (name) AS (VALUES {marks})
                 SELECT name, (SELECT {_CONTENT} {_rows_of("bubbleId", "name")}) AS content FROM chosen""",
             *batch,
         )
@@ -88,41 +89,45 @@ async def _read_composer(db: Database, name: str, fingerprint: str, log: Log) ->
     is_broken = not isinstance(composer, dict)
     composer = as_row(composer)
     if not state["bubbles"] and not composer.get("conversation"):  # a draft
-        log.invalid += is_broken
+        if is_broken:
+            log.invalid += 1
         return
     with log.transcript(name, fingerprint) as out:
-        out.invalid += is_broken
+        if is_broken:
+            out.invalid += 1
         conversation = _Conversation(composer, out)
         inline = object_rows(composer.get("conversation"), out)
         for bubble in inline:
             conversation.add(bubble)
-        keys, missing = await _bubble_keys(db, name, composer, {as_name(bubble.get("bubbleId")) for bubble in inline})
-        out.invalid += missing
-        for start in range(0, len(keys), _BUBBLES_A_READ):
-            page = keys[start : start + _BUBBLES_A_READ]
-            rows = await db.rows(
-                f"SELECT key, value FROM cursorDiskKV WHERE key IN ({', '.join('?' * len(page))})", *page
-            )
+        inline_ids = {as_name(bubble.get("bubbleId")) for bubble in inline}
+        keys = await _bubble_keys(db, name, composer, inline_ids, out)
+        for start in range(0, len(keys), _BUBBLES_PER_QUERY):
+            page = keys[start : start + _BUBBLES_PER_QUERY]
+            marks = ", ".join("?" * len(page))
+            rows = await db.rows(f"SELECT key, value FROM cursorDiskKV WHERE key IN ({marks})", *page)
             values = {row["key"]: row["value"] for row in rows}
             for key in page:
                 conversation.add(unwrap(values.get(key)))
         conversation.finish()
 
 
-async def _bubble_keys(db: Database, name: str, composer: Row, inline: set[str]) -> tuple[list[str], int]:
-    """In the order of the headers, which newer builds keep in rows apart; then those that no header names.
+async def _bubble_keys(db: Database, name: str, composer: Row, inline: set[str], out: Transcript) -> list[str]:
+    """Return the keys of a composer's bubbles: in the order of its headers, then those that no header names.
 
-    Also gives the number of headers that name no row.
+    Newer builds keep the headers in rows apart. A header that names no bubble is counted as invalid.
     """
     chunks = await db.rows(f"SELECT value {_rows_of('composerConvHeaders')} ORDER BY key", name)
     lists = [composer.get("fullConversationHeadersOnly"), *(unwrap(chunk["value"]) for chunk in chunks)]
     listed = [as_name(header.get("bubbleId")) for headers in lists for header in as_rows(headers)]
     prefix = f"bubbleId:{name}:"
     stored = await db.rows(f"SELECT key, rowid AS written {_rows_of('bubbleId')}", name)
-    others = [row["key"].removeprefix(prefix) for row in sorted(stored, key=lambda row: row["written"])]
-    missing = set(listed) - set(others) - inline
+    stored.sort(key=lambda row: row["written"])
+    stored_ids = [row["key"].removeprefix(prefix) for row in stored]
+    missing = set(listed) - set(stored_ids) - inline
+    out.invalid += len(missing)
     passed_over = missing | inline
-    return [prefix + bubble for bubble in dict.fromkeys([*listed, *others]) if bubble not in passed_over], len(missing)
+    ordered = dict.fromkeys([*listed, *stored_ids])
+    return [prefix + bubble for bubble in ordered if bubble not in passed_over]
 
 
 def _read_inline(composer: Row, log: Log, out: Transcript) -> None:
@@ -133,6 +138,8 @@ def _read_inline(composer: Row, log: Log, out: Transcript) -> None:
 
 
 class _Conversation:
+    """Turns one composer's bubbles into messages."""
+
     def __init__(self, composer: Row, out: Transcript) -> None:
         _describe(composer, out)
         self._out = out
@@ -141,8 +148,10 @@ class _Conversation:
         self._model = out.session.model
         self._is_finished = composer.get("status") in _FINISHED
         self._count = 0
-        maps = (unwrap(dig(each, "data", "bubbleDataMap")) for each in as_rows(composer.get("capabilities")))
-        self._oldest_tools = {bubble: tool for each in maps for bubble, tool in as_row(each).items()}
+        # The oldest builds keep tool calls on the composer, by bubble id.
+        self._oldest_tools: Row = {}
+        for capability in as_rows(composer.get("capabilities")):
+            self._oldest_tools |= as_row(unwrap(dig(capability, "data", "bubbleDataMap")))
 
     def add(self, bubble: object) -> None:
         if not isinstance(bubble, dict):
@@ -154,10 +163,13 @@ class _Conversation:
 
     def _add(self, bubble: Row) -> None:
         time = moment(bubble.get("createdAt") or _epoch(dig(bubble, "timingInfo", "clientStartTime")))
-        self._time = time = guessed(self._time) if time == NO_TIME else time
+        if time == NO_TIME:
+            time = guessed(self._time)
+        self._time = time
         if named := dig(bubble, "modelInfo", "modelName"):
             self._model = model_name(named)
-        text, name = as_text(bubble.get("text")), as_name(bubble.get("bubbleId"))
+        text = as_text(bubble.get("text"))
+        name = as_name(bubble.get("bubbleId"))
         if bubble.get("type") != _USER_BUBBLE:
             pieces = [Piece(Part.REASONING, as_text(dig(bubble, "thinking", "text"))), Piece(Part.MESSAGE, text)]
             tool = as_row(bubble.get("toolFormerData") or self._oldest_tools.get(name))
@@ -166,8 +178,9 @@ class _Conversation:
                 self._turns.end_turn()
         elif text:
             self._turns.add_prompt([Piece(Part.MESSAGE, text)], time, is_typed=not bubble.get("isSimulatedMsg"))
-        sent, received = (as_count(dig(bubble, "tokenCount", way)) for way in ("inputTokens", "outputTokens"))
-        self._out.spend(Usage(name or str(self._count), time, self._model, sent, received))
+        sent = as_count(dig(bubble, "tokenCount", "inputTokens"))
+        received = as_count(dig(bubble, "tokenCount", "outputTokens"))
+        self._out.spend(Usage(name or str(self._count), time, self._model, tokens_in=sent, tokens_out=received))
 
     def finish(self) -> None:
         if self._is_finished:
@@ -175,7 +188,7 @@ class _Conversation:
 
 
 def _epoch(value: object) -> object:
-    """Some builds count from the window's opening, which is no time of day."""
+    """Return the value if it is a date, else None. Some builds count from the window's opening."""
     return value if moment(value).instant else None
 
 
@@ -186,22 +199,27 @@ def _describe(composer: Row, out: Transcript) -> None:
     facts.cwd = uri_path(dig(composer, "workspaceIdentifier", "uri")) or facts.cwd
     facts.model = model_name(dig(composer, "modelConfig", "modelName"))
     facts.started = moment(composer.get("createdAt"))
-    branches = [each for repo in as_rows(composer.get("trackedGitRepos"))[:1] for each in as_rows(repo.get("branches"))]
+    repositories = as_rows(composer.get("trackedGitRepos"))
+    branches = as_rows(repositories[0].get("branches")) if repositories else []
     facts.branch = as_text(branches[-1].get("branchName") if branches else composer.get("createdOnBranch"))
     if parent := as_text(dig(composer, "subagentInfo", "parentComposerId")):
-        facts.parent, facts.relation = parent, "subagent"
+        facts.parent = parent
+        facts.relation = "subagent"
 
 
 def _tool_pieces(tool: Row) -> list[Piece]:
-    name, call_id = first(tool, "name", "tool"), tool.get("toolCallId")
+    name = first(tool, "name", "tool")
+    call_id = tool.get("toolCallId")
     if name is None:
         return []
     parsed = unwrap(tool.get("params"))
     call = tool_call(name, unwrap(tool.get("rawArgs")) or parsed, call_id)
     if not call.files and (path := first(as_row(parsed), "relativeWorkspacePath", "targetFile")):
         named = tool_call(name, {"path": path})
-        call.files, call.edits = named.files, named.edits
-    outputs = [output for key in ("result", "error") if (output := unwrap(tool.get(key)))]
+        call.files = named.files
+        call.edits = named.edits
+    outcomes = [unwrap(tool.get("result")), unwrap(tool.get("error"))]
+    outputs = [outcome for outcome in outcomes if outcome]
     return [call, tool_result(outputs, call_id, name)] if outputs else [call]
 
 
@@ -213,7 +231,7 @@ async def _workspace_composers(db: Database, log: Log) -> list[Row]:
 
 
 class WorkspaceReader(DatabaseReader):
-    """Older composers do not name their folder, but its workspace lists them."""
+    """Labels composers with their workspace's folder, which older ones do not name themselves."""
 
     agent = "cursor"
     files = ("state.vscdb",)

@@ -25,7 +25,10 @@ _ARGUMENT = re.compile(r"^ {1,4}(\w+): ?", re.MULTILINE)
 
 
 class TranscriptReader(DocumentReader):
-    """A reply takes its prompt's time. Undated messages take the file's, so all of them move when it grows."""
+    """Reads a transcript, giving each reply its prompt's time.
+
+    Undated messages take the file's time, so all of them move when it grows.
+    """
 
     agent = "cursor"
     version = 2
@@ -40,17 +43,22 @@ class TranscriptReader(DocumentReader):
     def read(self, log: Log) -> None:
         out = log.transcript()
         _describe(log, out)
-        (_read_text if log.path.endswith(".txt") else _read_rows)(log, Turns(out), out)
+        if log.path.endswith(".txt"):
+            _read_text(log, Turns(out), out)
+        else:
+            _read_rows(log, Turns(out), out)
 
 
 def _describe(log: Log, out: Transcript) -> None:
-    facts, folders = out.session, PurePath(log.folder).parts[::-1]
+    facts = out.session
+    folders = PurePath(log.folder).parts[::-1]  # innermost first
     facts.native_id = log.stem
     # The project's folder name cannot be turned back into a path.
     up = [".."] * (folders.index(_FOLDER) + 1)
     facts.cwd = as_text(dig(log.json_beside(*up, ".workspace-trusted"), "workspacePath"))
     if folders[0] == "subagents":
-        facts.parent, facts.relation = folders[1], "subagent"
+        facts.parent = folders[1]
+        facts.relation = "subagent"
 
 
 def _read_rows(log: Log, turns: Turns, out: Transcript) -> None:
@@ -86,13 +94,18 @@ def _read_text(log: Log, turns: Turns, out: Transcript) -> None:
 
 
 def _reply_pieces(text: str) -> list[Piece]:
-    """A marked part is its own line and the indented ones after it. What follows is said to the user."""
+    """Split a reply into its parts.
+
+    A marked part is its own line and the indented ones after it. What follows is said to the user.
+    """
     said, *parts = _PART_START.split(text)
     pieces = [Piece(Part.MESSAGE, said.strip())]
     for mark, part in zip(parts[::2], parts[1::2], strict=True):
         heading, _, rest = part.partition("\n")
-        end = indented.end() if (indented := _INDENTED.match(rest)) else 0
-        body, said = rest[:end], rest[end:]
+        indented = _INDENTED.match(rest)
+        end = indented.end() if indented else 0
+        body = rest[:end]
+        said = rest[end:]
         if mark != "Tool call" and not body.strip() and not rest.startswith("\n"):  # a paragraph without indents
             body, _, said = rest.partition("\n\n")
         if mark == "Thinking":
@@ -106,9 +119,14 @@ def _reply_pieces(text: str) -> list[Piece]:
 
 
 def _arguments(body: str) -> Row:
+    """Return a call's `name: value` lines as its arguments; empty if the text is not of that form."""
     loose, *parts = _ARGUMENT.split(body)
-    arguments = dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
-    return {} if loose.strip() or 2 * len(arguments) < len(parts) else arguments
+    names = parts[::2]
+    values = [value.strip() for value in parts[1::2]]
+    has_repeated_name = len(set(names)) < len(names)
+    if loose.strip() or has_repeated_name:
+        return {}
+    return dict(zip(names, values, strict=True))
 
 
 class TitleReader(DatabaseReader):
@@ -126,14 +144,18 @@ class TitleReader(DatabaseReader):
 
 
 def _prefer_newest_form(path: str) -> tuple[str, int]:
+    """Rank a transcript in a folder of its own above a loose one, and JSONL above text."""
     project, _, within = path.rpartition(_FOLDER + os.sep)
     name, suffix = os.path.splitext(os.path.basename(within))
-    return project + name, within.count(os.sep) + (suffix == ".jsonl")
+    rank = within.count(os.sep)
+    if suffix == ".jsonl":
+        rank += 1
+    return project + name, rank
 
 
 _LAYOUT = Layout(
     tuple(f"*/{_FOLDER}/{end}" for end in ("*.{jsonl,txt}", "*/*.{jsonl,txt}", "*/subagents/*.jsonl")),
-    ("../ai-tracking/ai-code-tracking.db",),
+    indexes=("../ai-tracking/ai-code-tracking.db",),
     rank=_prefer_newest_form,
 )
 

@@ -45,51 +45,52 @@ class EventReader(LineReader):
         return row.get("type") == "session" and {"id", "version", "createdAt"} <= row.keys()
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, data = row.get("type"), as_row(row.get("data"))
+        kind = row.get("type")
+        data = as_row(row.get("data"))
         if dig(row, "surfaceOp", "op") == "replace":  # it changes what the model sees; the originals are the history
             return
         if kind in _CHUNK_EVENTS:
-            self._chunk(row, data, line, out)
+            self._read_chunk(row, data, line, out)
         elif kind == "assistant/message":
-            self._reply(row, data, line, out)
+            self._read_reply(row, data, line, out)
         else:
-            self._show_draft(out)  # so that it has the same place, however the file was cut into reads
-            self._event(row, data, line, out)
+            self._add_draft(out)  # so that it has the same place, however the file was cut into reads
+            self._read_event(row, data, line, out)
 
-    def _event(self, row: Row, data: Row, line: int, out: Transcript) -> None:
+    def _read_event(self, row: Row, data: Row, line: int, out: Transcript) -> None:
         kind = row.get("type")
         if kind in ("user/message", "steering/message", "tool/result"):
-            self._input(row, as_row(data.get("message")) or data, line, out)
+            self._read_input(row, as_row(data.get("message")) or data, line, out)
         elif kind == "command/run":
             command = f"/{as_text(data.get('name'))} {as_text(data.get('args')).lstrip()}".rstrip()
-            out.add(
-                _message(_own_key(row, data.get("commandId"), line), row, line, "user", [Piece(Part.MESSAGE, command)])
-            )
+            key = _own_key(row, data.get("commandId"), line)
+            out.add(_message(key, row, line, "user", [Piece(Part.MESSAGE, command)]))
         elif kind == "compaction/summary":
-            self._summary(row, data, line, out)
+            self._read_summary(row, data, line, out)
         elif kind == "system/message":
-            self._system_prompt(dig(data, "message", "content"), row, line, out)
+            self._read_system_prompt(dig(data, "message", "content"), row, line, out)
         elif kind == "request/header":
             self.model = as_text(dig(data, "header", "config", "model")) or self.model
-            self._system_prompt(dig(data, "header", "system"), row, line, out)
+            self._read_system_prompt(dig(data, "header", "system"), row, line, out)
         elif kind in ("step/end", "turn/end"):
             self.draft = {}
             if kind == "turn/end":
-                end = _message(f"end {self.last_input} {data.get('turn')}", row, line, "assistant", [], False)
+                end = _message(f"end {self.last_input} {data.get('turn')}", row, line, "assistant", [], counted=False)
                 end.ends_turn = True
                 out.add(end)
         elif kind in ("session/title", "subagent/descriptor"):
             out.session.title = as_text(first(data, "title", "label")) or out.session.title
         elif kind == "session":
-            self._header(row, out)
+            self._read_header(row, out)
 
     def catch_up(self, log: Log, out: Transcript) -> None:
-        self._show_draft(out)
+        self._add_draft(out)
         if self.format_version > _NEWEST_FORMAT:
             log.report(f"has the unknown format version {self.format_version}, so parts of it may be missing")
 
-    def _header(self, header: Row, out: Transcript) -> None:
-        session, self.format_version = out.session, as_count(header.get("version"))
+    def _read_header(self, header: Row, out: Transcript) -> None:
+        session = out.session
+        self.format_version = as_count(header.get("version"))
         session.name = session.native_id = as_name(header.get("id")) or session.name
         session.cwd = as_text(header.get("cwd"))
         session.started = moment(header.get("createdAt"))
@@ -101,20 +102,25 @@ class EventReader(LineReader):
         if session.parent and (header.get("seedLength") or header.get("isSeeded")):
             out.link(session.parent)
 
-    def _input(self, row: Row, said: Row, line: int, out: Transcript) -> None:
+    def _read_input(self, row: Row, said: Row, line: int, out: Transcript) -> None:
         content = said.get("content")
         if row["type"] != "tool/result":
             is_typed = dig(said, "source", "kind") in ("user", None)
-            role, pieces = "user", content_pieces(content, Part.MESSAGE if is_typed else Part.INJECTED)
+            role = "user"
+            pieces = content_pieces(content, Part.MESSAGE if is_typed else Part.INJECTED)
         elif any(block.get("type") == "tool-result" for block in as_rows(content)):
-            role, pieces = "tool", content_pieces(content, Part.TOOL_RESULT)
+            role = "tool"
+            pieces = content_pieces(content, Part.TOOL_RESULT)
         else:
-            role, pieces = "tool", [tool_result(content, first(said, "toolCallId", "callId"))]
-        self.last_input, self.replies = _own_key(row, said.get("id"), line), 0
+            role = "tool"
+            pieces = [tool_result(content, first(said, "toolCallId", "callId"))]
+        self.last_input = _own_key(row, said.get("id"), line)
+        self.replies = 0
         out.add(_message(self.last_input, row, line, role, pieces))
 
-    def _reply(self, row: Row, data: Row, line: int, out: Transcript) -> None:
-        said, draft = as_row(data.get("message")) or data, self._draft_of(row, data, line, out)
+    def _read_reply(self, row: Row, data: Row, line: int, out: Transcript) -> None:
+        said = as_row(data.get("message")) or data
+        draft = self._draft_of(row, data, line, out)
         message = _message(draft["key"], row, draft["line"], "assistant", content_pieces(said.get("content")))
         self.model = message.model = as_text(dig(said, "source", "model")) or self.model
         self.draft = {}
@@ -123,14 +129,17 @@ class EventReader(LineReader):
         usage.provider = as_text(dig(said, "source", "provider"))
         out.spend(usage)
 
-    def _chunk(self, row: Row, data: Row, line: int, out: Transcript) -> None:
-        """A call that was still being streamed never ran, so only text and reasoning are kept."""
-        draft, chunk = self._draft_of(row, data, line, out), as_row(data.get("chunk"))
-        kind, index = as_text(chunk.get("type") or row["type"]), as_name((chunk or data).get("index"))
+    def _read_chunk(self, row: Row, data: Row, line: int, out: Transcript) -> None:
+        """Add a chunk's text or reasoning to the draft. A call that was still being streamed never ran."""
+        draft = self._draft_of(row, data, line, out)
+        chunk = as_row(data.get("chunk"))
+        kind = as_text(chunk.get("type") or row["type"])
+        index = as_name((chunk or data).get("index"))
         block_type = kind.partition("-")[0]
         if block_type in ("text", "reasoning"):
             texts = data["texts"] if isinstance(data.get("texts"), list) else [chunk.get("text")]
-            draft["blocks"].setdefault(index, {"type": block_type, "text": ""})["text"] += "".join(map(as_text, texts))
+            block = draft["blocks"].setdefault(index, {"type": block_type, "text": ""})
+            block["text"] += "".join(map(as_text, texts))
         elif kind == "block-start":  # a retry starts over
             draft["blocks"].pop(index, None)
         elif kind == "block-end" and dig(chunk, "block", "type") in ("text", "reasoning"):
@@ -139,15 +148,22 @@ class EventReader(LineReader):
             draft["usage"] = chunk.get("usage")
 
     def _draft_of(self, row: Row, data: Row, line: int, out: Transcript) -> Row:
+        """Return the draft of the row's step. A new step ends the draft before it."""
         step = [data.get("turn"), data.get("step")]
         if self.draft.get("step") != step:
-            self._show_draft(out)
+            self._add_draft(out)
             self.replies += 1
-            self.draft = {"step": step, "key": f"reply {self.last_input} {self.replies}", "line": line, "blocks": {}}
-            self.draft |= {"seq": first(row, "seq", "seq0"), "time": first(row, "time", "time0")}
+            self.draft = {
+                "step": step,
+                "key": f"reply {self.last_input} {self.replies}",
+                "line": line,
+                "blocks": {},
+                "seq": first(row, "seq", "seq0"),
+                "time": first(row, "time", "time0"),
+            }
         return self.draft
 
-    def _show_draft(self, out: Transcript) -> None:
+    def _add_draft(self, out: Transcript) -> None:
         if draft := self.draft:
             pieces = content_pieces(list(draft["blocks"].values()))
             message = _message(draft["key"], draft, draft["line"], "assistant", pieces)
@@ -156,28 +172,29 @@ class EventReader(LineReader):
                 out.add(message)
             out.spend(_usage(message, as_row(draft.get("usage"))))
 
-    def _summary(self, row: Row, data: Row, line: int, out: Transcript) -> None:
+    def _read_summary(self, row: Row, data: Row, line: int, out: Transcript) -> None:
         pieces = content_pieces(data.get("summary"), Part.SUMMARY)
-        message = _message(_own_key(row, data.get("compactionId"), line), row, line, "assistant", pieces, False)
+        key = _own_key(row, data.get("compactionId"), line)
+        message = _message(key, row, line, "assistant", pieces, counted=False)
         out.add(message)
         usage = _usage(message, as_row(data.get("usage")))
         usage.model = as_text(data.get("model")) or self.model
         usage.provider = as_text(data.get("provider"))
         out.spend(usage)
 
-    def _system_prompt(self, content: object, row: Row, line: int, out: Transcript) -> None:
+    def _read_system_prompt(self, content: object, row: Row, line: int, out: Transcript) -> None:
         for piece in content_pieces(content, Part.INJECTED):
             if digest(piece.text) != self.system_prompt:  # it is logged again whenever a setting changes
                 self.system_prompt = digest(piece.text)
-                out.add(_message(_own_key(row, None, line), row, line, "system", [piece], False))
+                out.add(_message(_own_key(row, None, line), row, line, "system", [piece], counted=False))
 
 
 def _own_key(row: Row, own_id: object, line: int) -> str:
-    """Migration renumbers events, so their numbers serve only where there is no id."""
+    """Return an event's id, or its number and time if it has none. Migration renumbers events."""
     return as_name(own_id) or f"{row.get('seq', line)} {row.get('time')}"
 
 
-def _message(key: str, row: Row, line: int, role: str, pieces: list[Piece], counted: bool = True) -> Message:
+def _message(key: str, row: Row, line: int, role: str, pieces: list[Piece], *, counted: bool = True) -> Message:
     number = -1 if row.get("seq") is None else as_count(row["seq"])
     return Message(key, role, moment(row.get("time")), pieces, line, copyable=True, counted=counted, number=number)
 
@@ -187,7 +204,7 @@ def _usage(message: Message, counts: Row) -> Usage:
 
 
 class EventDatabaseReader(DatabaseReader):
-    """An optional backend of the first two formats. It has no default path."""
+    """Reads the optional database of the first two formats, which has no default path."""
 
     agent = "dsh"
     version = 2
@@ -198,29 +215,39 @@ class EventDatabaseReader(DatabaseReader):
         return has_events and await db.has("sessions", "id", "version", "created_at", "seed_length", "revision")
 
     async def read(self, db: Database, log: Log) -> None:
-        if (schema := (await db.rows("PRAGMA user_version"))[0]["user_version"]) != _KNOWN_SCHEMA:
+        (pragma,) = await db.rows("PRAGMA user_version")
+        schema = pragma["user_version"]
+        if schema != _KNOWN_SCHEMA:
             log.report(f"has the unknown schema version {schema}, so parts of it may be missing")
         async for session in db.paged("*", "sessions"):
-            session_id, fingerprint = as_name(session["id"]), digest(session)
+            session_id = as_name(session["id"])
+            fingerprint = digest(session)
             if not log.is_current(session_id, fingerprint):
                 with log.transcript(session_id, fingerprint) as out, skip_if_odd(out):
                     await self._read_session(db, session, log, out)
 
     async def _read_session(self, db: Database, session: Row, log: Log, out: Transcript) -> None:
         reader = EventReader()
-        renamed = {"createdAt": "created_at", "parentSession": "parent_session", "seedLength": "seed_length"}
-        reader.read({**session, "type": "session"} | {new: session.get(old) for new, old in renamed.items()}, 0, out)
+        header = session | {
+            "type": "session",
+            "createdAt": session.get("created_at"),
+            "parentSession": session.get("parent_session"),
+            "seedLength": session.get("seed_length"),
+        }
+        reader.read(header, line=0, out=out)
         async for event in db.paged("*", "events", "session_id = ?", (session["id"],), key="seq"):
-            if (data := packed_object(event["data"])) is not None:
-                with skip_if_odd(out):
-                    reader.read(event | {"data": data, "surfaceOp": unwrap(event["surface_op"])}, 0, out)
-            else:
+            data = packed_object(event["data"])
+            if data is None:
                 out.invalid += 1
+                continue
+            with skip_if_odd(out):
+                row = event | {"data": data, "surfaceOp": unwrap(event["surface_op"])}
+                reader.read(row, line=0, out=out)
         reader.catch_up(log, out)
 
 
 def _prefer_newest_generation(path: str) -> tuple[str, int]:
-    """Migration writes the whole session again, and keeps the older file."""
+    """Rank a session's files by generation. Migration writes it all again, and keeps the older file."""
     folder, name = os.path.split(path)
     generation = _GENERATION.match(name)
     return folder, int(generation[1]) if generation else 0

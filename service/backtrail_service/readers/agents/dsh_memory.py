@@ -14,7 +14,7 @@ _KNOWN_SCHEMAS = ("1", "2")
 
 
 class DshMemoryReader(DatabaseReader):
-    """Each memory is a session. Migration renumbers them, so the native id comes from scope and text."""
+    """Reads each memory as a session. Migration renumbers them, so the native id comes from scope and text."""
 
     agent = "dsh"
 
@@ -24,13 +24,16 @@ class DshMemoryReader(DatabaseReader):
         return has_memories or "fts_token_version" in await _settings(db)
 
     async def read(self, db: Database, log: Log) -> None:
-        if (schema := (await _settings(db)).get("schema_version", "1")) not in _KNOWN_SCHEMAS:
+        settings = await _settings(db)
+        schema = settings.get("schema_version", "1")
+        if schema not in _KNOWN_SCHEMAS:
             raise UnreadableError(f"is in dsh-ltm's schema version {schema[:16]}, and only 1 and 2 are known")
         log.may_be_empty = True
         store = "ltm" if await db.has("memories", "scope") else "memory"
         async for row in db.paged("*", "memories"):
-            # Confirming a memory does not move `updated_at`, so the whole row is compared.
-            name, fingerprint, text = f"{store}-{row['id']}", digest(row), as_text(row["text"])
+            name = f"{store}-{row['id']}"
+            fingerprint = digest(row)  # the whole row, since confirming a memory does not move `updated_at`
+            text = as_text(row["text"])
             if not log.is_current(name, fingerprint):
                 with log.transcript(name, fingerprint) as out:
                     out.session.native_id = digest(as_text(row.get("scope")), text.strip())
@@ -40,7 +43,9 @@ class DshMemoryReader(DatabaseReader):
 
 
 async def _settings(db: Database) -> dict[str, str]:
-    rows = await db.rows("SELECT key, value FROM meta LIMIT 100") if await db.has("meta", "key", "value") else []
+    if not await db.has("meta", "key", "value"):
+        return {}
+    rows = await db.rows("SELECT key, value FROM meta LIMIT 100")
     return {as_text(row["key"]): as_name(row["value"]) for row in rows}
 
 

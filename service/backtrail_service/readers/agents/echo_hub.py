@@ -37,21 +37,23 @@ class SummariesReader(DocumentReader):
         rows = list(log.rows(out))
         voided = {as_name(row.get("id")) for _, row in rows if row.get("status") == _VOID} - {""}
         for line, row in rows:
-            key, summary = as_name(row.get("id")) or str(line), as_text(row.get("summary"))
+            key = as_name(row.get("id")) or str(line)
+            summary = as_text(row.get("summary"))
             if summary and key not in voided and row.get("status") != _VOID:
-                out.add(
-                    Message(
-                        key, "assistant", moment(row.get("t")), [Piece(Part.SUMMARY, summary)], line, meta=_origin(row)
-                    )
-                )
+                pieces = [Piece(Part.SUMMARY, summary)]
+                out.add(Message(key, "assistant", moment(row.get("t")), pieces, line, meta=_origin(row)))
 
 
 def _origin(row: Row) -> dict[str, str]:
-    """The numbers hold only in the generation of the log that `log` names."""
+    """Return what a summary replaced. The numbers hold only in the generation of the log that `log` names."""
     meta = {name: as_name(row.get(name)) for name in ("id", "session", "log", "model")}
     replaced = row.get("srcSeqs")
-    if numbers := [each for each in replaced if isinstance(each, int)] if isinstance(replaced, list) else []:
-        meta["first_seq"], meta["last_seq"] = str(numbers[0]), str(numbers[-1])
+    if not isinstance(replaced, list):
+        return meta
+    numbers = [number for number in replaced if isinstance(number, int)]
+    if numbers:
+        meta["first_seq"] = str(numbers[0])
+        meta["last_seq"] = str(numbers[-1])
         meta["ref"] = str(Pointer(meta["session"], numbers[0])) if meta["session"] else ""
     return meta
 
@@ -66,19 +68,19 @@ class LedgerReader(DocumentReader):
         return True
 
     def read(self, log: Log) -> None:
-        out, occurrences = log.transcript(), Occurrences()
+        out = log.transcript()
+        occurrences = Occurrences()
         out.session.title = "ECHO ledger"
         rows = list(log.rows(out))
         voided = {_voided_time(row) for _, row in rows if _is_void(row)} - {""}
         for line, row in rows:
-            written, text = as_text(row.get("t")), as_text(first(row, "text", "概要"))
+            written = as_text(row.get("t"))
+            text = as_text(first(row, "text", "概要"))
             if text and written not in voided and row.get("status") != _VOID:
-                pieces, meta = [Piece(Part.MESSAGE, text)], {"ref": as_text(row.get("ref"))}
-                out.add(
-                    Message(
-                        occurrences.key(written), as_text(row.get("type")), moment(written), pieces, line, meta=meta
-                    )
-                )
+                pieces = [Piece(Part.MESSAGE, text)]
+                meta = {"ref": as_text(row.get("ref"))}
+                key = occurrences.key(written)
+                out.add(Message(key, as_text(row.get("type")), moment(written), pieces, line, meta=meta))
 
 
 def _is_void(row: Row) -> bool:
@@ -86,14 +88,17 @@ def _is_void(row: Row) -> bool:
 
 
 def _voided_time(row: Row) -> str:
-    """An entry is known by its time, which a voiding row either points to or repeats."""
+    """Return the time of the entry that a row voids. The row either points to that time or repeats it."""
     target = as_text(row.get("ref"))
-    return target.removeprefix("墨:") if target.startswith("墨:") or moment(target).instant else as_text(row.get("t"))
+    if target.startswith("墨:") or moment(target).instant:
+        return target.removeprefix("墨:")
+    return as_text(row.get("t"))
 
 
 def _configured(caller: Caller, key: str) -> Iterator[str]:
-    """The settings lie beside the scripts, wherever those were put."""
-    for folder in filter(None, (caller.cwd, caller.variable_path("DSH_HOME") or caller.absolute("~/.dsh"))):
+    """Yield the folders that a setting names. The settings lie beside the scripts, wherever those were put."""
+    dsh_home = caller.variable_path("DSH_HOME") or caller.absolute("~/.dsh")
+    for folder in filter(None, (caller.cwd, dsh_home)):
         if found := configured_folder(caller, os.path.join(folder, "echo.config.json"), key):
             yield found
 
@@ -105,9 +110,9 @@ AGENT = Agent(
             ("$ECHO_HUB", "$ECHO_MEMORY/hub", "$DSH_HOME/hub", "~/.dsh/hub"),
             "jsonl",
             Layout(("index/summaries.jsonl",)),
-            "note",
-            "echo",
-            lambda caller: (f"{folder}/hub" for folder in _configured(caller, "memory")),
+            kind="note",
+            agent="echo",
+            more_places=lambda caller: (f"{folder}/hub" for folder in _configured(caller, "memory")),
         ),
         Root(
             "echo-ledger",

@@ -56,21 +56,25 @@ class GooseReader(DatabaseReader):
             fingerprint = digest(session, messages.get(session_id), ledgers.get(session_id))
             if log.is_current(as_name(session_id), fingerprint):
                 continue
-            own = ("session_id IS ?", [session_id])
             with log.transcript(as_name(session_id), fingerprint) as out, skip_if_odd(out):
                 conversation = _Conversation(session, out)
-                async for row in db.paged("*", "messages", *own):
+                async for row in db.paged("*", "messages", "session_id IS ?", [session_id]):
                     with skip_if_odd(out):
-                        content = unwrap(row["content_json"])
-                        metadata = unwrap(row.get("metadata_json"))
-                        created = first(row, "created_timestamp", "timestamp")
-                        conversation.add(row["role"], content, created, metadata, row.get("message_id"))
-                ledger = [row async for row in db.paged("*", "usage_ledger", *own)] if session_id in ledgers else []
+                        conversation.add(
+                            role=row["role"],
+                            content=unwrap(row["content_json"]),
+                            created=first(row, "created_timestamp", "timestamp"),
+                            metadata=unwrap(row.get("metadata_json")),
+                            own_id=row.get("message_id"),
+                        )
+                ledger = []
+                if session_id in ledgers:
+                    ledger = [row async for row in db.paged("*", "usage_ledger", "session_id IS ?", [session_id])]
                 conversation.spend(ledger)
 
 
 class GooseFileReader(DocumentReader):
-    """The first line holds the title and the totals, so the file is rewritten as it grows."""
+    """Reads a session's file whole: its first line holds the title and the totals, so it is rewritten as it grows."""
 
     agent = "goose"
     version = 2
@@ -79,26 +83,34 @@ class GooseFileReader(DocumentReader):
     @classmethod
     def claims(cls, log: Log) -> bool:
         header = as_row(unwrap(log.head(1 << 16).partition(b"\n")[0]))
-        return "role" not in header and "description" in header and bool({"working_dir", "message_count"} & set(header))
+        has_session_fields = "working_dir" in header or "message_count" in header
+        return has_session_fields and "description" in header and "role" not in header
 
     def read(self, log: Log) -> None:
         out = log.transcript()
         rows = log.rows(out)
-        conversation = _Conversation(next(rows)[1], out)
+        _, header = next(rows)
+        conversation = _Conversation(header, out)
         for line, row in rows:
             if "role" in row:
                 with skip_if_odd(out):
                     conversation.add(
-                        row["role"], row.get("content"), row.get("created"), row.get("metadata"), row.get("id"), line
+                        role=row["role"],
+                        content=row.get("content"),
+                        created=row.get("created"),
+                        metadata=row.get("metadata"),
+                        own_id=row.get("id"),
+                        line=line,
                     )
         conversation.spend([])
 
 
 class _Conversation:
-    """Keys come from time and content, which an imported or copied message keeps."""
+    """Turns one session's rows into messages, keyed by time and content, which an import or a copy keeps."""
 
     def __init__(self, session: Row, out: Transcript) -> None:
-        self._session, self._out = session, out
+        self._session = session
+        self._out = out
         self._occurrences = Occurrences()
         self._first_key = ""
         self._previous: Message | None = None
@@ -116,9 +128,11 @@ class _Conversation:
             facts.relation = "fork" if session.get("session_type") == "user" else "subagent"
 
     def add(
-        self, role: object, content: object, created: object, metadata: object, own_id: object, line: int = 0
+        self, *, role: object, content: object, created: object, metadata: object, own_id: object, line: int = 0
     ) -> None:
-        out, role, time = self._out, as_text(role), utc_moment(created)
+        out = self._out
+        role = as_text(role)
+        time = utc_moment(created)
         if not isinstance(content, list):
             out.invalid += 1
             return
@@ -137,25 +151,30 @@ class _Conversation:
             pieces = _HARNESS.set_apart(pieces)
         is_done = is_final_answer(role, pieces)
         model = out.session.model if role == "assistant" else ""
-        self._previous = Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done)
+        self._previous = Message(key, role, time, pieces, line=line, model=model, copyable=True, ends_turn=is_done)
         out.add(self._previous)
 
     def spend(self, ledger: list[Row]) -> None:
-        """The totals share a key with the ledger's first row, so that an imported file's do not count again."""
+        """Count the ledger's rows, or else the session's totals.
+
+        The totals share a key with the ledger's first row, so that an imported file's do not count again.
+        """
         facts = self._out.session
         totals = {name: self._session.get(f"accumulated_{name}") for name in (*_COUNTERS.names, "cost")}
         if not any(totals.values()):  # the first releases kept only the last request's
             totals = {name: self._session.get(name) for name in _COUNTERS.names}
         for number, row in enumerate(ledger or [totals]):
             time = utc_moment(row.get("created_timestamp")) if row.get("created_timestamp") else facts.started
-            model, cost = as_text(row.get("model")) or facts.model, as_amount(row.get("cost"))
+            model = as_text(row.get("model")) or facts.model
+            cost = as_amount(row.get("cost"))
             facts.model = facts.model or model
             key = f"{self._first_key} {number}"  # session ids repeat across machines
-            usage = _COUNTERS.usage(row, key, time, model, cost)
+            usage = _COUNTERS.usage(row, key, time, model, cost=cost)
             usage.provider = as_text(row.get("provider") or self._session.get("provider_name"))
             self._out.spend(usage)
 
     def _mark_summary(self) -> None:
+        """Relabel the hidden message before this one as the summary of a compaction."""
         if self._previous and all(piece.part is Part.INJECTED for piece in self._previous.pieces):
             self._previous.pieces = [Piece(Part.SUMMARY, piece.text) for piece in self._previous.pieces]
             self._out.add(self._previous)
@@ -173,11 +192,11 @@ def _pieces(block: Row, part: Part, role: str) -> Iterator[Piece]:
 
 
 def _output(result: Row) -> object:
-    """A tool often answers twice: for the model, and for the user."""
+    """Return what a tool told the model. It often answers a second time, for the user."""
     value = first(result, "value", "error")
     content = value.get("content", value) if isinstance(value, dict) else value
-    blocks = as_rows(content)
-    return [block for block in blocks if dig(block, "annotations", "audience") != ["user"]] or content
+    for_model = [block for block in as_rows(content) if dig(block, "annotations", "audience") != ["user"]]
+    return for_model or content
 
 
 _FOLDERS = (

@@ -34,16 +34,17 @@ class HermesReader(DatabaseReader):
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
-        return await db.has("messages", "session_id", "role", "content", "timestamp") and (
-            await db.has("messages", "tool_calls", "tool_name") or await db.has("sessions", "source", "started_at")
-        )
+        if not await db.has("messages", "session_id", "role", "content", "timestamp"):
+            return False
+        return await db.has("messages", "tool_calls", "tool_name") or await db.has("sessions", "source", "started_at")
 
     async def read(self, db: Database, log: Log) -> None:
         messages = await session_fingerprints(db, "messages")
         sessions = await _session_rows(db)
         for name in dict.fromkeys([*messages, *sessions]):
             session = sessions.get(name, {})
-            relation = _relation(session, sessions.get(session.get("parent_session_id"), {}))
+            parent = sessions.get(session.get("parent_session_id"), {})
+            relation = _relation(session, parent)
             fingerprint = digest(session, messages.get(name), relation)
             if log.is_current(as_name(name), fingerprint):
                 continue
@@ -54,10 +55,14 @@ class HermesReader(DatabaseReader):
                     out.session.relation = relation
                 async for row in db.paged("*", "messages", "session_id IS ?", [name]):
                     conversation.add(row)
-                cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
-                usage = _COUNTERS.usage(session, "totals", out.session.started, out.session.model, cost)
-                usage.provider = as_text(session.get("billing_provider"))
-                out.spend(usage)
+                _spend_totals(session, out)
+
+
+def _spend_totals(session: Row, out: Transcript) -> None:
+    cost = as_amount(session.get("actual_cost_usd")) or as_amount(session.get("estimated_cost_usd"))
+    usage = _COUNTERS.usage(session, "totals", out.session.started, out.session.model, cost=cost)
+    usage.provider = as_text(session.get("billing_provider"))
+    out.spend(usage)
 
 
 async def _session_rows(db: Database) -> dict[object, Row]:
@@ -88,7 +93,7 @@ class SnapshotReader(DocumentReader):
 
 
 class GatewayLogReader(DocumentReader):
-    """Its rows could be any agent's, so without a header its name or place must tell."""
+    """Reads the gateway's log. Its rows could be any agent's, so without a header its name or place must tell."""
 
     agent = "hermes"
     version = 2
@@ -109,55 +114,73 @@ class GatewayLogReader(DocumentReader):
 
 
 class _Conversation:
-    """Keys come from content: the three forms, and a continuation's copies, share neither ids nor times."""
+    """Turns one session's rows into messages.
+
+    Keys come from content: the three forms, and a continuation's copies, share neither ids nor times.
+    """
 
     def __init__(self, session: Row, log: Log, out: Transcript) -> None:
         self._out = out
         self._occurrences = Occurrences()
         self._previous = ""
         self._retired: set[tuple[str, int]] = set()
-        facts, profile = out.session, _PROFILE.search(log.folder)
+        facts = out.session
         facts.native_id = facts.name
         facts.title = as_text(session.get("title"))
         facts.cwd = as_text(session.get("cwd") or _settings(session).get("cwd"))
         facts.branch = as_text(session.get("git_branch"))
         facts.model = as_text(session.get("model"))
         facts.started = moment(first(session, "started_at", "session_start"))
-        facts.resume = ["hermes", *(("--profile", profile[1]) if profile else ()), "--resume", facts.name]
+        profile = _PROFILE.search(log.folder)
+        profile_flags = ["--profile", profile[1]] if profile else []
+        facts.resume = ["hermes", *profile_flags, "--resume", facts.name]
 
     def add(self, row: Row, line: int = 0) -> None:
         with skip_if_odd(self._out):
             self._add(row, line)
 
     def _add(self, row: Row, line: int) -> None:
-        if isinstance(row.get("content"), bytes):
-            row = row | {"content": decode(row["content"])}
-        role, content, facts = as_text(row.get("role")), row.get("content"), self._out.session
-        if isinstance(content, str) and content.startswith(_PARTS_MARK):
-            row = row | {"content": unwrap(content.removeprefix(_PARTS_MARK))}
-        pieces = [piece for piece in completion_pieces(row, _WRAPPERS) if piece.text or piece.tool or piece.call_id]
+        role = as_text(row.get("role"))
+        facts = self._out.session
+        pieces = completion_pieces(_with_decoded_content(row), _WRAPPERS)
+        pieces = [piece for piece in pieces if piece.text or piece.tool or piece.call_id]
         if role == "session_meta" or not pieces:
             return
-        time, likeness = moment(row.get("timestamp")), content_digest(role, pieces)
+        time = moment(row.get("timestamp"))
+        content_hash = content_digest(role, pieces)
         # Compaction in place retires every row, and writes the ones that it keeps again.
-        if (likeness, time.instant) in self._retired:
+        if (content_hash, time.instant) in self._retired:
             return
         if row.get("active") == 0:
-            self._retired.add((likeness, time.instant))
+            self._retired.add((content_hash, time.instant))
         # A short "go on" is the same message only after the same one.
-        is_distinctive = any(
-            piece.call_id or len(piece.text) >= _DISTINCTIVE_LENGTH
-            for piece in pieces
-            if piece.part is not Part.REASONING
-        )
-        key = self._occurrences.key(likeness if is_distinctive else f"{self._previous} {likeness}")
-        self._previous = likeness
+        key = self._occurrences.key(content_hash if _is_distinctive(pieces) else f"{self._previous} {content_hash}")
+        self._previous = content_hash
         pieces = set_apart(pieces) if role == "user" else [_as_summary(piece) for piece in pieces]
         is_done = is_final_answer(role, pieces)
-        time, model = time if time.written else guessed(facts.started), facts.model if role == "assistant" else ""
-        self._out.add(Message(key, role, time, pieces, line, model, copyable=True, ends_turn=is_done))
+        if not time.written:
+            time = guessed(facts.started)
+        model = facts.model if role == "assistant" else ""
+        self._out.add(Message(key, role, time, pieces, line=line, model=model, copyable=True, ends_turn=is_done))
         if role == "tool" and (typed := steering(pieces[0].text)):
             self._out.add(Message(f"{key} steered", "user", time, [Piece(Part.MESSAGE, typed)], line, copyable=True))
+
+
+def _with_decoded_content(row: Row) -> Row:
+    """Return the row with its content as text or parts. A cell may hold bytes, or parts as marked JSON."""
+    content = row.get("content")
+    if isinstance(content, bytes):
+        content = decode(content)
+    if isinstance(content, str) and content.startswith(_PARTS_MARK):
+        content = unwrap(content.removeprefix(_PARTS_MARK))
+    return row | {"content": content}
+
+
+def _is_distinctive(pieces: list[Piece]) -> bool:
+    """Whether the content alone tells a message from all others."""
+    return any(
+        piece.call_id or len(piece.text) >= _DISTINCTIVE_LENGTH for piece in pieces if piece.part is not Part.REASONING
+    )
 
 
 def _as_summary(piece: Piece) -> Piece:
@@ -170,7 +193,10 @@ def _settings(session: Row) -> Row:
 
 
 def _relation(session: Row, parent: Row) -> str:
-    """A session that goes on from a compacted parent starts with some of its history, as a branch does."""
+    """Return how a session relates to its parent: `fork`, `subagent` or not at all.
+
+    One that goes on from a compacted parent starts with some of its history, so it is a fork.
+    """
     settings = _settings(session)
     if not session.get("parent_session_id") or "_reset_from" in settings:
         return ""

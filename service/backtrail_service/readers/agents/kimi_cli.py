@@ -47,7 +47,9 @@ class WireReader(StreamedReplyReader):
         _identify(log, out.session)
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, payload, time = dig(row, "message", "type"), as_row(dig(row, "message", "payload")), row.get("timestamp")
+        kind = dig(row, "message", "type")
+        payload = as_row(dig(row, "message", "payload"))
+        time = row.get("timestamp")
         if kind in ("TurnBegin", "SteerInput"):
             self.step_line = line
             pieces = content_pieces(payload.get("user_input"), wrappers=_WRAPPERS)
@@ -67,7 +69,8 @@ class WireReader(StreamedReplyReader):
             output = first(as_row(payload.get("return_value")), "output", "message")
             self.add_result(tool_result(output, payload.get("tool_call_id")), time, line, out)
         elif kind == "StatusUpdate":
-            key = f"{self.step_line} {payload.get('message_id') or (time, line)}"
+            request = payload.get("message_id") or (time, line)
+            key = f"{self.step_line} {request}"
             out.spend(_COUNTERS.usage(payload.get("token_usage"), key, moment(time), "", copyable=True))
         elif kind in ("TurnEnd", "StepInterrupted"):
             self.end_turn(time, line, out)
@@ -80,7 +83,7 @@ class WireReader(StreamedReplyReader):
 
 
 class ContextReader(DocumentReader):
-    """For sessions from before there was a log of events. It has neither times nor tokens."""
+    """Reads sessions from before there was a log of events. They have neither times nor tokens."""
 
     agent = "kimi"
     version = 2
@@ -96,30 +99,44 @@ class ContextReader(DocumentReader):
         out = log.transcript()
         _identify(log, out.session)
         _describe(log, out.session)
-        names = log.names_beside() if log.stem == "context" else []
-        for _, name in sorted((int(found[1]), found[0]) for found in map(_ROTATED.fullmatch, names) if found):
+        for name in _rotated_files(log):
             rows = [unwrap(text) for text in log.beside(name).splitlines() if text.strip()]
             out.invalid += sum(not isinstance(row, dict) for row in rows)
             self._add([(0, row) for row in as_rows(rows)], log, out)
         self._add(list(log.rows(out)), log, out)
 
     def _add(self, rows: list[tuple[int, Row]], log: Log, out: Transcript) -> None:
-        """Each rotation repeats some of the one before, so they are numbered apart."""
+        """Add one file's messages. Each rotation repeats some of the one before, so they are numbered apart."""
         occurrences = Occurrences()
         for line, row in rows:
             with skip_if_odd(out):
                 role = as_text(row.get("role"))
-                if role and not role.startswith("_") and (pieces := completion_pieces(row, _WRAPPERS)):
-                    if role != "tool" and any(_COMPACTED in piece.text[:80] for piece in pieces):
-                        pieces = content_pieces(row.get("content"), Part.SUMMARY)
-                    key = occurrences.key(content_digest(role, pieces))
-                    if role == "user":
-                        pieces = _HARNESS.set_apart(pieces)
-                    out.add(Message(key, role, log.modified, pieces, line, ends_turn=is_final_answer(role, pieces)))
+                if not role or role.startswith("_"):  # bookkeeping
+                    continue
+                pieces = completion_pieces(row, _WRAPPERS)
+                if not pieces:
+                    continue
+                if role != "tool" and any(_COMPACTED in piece.text[:80] for piece in pieces):
+                    pieces = content_pieces(row.get("content"), Part.SUMMARY)
+                key = occurrences.key(content_digest(role, pieces))
+                if role == "user":
+                    pieces = _HARNESS.set_apart(pieces)
+                out.add(Message(key, role, log.modified, pieces, line, ends_turn=is_final_answer(role, pieces)))
+
+
+def _rotated_files(log: Log) -> list[str]:
+    """Return the names of the earlier contexts beside this one, oldest first."""
+    if log.stem != "context":
+        return []
+    numbers = {}
+    for name in log.names_beside():
+        if found := _ROTATED.fullmatch(name):
+            numbers[name] = int(found[1])
+    return sorted(numbers, key=lambda name: numbers[name])
 
 
 def _is_flat(log: Log) -> bool:
-    """The first releases had a file for each session, and no folder."""
+    """Whether the session is one file with no folder of its own, as in the first releases."""
     return not log.stem.startswith(("wire", "context"))
 
 
@@ -127,9 +144,12 @@ def _identify(log: Log, session: SessionFacts) -> None:
     *_, grandparent, parent, folder = ["", "", *log.folder.split(os.sep)]
     session.name = log.stem if _is_flat(log) else folder
     if parent == "subagents":
-        session.parent, session.relation = grandparent, "subagent"
+        session.parent = grandparent
+        session.relation = "subagent"
     elif log.stem.startswith("context_sub"):
-        session.name, session.parent, session.relation = f"{log.stem}-{folder}", folder, "subagent"
+        session.name = f"{log.stem}-{folder}"
+        session.parent = folder
+        session.relation = "subagent"
     else:
         session.resume = ["kimi", "--session", session.name]
     session.native_id = session.name
@@ -141,19 +161,31 @@ def _describe(log: Log, session: SessionFacts) -> None:
         session.title = as_text(dig(log.json_beside("meta.json"), "description"))
     elif not session.relation:
         session.title = as_text(first(as_row(log.json_beside("state.json")), "custom_title", "title"))
+    if is_nested:
+        levels = 3
+    elif _is_flat(log):
+        levels = 0
+    else:
+        levels = 1
     # The project's folder is named by a hash of its path, and only the list of projects has the path.
-    up = [os.pardir] * (3 if is_nested else 0 if _is_flat(log) else 1)
+    up = [os.pardir] * levels
     project = os.path.normpath(os.path.join(log.folder, *up))
-    if _PROJECT_FOLDER.search(project + os.sep):
-        for each in as_rows(dig(log.json_beside(*up, os.pardir, os.pardir, "kimi.json"), "work_dirs")):
-            path = as_text(each.get("path"))
-            if project.endswith(hashlib.md5(path.encode(errors="replace"), usedforsecurity=False).hexdigest()):
-                session.cwd = path
+    if not _PROJECT_FOLDER.search(project + os.sep):
+        return
+    settings = log.json_beside(*up, os.pardir, os.pardir, "kimi.json")
+    for work_dir in as_rows(dig(settings, "work_dirs")):
+        path = as_text(work_dir.get("path"))
+        path_hash = hashlib.md5(path.encode(errors="replace"), usedforsecurity=False).hexdigest()
+        if project.endswith(path_hash):
+            session.cwd = path
 
 
 def _prefer_wire(path: str) -> tuple[str, int]:
+    """Rank a session's log of events above its context, which says the same with less."""
     folder, name = os.path.split(path)
-    return (folder, int(name == "wire.jsonl")) if name in ("wire.jsonl", "context.jsonl") else (path, 0)
+    if name in ("wire.jsonl", "context.jsonl"):
+        return folder, int(name == "wire.jsonl")
+    return path, 0
 
 
 _LAYOUT = Layout(

@@ -43,24 +43,26 @@ class KimiCodeReader(StreamedReplyReader):
         return row.get("type") in _OWN_ROW_TYPES
 
     def begin(self, log: Log, out: Transcript) -> None:
-        session, (session_id, agent_id) = out.session, _ids(log)
-        session.name = session.native_id = _name(session_id, agent_id)
+        session = out.session
+        session_id, agent_id = _ids(log)
+        session.name = session.native_id = _session_name(session_id, agent_id)
         if agent_id == _MAIN:
             session.resume = ["kimi", "--session", session_id]
         else:
             session.relation = "subagent"
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, time = row.get("type"), row.get("time")
+        kind = row.get("type")
+        time = row.get("time")
         if kind == "context.append_loop_event":
-            self._event(as_row(row.get("event")), time, line, out)
+            self._read_event(as_row(row.get("event")), time, line, out)
         elif kind in ("turn.prompt", "turn.steer"):
             self.awaited = [*self.awaited[-_AWAITED_REPEATS:], _prompt_digest(row.get("input"))]
-            self.add_whole("user", self._said(row.get("input"), row, out), time, line, out)
+            self.add_whole("user", self._prompt_pieces(row.get("input"), row, out), time, line, out)
         elif kind == "context.append_message":
-            self._context(as_row(row.get("message")), time, line, out)
+            self._read_context(as_row(row.get("message")), time, line, out)
         elif kind == "usage.record":
-            self._spend(row, True, time, line, out)
+            self._spend(row, time, line, out, is_record=True)
         elif kind == "llm.request":
             self.model = as_text(row.get("model")) or self.model
             self.provider = as_text(row.get("provider"))
@@ -78,20 +80,25 @@ class KimiCodeReader(StreamedReplyReader):
 
     def catch_up(self, log: Log, out: Transcript) -> None:
         super().catch_up(log, out)
-        session, (session_id, agent_id) = out.session, _ids(log)
+        session = out.session
+        session_id, agent_id = _ids(log)
         state = as_row(log.json_beside(os.pardir, os.pardir, "state.json")) if _is_in_place(log) else {}
         session.cwd = as_text(first(state, "workDir", "cwd"))
         if agent_id != _MAIN:
-            session.parent = _name(session_id, as_text(dig(state, "agents", agent_id, "parentAgentId")) or _MAIN)
+            parent_agent = as_text(dig(state, "agents", agent_id, "parentAgentId")) or _MAIN
+            session.parent = _session_name(session_id, parent_agent)
             return
         session.title = as_text(state.get("title"))
-        if (created := moment(state.get("createdAt"))).instant:
+        created = moment(state.get("createdAt"))
+        if created.instant:
             session.started = created
         if origin := as_text(state.get("forkedFrom")):
-            session.parent, session.relation = origin, "fork"
+            session.parent = origin
+            session.relation = "fork"
 
-    def _event(self, event: Row, time: object, line: int, out: Transcript) -> None:
-        kind, part = event.get("type"), as_row(event.get("part"))
+    def _read_event(self, event: Row, time: object, line: int, out: Transcript) -> None:
+        kind = event.get("type")
+        part = as_row(event.get("part"))
         if kind == "content.part" and part.get("type") in ("text", "think"):
             self.add_fragment(part["type"], part.get(part["type"]), time, line, out)
         elif kind == "tool.call":
@@ -102,22 +109,23 @@ class KimiCodeReader(StreamedReplyReader):
             self.end_step(out)
             self.unpaired_usage = ""
         elif kind == "step.end":
-            self._spend(event, False, time, line, out)
+            self._spend(event, time, line, out, is_record=False)
             if event.get("finishReason") in (None, "tool_use", "tool_calls"):
                 self.end_step(out)
             else:
                 self.end_turn(time, line, out)
 
-    def _context(self, message: Row, time: object, line: int, out: Transcript) -> None:
-        role, content = as_text(message.get("role")), message.get("content")
+    def _read_context(self, message: Row, time: object, line: int, out: Transcript) -> None:
+        role = as_text(message.get("role"))
+        content = message.get("content")
         if role != "user":
             self.add_whole(role, completion_pieces(message), time, line, out)
         elif (repeated := _prompt_digest(content)) in self.awaited:
             self.awaited.remove(repeated)
         else:
-            self.add_whole(role, self._said(content, message, out), time, line, out)
+            self.add_whole(role, self._prompt_pieces(content, message, out), time, line, out)
 
-    def _said(self, content: object, holder: Row, out: Transcript) -> list[Piece]:
+    def _prompt_pieces(self, content: object, holder: Row, out: Transcript) -> list[Piece]:
         origin = dig(holder, "origin", "kind")
         is_task = out.session.relation == "subagent" and not out.opening and origin != "injection"
         if command := _typed_command(as_row(holder.get("origin"))):
@@ -126,8 +134,8 @@ class KimiCodeReader(StreamedReplyReader):
             return content_pieces(content, wrappers=_WRAPPERS)
         return content_pieces(content, Part.SUMMARY if origin == "compaction_summary" else Part.INJECTED)
 
-    def _spend(self, holder: Row, is_record: bool, time: object, line: int, out: Transcript) -> None:
-        """A step's usage is repeated as a record, but a compaction's is only a record."""
+    def _spend(self, holder: Row, time: object, line: int, out: Transcript, *, is_record: bool) -> None:
+        """Count a request once. A step's usage is repeated as a record, but a compaction's is only a record."""
         counts = _COUNTERS.values(holder.get("usage"))
         if self.unpaired_usage == f"{not is_record} {counts}":
             self.unpaired_usage = ""
@@ -144,7 +152,10 @@ def _typed_command(origin: Row) -> str:
     if origin.get("trigger") != "user-slash":
         return ""
     name = as_text(first(origin, "skillName", "commandName"))
-    return name and f"/{name} {as_text(first(origin, 'skillArgs', 'commandArgs'))}"
+    if not name:
+        return ""
+    arguments = as_text(first(origin, "skillArgs", "commandArgs"))
+    return f"/{name} {arguments}"
 
 
 def _is_in_place(log: Log) -> bool:
@@ -152,15 +163,16 @@ def _is_in_place(log: Log) -> bool:
 
 
 def _ids(log: Log) -> tuple[str, str]:
-    """Those of the session and of its agent."""
+    """Return the ids of the session and of its agent."""
     segments = log.folder.split(os.sep)
     if _is_in_place(log):
         return segments[-3], segments[-1]
-    return segments[-1] if log.stem == "wire" else log.stem, _MAIN
+    session_id = segments[-1] if log.stem == "wire" else log.stem
+    return session_id, _MAIN
 
 
-def _name(session_id: str, agent_id: str) -> str:
-    """Every session numbers its agents from 0."""
+def _session_name(session_id: str, agent_id: str) -> str:
+    """Return a name that is unique across sessions, each of which numbers its agents from 0."""
     return session_id if agent_id == _MAIN else f"{agent_id}-{session_id}"
 
 

@@ -11,8 +11,11 @@ _CONFIG_FOLDERS = ("$XDG_CONFIG_HOME", "~/.config", "~/Library/Application Suppo
 
 
 def _agent_code(caller: Caller) -> Iterator[str]:
-    yield from (f"{folder}/agent-code/memory" for folder in _CONFIG_FOLDERS)
-    yield from (f"{folder}/.agent/{name}" for folder in project_folders(caller) for name in ("memory", "team-memory"))
+    for folder in _CONFIG_FOLDERS:
+        yield f"{folder}/agent-code/memory"
+    for folder in project_folders(caller):
+        yield f"{folder}/.agent/memory"
+        yield f"{folder}/.agent/team-memory"
 
 
 def _opencode_blocks(caller: Caller) -> Iterator[str]:

@@ -57,6 +57,7 @@ class TranscriptReader(PiRecordReader):
     newest_format = 4
 
     last_reply: str = ""
+    """A digest of the last reply's text."""
 
     @classmethod
     def is_in_place(cls, log: Log) -> bool:
@@ -71,7 +72,8 @@ class TranscriptReader(PiRecordReader):
     def prompt_pieces(self, prompt: Row) -> list[Piece]:
         if prompt.get("runtimeContext") or dig(prompt, "provenance", "kind") == "internal_system":
             return content_pieces(prompt.get("content"), Part.INJECTED)
-        pieces = join_text([share for piece in super().prompt_pieces(prompt) for share in _apart_from_gateway(piece)])
+        logged = super().prompt_pieces(prompt)
+        pieces = join_text([share for piece in logged for share in _apart_from_gateway(piece)])
         if dig(prompt, "provenance", "kind") == "inter_session":
             return as_injected(pieces)
         return keep_own_words(pieces, _own_words)
@@ -79,7 +81,8 @@ class TranscriptReader(PiRecordReader):
     def read_message(self, row: Row, said: Row, line: int, out: Transcript) -> None:
         if said.get("role") == "assistant":
             texts = (piece.text.strip() for piece in content_pieces(said.get("content")) if piece.part is Part.MESSAGE)
-            before, self.last_reply = self.last_reply, digest(*texts)
+            before = self.last_reply
+            self.last_reply = digest(*texts)
             if said.get("model") in _GATEWAY_MODELS:  # what was sent to the chat, often the reply over again
                 if before == self.last_reply:
                     return
@@ -90,6 +93,7 @@ class TranscriptReader(PiRecordReader):
 
 
 def _apart_from_gateway(piece: Piece) -> list[Piece]:
+    """Split a prompt into the user's words and, after them, what the gateway put before them."""
     if piece.part is not Part.MESSAGE:
         return [piece]
     preamble = _PREAMBLE.match(piece.text)
@@ -103,11 +107,14 @@ def _own_words(text: str) -> str:
     if text.startswith(_NOTICE_OPENINGS) or _SETTINGS_COMMAND.fullmatch(text):
         return ""
     words, notices = _NOTICES.subn("", text)
-    return _apart_from_gateway(Piece(Part.MESSAGE, words.strip()))[0].text if notices else text
+    if not notices:
+        return text
+    typed, _ = _apart_from_gateway(Piece(Part.MESSAGE, words.strip()))
+    return typed.text
 
 
 class AgentDatabaseReader(DatabaseReader):
-    """The database also holds the agent's credentials, so only the tables of sessions are queried."""
+    """Reads an agent's database. It also holds credentials, so only the tables of sessions are queried."""
 
     agent = "openclaw"
     version = 2
@@ -117,36 +124,39 @@ class AgentDatabaseReader(DatabaseReader):
         return await db.has("transcript_events", "session_id", "seq", "event_json")
 
     async def read(self, db: Database, log: Log) -> None:
-        self._db, self._tables = db, await db.tables()
-        holders = (f"SELECT DISTINCT session_id FROM {name}" for name in self._present("transcript_events", _ARCHIVES))
-        for listed in await db.rows(" UNION ".join(holders)):
+        self._db = db
+        self._tables = await db.tables()
+        holders = [table for table in ("transcript_events", _ARCHIVES) if table in self._tables]
+        query = " UNION ".join(f"SELECT DISTINCT session_id FROM {table}" for table in holders)
+        for listed in await db.rows(query):
             await self._read_session(as_text(listed["session_id"]), log)
         if _COLD_ARCHIVES in self._tables and await db.rows(f"SELECT 1 FROM {_COLD_ARCHIVES} LIMIT 1"):
             log.report("has sessions in cold storage, which are not read until OpenClaw restores them")
 
     async def _read_session(self, session_id: str, log: Log) -> None:
-        window = await self._one("session_windows", "*", "session_id = ?", session_id)
-        node = await self._one("session_nodes", "*", "current_session_id = ?", session_id)
+        window = await self._first_row("session_windows", "*", "session_id = ?", session_id)
+        node = await self._first_row("session_nodes", "*", "current_session_id = ?", session_id)
         title = as_text(first(node, "label", "display_name") or window.get("display_name"))
         # Measuring the events means reading them, which a schema that marks its rewrites spares.
         extent = "count(*), max(seq)" if _REWRITES in self._tables else "count(*), total(length(event_json))"
         marks = [
-            await self._one("transcript_events", extent, "session_id = ?", session_id),
-            await self._one(_REWRITES, "*", "session_id = ?", session_id),
-            await self._one(_ARCHIVES, "count(*)", "session_id = ?", session_id),
+            await self._first_row("transcript_events", extent, "session_id = ?", session_id),
+            await self._first_row(_REWRITES, "*", "session_id = ?", session_id),
+            await self._first_row(_ARCHIVES, "count(*)", "session_id = ?", session_id),
         ]
         fingerprint = digest([title, window, marks])
         if log.is_current(session_id, fingerprint):
             return
         with log.transcript(session_id, fingerprint) as out:
-            out.session.native_id, out.session.title = session_id, title
+            out.session.native_id = session_id
+            out.session.title = title
             await self._note_origin(window, out)
             reader = TranscriptReader()
             async for record in self._records(session_id):
                 if record is None:
                     out.invalid += 1
                 else:
-                    reader.read(record, 0, out)
+                    reader.read(record, line=0, out=out)
             reader.catch_up(log, out)
             if reader.format_version > reader.newest_format:
                 out.fingerprint = ""  # a session that is skipped as current would not be reported again
@@ -156,11 +166,14 @@ class AgentDatabaseReader(DatabaseReader):
             out.link(previous)
         if spawner := window.get("spawned_by"):
             then_current = "session_key = ? AND created_at <= ? ORDER BY created_at DESC"
-            parent = await self._one("session_windows", "session_id", then_current, spawner, window.get("created_at"))
-            out.session.parent, out.session.relation = as_text(parent.get("session_id")), "subagent"
+            parent = await self._first_row(
+                "session_windows", "session_id", then_current, spawner, window.get("created_at")
+            )
+            out.session.parent = as_text(parent.get("session_id"))
+            out.session.relation = "subagent"
 
     async def _records(self, session_id: str) -> AsyncIterator[Row | None]:
-        """None stands for a record that cannot be read."""
+        """Yield the archived records, then the live ones. None stands for a record that cannot be read."""
         if _ARCHIVES in self._tables:
             async for archive in self._db.paged("archive_blob", _ARCHIVES, "session_id = ?", (session_id,)):
                 for record in packed_rows(archive["archive_blob"]):
@@ -168,14 +181,12 @@ class AgentDatabaseReader(DatabaseReader):
         async for event in self._db.paged("*", "transcript_events", "session_id = ?", (session_id,), key="seq"):
             yield packed_object(event["event_json"] or event.get("event_zstd"))
 
-    async def _one(self, table: str, columns: str, where: str, *parameters: object) -> Row:
-        """Empty if there is no such row, or this schema has no such table."""
-        query = f"SELECT {columns} FROM {table} WHERE {where} LIMIT 1"
-        found = await self._db.rows(query, *parameters) if table in self._tables else []
+    async def _first_row(self, table: str, columns: str, where: str, *parameters: object) -> Row:
+        """Return the first row that matches; empty if there is none, or this schema has no such table."""
+        if table not in self._tables:
+            return {}
+        found = await self._db.rows(f"SELECT {columns} FROM {table} WHERE {where} LIMIT 1", *parameters)
         return found[0] if found else {}
-
-    def _present(self, *tables: str) -> list[str]:
-        return [table for table in tables if table in self._tables]
 
 
 _PLAIN = FOLDER_LAYOUTS["jsonl"]

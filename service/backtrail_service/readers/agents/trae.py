@@ -18,7 +18,7 @@ from backtrail_service.readers.shapes.odd_rows import object_rows
 from backtrail_service.readers.shapes.opaque import OpaqueReader
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first
+from backtrail_service.readers.values import Row, as_name, as_rows, as_text, dig, first
 from backtrail_service.records import Message
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Root
@@ -34,19 +34,24 @@ class TraeStateReader(StateReader):
     async def read(self, db: Database, log: Log) -> None:
         await super().read(db, log)
         listed = await db.rows(f"SELECT key FROM ItemTable WHERE {starts_with('key', '?1')} ORDER BY key", TRAE_PREFIX)
-        for key in (*_KEYS, *(row["key"] for row in listed if row["key"].startswith(_KEY_PREFIXES))):
-            for number, chat in enumerate(as_rows(dig(await item(db, log, key), "list"))):
+        prefixed_keys = [row["key"] for row in listed if row["key"].startswith(_KEY_PREFIXES)]
+        for key in (*_KEYS, *prefixed_keys):
+            storage = await item(db, log, key)
+            for number, chat in enumerate(as_rows(dig(storage, "list"))):
                 if as_rows(chat.get("messages")):
-                    read_if_changed(as_name(chat.get("sessionId")) or f"{key}-{number}", chat, log, _read_chat)
+                    name = as_name(chat.get("sessionId")) or f"{key}-{number}"
+                    read_if_changed(name, chat, log, _read_chat)
 
 
 def _read_chat(chat: Row, log: Log, out: Transcript) -> None:
     out.session.title = as_text(first(chat, "title", "name"))
-    out.session.started = time = moment(chat.get("createdAt"))
+    time = moment(chat.get("createdAt"))
+    out.session.started = time
     for position, row in enumerate(object_rows(chat["messages"], out), 1):
         role = as_text(row.get("role"))
         time = moment(row["timestamp"]) if row.get("timestamp") else guessed(time)
-        if pieces := content_pieces(row.get("content")) or content_pieces(_task_content(row.get("agentTaskContent"))):
+        pieces = content_pieces(row.get("content")) or content_pieces(_task_content(row.get("agentTaskContent")))
+        if pieces:
             model = as_text(row.get("model"))
             out.add(Message(str(position), role, time, pieces, model=model, ends_turn=role == "assistant"))
 
@@ -54,12 +59,12 @@ def _read_chat(chat: Row, log: Log, out: Transcript) -> None:
 def _task_content(task: object) -> object:
     if not isinstance(task, dict):
         return task
-    plan = [step.get("content") for step in as_rows(as_row(task.get("guideline")).get("planItems"))]
+    plan = [step.get("content") for step in as_rows(dig(task, "guideline", "planItems"))]
     return first(task, "content", "text", "proposal") or plan
 
 
 class TraeRolloutReader(RolloutReader):
-    """The rollouts call themselves Codex's, so only their place tells."""
+    """Reads the CLI's rollouts. They call themselves Codex's, so only their place tells."""
 
     agent = "trae"
 

@@ -11,7 +11,7 @@ from backtrail_service.readers.shapes.chat_requests import read_chat
 from backtrail_service.readers.shapes.editor_state import WORKSPACE_STATES, StateReader
 from backtrail_service.readers.shapes.editors import PORTABLE_USER, app_places, workspace_folder
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_row, dig
+from backtrail_service.readers.values import Row, as_row, as_rows, dig
 from backtrail_service.sources.model import Layout, Root
 
 _SNAPSHOT, _SET, _SPLICE, _DELETE = range(4)
@@ -29,9 +29,9 @@ class ChatReader(DocumentReader):
         if not log.head(1):
             return False
         requests = dig(log.json, "requests")
-        return isinstance(requests, list) and (
-            _is_in_chat_folder(log) or any({"message", "response"} <= as_row(each).keys() for each in requests)
-        )
+        if not isinstance(requests, list):
+            return False
+        return _is_in_chat_folder(log) or any({"message", "response"} <= row.keys() for row in as_rows(requests))
 
     def read(self, log: Log) -> None:
         out = log.transcript()
@@ -51,19 +51,22 @@ class ChatReader(DocumentReader):
 
 
 class PatchLogReader(ChatReader):
-    """Any line may change any earlier request, and the file is often replaced, so it is replayed whole."""
+    """Replays a log of patches whole: any line may change any earlier request, and the file is often replaced."""
 
     files = ("*.jsonl",)
 
     @classmethod
     def claims(cls, log: Log) -> bool:
-        return _is_in_chat_folder(log) or bool(_SNAPSHOT_START.match(log.head(64)) and b'"sessionId"' in log.head())
+        if _is_in_chat_folder(log):
+            return True
+        return bool(_SNAPSHOT_START.match(log.head(64))) and b'"sessionId"' in log.head()
 
     def _chat(self, log: Log, out: Transcript) -> Row:
         chat: Row = {}
         has_snapshot = False
         for _, patch in log.rows(out):
-            has_snapshot |= patch.get("kind") == _SNAPSHOT
+            if patch.get("kind") == _SNAPSHOT:
+                has_snapshot = True
             try:
                 chat = _patched(chat, patch)
             except (LookupError, TypeError, ValueError):
@@ -74,6 +77,7 @@ class PatchLogReader(ChatReader):
 
 
 def _patched(chat: Row, patch: Row) -> Row:
+    """Apply a patch, in place where it can. `k` is its path, `v` its value, and `i` where a splice cuts the list."""
     kind = patch.get("kind")
     if kind == _SNAPSHOT:
         return as_row(patch["v"])
@@ -84,8 +88,9 @@ def _patched(chat: Row, patch: Row) -> Row:
     for step in steps:
         parent = parent[step]
     if kind == _SPLICE:
-        items = (parent.get(last) if isinstance(parent, dict) else parent[last]) or []
-        parent[last] = items[: patch.get("i")] + (patch.get("v") or [])
+        items = parent.get(last) if isinstance(parent, dict) else parent[last]
+        kept = (items or [])[: patch.get("i")]
+        parent[last] = kept + (patch.get("v") or [])
     elif isinstance(parent, list) and last == len(parent):
         parent.append(patch.get("v"))
     else:
@@ -99,7 +104,7 @@ def _is_in_chat_folder(log: Log) -> bool:
 
 def _prefer_patch_log(path: str) -> tuple[str, int]:
     session, suffix = os.path.splitext(path)
-    return session, suffix == ".jsonl"
+    return session, int(suffix == ".jsonl")
 
 
 class CodeStateReader(StateReader):

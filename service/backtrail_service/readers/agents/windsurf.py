@@ -25,7 +25,10 @@ class CascadeReader(OpaqueReader):
 
 
 def _own_folders(caller: Caller) -> Iterator[str]:
-    """Places are searched on every call, and installed or checked-out code can be a great many files."""
+    """Yield patterns for Windsurf's own folders, without those of installed or checked-out code.
+
+    Places are searched on every call, and that code can be a great many files.
+    """
     for folder in sorted(glob.glob(caller.expand("~/.windsurf/*"), include_hidden=True)):
         if os.path.basename(folder) not in _FOREIGN_FOLDERS and os.path.isdir(folder):
             yield f"{glob.escape(folder)}/**/*.pbtxt"

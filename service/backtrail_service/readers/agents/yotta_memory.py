@@ -49,40 +49,45 @@ class EncryptedMemoryReader(DocumentReader):
     def read(self, log: Log) -> None:
         session = log.transcript().session
         session.name = session.title = log.stem.removesuffix(".md")
-        session.started = day if (day := moment(session.name[:10])).instant else log.modified
+        day = moment(session.name[:10])
+        session.started = day if day.instant else log.modified
         if log.source.root:
             _identify(log, session)
         log.report("is encrypted, and only yotta-memory can read it")
 
 
 def _identify(log: Log, session: SessionFacts) -> None:
-    """Of namesakes, the first keeps the name, and the others go by their paths.
+    """Name a memory. Of those with one file name, the first keeps it, and the others go by their paths.
 
     So only the places before its own can rename a memory, and only those are looked at on every call.
     """
-    home, stem = os.path.dirname(log.source.path), session.name
+    home = os.path.dirname(log.source.path)
+    stem = session.name
     session.native_id = os.path.relpath(log.path, home).replace(os.sep, "/")
-    before = takewhile(log.path.__ne__, _possible_paths(log, home, stem))
+    before = takewhile(lambda path: path != log.path, _possible_paths(log, home, stem))
     if any(os.path.exists(log.depend_on(path)) for path in before):
         session.name = f"{os.path.dirname(session.native_id)}/{stem}"
 
 
 def _possible_paths(log: Log, home: str, stem: str) -> Iterator[str]:
+    """Yield every path at which a memory of this name could lie, in order of precedence."""
     for holder in _HOLDERS:
         for folder in _folders(log, home, holder.split("/")):
             for month in ("", f"{stem[:4]}/{stem[5:7]}/"):
-                yield from (os.path.normpath(f"{folder}/{month}{stem}{suffix}") for suffix in (".md", ".md.enc"))
+                for suffix in (".md", ".md.enc"):
+                    yield os.path.normpath(f"{folder}/{month}{stem}{suffix}")
 
 
 def _folders(log: Log, folder: str, segments: list[str]) -> Iterator[str]:
-    """The folders that match. The log is read again when another may have appeared."""
+    """Yield the folders that match the segments. The log is read again when another may have appeared."""
     if not os.path.isdir(folder):
         if not os.path.exists(folder):
             log.depend_on(folder)
     elif not segments:
         yield folder
     else:
-        for name in log.names_beside(folder) if segments[0] == "*" else segments[:1]:
+        names = log.names_beside(folder) if segments[0] == "*" else segments[:1]
+        for name in names:
             yield from _folders(log, os.path.join(folder, name), segments[1:])
 
 
@@ -92,8 +97,10 @@ def _places(folders: tuple[str, ...], caller: Caller) -> Iterator[str]:
         glob.escape(caller.variable_path("YOTTA_MEMORY_HOME")),
         configured_folder(caller, os.path.join(settings, "config.json"), "memory_home"),
     )
-    homes = list(filter(None, moved)) or ["~/.yottamemory"]
-    homes += (f"{project}/.yottamemory" for project in project_folders(caller) if project != glob.escape(caller.home))
+    homes = [home for home in moved if home] or ["~/.yottamemory"]
+    for project in project_folders(caller):
+        if project != glob.escape(caller.home):
+            homes.append(f"{project}/.yottamemory")
     return (f"{home}/{folder}" for home in homes for folder in folders)
 
 

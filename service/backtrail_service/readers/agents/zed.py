@@ -30,18 +30,21 @@ class ZedReader(DatabaseReader):
         return await db.has("threads", "id", "summary", "data_type", "data")
 
     async def read(self, db: Database, log: Log) -> None:
-        small = ", ".join(quoted(name) for name in await db.columns("threads") if name != "data")
-        async for row in db.paged(f"{small}, length(data) AS size", "threads"):
-            name, fingerprint = as_name(row["id"]), digest(row)
+        small_columns = ", ".join(quoted(name) for name in await db.columns("threads") if name != "data")
+        async for row in db.paged(f"{small_columns}, length(data) AS size", "threads"):
+            name = as_name(row["id"])
+            fingerprint = digest(row)
             if log.is_current(name, fingerprint):
                 continue
             for stored in await db.rows("SELECT CAST(data AS BLOB) AS data FROM threads WHERE id = ?", row["id"]):
-                if (thread := packed_object(stored["data"])) is None:
+                thread = packed_object(stored["data"])
+                if thread is None:
                     log.slots.add(name)  # what was read of it before stays
                     log.invalid += 1
                     log.report(f"thread {name} is damaged, too large, or in an encoding that is not known")
                     continue
-                if (version := thread.get("version")) not in _KNOWN_VERSIONS:
+                version = thread.get("version")
+                if version not in _KNOWN_VERSIONS:
                     log.report(
                         f"has threads of version {as_name(version)[:16]}, which is not known, so some may be missing"
                     )
@@ -49,10 +52,12 @@ class ZedReader(DatabaseReader):
                 with log.transcript(name, fingerprint) as out, skip_if_odd(out):
                     _describe(row, thread, out.session)
                     _read_thread(thread, out)
+                    _spend(thread, out)
 
 
 def _describe(row: Row, thread: Row, session: SessionFacts) -> None:
-    worktree = next(iter(as_rows(dig(thread, "initial_project_snapshot", "worktree_snapshots"))), {})
+    worktrees = as_rows(dig(thread, "initial_project_snapshot", "worktree_snapshots"))
+    worktree = worktrees[0] if worktrees else {}
     folders = unwrap(row.get("folder_paths"))
     paths = folders if isinstance(folders, list) else as_text(folders).splitlines()
     session.native_id = session.name
@@ -66,37 +71,43 @@ def _describe(row: Row, thread: Row, session: SessionFacts) -> None:
 
 
 def _read_thread(thread: Row, out: Transcript) -> None:
-    time, model = guessed(out.session.started), out.session.model
-    listed = [message for message in _listed(thread.get("messages") or []) if message != _RESUME_MARK]
-    for position, message in enumerate(object_rows(listed, out)):
+    time = guessed(out.session.started)
+    model = out.session.model
+    listed = [message for message in _as_list(thread.get("messages") or []) if message != _RESUME_MARK]
+    for position, row in enumerate(object_rows(listed, out)):
         with skip_if_odd(out):
-            role, pieces = _segmented(message) if "role" in message else _tagged(message)
+            role, pieces = _segmented_message(row) if "role" in row else _tagged_message(row)
             if pieces := join_text(pieces):
-                is_done = is_final_answer(role, pieces)
-                out.add(
-                    Message(
-                        str(position), role, time, pieces, model=model if role == "assistant" else "", ends_turn=is_done
-                    )
-                )
+                message = Message(str(position), role, time, pieces, ends_turn=is_final_answer(role, pieces))
+                if role == "assistant":
+                    message.model = model
+                out.add(message)
     if summary := as_text(thread.get("detailed_summary")):
         out.add(Message("summary", "assistant", time, [Piece(Part.SUMMARY, summary)], counted=False))
-    # The figures by request keep only each turn's last, so they serve only where there is no total.
+
+
+def _spend(thread: Row, out: Transcript) -> None:
+    """Count the thread's total, or else its figures by request, which keep only each turn's last."""
+    time = guessed(out.session.started)
     by_request = thread.get("request_token_usage")
     requests = as_rows(list(by_request.values()) if isinstance(by_request, dict) else by_request)
     total = as_row(thread.get("cumulative_token_usage"))
-    for number, counts in enumerate([total] if any(total.values()) else requests):
-        usage = _COUNTERS.usage(counts, str(number), time, model)
+    if any(total.values()):
+        requests = [total]
+    for number, counts in enumerate(requests):
+        usage = _COUNTERS.usage(counts, str(number), time, out.session.model)
         usage.provider = as_text(dig(thread, "model", "provider"))
         out.spend(usage)
 
 
-def _tagged(message: Row) -> tuple[str, list[Piece]]:
-    """Since 0.3.0, a message and each item of its content are objects whose one key names their kind."""
+def _tagged_message(message: Row) -> tuple[str, list[Piece]]:
+    """Return the role and pieces of a message since 0.3.0, where an object's one key names its kind."""
     if compaction := message.get("Compaction"):
         summary = first(compaction, "Summary", "summary") if isinstance(compaction, dict) else compaction
         return "assistant", [Piece(Part.SUMMARY, as_text(summary))]
-    body, pieces = as_row(first(message, "User", "Agent")), []
-    for item in as_rows(_listed(body.get("content"))):
+    body = as_row(first(message, "User", "Agent"))
+    pieces = []
+    for item in as_rows(_as_list(body.get("content"))):
         pieces += [
             Piece(Part.MESSAGE, as_text(item.get("Text"))),
             Piece(Part.REASONING, as_text(dig(item, "Thinking", "text"))),
@@ -104,11 +115,14 @@ def _tagged(message: Row) -> tuple[str, list[Piece]]:
         ]
         if use := as_row(item.get("ToolUse")):
             pieces.append(_call(use))
-    pieces += (_result(as_row(result), call_id) for call_id, result in as_row(body.get("tool_results")).items())
-    return "user" if "User" in message else "assistant", pieces
+    for call_id, result in as_row(body.get("tool_results")).items():
+        pieces.append(_result(as_row(result), call_id))
+    role = "user" if "User" in message else "assistant"
+    return role, pieces
 
 
-def _segmented(message: Row) -> tuple[str, list[Piece]]:
+def _segmented_message(message: Row) -> tuple[str, list[Piece]]:
+    """Return the role and pieces of a message from before 0.3.0."""
     role = as_text(message["role"]).lower()
     part = Part.INJECTED if role == "system" or message.get("is_hidden") else Part.MESSAGE
     return role, [
@@ -124,11 +138,13 @@ def _call(use: Row) -> Piece:
 
 
 def _result(result: Row, call_id: object) -> Piece:
-    texts = [first(item, "Text", "text") if isinstance(item, dict) else item for item in _listed(result.get("content"))]
+    texts = [
+        first(item, "Text", "text") if isinstance(item, dict) else item for item in _as_list(result.get("content"))
+    ]
     return tool_result(texts, call_id, result.get("tool_name"))
 
 
-def _listed(value: object) -> list[object]:
+def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 

@@ -19,6 +19,7 @@ def own_words(text: str) -> str:
 
 
 def identify(session: SessionFacts, session_id: str) -> None:
+    """Give the session its id and the command that resumes it."""
     session.name = session.native_id = session_id
     session.resume = ["copilot", f"--resume={session_id}"]
 
@@ -28,17 +29,27 @@ def turn_key(turn: int, role: str, text: str) -> str:
 
 
 def request_key(number: int, counters: list[int]) -> str:
-    """Requests for a reply are numbered from 1; a compaction has 0."""
+    """Return a request's key. Requests for a reply are numbered from 1; a compaction has 0."""
     return f"{number} {counters}"
 
 
 def usage_of(key: str, time: Time, model: str, counters: list[int]) -> Usage:
-    """The log's `cost` is a count of premium requests, not money."""
+    """Return a request's usage. It has no cost: the log's `cost` is a count of premium requests, not money."""
     prompt, output, cached, written = counters
-    return Usage(key, time, model, max(prompt - cached - written, 0), output, cached, written, copyable=True)
+    return Usage(
+        key,
+        time,
+        model,
+        tokens_in=max(prompt - cached - written, 0),
+        tokens_out=output,
+        cache_read=cached,
+        cache_write=written,
+        copyable=True,
+    )
 
 
 def logged_sessions(log: Log, folder: str) -> set[str]:
+    """Return the ids of the sessions that have a log of events in this folder."""
     return {
         name.removesuffix(".jsonl")
         for name in log.names_beside(folder)

@@ -67,10 +67,12 @@ class EventReader(LineReader):
         return is_event and isinstance(row.get("data"), dict)
 
     def begin(self, log: Log, out: Transcript) -> None:
-        identify(out.session, os.path.basename(log.folder) if log.stem == "events" else log.stem)
+        session_id = os.path.basename(log.folder) if log.stem == "events" else log.stem
+        identify(out.session, session_id)
 
     def read(self, row: Row, line: int, out: Transcript) -> None:
-        kind, data = as_text(row.get("type")), as_row(row.get("data"))
+        kind = as_text(row.get("type"))
+        data = as_row(row.get("data"))
         time = moment(row.get("timestamp"))
         key = f"{as_name(row.get('id')) or line} {time.instant}"
         message = Message(key, "assistant", time, [], line, copyable=True)
@@ -79,20 +81,23 @@ class EventReader(LineReader):
         if kind in ("user.message", "assistant.message"):
             self.is_running = True
         if kind == "user.message":
-            self._prompt(data, message, out)
+            self._read_prompt(data, message, out)
         elif kind == "assistant.message":
-            self._reply(data, message, out)
+            self._read_reply(data, message, out)
         elif kind == "assistant.reasoning":
-            message.pieces, message.counted = self._new_thought(data.get("content")), False
+            message.pieces = self._new_thought(data.get("content"))
+            message.counted = False
         elif kind.startswith("tool."):
-            self._tool(kind, data, message)
+            self._read_tool_event(kind, data, message)
         elif kind in ("system.message", "system.notification"):
-            message.role, message.counted = "system", False
+            message.role = "system"
+            message.counted = False
             message.pieces = content_pieces(data.get("content"), Part.INJECTED)
         elif kind == "abort":
-            message.counted, message.ends_turn = False, not subagent
+            message.counted = False
+            message.ends_turn = not subagent
         elif kind.startswith("session."):
-            self._session_event(kind, data, message, out)
+            self._read_session_event(kind, data, message, out)
         if message.pieces or message.ends_turn:
             out.add(message)
 
@@ -100,7 +105,8 @@ class EventReader(LineReader):
         if self.format_version > _NEWEST_FORMAT:
             log.report(f"has the unknown format version {self.format_version}, so parts of it may be missing")
         if log.stem == "events":
-            session, workspace = out.session, _workspace(log)
+            session = out.session
+            workspace = _workspace(log)
             session.title = as_text(first(workspace, "name", "summary")) or session.title
             session.cwd = session.cwd or as_text(workspace.get("cwd"))
             session.branch = session.branch or as_text(workspace.get("branch"))
@@ -131,8 +137,9 @@ class EventReader(LineReader):
         self.run_output = 0
         self.run_stored = {}
 
-    def _prompt(self, data: Row, message: Message, out: Transcript) -> None:
-        message.role, text = "user", as_text(data.get("content"))
+    def _read_prompt(self, data: Row, message: Message, out: Transcript) -> None:
+        message.role = "user"
+        text = as_text(data.get("content"))
         is_generated = as_text(data.get("source")).startswith(_INJECTING_SOURCES) or data.get("isAutopilotContinuation")
         if is_generated or message.meta:  # a sub-agent's task repeats the call that started it
             message.pieces = content_pieces(text, Part.INJECTED)
@@ -148,9 +155,10 @@ class EventReader(LineReader):
         else:
             message.pieces = keep_own_words(pieces, own_words)
 
-    def _reply(self, data: Row, message: Message, out: Transcript) -> None:
-        model, text = as_text(data.get("model")) or self.model, as_text(data.get("content"))
-        calls = [self._call(call.get("name"), call) for call in as_rows(data.get("toolRequests"))]
+    def _read_reply(self, data: Row, message: Message, out: Transcript) -> None:
+        model = as_text(data.get("model")) or self.model
+        text = as_text(data.get("content"))
+        calls = [self._remember_call(call.get("name"), call) for call in as_rows(data.get("toolRequests"))]
         message.pieces = [*self._new_thought(data.get("reasoningText")), *content_pieces(text), *calls]
         if not self.requests:
             output = as_count(data.get("outputTokens"))
@@ -164,29 +172,32 @@ class EventReader(LineReader):
                 message.key = turn_key(self.turns, "assistant", text)
 
     def _new_thought(self, content: object) -> list[Piece]:
-        """Some releases log reasoning both as an event and on its reply."""
+        """Return reasoning unless it was just seen. Some releases log it both as an event and on its reply."""
         text = as_text(content)
         if not text or digest(text) == self.last_thought:
             return []
         self.last_thought = digest(text)
         return [Piece(Part.REASONING, text)]
 
-    def _tool(self, kind: str, data: Row, message: Message) -> None:
+    def _read_tool_event(self, kind: str, data: Row, message: Message) -> None:
         call_id = as_name(data.get("toolCallId"))
         if kind == "tool.execution_start" and call_id not in self.tools:
-            message.pieces = [self._call(data.get("toolName"), data)]
+            message.pieces = [self._remember_call(data.get("toolName"), data)]
         elif kind == "tool.execution_complete":
             output = dig(data, "result", "content") or dig(data, "error", "message") or first(data, "result", "error")
-            message.role, message.pieces = "tool", [tool_result(output, call_id, self.tools.get(call_id))]
+            message.role = "tool"
+            message.pieces = [tool_result(output, call_id, self.tools.get(call_id))]
 
-    def _call(self, name: object, call: Row) -> Piece:
+    def _remember_call(self, name: object, call: Row) -> Piece:
+        """Return a call as a piece, and keep its tool's name for the result."""
         piece = tool_call(name, call.get("arguments"), call.get("toolCallId"))
         self.tools[piece.call_id] = piece.tool
         if len(self.tools) > _REMEMBERED_CALLS:
-            del self.tools[next(iter(self.tools))]
+            oldest = next(iter(self.tools))
+            del self.tools[oldest]
         return piece
 
-    def _session_event(self, kind: str, data: Row, message: Message, out: Transcript) -> None:
+    def _read_session_event(self, kind: str, data: Row, message: Message, out: Transcript) -> None:
         session = out.session
         if kind == "session.start" and not self.format_version:
             self.format_version = as_count(data.get("version")) or 1
@@ -207,38 +218,52 @@ class EventReader(LineReader):
             session.title = as_text(data.get("title"))
         elif kind == "session.usage_record":
             self.requests += 1
-            counters, model = _counters(data.get("usage")), as_text(dig(data, "usage", "model")) or self.model
+            counters = _counters(data.get("usage"))
+            model = as_text(dig(data, "usage", "model")) or self.model
             out.spend(usage_of(request_key(self.requests, counters), message.time, model, counters))
         elif kind == "session.compaction_complete":
-            message.pieces, message.counted = content_pieces(data.get("summaryContent"), Part.SUMMARY), False
-            spent = as_row(data.get("compactionTokensUsed"))
-            older = [*(as_count(spent.get(name)) for name in ("input", "output", "cachedInput")), 0]
-            counters = _counters(spent) if "inputTokens" in spent else older
-            out.spend(
-                usage_of(request_key(0, counters), message.time, as_text(spent.get("model")) or self.model, counters)
-            )
+            message.pieces = content_pieces(data.get("summaryContent"), Part.SUMMARY)
+            message.counted = False
+            self._spend_compaction(as_row(data.get("compactionTokensUsed")), message, out)
         elif kind == "session.shutdown" and not self.requests:
             self._spend_totals(as_row(data.get("modelMetrics")), message, out)
 
+    def _spend_compaction(self, spent: Row, event: Message, out: Transcript) -> None:
+        if "inputTokens" in spent:
+            counters = _counters(spent)
+        else:  # older releases have other names, and no cache writes
+            counters = [as_count(spent.get(name)) for name in ("input", "output", "cachedInput")]
+            counters.append(0)
+        model = as_text(spent.get("model")) or self.model
+        out.spend(usage_of(request_key(0, counters), event.time, model, counters))
+
     def _spend_totals(self, metrics: Row, event: Message, out: Transcript) -> None:
-        before, self.totals = self.totals, {model: _counters(dig(each, "usage")) for model, each in metrics.items()}
+        """Count what a shutdown's totals have gained, less what was counted from replies and the database."""
+        before = self.totals
+        self.totals = {model: _counters(dig(metric, "usage")) for model, metric in metrics.items()}
         growth = [now - then for now, then in zip(_summed(self.totals), _summed(before), strict=True)]
         if min(growth) < 0 or growth[_OUTPUT] < self.run_output:  # some releases start from zero on every run
             before = {}
-        for model in sorted(self.totals, key=lambda model: model != self.model):
-            pairs = zip(self.totals[model], before.get(model, [0] * len(_COUNTERS)), strict=True)
-            grown = [max(now - then, 0) for now, then in pairs]
+        current_model_first = sorted(self.totals, key=lambda model: model != self.model)
+        for model in current_model_first:
+            grown = _less(self.totals[model], before.get(model))
             counted = min(grown[_OUTPUT], self.run_output)
             grown[_OUTPUT] -= counted
             self.run_output -= counted
-            stored = self.run_stored.get(model, [0] * len(_COUNTERS))
-            rest = [max(total - known, 0) for total, known in zip(grown, stored, strict=True)]
+            rest = _less(grown, self.run_stored.get(model))
             out.spend(usage_of(f"{event.key} {model}", event.time, model, rest))
         self._begin_run(event.time.instant)
 
 
 def _counters(usage: object) -> list[int]:
     return [as_count(as_row(usage).get(name)) for name in _COUNTERS]
+
+
+def _less(counters: list[int], known: list[int] | None) -> list[int]:
+    """Return each counter less its known share, and never below 0."""
+    if known is None:
+        return list(counters)
+    return [max(total - share, 0) for total, share in zip(counters, known, strict=True)]
 
 
 def _summed(totals: dict[str, list[int]]) -> list[int]:

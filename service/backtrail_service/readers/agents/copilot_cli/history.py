@@ -11,7 +11,7 @@ from backtrail_service.records import Message, Part
 
 
 class HistoryReader(DocumentReader):
-    """It holds what was sent to the model. Resuming such a session converts it to events."""
+    """Reads what was sent to the model, unless resuming the session has converted it to events."""
 
     agent = "copilot"
     version = 2
@@ -26,14 +26,17 @@ class HistoryReader(DocumentReader):
         if session_id in logged_sessions(log, "../session-state"):
             log.slots.add(session_id)
             return
-        out, turns = log.transcript(session_id), 0
+        out = log.transcript(session_id)
+        turns = 0
         identify(out.session, session_id)
         out.session.started = moment(log.json.get("startTime"))
         out.session.model = as_text(log.json.get("selectedModel"))
         time = guessed(out.session.started) if out.session.started.instant else log.modified
         for position, said in enumerate(as_rows(log.json["chatMessages"]), 1):
-            role, pieces = as_text(said.get("role")), completion_pieces(said, WRAPPERS)
-            turns += role == "user"
+            role = as_text(said.get("role"))
+            pieces = completion_pieces(said, WRAPPERS)
+            if role == "user":
+                turns += 1
             is_answer = role == "assistant" and not said.get("tool_calls")
             text = "".join(piece.text for piece in pieces if piece.part is Part.MESSAGE)
             key = turn_key(turns, role, text) if role == "user" or is_answer else str(position)

@@ -34,7 +34,7 @@ class StoredRequest(NamedTuple):
 
 
 class SessionStoreReader(DatabaseReader):
-    """It keeps only prompts and answers, so it is read just for the sessions whose log is gone."""
+    """Reads the sessions whose log is gone. The database keeps only prompts and answers."""
 
     agent = "copilot"
     version = 2
@@ -49,19 +49,22 @@ class SessionStoreReader(DatabaseReader):
         async for session in db.paged("*", "sessions"):
             session_id = as_text(session["id"])
             log.slots.add(session_id)
-            if session_id not in logged:
-                turns = await db.rows("SELECT * FROM turns WHERE session_id = ? ORDER BY turn_index", session_id)
-                fingerprint = digest([session, turns])
-                if turns and not log.is_current(session_id, fingerprint):
-                    with log.transcript(session_id, fingerprint) as out:
-                        _add_stored(session, turns, out)
-                        await _spend_stored(db, out)
+            if session_id in logged:
+                continue
+            turns = await db.rows("SELECT * FROM turns WHERE session_id = ? ORDER BY turn_index", session_id)
+            fingerprint = digest([session, turns])
+            if turns and not log.is_current(session_id, fingerprint):
+                with log.transcript(session_id, fingerprint) as out:
+                    _add_stored(session, turns, out)
+                    await _spend_stored(db, out)
 
 
 def _add_stored(stored: Row, turns: list[Row], out: Transcript) -> None:
     session = out.session
     identify(session, out.slot)
-    session.title, session.cwd, session.branch = (as_text(stored.get(name)) for name in ("summary", "cwd", "branch"))
+    session.title = as_text(stored.get("summary"))
+    session.cwd = as_text(stored.get("cwd"))
+    session.branch = as_text(stored.get("branch"))
     session.started = utc_moment(stored.get("created_at"))
     for number, turn in enumerate(turns, 1):
         for role, column in (("user", "user_message"), ("assistant", "assistant_response")):
