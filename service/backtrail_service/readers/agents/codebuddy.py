@@ -42,6 +42,8 @@ class CliReader(LineReader):
     reply: Row = field(default_factory=dict)
     """The row that ended the turn, unless a call comes next."""
     reply_line: int = 0
+    reply_key: str = ""
+    """Its key. The line cannot give it back, since JSON turns a shared line's 7.2 into 7."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -68,13 +70,16 @@ class CliReader(LineReader):
             return
         facts.cwd = facts.cwd or as_text(row.get("cwd"))
         if self.reply and kind == "function_call":
-            out.add(_cli_message(self.reply, self.reply_line))
+            reply = _cli_message(self.reply, self.reply_line)
+            reply.key = self.reply_key or reply.key  # an older checkpoint has no key
+            out.add(reply)
         message = _cli_message(row, line)
         provider = as_row(row.get("providerData"))
         message.ends_turn = kind == "message" and message.role == "assistant"
         if kind != "reasoning":
             self.reply = row if message.ends_turn else {}
             self.reply_line = line
+            self.reply_key = message.key
         out.add(message)
         if counts := as_row(provider.get("usage") or provider.get("rawUsage")):
             key = as_name(provider.get("messageId")) or message.key

@@ -37,7 +37,8 @@ class WireReader(StreamedReplyReader):
     agent = "kimi"
     version = 2
 
-    step_line: int = 0
+    step_line: str = "0"
+    """The line on which the step began, for keys. It is text, since JSON would turn a shared line's 7.2 into 7."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -51,11 +52,11 @@ class WireReader(StreamedReplyReader):
         payload = as_row(dig(row, "message", "payload"))
         time = row.get("timestamp")
         if kind in ("TurnBegin", "SteerInput"):
-            self.step_line = line
+            self.step_line = str(line)
             pieces = content_pieces(payload.get("user_input"), wrappers=_WRAPPERS)
             self.add_whole("user", _HARNESS.set_apart(pieces), time, line, out)
         elif kind == "StepBegin":
-            self.step_line = line
+            self.step_line = str(line)
             self.end_step(out)
         elif kind == "ContentPart" and payload.get("type") in ("text", "think"):
             self.add_fragment(payload["type"], payload.get(payload["type"]), time, line, out)
