@@ -42,7 +42,7 @@ class ContinueReader(DocumentReader):
         time = guessed(out.session.started)
         key = ""
         answered: set[str] = set()
-        prompt_sizes = []
+        prompt_sizes: list[int] = []
         for position, item in enumerate(document["history"], 1):
             said = as_row(dig(item, "message"))
             if not said:

@@ -5,16 +5,8 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from backtrail_service.readers.agents.copilot_cli.common import (
-    WRAPPERS,
-    identify,
-    own_words,
-    request_key,
-    turn_key,
-    usage_of,
-)
-from backtrail_service.readers.agents.copilot_cli.unfinished_runs import requests_beside
-from backtrail_service.readers.base import LineReader
+from backtrail_service.readers.agents.copilot_cli.common import WRAPPERS, identify, own_words, turn_key
+from backtrail_service.readers.agents.copilot_cli.tokens import TokenCountingReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.digests import digest
@@ -23,43 +15,25 @@ from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, first
-from backtrail_service.records import Message, Part, Piece, Usage
+from backtrail_service.records import Message, Part, Piece
 
 _NEWEST_FORMAT = 1
 _INJECTING_SOURCES = ("skill", "agent", "system")
 # These count as turns, on which the keys of later messages depend.
 _PROMPTING_SOURCES = ("autopilot", "instruction-discovery", "jit-instruction", "snippy-blocking", "thinking-exhausted")
-_COUNTERS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-_OUTPUT = _COUNTERS.index("outputTokens")
 _REMEMBERED_CALLS = 256
 
 
 @dataclass
-class EventReader(LineReader):
+class EventReader(TokenCountingReader):
     agent = "copilot"
     version = 2
 
     format_version: int = 0
-    model: str = ""
     turns: int = 0
-    requests: int = 0
-    """How many usage records there were. Logs without any give only output and totals."""
     tools: dict[str, str] = field(default_factory=dict)
     """The latest calls' tools, by call id."""
     last_thought: str = ""
-    run_output: int = 0
-    """Output tokens already counted from the replies of this run."""
-    totals: dict[str, list[int]] = field(default_factory=dict)
-    """By model, as of the last shutdown."""
-    run_start: int = 0
-    """The instant of the last resume or shutdown."""
-    is_running: bool = False
-    """Something was said since then."""
-    killed_runs: list[list[int]] = field(default_factory=list)
-    """The start and end of each run that never shut down."""
-    run_stored: dict[str, list[int]] = field(default_factory=dict)
-    """By model, the tokens of this run that were already counted from the database."""
-    replies_omit_output: bool = False
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -110,32 +84,7 @@ class EventReader(LineReader):
             session.title = as_text(first(workspace, "name", "summary")) or session.title
             session.cwd = session.cwd or as_text(workspace.get("cwd"))
             session.branch = session.branch or as_text(workspace.get("branch"))
-        if not self.requests and (self.is_running or self.killed_runs):
-            self._spend_unfinished_runs(log, out)
-
-    def _spend_unfinished_runs(self, log: Log, out: Transcript) -> None:
-        """Count from the database what no shutdown has summed up."""
-        open_run: dict[str, list[int]] = {}
-        for request in requests_beside(log, out.session.native_id):
-            instant = request.time.instant
-            is_in_open_run = self.is_running and instant >= self.run_start
-            is_in_killed_run = any(start <= instant < end for start, end in self.killed_runs)
-            if request.is_compaction or not (is_in_open_run or is_in_killed_run):  # the log has these
-                continue
-            counters = list(request.counters)
-            if not self.replies_omit_output:
-                counters[_OUTPUT] = 0
-            out.spend(usage_of(request.key, request.time, request.model, counters))
-            if is_in_open_run:
-                so_far = open_run.get(request.model, [0] * len(_COUNTERS))
-                open_run[request.model] = [sum(pair) for pair in zip(so_far, counters, strict=True)]
-        self.run_stored |= open_run
-
-    def _begin_run(self, instant: int) -> None:
-        self.run_start = instant
-        self.is_running = False
-        self.run_output = 0
-        self.run_stored = {}
+        self.spend_unfinished_runs(log, out)
 
     def _read_prompt(self, data: Row, message: Message, out: Transcript) -> None:
         message.role = "user"
@@ -160,11 +109,7 @@ class EventReader(LineReader):
         text = as_text(data.get("content"))
         calls = [self._remember_call(call.get("name"), call) for call in as_rows(data.get("toolRequests"))]
         message.pieces = [*self._new_thought(data.get("reasoningText")), *content_pieces(text), *calls]
-        if not self.requests:
-            output = as_count(data.get("outputTokens"))
-            self.run_output += output
-            self.replies_omit_output = "outputTokens" not in data and not self.run_output
-            out.spend(Usage(message.key, message.time, model, tokens_out=output, copyable=True))
+        self.spend_reply(data, message, model, out)
         if not message.meta:
             self.model = message.model = model
             message.ends_turn = not calls and data.get("phase") != "commentary"
@@ -208,66 +153,20 @@ class EventReader(LineReader):
             session.cwd = session.cwd or as_text(context.get("cwd"))
             session.branch = as_text(context.get("branch")) or session.branch
             self.model = as_text(data.get("selectedModel")) or self.model
-            if kind == "session.resume":  # a run that crashed is in no total
-                if self.is_running:
-                    self.killed_runs.append([self.run_start, message.time.instant])
-                self._begin_run(message.time.instant)
+            if kind == "session.resume":
+                self.resume_run(message.time.instant)
         elif kind == "session.model_change":
             self.model = as_text(data.get("newModel")) or self.model
         elif kind == "session.title_changed":
             session.title = as_text(data.get("title"))
         elif kind == "session.usage_record":
-            self.requests += 1
-            counters = _counters(data.get("usage"))
-            model = as_text(dig(data, "usage", "model")) or self.model
-            out.spend(usage_of(request_key(self.requests, counters), message.time, model, counters))
+            self.spend_record(data, message, out)
         elif kind == "session.compaction_complete":
             message.pieces = content_pieces(data.get("summaryContent"), Part.SUMMARY)
             message.counted = False
-            self._spend_compaction(as_row(data.get("compactionTokensUsed")), message, out)
+            self.spend_compaction(as_row(data.get("compactionTokensUsed")), message, out)
         elif kind == "session.shutdown" and not self.requests:
-            self._spend_totals(as_row(data.get("modelMetrics")), message, out)
-
-    def _spend_compaction(self, spent: Row, event: Message, out: Transcript) -> None:
-        if "inputTokens" in spent:
-            counters = _counters(spent)
-        else:  # older releases have other names, and no cache writes
-            counters = [as_count(spent.get(name)) for name in ("input", "output", "cachedInput")]
-            counters.append(0)
-        model = as_text(spent.get("model")) or self.model
-        out.spend(usage_of(request_key(0, counters), event.time, model, counters))
-
-    def _spend_totals(self, metrics: Row, event: Message, out: Transcript) -> None:
-        """Count what a shutdown's totals have gained, less what was counted from replies and the database."""
-        before = self.totals
-        self.totals = {model: _counters(dig(metric, "usage")) for model, metric in metrics.items()}
-        growth = [now - then for now, then in zip(_summed(self.totals), _summed(before), strict=True)]
-        if min(growth) < 0 or growth[_OUTPUT] < self.run_output:  # some releases start from zero on every run
-            before = {}
-        current_model_first = sorted(self.totals, key=lambda model: model != self.model)
-        for model in current_model_first:
-            grown = _less(self.totals[model], before.get(model))
-            counted = min(grown[_OUTPUT], self.run_output)
-            grown[_OUTPUT] -= counted
-            self.run_output -= counted
-            rest = _less(grown, self.run_stored.get(model))
-            out.spend(usage_of(f"{event.key} {model}", event.time, model, rest))
-        self._begin_run(event.time.instant)
-
-
-def _counters(usage: object) -> list[int]:
-    return [as_count(as_row(usage).get(name)) for name in _COUNTERS]
-
-
-def _less(counters: list[int], known: list[int] | None) -> list[int]:
-    """Return each counter less its known share, and never below 0."""
-    if known is None:
-        return list(counters)
-    return [max(total - share, 0) for total, share in zip(counters, known, strict=True)]
-
-
-def _summed(totals: dict[str, list[int]]) -> list[int]:
-    return [sum(counters[column] for counters in totals.values()) for column in range(len(_COUNTERS))]
+            self.spend_totals(as_row(data.get("modelMetrics")), message, out)
 
 
 def _workspace(log: Log) -> Row:
