@@ -7,7 +7,7 @@ import signal
 import sqlite3
 import sys
 
-from backtrail.cli.arguments import add_serve_options
+from backtrail.shared_flags import add_serve_options
 from backtrail_service.errors import ServiceError
 from backtrail_service.heap import tune_heap
 from backtrail_service.options import Options

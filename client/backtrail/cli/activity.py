@@ -4,12 +4,11 @@ from argparse import Namespace
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.local_time import minute
-from backtrail.cli.notes import print_notes
-from backtrail.cli.scan import short_id
-from backtrail.cli.terminal import (
+from backtrail.cli.output import documents
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import (
     BLUE,
     BOLD,
     CYAN,
@@ -24,6 +23,7 @@ from backtrail.cli.terminal import (
     remark,
     short_path,
 )
+from backtrail.cli.scan import short_id
 from backtrail.v1.common_pb2 import Session
 from backtrail.v1.logs_pb2 import ActiveSession, TimelineEntry, Turn
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from backtrail.errors import BacktrailError
+from backtrail.shared_flags import add_serve_options, count
 from backtrail.version import __version__
 
 KINDS = ("session", "memory", "note", "log")
@@ -38,12 +39,6 @@ class Parser(argparse.ArgumentParser):
         self.epilog = "examples:\n" + "\n".join(f"  {self.prog} {line}".rstrip() for line in lines)
 
 
-def count(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) >= 2**31:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
-    return int(text)
-
-
 def seconds(text: str) -> float:
     if not re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", text.strip()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
@@ -66,17 +61,6 @@ def add_connection(parser: Parser) -> None:
     remote.add_argument("--ca", metavar="FILE", help="the authority that signed the daemon's certificate")
     remote.add_argument("--cert", metavar="FILE", help="a client certificate")
     remote.add_argument("--key", metavar="FILE", help="its key")
-
-
-def add_serve_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--replace", action="store_true", help="take over from a daemon that already runs")
-    parser.add_argument("--listen", default="", metavar="HOST:PORT", help="also take calls over TCP, with a token")
-    parser.add_argument("--tls-cert", default="", metavar="FILE", help="a PEM certificate; needed beyond loopback")
-    parser.add_argument("--tls-key", default="", metavar="FILE", help="its key")
-    parser.add_argument(
-        "--tls-client-ca", default="", metavar="FILE", help="require client certificates signed by this"
-    )
-    parser.add_argument("--metrics", type=count, metavar="PORT", help="serve Prometheus metrics on loopback")
 
 
 def add_no_redact(parser: Parser) -> None:

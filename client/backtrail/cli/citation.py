@@ -3,12 +3,12 @@
 from argparse import Namespace
 from textwrap import indent
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.local_time import minute
-from backtrail.cli.notes import print_notes
+from backtrail.cli.output import documents
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import BOLD, DIM, ROLE_STYLES, clean, paint, remark
 from backtrail.cli.search import speaker
-from backtrail.cli.terminal import BOLD, DIM, ROLE_STYLES, clean, paint, remark
 
 _VERDICTS = {
     "ok": "ok: the record is as it was cited.",

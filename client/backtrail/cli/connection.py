@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from backtrail.cli.terminal import counted, remark, short_path
 from backtrail.client import Client
 from backtrail.endpoint import Credentials
 from backtrail.errors import BacktrailError
 from backtrail.requests import Filters
-from backtrail.v1.common_pb2 import Coverage, Progress
+from backtrail.v1.common_pb2 import Progress
 
 if TYPE_CHECKING:
     import rich.progress
-
-_LISTED_PROBLEMS = 3
 
 
 def options(arguments: Namespace, *names: str) -> Any:
@@ -66,20 +63,8 @@ def connect(arguments: Namespace) -> Iterator[Client]:
     except BacktrailError as error:
         if error.reason != "NO_SOURCES":
             raise
-        from backtrail.cli.locate import nothing_found
+        from backtrail.cli.output.no_sources import nothing_found
 
         raise BacktrailError(nothing_found(client.locate()), error.code, error.reason) from None
     finally:
         bar.close()
-
-
-def report_gaps(coverage: Coverage) -> None:
-    """Say on stderr what the answer does not cover."""
-    for skipped in coverage.skipped[:_LISTED_PROBLEMS]:
-        remark(f"note: {short_path(skipped.path)} {skipped.reason}")
-    if coverage.skipped_count > _LISTED_PROBLEMS:
-        remark(f"note: {coverage.skipped_count - _LISTED_PROBLEMS} more were not read whole; --json lists them")
-    if coverage.bad_lines:
-        remark(f"note: {counted(coverage.bad_lines, 'line')} could not be read; `backtrail scan --json` says where")
-    if coverage.cut_records:
-        remark(f"note: the middle was left out of {counted(coverage.cut_records, 'record')} over 8 MiB")

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from datetime import UTC
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.terminal import DIM, GREEN, MAGENTA, MATCH, YELLOW, clean, counted, paint, short_path
+from backtrail.cli.output import documents
+from backtrail.cli.output.terminal import DIM, GREEN, MAGENTA, MATCH, YELLOW, clean, counted, paint, short_path
 
 _STYLES = {"ok": GREEN, "warning": YELLOW, "fault": MATCH, "unknown": MAGENTA}
 

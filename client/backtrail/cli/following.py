@@ -4,11 +4,11 @@ import gc
 import sys
 from argparse import Namespace
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.notes import print_notes
+from backtrail.cli.output import documents
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import DIM, clean, paint, preview, remark
 from backtrail.cli.search import MatchPrinter
-from backtrail.cli.terminal import DIM, clean, paint, preview, remark
 from backtrail.client import Client
 from backtrail.errors import BacktrailError
 from backtrail.v1.logs_pb2 import Event

@@ -1,13 +1,12 @@
 """`backtrail locate`."""
 
-import textwrap
 from argparse import Namespace
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect
-from backtrail.cli.notes import print_warnings
-from backtrail.cli.terminal import CYAN, complain, print_table, remark, short_path
-from backtrail.v1.logs_pb2 import LocateResponse
+from backtrail.cli.output import documents
+from backtrail.cli.output.no_sources import nothing_found
+from backtrail.cli.output.notes import print_warnings
+from backtrail.cli.output.terminal import CYAN, complain, print_table, remark, short_path
 
 
 def locate(arguments: Namespace) -> bool:
@@ -32,18 +31,3 @@ def locate(arguments: Namespace) -> bool:
     else:
         complain(f"backtrail: {nothing_found(found)}")
     return bool(found.sources)
-
-
-def nothing_found(found: LocateResponse) -> str:
-    # The first folder or two of each place say enough; `locate --json` has them whole.
-    starts = [
-        "/".join(short_path(place).split("/")[:2]) if short_path(place)[0] == "~" else place for place in found.searched
-    ]
-    places = textwrap.fill(
-        ", ".join(dict.fromkeys(starts)), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-    )
-    return (
-        f"no agent logs were found. It looked under\n{places}\n"
-        f'Point it elsewhere with --dir PATH, or add "sources" to {short_path(found.config_path)}.\n'
-        "`backtrail locate --json` lists every place that was tried."
-    ) + "".join(f"\nwarning: in the config, {warning}" for warning in found.warnings)

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from backtrail.cli.arguments import parse
-from backtrail.cli.terminal import complain
+from backtrail.cli.output.terminal import complain
 from backtrail.errors import BacktrailError
 
 FOUND, NOTHING, FAILED = 0, 1, 4

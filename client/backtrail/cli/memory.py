@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from backtrail.cli import memory_commands, memory_documents
 from backtrail.cli.connection import connect
-from backtrail.cli.documents import print_json
-from backtrail.cli.terminal import complain
+from backtrail.cli.output.documents import print_json
+from backtrail.cli.output.terminal import complain
 from backtrail.errors import BacktrailError
 
 # A well-formed call can meet these, so they exit as "nothing" does, and not as an error.

@@ -7,8 +7,8 @@ from typing import Any
 
 from backtrail.cli import memory_documents as documents
 from backtrail.cli import memory_printing as printing
-from backtrail.cli.documents import pick, print_json
-from backtrail.cli.terminal import clean, counted, remark
+from backtrail.cli.output.documents import pick, print_json
+from backtrail.cli.output.terminal import clean, counted, remark
 from backtrail.memory import Memories
 from backtrail.memory_requests import invalid
 from backtrail.v1.memory_pb2 import Memory, UpdateMemoryResponse, WriteMemoryResponse

@@ -1,6 +1,6 @@
 """The JSON that `backtrail memory` prints. Keys may be added; none is ever renamed or dropped."""
 
-from backtrail.cli.documents import Document, pick
+from backtrail.cli.output.documents import Document, pick
 from backtrail.errors import BacktrailError
 from backtrail.v1 import memory_pb2 as pb
 

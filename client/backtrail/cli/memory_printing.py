@@ -4,8 +4,8 @@ from datetime import UTC
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from backtrail.cli.local_time import minute
-from backtrail.cli.terminal import CYAN, DIM, GREEN, MAGENTA, YELLOW, clean, counted, paint, remark
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.terminal import CYAN, DIM, GREEN, MAGENTA, YELLOW, clean, counted, paint, remark
 from backtrail.v1 import memory_pb2 as pb
 
 _LISTED_IDS = 20

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from backtrail.cli import documents, local_time
 from backtrail.cli.connection import connect, options
-from backtrail.cli.notes import print_notes
-from backtrail.cli.terminal import CYAN, DIM, MAGENTA, counted, print_table, remark
+from backtrail.cli.output import documents, local_time
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, counted, print_table, remark
 from backtrail.v1.common_pb2 import Session
 
 

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.local_time import minute
-from backtrail.cli.notes import print_notes
-from backtrail.cli.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, counted, paint, remark
+from backtrail.cli.output import documents
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, counted, paint, remark
 from backtrail.v1.common_pb2 import Record
 from backtrail.v1.logs_pb2 import Match, SearchSummary
 

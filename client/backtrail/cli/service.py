@@ -9,7 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from backtrail.cli.arguments import add_serve_options
-from backtrail.cli.documents import print_json
+from backtrail.cli.output.documents import print_json
 from backtrail.cli.service_files import Launchd, Systemd
 from backtrail.endpoint import is_loopback
 from backtrail.errors import BacktrailError

@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from textwrap import indent
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.local_time import minute
-from backtrail.cli.messages import Message, facts_of, fold
-from backtrail.cli.notes import print_notes
-from backtrail.cli.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, paint, preview
+from backtrail.cli.output import documents
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.messages import Message, facts_of, fold
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, ROLE_STYLES, YELLOW, clean, counted, paint, preview
 from backtrail.errors import BacktrailError
 from backtrail.v1.common_pb2 import Record, Session
 
@@ -27,7 +27,7 @@ def session(arguments: Namespace) -> bool:
         found = client.read_session(arguments.id, **options(arguments, "no_redact"))
         messages = _first(arguments.limit, fold(found, roles, has_chosen_parts=bool(arguments.parts)))
         if arguments.export:
-            from backtrail.cli.export import EXPORTS
+            from backtrail.cli.output.export import EXPORTS
 
             everything = list(messages)
             sys.stdout.writelines(EXPORTS[arguments.export](found.summary, everything))

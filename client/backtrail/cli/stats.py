@@ -3,11 +3,11 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from backtrail.cli import documents
 from backtrail.cli.connection import connect, options
-from backtrail.cli.local_time import AS_LOGGED, Zone, local_zone, minute
-from backtrail.cli.notes import print_notes
-from backtrail.cli.terminal import BLUE, BOLD, CYAN, bar, clean, counted, paint, print_table, remark
+from backtrail.cli.output import documents
+from backtrail.cli.output.local_time import AS_LOGGED, Zone, local_zone, minute
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, bar, clean, counted, paint, print_table, remark
 from backtrail.v1.common_pb2 import Coverage
 from backtrail.v1.logs_pb2 import Stats, Totals
 

@@ -4,9 +4,9 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 
-from backtrail.cli.local_time import minute
-from backtrail.cli.messages import Message, facts_of
-from backtrail.cli.terminal import clean, preview
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.messages import Message, facts_of
+from backtrail.cli.output.terminal import clean, preview
 from backtrail.v1.common_pb2 import Record, Session
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>&#|~!$]")

@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterable
 
-from backtrail.cli import local_time
-from backtrail.cli.connection import report_gaps
-from backtrail.cli.terminal import remark
+from backtrail.cli.output import local_time
+from backtrail.cli.output.terminal import counted, remark, short_path
 from backtrail.times import relative_day
 from backtrail.v1.common_pb2 import Coverage
+
+_LISTED_PROBLEMS = 3
 
 
 def print_notes(coverage: Coverage, arguments: Namespace) -> None:
@@ -17,6 +18,18 @@ def print_notes(coverage: Coverage, arguments: Namespace) -> None:
     date = getattr(arguments, "date", None)
     if date and not (arguments.json or local_time.is_utc() or relative_day(date)):
         remark("note: --date goes by the time as logged, mostly UTC; --since and --until go by local time")
+
+
+def report_gaps(coverage: Coverage) -> None:
+    """Say on stderr what the answer does not cover."""
+    for skipped in coverage.skipped[:_LISTED_PROBLEMS]:
+        remark(f"note: {short_path(skipped.path)} {skipped.reason}")
+    if coverage.skipped_count > _LISTED_PROBLEMS:
+        remark(f"note: {coverage.skipped_count - _LISTED_PROBLEMS} more were not read whole; --json lists them")
+    if coverage.bad_lines:
+        remark(f"note: {counted(coverage.bad_lines, 'line')} could not be read; `backtrail scan --json` says where")
+    if coverage.cut_records:
+        remark(f"note: the middle was left out of {counted(coverage.cut_records, 'record')} over 8 MiB")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
