@@ -71,7 +71,7 @@ def test_an_export_is_private_and_never_overwrites(home, memory, run):
 
 def test_other_commands_import_nothing_of_memory():
     script = (
-        "import sys, backtrail.cli.main as cli, backtrail.cli.search; cli.parse(['search', 'x']);"
+        "import sys, backtrail.cli.main as cli, backtrail.client; cli.parse(['search', 'x']);"
         "print([name for name in sys.modules if 'memory' in name])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"

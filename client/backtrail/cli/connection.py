@@ -1,23 +1,26 @@
 """What every command that calls the daemon shares: the client, its filters, progress and coverage."""
 
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from backtrail.client import Client
-from backtrail.endpoint import Credentials
 from backtrail.errors import BacktrailError
-from backtrail.requests import Filters
-from backtrail.v1.common_pb2 import Progress
 
 if TYPE_CHECKING:
     import rich.progress
 
+    from backtrail.client import Client
+    from backtrail.v1.common_pb2 import Progress
+
 
 def options(arguments: Namespace, *names: str) -> Any:
     """The filters that were given and the named flags, as a client's keyword arguments."""
+    from backtrail.requests import Filters
+
     given = vars(arguments)
     return {name: given[name] for name in (*Filters.__annotations__, *names) if name in given} | {"fresh": True}
 
@@ -41,7 +44,7 @@ class _ProgressBar:
             self._display = None
 
     @staticmethod
-    def _start() -> "rich.progress.Progress":
+    def _start() -> rich.progress.Progress:
         from rich import console, progress
 
         columns = ("Indexing", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
@@ -55,6 +58,9 @@ class _ProgressBar:
 
 @contextmanager
 def connect(arguments: Namespace) -> Iterator[Client]:
+    from backtrail.client import Client
+    from backtrail.endpoint import Credentials
+
     bar = _ProgressBar()
     remote = {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
     client = Client(on_progress=bar.show, **remote)  # never closed: that takes longer than leaving the process

@@ -1,66 +1,45 @@
-"""`backtrail tail` and `backtrail wait`."""
+"""What `tail` and `wait` share: their flags, the watch, and how an event is shown."""
+
+from __future__ import annotations
 
 import gc
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-from backtrail.cli.connection import connect, options
+from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources, add_speakers, seconds
+from backtrail.cli.connection import options
 from backtrail.cli.output import documents
-from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import DIM, clean, paint, preview, remark
-from backtrail.cli.search import MatchPrinter
-from backtrail.client import Client
-from backtrail.errors import BacktrailError
-from backtrail.v1.logs_pb2 import Event
-from backtrail.watching import Watch
+from backtrail.cli.output.matches import MatchPrinter
+from backtrail.cli.output.terminal import DIM, clean, paint, preview
+
+if TYPE_CHECKING:
+    from backtrail.client import Client
+    from backtrail.v1.logs_pb2 import Event
+    from backtrail.watching import Watch
 
 _PREVIEW_CHARACTERS = 300
 
 
-def tail(arguments: Namespace) -> bool:
-    printer, has_printed = MatchPrinter(), False
-    with connect(arguments) as client:
-        events = _watch(client, arguments)
-        print_notes(events.coverage, arguments)
-        if sys.stderr.isatty():
-            remark("Following the logs; Ctrl-C ends it.")
-        for event in events:
-            has_printed = True
-            if arguments.json:
-                documents.print_json(_document(event), one_line=True)
-            else:
-                _print(printer, event)
-    return has_printed
+def add_following(parser: Parser, timeout: str) -> None:
+    parser.flag("--regex", "read PATTERN as a Python regex")
+    parser.add_argument("--timeout", type=seconds, metavar="SECONDS", help=timeout)
+    parser.add_argument("--cursor", help="begin at a cursor from `now --json`, `tail --json` or `wait --json`")
+    parser.flag("--echoes", "let PATTERN match agents' own calls to backtrail")
+    add_speakers(parser)
+    add_no_redact(parser)
+    add_sources(parser)
+    add_period(parser)
 
 
-def wait(arguments: Namespace) -> bool:
-    if not arguments.pattern and not arguments.turn_ends:
-        raise BacktrailError("say what to wait for: a PATTERN, or --turn-end", "INVALID_ARGUMENT")
-    if arguments.pattern and not arguments.roles:
-        arguments.roles = ["assistant", "tool"]  # or the prompt that asks for a word would end the wait
-    with connect(arguments) as client:
-        events = _watch(client, arguments)
-        event = next((each for each in events if each.change != "removed"), None)
-    if arguments.json:
-        found = _document(event) if event else {"cursor": events.cursor}
-        covered = documents.covered(events.coverage, arguments.brief)
-        documents.print_json({"command": "wait", "found": bool(event), **found, **covered})
-    elif event:
-        _print(MatchPrinter(), event)
-    else:
-        remark(f"It did not happen in {arguments.timeout:g} s.")
-    print_notes(events.coverage, arguments)
-    return bool(event)
-
-
-def _watch(client: Client, arguments: Namespace) -> Watch:
+def begin_watch(client: Client, arguments: Namespace) -> Watch:
     gc.enable()
     return client.watch(
         arguments.pattern, **options(arguments, "regex", "timeout", "cursor", "echoes", "turn_ends", "no_redact")
     )
 
 
-def _document(event: Event) -> documents.Document:
+def event_document(event: Event) -> documents.Document:
     return {
         **documents.pick(event, "change key cursor"),
         **documents.record(event.record),
@@ -69,7 +48,7 @@ def _document(event: Event) -> documents.Document:
     }
 
 
-def _print(printer: MatchPrinter, event: Event) -> None:
+def print_event(printer: MatchPrinter, event: Event) -> None:
     record = event.record
     if event.HasField("match"):
         printer.print(event.match)

@@ -5,11 +5,10 @@ import io
 import os
 import signal
 import sys
-from importlib import import_module
 from typing import NoReturn
 
-from backtrail.cli.arguments import parse
 from backtrail.cli.output.terminal import complain
+from backtrail.cli.parser import parse
 from backtrail.errors import BacktrailError
 
 FOUND, NOTHING, FAILED = 0, 1, 4
@@ -18,8 +17,7 @@ FOUND, NOTHING, FAILED = 0, 1, 4
 def main(argv: list[str]) -> int:
     try:
         arguments = parse(argv)
-        module, _, function = arguments.handler.partition(":")
-        found: bool = getattr(import_module(f"backtrail.cli.{module}"), function)(arguments)
+        found: bool = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         return FOUND

@@ -1,12 +1,16 @@
 """The JSON that commands print. Keys may be added; none is ever renamed or dropped."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from backtrail.v1.common_pb2 import Coverage, Record, Session, Source
 from backtrail.version import __version__
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Coverage, Record, Session, Source
 
 Document = dict[str, Any]
 

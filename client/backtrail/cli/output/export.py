@@ -1,13 +1,18 @@
 """A session as a Markdown or HTML document. In both, a log's text can only ever be text."""
 
+from __future__ import annotations
+
 import html
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.messages import Message, facts_of
 from backtrail.cli.output.terminal import clean, preview
-from backtrail.v1.common_pb2 import Record, Session
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Record, Session
 
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>&#|~!$]")
 _PREVIEW_CHARACTERS = 90

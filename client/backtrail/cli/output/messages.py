@@ -1,9 +1,12 @@
 """Records folded back into the messages that a log wrote."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from __future__ import annotations
 
-from backtrail.v1.common_pb2 import Record, Session
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Record, Session
 
 
 class Message(NamedTuple):

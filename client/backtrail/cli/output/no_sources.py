@@ -1,9 +1,14 @@
 """What is said when no logs were found."""
 
+from __future__ import annotations
+
 import textwrap
+from typing import TYPE_CHECKING
 
 from backtrail.cli.output.terminal import short_path
-from backtrail.v1.logs_pb2 import LocateResponse
+
+if TYPE_CHECKING:
+    from backtrail.v1.logs_pb2 import LocateResponse
 
 
 def nothing_found(found: LocateResponse) -> str:

@@ -1,12 +1,17 @@
 """What a command says on stderr after its answer, so that the answer does not mislead."""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from backtrail.cli.output import local_time
 from backtrail.cli.output.terminal import counted, remark, short_path
 from backtrail.times import relative_day
-from backtrail.v1.common_pb2 import Coverage
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Coverage
 
 _LISTED_PROBLEMS = 3
 

@@ -1,0 +1,47 @@
+"""The table of commands. To add one, write its module and give it a line here.
+
+A command's module has two functions:
+
+    def add_arguments(parser: Parser) -> None
+    def run(arguments: Namespace) -> bool  # False if it found nothing, which is exit code 1
+
+A command that only holds others, such as `memory`, has no `run`.
+"""
+
+from backtrail.cli.arguments import Command
+
+GROUPS: dict[str, list[Command]] = {
+    "find and read": [
+        Command("search", "find text in every agent's history, newest first", "commands.search"),
+        Command("scan", "list sessions, newest first", "commands.scan"),
+        Command("session", "read one session", "commands.session"),
+    ],
+    "count": [
+        Command("stats", "count sessions, messages, tokens and cost", "commands.stats"),
+        Command("tools", "count tool calls", "commands.tools"),
+    ],
+    "follow": [
+        Command("now", "show what each agent is doing", "commands.now"),
+        Command("timeline", "show what was asked and done, session by session", "commands.timeline"),
+        Command("tail", "print records as they are written", "commands.tail"),
+        Command("wait", "wait for an agent to say something, or to finish its turn", "commands.wait"),
+    ],
+    "cite and remember": [
+        Command("open", "show the record that a pointer cites, if it still holds", "commands.open"),
+        Command("memory", "keep what is still true, with its evidence", "commands.memory"),
+    ],
+    "look after the store": [
+        Command("doctor", "check the logs, the watcher and the store", "commands.doctor"),
+        Command("locate", "list the logs that were found", "commands.locate"),
+        Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),
+    ],
+    "run and set up": [
+        Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
+        Command("serve", "run the daemon in the foreground", "commands.serve"),
+        Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),
+        Command("completion", "print a completion script for a shell", "commands.completion"),
+        Command("version", "print the version", "commands.version"),
+    ],
+}
+
+COMMANDS = {command.name: command for group in GROUPS.values() for command in group}

@@ -1,0 +1,83 @@
+"""`backtrail now`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from backtrail.cli.arguments import Parser, add_no_redact, add_sources
+from backtrail.cli.connection import connect, options
+from backtrail.cli.output import documents
+from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.terminal import (
+    BOLD,
+    paint,
+    remark,
+)
+from backtrail.shared_flags import count
+
+if TYPE_CHECKING:
+    from backtrail.v1.logs_pb2 import ActiveSession
+
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("--limit", type=count, default=0, metavar="N", help="the N last active sessions; 0 for all")
+    parser.add_argument("--since", metavar="TIME", help="active since this time or age (24h)")
+    add_no_redact(parser)
+    add_sources(parser)
+    parser.examples("", "--project . --since 2h --json")
+
+
+def run(arguments: Namespace) -> bool:
+    with connect(arguments) as client:
+        found = client.now(**options(arguments, "limit", "no_redact"))
+        sessions = list(found)
+    time = found.summary.time.ToDatetime(UTC).astimezone()
+    if arguments.json:
+        documents.print_json({
+            "command": "now", "time": time.isoformat(timespec="seconds"), "cursor": found.summary.cursor,
+            "sessions": [_standing_document(each, time) for each in sessions],
+            **documents.covered(found.coverage, arguments.brief),
+        })  # fmt: skip
+    else:
+        print(paint(f"{time:%A %Y-%m-%d %H:%M:%S %Z}", BOLD))
+        for each in sessions:
+            state = "" if not each.HasField("mid_turn") else ", mid-turn" if each.mid_turn else ", turn finished"
+            print_heading(each.session, _last_seen(each, time) + state)
+            print_exchange(each, "  ")
+        if not sessions:
+            remark("No session was active in that time.")
+    print_notes(found.coverage, arguments)
+    return True  # the time and the cursor are an answer too
+
+
+def _idle_seconds(standing: ActiveSession, time: datetime) -> int:
+    return max(round((time - standing.last_active.ToDatetime(UTC)).total_seconds()), 0)
+
+
+def _last_seen(standing: ActiveSession, time: datetime) -> str:
+    last_active = standing.last_active.ToDatetime(UTC)
+    if last_active > time + _CLOCK_SKEW:
+        return f"dated {minute(last_active.isoformat())}, in the future"
+    return f"{_age(_idle_seconds(standing, time))} ago"
+
+
+def _age(seconds: int) -> str:
+    size, unit = next((pair for pair in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= pair[0]), (1, "s"))
+    return f"{seconds // size} {unit}"
+
+
+def _standing_document(standing: ActiveSession, time: datetime) -> documents.Document:
+    return {
+        **documents.session(standing.session),
+        "project": standing.session.cwd,
+        "last_active": standing.last_active.ToDatetime(UTC).isoformat(),
+        "idle_seconds": _idle_seconds(standing, time),
+        "mid_turn": standing.mid_turn if standing.HasField("mid_turn") else None,
+        **exchange_document(standing),
+    }

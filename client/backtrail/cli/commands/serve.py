@@ -1,0 +1,18 @@
+"""`backtrail serve`."""
+
+import os
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+from backtrail import daemon
+from backtrail.cli.arguments import Parser
+from backtrail.shared_flags import add_serve_options
+
+
+def add_arguments(parser: Parser) -> None:
+    add_serve_options(parser)
+
+
+def run(arguments: Namespace) -> NoReturn:
+    os.execv(daemon.COMMAND[0], (*daemon.COMMAND, *sys.argv[2:]))

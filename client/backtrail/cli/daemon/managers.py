@@ -1,0 +1,81 @@
+"""The files that tell systemd and launchd to run the daemon."""
+
+import os
+import plistlib
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from backtrail.errors import BacktrailError
+
+_UNIT = """\
+[Unit]
+Description=backtrail, the history of every coding agent
+
+[Service]
+ExecStart={command}
+{variables}
+Restart=on-failure
+RestartSec=5
+KillMode=mixed
+
+[Install]
+WantedBy=default.target
+"""
+
+
+class Systemd:
+    name = "systemd"
+
+    def __init__(self) -> None:
+        chosen = os.environ.get("XDG_CONFIG_HOME", "")
+        folder = Path(chosen if os.path.isabs(chosen) else Path.home() / ".config", "systemd", "user")
+        self.path = folder / "backtrail.service"
+        # Once the unit is gone, `systemctl disable` no longer finds the link that enabled it.
+        self.leftovers = [folder / "default.target.wants" / self.path.name]
+        self.enable = " && ".join(f"systemctl --user {step} backtrail" for step in ("enable", "restart"))
+        self.disable = "systemctl --user stop backtrail; systemctl --user daemon-reload"
+
+    def content(self, command: Sequence[str], variables: Mapping[str, str]) -> bytes:
+        if re.search(r"""["'\\$]""", command[0]):  # systemd takes these in an argument, but not in a program's path
+            command = ["/bin/sh", "-c", 'exec "$0" "$@"', *command]
+        return _UNIT.format(
+            command=" ".join(_quoted(word).replace("$", "$$") for word in command),
+            variables="\n".join(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
+        ).encode()
+
+
+class Launchd:
+    name = "launchd"
+
+    def __init__(self) -> None:
+        self._label = "backtrail.daemon"
+        self.path = Path.home() / "Library" / "LaunchAgents" / f"{self._label}.plist"
+        self.leftovers: list[Path] = []
+        self.enable = f"launchctl bootstrap gui/$(id -u) {shlex.quote(str(self.path))}"
+        self.disable = f"launchctl bootout gui/$(id -u)/{self._label}"
+
+    def content(self, command: Sequence[str], variables: Mapping[str, str]) -> bytes:
+        return plistlib.dumps({
+            "Label": self._label,
+            "ProgramArguments": list(command),
+            "EnvironmentVariables": dict(variables),
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},  # so that `backtrail daemon stop` holds
+        })  # fmt: skip
+
+
+def chosen_manager(arguments: Namespace) -> Systemd | Launchd:
+    name = arguments.manager or {"linux": "systemd", "darwin": "launchd"}.get(sys.platform)
+    if name is None:
+        raise BacktrailError(
+            f"no service manager is known for {sys.platform}; give --systemd or --launchd", "INVALID_ARGUMENT"
+        )
+    return Systemd() if name == "systemd" else Launchd()
+
+
+def _quoted(word: str) -> str:
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'

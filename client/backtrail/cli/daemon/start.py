@@ -1,0 +1,17 @@
+"""`backtrail daemon start`."""
+
+from argparse import Namespace
+
+from backtrail import daemon, home
+from backtrail.cli.arguments import Parser
+from backtrail.cli.daemon.arguments import add_action_json
+from backtrail.cli.daemon.report import report
+
+
+def add_arguments(parser: Parser) -> None:
+    add_action_json(parser)
+
+
+def run(arguments: Namespace) -> bool:
+    report(daemon.ensure(home.data_dir()), arguments)
+    return True

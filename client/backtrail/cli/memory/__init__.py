@@ -1,0 +1,1 @@
+"""The commands of `backtrail memory`, and what they share."""

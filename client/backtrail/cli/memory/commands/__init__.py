@@ -1,0 +1,1 @@
+"""A module for each command. Their table is in `cli.commands.memory`."""

@@ -1,0 +1,37 @@
+"""Matches and records, a line each."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, paint
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Record
+    from backtrail.v1.logs_pb2 import Match
+
+
+class MatchPrinter:
+    """A line for each record, under a heading whenever the session changes."""
+
+    def __init__(self) -> None:
+        self._session: tuple[str, str] | None = None
+
+    def print(self, match: Match) -> None:
+        text = match.record.text
+        before, found, after = map(clean, (text[: match.start], text[match.start : match.end], text[match.end :]))
+        self.print_line(match.record, f"{before}{paint(found, MATCH)}{after}")
+
+    def print_line(self, record: Record, text: str) -> None:
+        if self._session != (record.source, record.session):
+            gap = "\n" if self._session else ""
+            print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(record.agent or record.source), CYAN)}")
+            self._session = (record.source, record.session)
+        when, who = f"{clean(minute(record.time)):16}", f"{clean(speaker(record)):11}"
+        print(f"  {paint(when, DIM)}  {paint(who, ROLE_STYLES.get(record.role, ''))}  {text}")
+
+
+def speaker(record: Record) -> str:
+    """The role for first-hand words; otherwise what kind of text it is."""
+    return record.role if record.part == "message" else record.part.replace("_", " ")

@@ -1,0 +1,27 @@
+"""Lists of sessions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backtrail.cli.output import local_time
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, print_table
+
+if TYPE_CHECKING:
+    from backtrail.v1.common_pb2 import Session
+
+
+def short_id(session: Session) -> str:
+    """Codex's file names repeat the time before the id, and either selects the session."""
+    return session.native_id if session.session.endswith(f"-{session.native_id}") else session.session
+
+
+def print_sessions(sessions: list[Session]) -> None:
+    rows = []
+    for session in sessions:
+        marks = (session.alias, session.relation, "archived" * session.archived)
+        title = " ".join([*(f"[{mark}]" for mark in marks if mark), session.title])
+        day = local_time.day(session.started) if session.started else session.date
+        rows.append((day, session.agent or session.source, short_id(session), f"{session.messages:,}", title))
+    if rows:
+        print_table(("date", "from", "session", ">messages", "title"), rows, (DIM, CYAN, MAGENTA))

@@ -1,0 +1,40 @@
+"""The whole command line, built from the table of commands."""
+
+import argparse
+import sys
+
+from backtrail.cli.arguments import (
+    Parser,
+)
+from backtrail.cli.commands import COMMANDS
+from backtrail.errors import BacktrailError
+from backtrail.version import __version__
+
+_EXAMPLES = """examples:
+  backtrail search "login loop"             find it in every agent's history
+  backtrail scan --since 3d                 the sessions of the last three days
+  backtrail session 3d0250                  read one, by the start of its id
+  backtrail now                             what each agent is doing
+  backtrail stats --daily --agent codex     messages and tokens by day
+
+Exit codes: 0 found, 1 nothing found, 4 error."""
+
+
+def build(only: str | None = None) -> Parser:
+    """Return the parser. With `only`, the other commands are left out, which is quicker."""
+    parser = Parser(
+        prog="backtrail", description="Search the history of every coding agent on this machine.", epilog=_EXAMPLES
+    )
+    parser.add_argument("--version", action="version", version=f"backtrail {__version__}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog="backtrail")
+    for command in COMMANDS.values():
+        if only in (None, command.name):
+            command.add_to(choices)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    if not argv:
+        build().print_help(sys.stderr)
+        raise BacktrailError("name a command", "INVALID_ARGUMENT")
+    return build(argv[0] if argv[0] in COMMANDS else None).parse_args(argv)
