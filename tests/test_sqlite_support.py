@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from backtrail_service.errors import PreconditionError
-from backtrail_service.sqlite_support import check_sqlite
+from backtrail_service.runtime.sqlite_support import check_sqlite
 
 
 def test_an_old_sqlite_is_refused_with_the_version_needed(monkeypatch):

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from backtrail_service.threads import JobThreads
+from backtrail_service.runtime.threads import JobThreads
 
 
 async def test_a_stuck_job_holds_up_neither_earlier_results_nor_later_jobs():

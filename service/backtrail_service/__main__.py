@@ -9,8 +9,8 @@ import sys
 
 from backtrail.shared_flags import add_serve_options
 from backtrail_service.errors import ServiceError
-from backtrail_service.heap import tune_heap
-from backtrail_service.options import Options
+from backtrail_service.runtime.heap import tune_heap
+from backtrail_service.runtime.options import Options
 
 
 def main() -> None:

@@ -16,19 +16,19 @@ from urllib.parse import quote
 
 from backtrail import __version__, home
 from backtrail_service.errors import PreconditionError
-from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.indexer import Indexer, running_indexer
-from backtrail_service.locking import only_daemon
-from backtrail_service.logfile import start_logging
+from backtrail_service.local.doctor.diagnosis import check_daily
 from backtrail_service.memory.db.store import MEMORY_FILE
 from backtrail_service.memory.keeper import check_own_settings, running_keeper
-from backtrail_service.options import Options
-from backtrail_service.own_files import OwnFiles, database_files, side_files, store_files
-from backtrail_service.query.doctor.diagnosis import check_daily
-from backtrail_service.query.isolated import IsolatingStore
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
-from backtrail_service.sqlite_support import check_sqlite
+from backtrail_service.runtime.heap import return_free_memory
+from backtrail_service.runtime.locking import only_daemon
+from backtrail_service.runtime.logfile import start_logging
+from backtrail_service.runtime.options import Options
+from backtrail_service.runtime.own_files import OwnFiles, database_files, side_files, store_files
+from backtrail_service.runtime.sqlite_support import check_sqlite
+from backtrail_service.store.isolated import IsolatingStore
 from backtrail_service.store.store import STORE_FILE, Store
 
 _LONGEST_SOCKET_PATH = 100

@@ -31,8 +31,8 @@ with atheris.instrument_imports(include=["backtrail_service"]):
     from backtrail_service.sources.listing import list_files
     from backtrail_service.sources.model import Source
     from backtrail_service.store.schema import open_for_writing
-    from backtrail_service.store.transaction import Transaction
-    from backtrail_service.store.writing import Destination, apply_batch
+    from backtrail_service.store.write.transaction import Transaction
+    from backtrail_service.store.write.writing import Destination, apply_batch
 
     ROOTS = registry.roots()
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backtrail_service.matching.terms import any_of, indexed_text
 from backtrail_service.memory.db.rows import to_row
 from backtrail_service.memory.db.schema import MIGRATIONS
 from backtrail_service.memory.model import Memory
@@ -17,7 +18,6 @@ from backtrail_service.memory.search.bm25 import best_by_bm25
 from backtrail_service.memory.search.duplicates import DuplicateIndex
 from backtrail_service.memory.search.grams import cosines
 from backtrail_service.memory.settings import Settings
-from backtrail_service.terms import any_of, indexed_text
 from tests.memory.checks import found
 
 TEXTS = st.text("abB 数据🛒.", max_size=12)

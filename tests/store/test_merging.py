@@ -1,8 +1,8 @@
 import pytest
 
-from backtrail_service.store.batch import RecordRow
-from backtrail_service.store.merging import StoredRow, plan_merge
 from backtrail_service.store.schema import Flag
+from backtrail_service.store.write.batch import RecordRow
+from backtrail_service.store.write.merging import StoredRow, plan_merge
 
 EPOCH = 2
 ROW = RecordRow(7, 0, 1, 10, 1, 0, 5, 111, 1, "user", "2026-03-01", 1000, 0, -1, "", "", "", "", "")

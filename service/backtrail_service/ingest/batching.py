@@ -6,9 +6,9 @@ from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, Reader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.store import packing
-from backtrail_service.store.batch import Batch, FileUpdate, PackedRecord, PackedUsage, SessionUpdate
 from backtrail_service.store.blocks import BlockPacker
+from backtrail_service.store.write import packing
+from backtrail_service.store.write.batch import Batch, FileUpdate, PackedRecord, PackedUsage, SessionUpdate
 
 BATCH_TEXT = 8 << 20
 

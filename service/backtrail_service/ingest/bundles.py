@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from backtrail_service.ingest.reading import Job
-from backtrail_service.store.batch import Batch
+from backtrail_service.store.write.batch import Batch
 
 Read = Callable[[Callable[[Batch], None], Sequence[Job]], None]
 """It must survive pickling."""

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 
 from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.store import catalogue, erasing
+from backtrail_service.store import catalogue
 from backtrail_service.store.catalogue import StoredSource
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.store import Store
-from backtrail_service.store.transaction import Transaction
+from backtrail_service.store.write import erasing
+from backtrail_service.store.write.transaction import Transaction
 
 
 async def erase_excluded(store: Store, sources: Iterable[StoredSource], exclusions: Exclusions) -> None:

@@ -9,23 +9,24 @@ from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
-from backtrail_service.heap import return_free_memory
 from backtrail_service.ingest.excluding import erase_excluded
 from backtrail_service.ingest.pipeline import Pipeline
-from backtrail_service.ingest.ranking import RankedIndexBuilder
 from backtrail_service.ingest.screening import refresh_changed
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
 from backtrail_service.ingest.watcher import Watcher
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
+from backtrail_service.runtime.heap import return_free_memory
+from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
-from backtrail_service.store import catalogue, erasing
+from backtrail_service.store import catalogue
+from backtrail_service.store.ranked.builder import RankedIndexBuilder
 from backtrail_service.store.store import Store
-from backtrail_service.threads import JobThreads
+from backtrail_service.store.write import erasing
 
 OnProgress = Callable[[int, int], Awaitable[None]]
 """Takes the bytes done and the bytes in all."""

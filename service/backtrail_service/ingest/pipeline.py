@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from backtrail_service.ingest.bundles import Delivery, Read, Reading, read_bundle
 from backtrail_service.ingest.reading import Job
-from backtrail_service.store.batch import Batch
-from backtrail_service.workers import CORES, WorkerDiedError, WorkerPool
+from backtrail_service.runtime.workers import CORES, WorkerDiedError, WorkerPool
+from backtrail_service.store.write.batch import Batch
 
 Work = TypeVar("Work")
 Output = TypeVar("Output")

@@ -23,9 +23,9 @@ from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import format_by_suffix
 from backtrail_service.sources.listing import stamp_of
 from backtrail_service.sources.model import Source
-from backtrail_service.store import packing
-from backtrail_service.store.batch import Batch, FileUpdate, Upkeep
 from backtrail_service.store.catalogue import ResumePoint
+from backtrail_service.store.write import packing
+from backtrail_service.store.write.batch import Batch, FileUpdate, Upkeep
 
 # Raise it when code that all readers share improves, and files still on disk are read again.
 _SHARED_VERSION = 1

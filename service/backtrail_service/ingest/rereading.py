@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backtrail_service.ingest.reading import Job, read_files
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.model import Source
-from backtrail_service.store.batch import Batch, RecordRow, SessionRow
+from backtrail_service.store.write.batch import Batch, RecordRow, SessionRow
 
 
 class Reread(NamedTuple):

@@ -9,7 +9,7 @@ from functools import partial
 
 from backtrail_service.ingest.changes import Baseline, is_unchanged
 from backtrail_service.ingest.tracked import TrackedSource
-from backtrail_service.threads import JobThreads
+from backtrail_service.runtime.threads import JobThreads
 
 _WORTH_SCREENING = 32
 _PATIENCE_S = 3

@@ -13,15 +13,16 @@ from backtrail_service.ingest.excluding import excluded_in
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.reading import read_files, reader_versions
 from backtrail_service.records import Problem
+from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.listing import FolderNames, side_stamp
 from backtrail_service.sources.model import Source
-from backtrail_service.store import catalogue, erasing, health
-from backtrail_service.store.batch import Batch
+from backtrail_service.store import catalogue, health
 from backtrail_service.store.catalogue import KnownFile
 from backtrail_service.store.store import Store
-from backtrail_service.store.writing import Destination, apply_batch
-from backtrail_service.threads import JobThreads
+from backtrail_service.store.write import erasing
+from backtrail_service.store.write.batch import Batch
+from backtrail_service.store.write.writing import Destination, apply_batch
 
 logger = logging.getLogger(__name__)
 

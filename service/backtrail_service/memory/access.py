@@ -9,10 +9,10 @@ from urllib.parse import quote
 from backtrail_service.memory.errors import InvalidError, ScopeMismatchError
 from backtrail_service.memory.model import GLOBAL, Memory, now
 from backtrail_service.memory.settings import Settings, settings_of
-from backtrail_service.query.projects import checkout_of
 from backtrail_service.redaction.masking import Masker, masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
+from backtrail_service.sources.projects import checkout_of
 
 _DAY_MS = 86_400_000
 

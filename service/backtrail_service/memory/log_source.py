@@ -13,8 +13,8 @@ from backtrail_service.memory.settings import settings_of
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source
-from backtrail_service.store import erasing
 from backtrail_service.store.catalogue import StoredSource
+from backtrail_service.store.write import erasing
 
 
 def sources_for(store: MemoryStore, caller: Caller, config: Config) -> list[Source]:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.query.projects import in_project
 from backtrail_service.sources.caller import Caller
-from backtrail_service.store import sessions
+from backtrail_service.sources.projects import in_project
+from backtrail_service.store.read import sessions
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, PreconditionError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
-from backtrail_service.query.masked import masked_record
 from backtrail_service.query.scope import Scope, View, open_view
 from backtrail_service.records import KINDS, Pointer, Record
-from backtrail_service.store import reading, sessions
-from backtrail_service.store.reading import Citable
+from backtrail_service.redaction.fields import masked_record
+from backtrail_service.store.read import reading, sessions
+from backtrail_service.store.read.reading import Citable
 from backtrail_service.store.schema import Connection
 
 Status = Literal["ok", "unverified", "changed", "gone"]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
 from backtrail_service.ingest.tracked import TrackedSource
+from backtrail_service.local.locate import locate
 from backtrail_service.query.dates import check_date
-from backtrail_service.query.locate import locate
 from backtrail_service.query.narrowing import narrow_to_sessions
 from backtrail_service.readers import registry
 from backtrail_service.records import FORMATS, KINDS, Part, Problem

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.prices import list_price, spans_prices, unpriced_name
-from backtrail_service.query.projects import project_of
 from backtrail_service.query.scope import View
-from backtrail_service.store import totals
-from backtrail_service.store.packing import NANODOLLARS
+from backtrail_service.sources.projects import project_of
+from backtrail_service.store.read import totals
+from backtrail_service.store.read.totals import Activity, SessionGroups, Spending
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.tallies import QUARTER_MS
-from backtrail_service.store.totals import Activity, SessionGroups, Spending
+from backtrail_service.store.write.packing import NANODOLLARS
 
 GROUPINGS = ("day", "week", "month", "agent", "model", "project")
 

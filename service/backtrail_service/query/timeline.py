@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from backtrail_service.query.masked import excerpts
 from backtrail_service.query.scope import View
 from backtrail_service.query.transcripts import list_sessions
 from backtrail_service.records import Pointer, Record, Session
-from backtrail_service.store import outline
-from backtrail_service.store.outline import Step
-from backtrail_service.store.reading import short_digest
+from backtrail_service.redaction.fields import excerpts
+from backtrail_service.store.read import outline
+from backtrail_service.store.read.outline import Step
+from backtrail_service.store.read.reading import short_digest
 from backtrail_service.store.schema import Connection
 
 _LONGEST_PATH = 1000

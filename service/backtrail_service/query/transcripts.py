@@ -8,17 +8,17 @@ from functools import partial
 from typing import TypeVar
 
 from backtrail_service.errors import NotFoundError
-from backtrail_service.query.isolated import read_isolated
-from backtrail_service.query.masked import masked_record, masked_session
 from backtrail_service.query.narrowing import find_session
 from backtrail_service.query.scope import View
 from backtrail_service.records import Record, Session
+from backtrail_service.redaction.fields import masked_record, masked_session
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store import reading, sessions
-from backtrail_service.store.reading import Slot
+from backtrail_service.runtime.workers import WorkerPool
+from backtrail_service.store.isolated import read_isolated
+from backtrail_service.store.read import reading, sessions
+from backtrail_service.store.read.reading import Slot
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
-from backtrail_service.workers import WorkerPool
 
 Packed = TypeVar("Packed")
 Pack = Callable[[Iterable[Record]], Packed]

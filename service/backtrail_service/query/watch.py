@@ -15,18 +15,18 @@ from functools import partial
 
 from backtrail_service.errors import InvalidArgumentError, NotFoundError, OutOfRangeError, PreconditionError
 from backtrail_service.ingest.indexer import Indexer, OnProgress
-from backtrail_service.query.events import Events, EventsRequest, check_horizon, find_events
-from backtrail_service.query.isolated import REGEX_DEADLINE_S, read_isolated
-from backtrail_service.query.matchers import Pattern
+from backtrail_service.matching.matchers import Pattern
 from backtrail_service.query.narrowing import narrow_to_sessions
 from backtrail_service.query.scope import Coverage, Scope, View, open_view
-from backtrail_service.query.search import searched
-from backtrail_service.store import feed
-from backtrail_service.store.feed import Span
+from backtrail_service.runtime.workers import WorkerPool
+from backtrail_service.store.exact.search import searched
+from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
+from backtrail_service.store.read import feed
+from backtrail_service.store.read.events import Events, EventsRequest, check_horizon, find_events
+from backtrail_service.store.read.feed import Span
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
-from backtrail_service.workers import WorkerPool
 
 _LOOK_AROUND_EVERY_S = 0.5
 """For roots that have appeared, and for changes in those that cannot be watched."""

@@ -6,14 +6,14 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
-from backtrail_service.query.doctor.check import Check
+from backtrail_service.local.doctor.check import Check
+from backtrail_service.matching.snippets import Match
 from backtrail_service.query.scope import Coverage, Scope
-from backtrail_service.query.snippets import Match
 from backtrail_service.query.stats import Stats, Totals
 from backtrail_service.records import Record, Session
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
-from backtrail_service.store.packing import storable
+from backtrail_service.store.write.packing import storable
 
 Sources = Mapping[int, Source]
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from backtrail.v1 import logs_pb2 as logs
-from backtrail_service.query.events import Event
-from backtrail_service.query.present import Standing
+from backtrail_service.query.now import Standing
 from backtrail_service.query.timeline import Turn
 from backtrail_service.records import Session
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, sliced
 from backtrail_service.rpc.convert import Sources
+from backtrail_service.store.read.events import Event
 
 
 def events(found: Event, sources: Sources, cursor_at: Callable[[int], str]) -> Iterator[logs.Event]:

@@ -7,21 +7,23 @@ import time
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.own_files import OwnFiles, store_files
-from backtrail_service.query import present, ranked, stats, timeline, transcripts
-from backtrail_service.query.doctor.diagnosis import diagnose, last_daily_check
-from backtrail_service.query.locate import locate
-from backtrail_service.query.matchers import Pattern
+from backtrail_service.local.doctor.diagnosis import diagnose, last_daily_check
+from backtrail_service.local.locate import locate
+from backtrail_service.local.purge import purge, with_every_stored_source
+from backtrail_service.matching.matchers import Pattern
+from backtrail_service.query import stats, timeline, transcripts
+from backtrail_service.query.now import standings as find_standings
 from backtrail_service.query.pointers import open_pointer, parse_pointer
-from backtrail_service.query.purge import purge, with_every_stored_source
 from backtrail_service.query.scope import open_view
-from backtrail_service.query.search import Question, Search
 from backtrail_service.query.watch import Interest, Watch, cursor_at
 from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream
-from backtrail_service.workers import CORES, WorkerPool
+from backtrail_service.runtime.own_files import OwnFiles, store_files
+from backtrail_service.runtime.workers import CORES, WorkerPool
+from backtrail_service.store.exact.search import Question, Search
+from backtrail_service.store.ranked import search as ranked
 
 _MOST_STREAM_WORKERS = 4
 _MOST_SLOW_REGEXES = 12
@@ -187,7 +189,7 @@ class LogServicer:
         await stream.send(
             summary=pb.Present(time=convert.timestamp(now), cursor=cursor_at(view.store.id, view.store.change))
         )
-        standings = await present.standings(view, now, request.limit)
+        standings = await find_standings(view, now, request.limit)
         await stream.send_all("sessions", (convert_activity.standing(each, view.sources) for each in standings))
         await stream.close()
 

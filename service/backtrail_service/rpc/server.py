@@ -16,12 +16,12 @@ from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.keeper import Keeper
-from backtrail_service.own_files import OwnFiles
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
+from backtrail_service.runtime.own_files import OwnFiles
 
 MOST_CALLS = 512
 """At once, on each listener. Further calls get RESOURCE_EXHAUSTED."""

@@ -9,7 +9,7 @@ import xxhash
 import zstandard
 
 from backtrail_service.records import Part
-from backtrail_service.store.grams import signature
+from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.schema import Connection
 
 BLOCK_SIZE = 32 << 10

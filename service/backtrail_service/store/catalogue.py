@@ -9,10 +9,10 @@ from typing import NamedTuple
 from backtrail_service.records import Problem
 from backtrail_service.sources.listing import Stamp
 from backtrail_service.sources.model import Source
+from backtrail_service.store.read.sessions import labelled
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection, listed
-from backtrail_service.store.sessions import labelled
-from backtrail_service.store.transaction import Transaction
+from backtrail_service.store.write.transaction import Transaction
 
 
 class StoredSource(NamedTuple):

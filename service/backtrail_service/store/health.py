@@ -8,10 +8,10 @@ import zstandard
 
 from backtrail_service.errors import DataLossError, ExhaustedError, ServiceError
 from backtrail_service.store.blocks import decompress
-from backtrail_service.store.grams import loosely_folded
+from backtrail_service.store.exact.grams import loosely_folded
+from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import listed
-from backtrail_service.store.signatures import Signatures
 
 STORE_ERRORS = (sqlite3.DatabaseError, zstandard.ZstdError)
 

@@ -13,7 +13,7 @@ import zstandard
 from backtrail_service.store.blocks import decompress
 from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
-from backtrail_service.store.transaction import Transaction
+from backtrail_service.store.write.transaction import Transaction
 
 SET_ASIDE = "store.db.damaged-*"
 

@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from backtrail_service.errors import ServiceError
+from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.model import Source
-from backtrail_service.store import catalogue, compaction, erasing, health, salvage
+from backtrail_service.store import catalogue, health, salvage
 from backtrail_service.store.blocks import block_infos, block_text
-from backtrail_service.store.grams import signature
-from backtrail_service.store.ranked import RankedIndex
+from backtrail_service.store.exact.grams import signature
+from backtrail_service.store.exact.signatures import Signatures
+from backtrail_service.store.ranked.postings import RankedIndex
 from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing, release_space, snapshot
 from backtrail_service.store.selection import Selection
-from backtrail_service.store.signatures import Signatures
-from backtrail_service.store.transaction import Transaction
-from backtrail_service.threads import JobThreads
+from backtrail_service.store.write import compaction, erasing
+from backtrail_service.store.write.transaction import Transaction
 
 Arguments = ParamSpec("Arguments")
 Request = TypeVar("Request", bound=Hashable)

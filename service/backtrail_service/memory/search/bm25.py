@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from backtrail_service.matching.terms import any_of
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.schema import Connection
-from backtrail_service.terms import any_of
 
 _K1 = 1.2
 _LEAST_IDF = 1e-6  # FTS5's, for a term that half of the rows have

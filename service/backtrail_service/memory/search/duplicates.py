@@ -13,10 +13,10 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from backtrail_service.matching.terms import indexed_text
 from backtrail_service.memory.model import Memory
 from backtrail_service.memory.search.grams import Floats, count_grams
 from backtrail_service.memory.settings import Settings
-from backtrail_service.terms import indexed_text
 
 _WORD = re.compile(r"\w+")
 _TEXTS_AT_ONCE = 1000

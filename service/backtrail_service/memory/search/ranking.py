@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backtrail_service.matching.terms import FTS_TOKENIZER, any_of, indexed_text, question_terms
 from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.schema import Connection
@@ -14,7 +15,6 @@ from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import LONGEST_TEXT, Memory
 from backtrail_service.memory.search.bm25 import best_by_bm25
 from backtrail_service.memory.search.grams import cosines
-from backtrail_service.terms import FTS_TOKENIZER, any_of, indexed_text, question_terms
 
 _CANDIDATES = 200
 _CREATE = f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')"

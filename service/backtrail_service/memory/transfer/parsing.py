@@ -15,7 +15,7 @@ from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.evidence import well_formed
 from backtrail_service.memory.model import History, Memory, Revision
 from backtrail_service.memory.transfer.exporting import DSH_LTM_FORMATS, OWN_FORMAT
-from backtrail_service.store.packing import storable
+from backtrail_service.store.write.packing import storable
 
 Value = TypeVar("Value")
 Fields = dict[str, Any]

@@ -1,0 +1,94 @@
+"""Running the checks, on demand and once a day."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from backtrail_service.errors import PreconditionError
+from backtrail_service.ingest.indexer import Indexer, OnProgress
+from backtrail_service.local.doctor import data, logs
+from backtrail_service.local.doctor.check import Check
+from backtrail_service.query.scope import Coverage, Scope, open_view
+from backtrail_service.sources.caller import Caller
+from backtrail_service.store import health
+
+_DAY_S = 24 * 3600
+_CLOCK_READ_EVERY_S = 600  # a sleep of a day would not count the hours that a laptop is shut
+_STAMP_FILE = "checked"
+
+logger = logging.getLogger(__name__)
+
+
+async def diagnose(
+    indexer: Indexer,
+    scope: Scope,
+    deep: bool = False,
+    repair: Callable[[], Awaitable[None]] | None = None,
+    on_progress: OnProgress | None = None,
+) -> tuple[list[Check], Coverage]:
+    store, checks = indexer.store, [await logs.check_lag(indexer)]
+    if repair:
+        data.make_private(store.folder)
+        await repair()
+        checks.append(Check("repair", "ok", store.path, "indexes and totals were rebuilt, and the logs read again"))
+    coverage = Coverage([], 0, 0, 0, [])
+    try:
+        found, coverage = await _check_logs(indexer, replace(scope, fresh=True), deep, on_progress)
+        checks += found
+    except (PreconditionError, *health.STORE_ERRORS) as error:
+        if isinstance(error, PreconditionError):
+            checks.append(Check("config", "fault", error.details.get("path", ""), str(error)))
+        checks.append(Check("roots", "unknown", "nowhere", f"could not be looked at: {error}"))
+    checks += logs.check_plugins()
+    checks.append(logs.check_watcher(indexer))
+    checks += await asyncio.to_thread(data.check_folder, store.folder)
+    checks += await store.read(data.check_store, store, deep)
+    return checks, coverage
+
+
+def last_daily_check(folder: Path) -> float:
+    """0 if there has been none."""
+    with suppress(FileNotFoundError):
+        return (folder / _STAMP_FILE).stat().st_mtime
+    return 0
+
+
+async def check_daily(indexer: Indexer) -> None:
+    store = indexer.store
+    while True:
+        if abs(time.time() - last_daily_check(store.folder)) >= _DAY_S:
+            try:
+                await indexer.rescan()
+                checks, _ = await diagnose(indexer, Scope(Caller.of()))
+                for check in checks:
+                    if check.status == "fault":
+                        logger.warning("the daily check found a fault: %s %s", check.where, check.saw)
+                (store.folder / _STAMP_FILE).touch()
+                if await store.read(store.ranked.has_remains):
+                    await asyncio.to_thread(store.ranked.discard)
+            except Exception:
+                logger.exception("the daily check failed")
+        await asyncio.sleep(_CLOCK_READ_EVERY_S)
+
+
+async def _check_logs(
+    indexer: Indexer, scope: Scope, deep: bool, on_progress: OnProgress | None
+) -> tuple[list[Check], Coverage]:
+    view = await open_view(indexer, scope, on_progress, may_be_empty=True)
+    config, files = view.resolved.config, await view.store.read(health.file_states, view.selection.sources)
+    saw = "is valid" if Path(config.path).exists() else "does not exist, so the defaults hold"
+    checks = [
+        Check("config", "ok", config.path, saw),
+        *(Check("config", "warning", config.path, warning) for warning in config.warnings),
+        *await asyncio.to_thread(list, logs.check_roots(view, view.resolved.sources, files)),
+        *logs.check_files(view, files),
+    ]
+    if not view.coverage.sources:
+        checks.append(Check("logs", "warning", "every root", "none was found"))
+    if deep:
+        checks += await logs.check_sample(view, {each.id: each for each in indexer.tracked}, files)
+    return checks, await view.full_coverage()

@@ -1,0 +1,140 @@
+"""Checks of the logs, and of how well the store follows them."""
+
+import asyncio
+import os
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import aclosing
+
+from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.ingest.rereading import reread
+from backtrail_service.ingest.tracked import TrackedSource
+from backtrail_service.local.doctor.check import Check, counted
+from backtrail_service.query.scope import View
+from backtrail_service.readers import registry
+from backtrail_service.readers.choice import is_opaque
+from backtrail_service.runtime.workers import WorkerPool
+from backtrail_service.sources.known import places_of
+from backtrail_service.sources.listing import holds_logs, side_stamp
+from backtrail_service.sources.model import Source
+from backtrail_service.store import health
+from backtrail_service.store.health import FileState
+
+_TOLERATED_LAG_S = 5
+_NEWEST_SAMPLED, _OTHERS_SAMPLED = 10, 30
+_LARGEST_SAMPLED = 256 << 20
+
+
+async def check_lag(indexer: Indexer) -> Check:
+    """Call it before anything is refreshed."""
+    live, where = [each for each in indexer.tracked if each.is_live and not each.is_busy], "the watched sources"
+    if not live:
+        return Check("lag", "unknown", where, "none is both watched and at rest")
+    ages = [time.time() - changed / 1e9 for each in live for changed in await each.unread_changes()]
+    if late := [age for age in ages if age > _TOLERATED_LAG_S]:
+        saw = f"{counted(len(late), 'file')} changed up to {max(late):.0f} s ago, and no event told of it"
+        return Check("lag", "warning", where, saw)
+    return Check("lag", "ok", where, f"{counted(sum(each.log_count for each in live), 'file')}, none behind")
+
+
+def check_watcher(indexer: Indexer) -> Check:
+    watcher = indexer.watcher
+    if watcher.failure:
+        return Check("watcher", "warning", "file events", f"not to be had, so sources are polled: {watcher.failure}")
+    return Check("watcher", "ok", "file events", f"watching {counted(watcher.folder_count, 'folder')}")
+
+
+def check_plugins() -> Iterator[Check]:
+    for name, failure in registry.plugins().failures:
+        yield Check("plugin", "fault", name, failure)
+
+
+def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iterator[Check]:
+    by_source, covered = defaultdict(list), set(view.coverage.sources)
+    for file in files:
+        by_source[view.sources[file.source]].append(file)
+    by_root = defaultdict(list)
+    for source in known:
+        by_root[source.root].append(source)
+    for source in by_root.pop("", ()):
+        if source in covered:
+            yield _check_yield(view, "source", source.path, by_source[source], is_expected=True)
+    if any(source.transient for source in known):
+        yield from (_check_yield(view, "source", s.path, by_source[s], False) for s in covered if s.root)
+        return
+    for root in registry.roots():
+        sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
+        name = f"root {root.name.replace('{}', '*')}"
+        if not sources:
+            places = places_of(root, view.scope.caller) or [source.path for source in by_root[root.name]]
+            yield Check(name, "ok", ", ".join(places) or "no place is set", "no logs")
+        elif covered.isdisjoint(sources):
+            yield Check(name, "unknown", _common_path(sources), "holds files, but is off or out of scope, and not read")
+        else:
+            yield _check_yield(
+                view, name, _common_path(sources), [f for each in sources for f in by_source[each]], False
+            )
+
+
+def check_files(view: View, files: list[FileState]) -> Iterator[Check]:
+    for _, problem in view.coverage.skipped:
+        yield Check("file", "fault", problem.path, problem.reason)
+    for file in files:
+        path, source = os.fsdecode(file.path), view.sources[file.source]
+        if file.problem:
+            yield Check("file", "fault" if file.has_failed else "warning", path, file.problem)
+        elif file.bad_lines:
+            yield Check("file", "warning", path, f"{counted(file.bad_lines, 'line')} could not be read")
+        elif file.is_generic and file.size and source.agent and registry.readers_for(source.root):
+            yield Check("file", "warning", path, f"is not in a shape of {source.agent}, so a generic reader has it")
+
+
+async def check_sample(view: View, tracked: dict[int, TrackedSource], files: list[FileState]) -> list[Check]:
+    """Read the newest files and some others again, and compare every record with the store's."""
+    files = [file for file in files if not file.has_failed and 0 < file.size <= _LARGEST_SAMPLED]
+    others = files[_NEWEST_SAMPLED:]
+    purged, workers = await view.store.read(health.purged_identities), WorkerPool(1)
+    checks, compared = [], 0
+    try:
+        for file in files[:_NEWEST_SAMPLED] + random.sample(others, min(len(others), _OTHERS_SAMPLED)):
+            path, source = os.fsdecode(file.path), tracked[file.source]
+            before = _stamps(path)
+            await asyncio.shield(source.refresh([path]))
+            stored = await view.store.read(health.stored_digests, file.source, file.path)
+            async with aclosing(workers.stream(reread, source.source, path, source.config.exclusions)) as sessions:
+                read = {
+                    each.session.slot: each.digests async for each in sessions if each.session.identity not in purged
+                }
+            if _stamps(path) == before:
+                compared += 1
+                if wrong := sum(len(read.get(slot, set()) ^ stored.get(slot, set())) for slot in {*read, *stored}):
+                    checks.append(Check("sample", "fault", path, f"{counted(wrong, 'record')} differ from the store"))
+    finally:
+        await workers.close()
+    where = f"{counted(compared, 'file')} read again"
+    if not compared:
+        return [Check("sample", "unknown", where, "no file stood still for comparing")]
+    return checks or [Check("sample", "ok", where, "every record equals the store's")]
+
+
+def _stamps(path: str) -> list[list[int]]:
+    return [side_stamp(path), side_stamp(f"{path}-wal")]
+
+
+def _common_path(sources: list[Source]) -> str:
+    return os.path.commonpath([source.path for source in sources])
+
+
+def _check_yield(view: View, name: str, where: str, files: list[FileState], is_expected: bool) -> Check:
+    saw = f"{counted(len(files), 'file')}, {counted(sum(file.places for file in files), 'item')}"
+    if is_expected and not files:
+        return Check(name, "fault", where, f"yields nothing: {saw}")
+    # A file that its reader understood and found empty, or left to another form of the same log, has no problem.
+    barren = [] if any(file.places for file in files) else [file for file in files if file.size and file.problem]
+    if not barren:
+        return Check(name, "ok", where, saw)
+    if all(not file.has_failed and is_opaque(os.fsdecode(file.path), view.sources[file.source]) for file in barren):
+        return Check(name, "warning", where, f"is encrypted or opaque, and cannot be searched: {saw}")
+    return Check(name, "fault", where, f"yields nothing: {saw}")

@@ -1,0 +1,65 @@
+"""Text as terms for FTS5, which then folds and stems them. Ranked search and memories share this."""
+
+import re
+import unicodedata
+
+from backtrail_service.matching.visible import ESCAPE_CODE
+
+FTS_TOKENIZER = "porter unicode61 remove_diacritics 2"
+
+_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0002fa1f"
+_CJK_RUN = re.compile(f"[{_CJK}]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAMEL_CASE = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]))")
+_LETTERS = re.compile(r"[A-Za-z0-9]*")
+_SEPARATORS = re.compile(r"[\x00-/:-@\[-`{-\x7f\s\u2000-\u206f\u3000-\u303f]+")
+_ESCAPE_CODE = re.compile(ESCAPE_CODE.pattern.decode(), re.VERBOSE)
+_LONGEST_IDENTIFIER = 64
+_MOST_QUESTION_TERMS = 64
+_STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being between both but by can
+    could d did do does doing during each for from had has have having he her here hers him his how i if in into
+    is it its just ll m me more most my of on or other our out over re s she should so some such t than that the
+    their them then there these they this those through to too up us ve very was we were what when where which
+    while who whom why will with would you your""".split()  # noqa: SIM905
+)
+
+
+def indexed_text(text: str) -> str:
+    """Adds the words inside `camelCase` identifiers, and turns CJK runs into characters and pairs.
+
+    FTS5 itself splits at punctuation, which covers `snake_case`. Escape codes are dropped, since their last
+    letter would become the first of the next word.
+    """
+    if "\x1b" in text:
+        text = _ESCAPE_CODE.sub("", text)
+    if not text.isascii():
+        text = _CJK_RUN.sub(_characters_and_pairs, unicodedata.normalize("NFKC", text))
+    words, position = [text], 0
+    while hump := _CAMEL_CASE.search(text, position):
+        before = text[max(hump.start() - _LONGEST_IDENTIFIER, 0) : hump.start()]
+        head, tail = _LETTERS.match(before[::-1]), _LETTERS.match(text, hump.start())
+        assert head is not None
+        assert tail is not None
+        position = tail.end()
+        if len(identifier := head[0][::-1] + tail[0]) <= _LONGEST_IDENTIFIER:
+            words.append(_HUMP.sub(" ", identifier))
+    return " ".join(words)
+
+
+def question_terms(question: str) -> list[str]:
+    """Without repeats, and without stop words unless there is nothing else."""
+    terms = [
+        term for term in dict.fromkeys(_SEPARATORS.split(indexed_text(question).lower())) if any(map(str.isalnum, term))
+    ]
+    return ([term for term in terms if term not in _STOP_WORDS] or terms)[:_MOST_QUESTION_TERMS]
+
+
+def any_of(terms: list[str]) -> str:
+    """An FTS5 query. Each term is quoted, so none is read as syntax."""
+    return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
+
+
+def _characters_and_pairs(run: re.Match[str]) -> str:
+    characters = run[0]
+    return f" {' '.join(characters)} {' '.join(map(str.__add__, characters, characters[1:]))} "

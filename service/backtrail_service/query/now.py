@@ -1,0 +1,84 @@
+"""Where each recently active session stands."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from backtrail_service.query.scope import View
+from backtrail_service.query.timeline import active_sessions
+from backtrail_service.records import Record, Session
+from backtrail_service.redaction.fields import excerpts
+from backtrail_service.store.read import outline
+from backtrail_service.store.read.outline import Ending
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import Selection
+
+_RECENT_MS = 24 * 3600 * 1000
+_CLOCK_SKEW_MS = 10 * 60 * 1000
+"""A time that is further ahead than this comes from a wrong clock."""
+
+
+class Standing(NamedTuple):
+    session: Session
+    last_active: int
+    mid_turn: bool | None
+    asked: Record | None
+    answered: Record | None
+
+
+async def standings(view: View, now: int, limit: int) -> list[Standing]:
+    """The last active first. Sessions that the scope names are told of however long ago they ended."""
+    if not view.selection.filters_time and not view.scope.sessions:
+        view = replace(view, selection=replace(view.selection, since=now - _RECENT_MS))
+    sessions = await active_sessions(view)
+    return await view.store.read(_standings, view, sessions, now, limit)
+
+
+def _standings(db: Connection, view: View, sessions: list[Session], now: int, limit: int) -> list[Standing]:
+    latest_credible = now + _CLOCK_SKEW_MS
+    active_at = _last_activity(db, sessions, latest_credible)
+    if view.selection.since is not None:
+        sessions = [session for session in sessions if active_at[session.id] >= min(view.selection.since, now)]
+    sessions = sorted(sessions, key=lambda session: -active_at[session.id])[: limit or None]
+
+    endings = outline.endings(db, [session.id for session in sessions])
+    quoted = [number for ending in endings.values() for number in (ending.asked, ending.answered) if number]
+    texts = excerpts(db, Selection(view.selection.sources, inherited=True), view.masker, sorted(quoted))
+    found = []
+    for session in sessions:
+        ending = endings.get(session.id, Ending())
+        last_active = active_at[session.id]
+        if last_active < ending.last_instant <= latest_credible:  # a step that is not counted as a message
+            last_active = ending.last_instant
+        found.append(
+            Standing(
+                session=session,
+                last_active=last_active,
+                mid_turn=_is_mid_turn(session, ending),
+                asked=texts.get(ending.asked),
+                answered=texts.get(ending.answered),
+            )
+        )
+    return found
+
+
+def _last_activity(db: Connection, sessions: list[Session], latest_credible: int) -> dict[int, int]:
+    """Return when each session was last active, going by no time in the future. 0 where nothing tells."""
+    active_at = {session.id: session.last_active for session in sessions}
+    misdated = [session for session in sessions if session.last_active > latest_credible]
+    credible = outline.last_instants(db, [session.id for session in misdated], latest_credible)
+    for session in misdated:
+        written_at = session.mtime_ns // 1_000_000
+        active_at[session.id] = credible.get(session.id, written_at if written_at <= latest_credible else 0)
+    return active_at
+
+
+def _is_mid_turn(session: Session, ending: Ending) -> bool | None:
+    """Return None where the log does not tell."""
+    if not ending.last:
+        return None
+    if ending.last_ends_turn or session.archived:
+        return False
+    # Only a log that marks the ends of turns tells an answer from a remark on the way.
+    if ending.last == ending.answered and not ending.marks_turns:
+        return None
+    return True

@@ -1,0 +1,237 @@
+"""Which blocks may hold a text.
+
+Signatures are gathered in memory until there are enough for a segment. A segment is a file laid out
+bit-sliced, with a row for each bit and a column for each block, so a query reads only its own bits' rows.
+Segments are disposable: a block that none covers is signed again from its text.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backtrail_service.store.blocks import BlockInfo
+from backtrail_service.store.exact.grams import BITS, AllOf, Need, query_bits
+
+SEGMENT_BLOCKS = 1024
+
+_INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
+_BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
+_FEW_TEXTS = 4
+_ROW_BYTES = SEGMENT_BLOCKS // 8
+_SUFFIX = ".bits3"  # change it when signatures change, and they are made anew; a test pins the bits to it
+_RECENT_FILE = f"recent{_SUFFIX}"
+_SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
+
+Bytes = NDArray[np.uint8]
+Rows = Callable[[NDArray[np.intp]], Bytes]
+
+
+class Candidates(NamedTuple):
+    """Blocks that may match, the newest first."""
+
+    ids: NDArray[np.int64]
+    oldest: NDArray[np.int64]
+    newest: NDArray[np.int64]
+    known_through: int
+    """Nothing is known of blocks with higher numbers."""
+
+
+@dataclass
+class _Segment:
+    """After its bit rows come its blocks' numbers and digests, by which it is checked against the store."""
+
+    path: Path
+    rows: Bytes
+    infos: NDArray[Any]
+    """By column. A block that is gone has number 0."""
+
+
+class Signatures:
+    """One thread changes it, and any number query it."""
+
+    def __init__(self, folder: Path, blocks: Iterable[BlockInfo], sign: Callable[[int], bytes]) -> None:
+        self._folder = folder
+        self._sign = sign
+        self._lock = threading.Lock()
+        self._segments: list[_Segment] = []
+        self._table: NDArray[np.int64] | None = None
+        """The infos of all segments, end to end; None when one has changed."""
+        self._recent_infos = np.zeros(0, _INFO)
+        self._recent = np.zeros((2 * SEGMENT_BLOCKS, BITS // 8), np.uint8)
+        unsigned = {block.id: block for block in blocks}
+        self._known_through = max(unsigned, default=0)
+        folder.mkdir(exist_ok=True)
+        self._take_saved(unsigned)
+        for path in sorted(folder.iterdir()):
+            self._load(path, unsigned)
+        self._sign_again(list(unsigned.values()))
+
+    def save(self) -> None:
+        """Spare the next start from signing the recent blocks again."""
+        saved = np.zeros(len(self._recent_infos), _SAVED)
+        saved["id"], saved["digest"] = self._recent_infos["id"], self._recent_infos["digest"]
+        saved["signature"] = self._recent[: len(saved)].view(_SAVED["signature"]).ravel()
+        with suppress(OSError):
+            _write(self._folder / _RECENT_FILE, saved.tobytes())
+
+    def update(self, added: Collection[tuple[BlockInfo, bytes]], removed: Collection[int]) -> None:
+        with self._lock:
+            if removed:
+                self._remove(np.fromiter(removed, np.int64))
+            self._add(added)
+        self._seal()
+
+    def candidates(self, need: Need, lanes: Collection[int]) -> Candidates:
+        test = _compile(need)
+        with self._lock:
+            segments, known_through = self._segments, self._known_through
+            recent = self._recent[: len(self._recent_infos)]
+            passed = test(lambda bits: (recent.take(bits >> 3, axis=1) & _BIT_MASKS[bits & 7] != 0).T.view(np.uint8))
+            found = [_as_table(self._recent_infos)[passed != 0]]
+            if segments:
+                passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in segments]))
+                if self._table is None:
+                    self._table = np.vstack([_as_table(segment.infos) for segment in segments])
+                found.append(self._table.take(np.flatnonzero(np.unpackbits(passed).view(np.bool_)), axis=0))
+        ids, in_lane, oldest, newest = np.vstack(found).T[:4]
+        wanted = sum(1 << lane for lane in lanes)
+        kept = np.flatnonzero((ids > 0) & (wanted >> in_lane & 1 > 0))
+        kept = kept[np.argsort(-newest[kept])]
+        return Candidates(ids[kept], oldest[kept], newest[kept], known_through)
+
+    def has(self, block: int) -> bool:
+        with self._lock:
+            return any(block in infos["id"] for infos in (self._recent_infos, *(each.infos for each in self._segments)))
+
+    def drop_segments(self, below_share: float) -> None:
+        """Rewrite the segments of whose blocks less than this share is left. At 1, no trace of any stays."""
+        for segment in self._segments:
+            left = segment.infos[segment.infos["id"] > 0]
+            if len(left) < below_share * SEGMENT_BLOCKS:
+                signed = [(BlockInfo(*info), self._sign(info[0])) for info in left.tolist()]
+                with self._lock:
+                    self._segments, self._table = [other for other in self._segments if other is not segment], None
+                    self._add(signed)
+                segment.path.unlink(missing_ok=True)
+                self._seal()
+
+    def release_memory(self) -> None:
+        """Unmap the pages that queries have touched."""
+        for segment in self._segments:
+            if segment.path.exists():
+                segment.rows = _mapped(segment.path)
+
+    def _add(self, added: Collection[tuple[BlockInfo, bytes]]) -> None:
+        count = len(self._recent_infos)
+        if count + len(added) > len(self._recent):
+            self._recent = np.vstack([self._recent, np.zeros((len(added), BITS // 8), np.uint8)])
+        for row, (info, signature) in enumerate(added, count):
+            self._recent[row] = np.frombuffer(signature, np.uint8)
+            self._known_through = max(self._known_through, info.id)
+        infos = np.array([info for info, _ in added], np.int64).ravel()
+        self._recent_infos = np.concatenate([self._recent_infos.view(np.int64), infos]).view(_INFO)
+
+    def _remove(self, ids: NDArray[np.int64]) -> None:
+        is_recent = np.isin(self._recent_infos["id"], ids)
+        self._keep_recent(~is_recent)
+        for segment in self._segments if is_recent.sum() < len(ids) else ():
+            self._table = None
+            segment.infos["id"][np.isin(segment.infos["id"], ids)] = 0
+
+    def _keep_recent(self, kept: NDArray[np.bool_]) -> None:
+        self._recent[: kept.sum()] = self._recent[: len(kept)][kept]
+        self._recent_infos = self._recent_infos[kept]
+
+    def _seal(self) -> None:
+        # Small blocks wait here to be merged, and would leave holes in a segment.
+        while len(chosen := np.flatnonzero(self._recent_infos["small"] == 0)[:SEGMENT_BLOCKS]) == SEGMENT_BLOCKS:
+            infos = self._recent_infos[chosen]
+            by_byte = np.ascontiguousarray(self._recent[chosen].T)
+            rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
+            path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}{_SUFFIX}"
+            _write(path, rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
+            with self._lock:
+                self._segments, self._table = [*self._segments, _Segment(path, _mapped(path), infos)], None
+                self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
+
+    def _take_saved(self, unsigned: dict[int, BlockInfo]) -> None:
+        """The file is gone while the daemon runs, so a purge need not think of it."""
+        path = self._folder / _RECENT_FILE
+        if path.exists():
+            saved = np.fromfile(path, _SAVED).tolist()
+            path.unlink()
+            self._add(
+                [(unsigned.pop(n), bits) for n, digest, bits in saved if n in unsigned and unsigned[n].digest == digest]
+            )
+
+    def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
+        if path.suffix != _SUFFIX or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
+            path.unlink()
+            return
+        rows, absent = _mapped(path), BlockInfo(0, 0, 0, 0, 0, False)
+        ids, digests = rows[BITS:].view(np.int64).reshape(2, -1).tolist()
+        columns = [
+            unsigned.pop(block) if unsigned.get(block, absent).digest == digest and block in unsigned else absent
+            for block, digest in zip(ids, digests, strict=True)
+        ]
+        self._segments.append(_Segment(path, rows, np.array(columns, np.int64).ravel().view(_INFO)))
+
+    def _sign_again(self, blocks: list[BlockInfo]) -> None:
+        self.drop_segments(below_share=0.5)
+        for start in range(0, len(blocks), SEGMENT_BLOCKS):
+            self.update([(block, self._sign(block.id)) for block in blocks[start : start + SEGMENT_BLOCKS]], ())
+
+
+def _as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
+    """numpy moves plain rows many times faster than records."""
+    return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))
+
+
+def _write(path: Path, content: bytes) -> None:
+    with open(path.with_suffix(".new"), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(file.name, path)
+
+
+def _mapped(path: Path) -> Bytes:
+    return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, _ROW_BYTES)
+
+
+def _compile(need: Need) -> Callable[[Rows], Bytes]:
+    """Return a test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
+    bits = {text: query_bits(text) for text in _texts_of(need)}
+    if len(bits) == 1 or len(bits) > _FEW_TEXTS:
+        return lambda fetch: _passing(need, lambda text: fetch(bits[text]))
+    # The spellings of one query share most of their bits, so each row is fetched once for all of them.
+    shared = np.unique(np.concatenate(list(bits.values())))
+
+    def test(fetch: Rows) -> Bytes:
+        rows = fetch(shared)
+        return _passing(need, lambda text: rows[shared.searchsorted(bits[text])])
+
+    return test
+
+
+def _texts_of(need: Need) -> set[bytes]:
+    if isinstance(need, bytes):
+        return {need}
+    return set().union(*map(_texts_of, need.needs or (b"",)))
+
+
+def _passing(need: Need, rows_of: Callable[[bytes], Bytes]) -> Bytes:
+    """Return the row of the blocks that may meet the need."""
+    if isinstance(need, bytes):
+        passed: Bytes = np.bitwise_and.reduce(rows_of(need), axis=0)
+        return passed
+    combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
+    return reduce(combine, (_passing(each, rows_of) for each in need.needs or (b"",)))

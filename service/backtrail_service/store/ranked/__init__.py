@@ -1,0 +1,1 @@
+"""Ranked search: postings of stemmed terms, scored by BM25."""

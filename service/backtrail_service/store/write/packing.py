@@ -1,0 +1,143 @@
+"""Turning messages into rows and blocks. This is the hot loop of indexing, and runs in the workers."""
+
+import json
+import shlex
+from collections.abc import Iterable
+
+from xxhash import xxh3_64_intdigest
+
+from backtrail_service.records import Label, Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.store.blocks import LANES, BlockPacker
+from backtrail_service.store.schema import PART_CODES, Flag
+from backtrail_service.store.write.batch import PackedRecord, PackedUsage, SessionRow
+
+LONGEST_TEXT = 8 << 20
+LONGEST_NAME = 512
+LONGEST_TITLE = 2000
+NANODOLLARS = 10**9
+
+_COUNTED, _ECHO, _ENDS_TURN, _CUT, _TIME_GUESSED, _EDITS = map(int, Flag)
+_NO_PIECES = [Piece(Part.MESSAGE, "")]
+_LONGEST_META = 16_000
+_LARGEST_INTEGER = 1 << 63
+_LARGEST_COUNT = 1 << 44  # keeps sums inside SQLite's integers
+
+
+def _key(name: str, salt: int) -> int:
+    """63 bits, to fit SQLite's integers. Stores hold these, so it must never change."""
+    return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass"), salt) >> 1
+
+
+def identity_of(*names: str) -> int:
+    return _key("\0".join(names), 0)
+
+
+def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
+    """SQLite and protobuf both refuse lone surrogates."""
+    return text[:longest] if text.isascii() else text[:longest].encode(errors="replace").decode()
+
+
+def session_row(facts: SessionFacts, slot: str, scope: str, agent: str, opening: str) -> SessionRow:
+    """`scope` is that within which native ids are unique: the agent's name, or else the file's path."""
+    native_id = facts.native_id or facts.name
+    # An id that begins with a dash would be read as an option.
+    resume = "" if native_id.startswith("-") else shlex.join(facts.resume)
+    return SessionRow(
+        slot=storable(slot),
+        identity=identity_of(scope, native_id),
+        parent_identity=identity_of(scope, facts.parent) if facts.parent else 0,
+        name=storable(facts.name),
+        native_id=storable(native_id),
+        agent=agent,
+        title=storable(facts.title.strip(), LONGEST_TITLE),
+        opening=storable(opening, LONGEST_TITLE),
+        cwd=storable(facts.cwd, LONGEST_TITLE),
+        branch=storable(facts.branch),
+        model=storable(facts.model),
+        parent=storable(facts.parent),
+        relation=storable(facts.relation),
+        resume=storable(resume, LONGEST_TITLE),
+        started=storable(facts.started.written),
+        started_instant=_integer(facts.started.instant),
+        fingerprint="",
+        invalid=0,
+    )
+
+
+def label_row(label: Label) -> Label:
+    return Label(*(storable(text, LONGEST_TITLE) for text in label))
+
+
+def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> list[PackedRecord]:
+    """`salt` keeps the keys of messages that are not copyable from meeting those of other sessions."""
+    rows: list[PackedRecord] = []
+    for place, message in enumerate(messages, 1):
+        key = _key(message.key, 0 if message.copyable else salt)
+        written, instant, is_guessed = message.time
+        instant, line, number = _integer(instant), _integer(message.line), _integer(message.number)
+        written, speaker, model = storable(written), storable(message.role), storable(message.model)
+        meta = json.dumps(_storable_meta(message.meta)) if message.meta else ""
+        pieces = message.pieces or _NO_PIECES
+        counted = _counted_piece(pieces) if message.counted else -1
+        for index, piece in enumerate(pieces):
+            part, text = piece.part, piece.text.encode("utf-8", "replace")
+            role = "tool" if part is Part.TOOL_RESULT else speaker
+            flags = (index == counted) | piece.echo * _ECHO | is_guessed * _TIME_GUESSED | piece.edits * _EDITS
+            if message.ends_turn and index == len(pieces) - 1:
+                flags |= _ENDS_TURN
+            if len(text) > LONGEST_TEXT:
+                text, flags = _head_and_tail(text), flags | _CUT
+            block, start = blocks.add(LANES[part], text, instant) if text else (0, 0)
+            # Pointers quote this digest, so it must never change. A guessed time may, so it is left out.
+            seed = xxh3_64_intdigest(f"{role}\0{'' if is_guessed else written}".encode())
+            rows.append((
+                key, index, place, line, block, start,
+                len(text), xxh3_64_intdigest(text, seed) >> 1, PART_CODES[part] if text or piece.tool else 0, role,
+                written, instant, flags, number,
+                piece.tool and storable(piece.tool), piece.call_id and storable(piece.call_id), model,
+                storable("\n".join(piece.files), _LONGEST_META) if piece.files else "", meta,
+            ))  # fmt: skip
+    return rows
+
+
+def usage_rows(usages: Iterable[Usage], salt: int) -> list[PackedUsage]:
+    return [
+        (
+            _key(f"usage {usage.key}", 0 if usage.copyable else salt),
+            storable(usage.time.written), _integer(usage.time.instant), storable(usage.model),
+            _count(usage.tokens_in), _count(usage.tokens_out),
+            _count(usage.cache_read), _count(usage.cache_write), _count(usage.cache_write_1h),
+            round(min(usage.cost, 1e6) * NANODOLLARS), storable(usage.provider), storable(usage.service_tier),
+        )
+        for usage in usages
+    ]  # fmt: skip
+
+
+def _integer(value: int) -> int:
+    """Refuse here, where it costs one message, what SQLite would refuse with the whole batch."""
+    if not -_LARGEST_INTEGER < value < _LARGEST_INTEGER:
+        raise OverflowError("too large to store")
+    return int(value)
+
+
+def _count(value: int) -> int:
+    if abs(value) >= _LARGEST_COUNT:
+        raise OverflowError("no count of tokens")
+    return int(value)
+
+
+def _counted_piece(pieces: list[Piece]) -> int:
+    """A message has the role `tool` only if it holds nothing but results."""
+    if pieces[0].part is not Part.TOOL_RESULT:
+        return 0
+    return next((index for index, piece in enumerate(pieces) if piece.part not in (Part.TOOL_RESULT, Part.INJECTED)), 0)
+
+
+def _head_and_tail(text: bytes) -> bytes:
+    half = LONGEST_TEXT // 2 - 64
+    head, tail = (end.decode(errors="ignore") for end in (text[:half], text[-half:]))
+    return f"{head}\n[… {len(text) - 2 * half} bytes left out …]\n{tail}".encode()
+
+
+def _storable_meta(meta: dict[str, str]) -> dict[str, str]:
+    return {storable(name): storable(value, LONGEST_TITLE) for name, value in list(meta.items())[:32] if value}

@@ -1,0 +1,149 @@
+"""Writing what was read of a session over what is stored of it, and keeping the tallies right."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from backtrail_service.store.selection import listed
+from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
+from backtrail_service.store.write.batch import PackedRecord, PackedUsage, RecordRow, UsageRow
+from backtrail_service.store.write.merging import Kept, MergePlan, StoredRow, plan_merge
+from backtrail_service.store.write.transaction import Transaction
+
+_RECORD_COLUMNS = ", ".join(RecordRow._fields)
+_INSERT_USAGE = f"INSERT OR REPLACE INTO usage VALUES (?, ?, {', '.join('?' * len(UsageRow._fields))})"
+
+
+def _record_insertion() -> str:
+    """Build the statement that takes a change number, session, replaced row, and then a packed record."""
+    values = {name: f"?{number}" for number, name in enumerate(RecordRow._fields, start=4)}
+    # Blocks count from 1 in a batch, and on from the store's last one here.
+    values["block"] = f"iif({values['block']}, {values['block']} + (SELECT block FROM counters), 0)"
+    return f"INSERT INTO records VALUES (?1, ?2, {{epoch}}, ?3, {', '.join(values.values())})"
+
+
+_INSERT_RECORD = _record_insertion()
+
+
+@dataclass
+class StoredSession:
+    id: int
+    epoch: int = 0
+    """Rises each time that the session is read from its start."""
+    places: int = 0
+    unswept: bool = False
+    """Rows of an earlier epoch may remain."""
+    archived: bool = False
+    invalid: int = 0
+
+
+class Upserts:
+    """Writes the sessions of one batch. Call `finish` after the last."""
+
+    def __init__(self, transaction: Transaction) -> None:
+        self._tx = transaction
+        self._db = transaction.db
+        self._first_change = transaction.change
+        self._first_block = transaction.block
+        self._new_sessions: list[int] = []
+        self._miscounted: set[int] = set()
+        """Sessions whose tallies cannot be brought up to date by adding."""
+
+    def fill(self, session: StoredSession, records: list[PackedRecord], usage: list[PackedUsage]) -> None:
+        """Write a session that has nothing stored yet. The first index is almost all this."""
+        numbered = enumerate(records, start=self._tx.change + 1)
+        self._insert(session, [(change, session.id, 0, *record) for change, record in numbered])
+        self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in usage])
+        session.places = RecordRow._make(records[-1]).place if records else 0
+        self._new_sessions.append(session.id)
+
+    def merge(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> set[int]:
+        """Write more of a stored session. Returns the keys that it did not have before."""
+        self._tally_new_sessions()
+        stored = self._stored_rows(session, {record.key for record in records})
+        self._apply(session, plan_merge(stored, records, session.epoch, session.places))
+        new_usage = self._merge_usage(session, usage)
+        return new_usage | {record.key for record in records if record.key not in stored}
+
+    def sweep(self, session: StoredSession) -> None:
+        """Remove what the last reading from the start did not see."""
+        unseen = f"r.session = {session.id:d} AND r.epoch < {session.epoch:d}"
+        if self._tx.delete_records(unseen):
+            self._miscounted.add(session.id)
+        if self._db.execute(f"DELETE FROM usage AS r WHERE {unseen}").rowcount:
+            SPENDING.rebuild(self._db, session.id)
+        session.unswept = False
+
+    def recount(self, session: int) -> None:
+        """Count a session anew, because rows were moved into it or out of it."""
+        self._tally_new_sessions()
+        self._miscounted.add(session)
+        SPENDING.rebuild(self._db, session)
+
+    def finish(self) -> None:
+        self._tally_new_sessions()
+        for tally in (ACTIVITY, TOOL_USES):
+            tally.add_since(self._db, self._first_change)
+            for session in self._miscounted:
+                tally.rebuild(self._db, session)
+
+    def _tally_new_sessions(self) -> None:
+        if self._new_sessions:
+            SPENDING.add(self._db, f"r.session IN {listed(self._new_sessions)}")
+            self._new_sessions.clear()
+
+    def _insert(self, session: StoredSession, rows: list[tuple[object, ...]]) -> None:
+        self._db.executemany(_INSERT_RECORD.format(epoch=session.epoch), rows)
+        self._tx.change += len(rows)
+
+    def _stored_rows(self, session: StoredSession, keys: set[int]) -> dict[int, list[StoredRow]]:
+        query = f"""SELECT id, epoch, replaces, {_RECORD_COLUMNS} FROM records
+                    WHERE session = {session.id:d} AND key IN {listed(keys)} ORDER BY key, piece"""
+        stored = defaultdict(list)
+        for record_id, epoch, replaces, *columns in self._db.execute(query):
+            row = RecordRow._make(columns)
+            stored[row.key].append(StoredRow(record_id, epoch, replaces, row))
+        return stored
+
+    def _apply(self, session: StoredSession, plan: MergePlan) -> None:
+        session.places = plan.places
+        self._db.executemany(
+            "UPDATE records SET epoch = ?, place = ?, line = ? WHERE id = ?",
+            [(session.epoch, kept.row.place, kept.row.line, kept.id) for kept in (*plan.unchanged, *plan.retimed)],
+        )
+        # The batch's blocks hold the text of unchanged records again, and nothing will point to it.
+        self._tx.mark_stale({self._first_block + kept.row.block for kept in plan.unchanged if kept.row.block})
+        if plan.retimed:
+            self._retime(plan.retimed)
+        if plan.replaced or plan.removed:
+            self._tx.delete_records(f"r.id IN {listed(plan.replaced)}", announce=False)
+            self._tx.delete_records(f"r.id IN {listed(plan.removed)}")
+        if plan.retimed or plan.replaced or plan.removed:
+            self._miscounted.add(session.id)
+        numbered = enumerate(plan.added, start=self._tx.change + 1)
+        self._insert(session, [(change, session.id, added.replaces, *added.row) for change, added in numbered])
+
+    def _retime(self, retimed: list[Kept]) -> None:
+        """Give records new times. Their text moves to the batch's blocks, whose bounds hold those times."""
+        old_blocks = self._db.execute(f"SELECT block FROM records WHERE id IN {listed(kept.id for kept in retimed)}")
+        self._tx.mark_stale({block for (block,) in old_blocks})
+        for record_id, row in retimed:
+            block = self._first_block + row.block if row.block else 0
+            self._db.execute(
+                "UPDATE records SET block = ?, start = ?, time = ?, instant = ? WHERE id = ?",
+                (block, row.start, row.time, row.instant, record_id),
+            )
+
+    def _merge_usage(self, session: StoredSession, usage: list[UsageRow]) -> set[int]:
+        """Write requests. Within one reading, the row with the most output wins. Returns the keys that are new."""
+        if not usage:
+            return set()
+        keys = {row.key for row in usage}
+        these = f"r.session = {session.id:d} AND r.key IN {listed(keys)}"
+        query = f"SELECT key, iif(epoch = {session.epoch:d}, tokens_out, 0) FROM usage r WHERE {these}"
+        output_to_beat = dict(self._db.execute(query))
+        winners = [row for row in usage if row.tokens_out >= output_to_beat.get(row.key, 0)]
+        SPENDING.add(self._db, these, sign=-1)
+        self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in winners])
+        SPENDING.add(self._db, these)
+        self._db.execute("DELETE FROM spending WHERE session = ? AND requests = 0", (session.id,))
+        return keys - output_to_beat.keys()
