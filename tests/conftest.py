@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from backtrail import daemon
-from tests.harness import Home
+from tests.support.harness import Home
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

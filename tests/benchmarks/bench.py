@@ -13,7 +13,7 @@ from unittest import mock
 import psutil
 
 from backtrail import daemon
-from tests.harness import Home
+from tests.support.harness import Home
 
 
 @contextmanager

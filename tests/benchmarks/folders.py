@@ -4,7 +4,7 @@ import tempfile
 import time
 
 from tests.benchmarks.bench import duration, processes, row, scratch_daemon
-from tests.logs import claude, claude_reply
+from tests.support.logs import claude, claude_reply
 
 _CALLS = 10
 _IDLE_S = 10

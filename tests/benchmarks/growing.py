@@ -17,7 +17,7 @@ from tests.benchmarks.bench import (
 )
 from tests.benchmarks.corpus import Writer, encoded
 from tests.benchmarks.searching import QUERIES, search
-from tests.logs import claude
+from tests.support.logs import claude
 
 _LOGS = 20
 _APPENDS = 100_000

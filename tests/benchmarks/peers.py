@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.bench import command, median_seconds, seconds
-from tests.harness import PROJECT
+from tests.support.harness import PROJECT
 
 _SET_INTERFACE_FLAGS, _UP_AND_RUNNING = 0x8914, 0x41
 

@@ -24,7 +24,7 @@ from tests.benchmarks.bench import (
     scratch_daemon,
     seconds,
 )
-from tests.harness import PROGRAM
+from tests.support.harness import PROGRAM
 
 RARE = "zebrafish_migration_plan"
 QUESTION = "how do we handle an exception raised in the class method"

@@ -7,7 +7,7 @@ import time
 
 from backtrail import AsyncClient
 from tests.benchmarks.bench import limit_row
-from tests.logs import claude
+from tests.support.logs import claude
 
 _LOGS, _WATCHERS = 20, 50
 _WATCHED_S = 20

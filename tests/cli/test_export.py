@@ -2,7 +2,7 @@ from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
 
-from tests.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
+from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
 
 HOSTILE = "</p></pre><script>alert(1)</script> ![x](http://example.org/x.png)\n```\n# not a heading\n````\n<img src=x>"
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import PROGRAM
-from tests.logs import CLAUDE, claude, claude_reply, plain, tool_use
+from tests.support.harness import PROGRAM
+from tests.support.logs import CLAUDE, claude, claude_reply, plain, tool_use
 
 HOSTILE = "[bold]x[/] \x1b]0;owned\x07 \x9b2J \u202e needle"
 

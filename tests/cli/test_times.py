@@ -6,7 +6,7 @@ import pytest
 
 from backtrail import BacktrailError
 from backtrail.times import instant
-from tests.logs import CLAUDE, claude, claude_reply
+from tests.support.logs import CLAUDE, claude, claude_reply
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from tests.harness import jsonl
-from tests.logs import CLAUDE, OPENCODE, OPENCODE_SCHEMA, claude, plain
+from tests.support.harness import jsonl
+from tests.support.logs import CLAUDE, OPENCODE, OPENCODE_SCHEMA, claude, plain
 
 TWO = jsonl([plain("one"), plain("two", 1)]).encode()
 

@@ -5,7 +5,7 @@ import pytest
 import zstandard
 
 from backtrail_service.readers.lines import Lines
-from tests.logs import CLAUDE, claude, plain
+from tests.support.logs import CLAUDE, claude, plain
 
 ONE, TWO, THREE = (json.dumps(plain(words)).encode() for words in ("one", "two", "three"))
 NESTING = {

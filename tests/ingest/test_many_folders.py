@@ -6,8 +6,8 @@ from itertools import islice
 
 import pytest
 
-from tests.harness import eventually
-from tests.logs import claude
+from tests.support.harness import eventually
+from tests.support.logs import claude
 
 FOLDERS = 40
 

@@ -6,8 +6,18 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.harness import jsonl
-from tests.logs import claude, claude_reply, codex, codex_header, codex_says, codex_tokens, plain, tool_result, tool_use
+from tests.support.harness import jsonl
+from tests.support.logs import (
+    claude,
+    claude_reply,
+    codex,
+    codex_header,
+    codex_says,
+    codex_tokens,
+    plain,
+    tool_result,
+    tool_use,
+)
 
 small = st.integers(0, 3)
 words = st.sampled_from(["alpha", "beta", "灰度", "cut \ud83d", ""])

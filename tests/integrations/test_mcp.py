@@ -13,8 +13,8 @@ from backtrail import daemon
 from backtrail.mcp.replies import LARGEST_REPLY, ROOM_FOR_ENTRIES, Reply
 from backtrail.v1.common_pb2 import Coverage
 from tests.conftest import clean_environment, short_folder
-from tests.harness import PROGRAM, Home, eventually
-from tests.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
+from tests.support.harness import PROGRAM, Home, eventually
+from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
 
 SECRET = "hunter2222"
 

@@ -1,6 +1,6 @@
 """Calls to the server that the manual names `backtrail`, as each agent logs them."""
 
-from tests.logs import (
+from tests.support.logs import (
     CLAUDE,
     CODEX,
     OPENCODE,

@@ -2,8 +2,8 @@ import re
 import subprocess
 import sys
 
-from tests.harness import PROJECT
-from tests.logs import CLAUDE, claude, claude_reply, tool_use
+from tests.support.harness import PROJECT
+from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
 
 
 def test_the_example_follows_an_agent_and_cites_its_answer(home):

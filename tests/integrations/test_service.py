@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backtrail import daemon
-from tests.harness import PROGRAM, eventually
+from tests.support.harness import PROGRAM, eventually
 
 AWKWARD = """a b %h $HOME "q" 'r' \\n 灰"""
 

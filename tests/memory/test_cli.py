@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from backtrail.cli.main import main
-from tests.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude
 
 
 @pytest.fixture

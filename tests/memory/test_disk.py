@@ -11,8 +11,8 @@ import zstandard
 
 from backtrail import BacktrailError, daemon
 from backtrail_service.memory.db import schema
-from tests.harness import eventually
 from tests.memory.checks import files_holding, found, refused
+from tests.support.harness import eventually
 
 
 def texts_in_blocks(data):

@@ -1,7 +1,7 @@
 import time
 
-from tests.logs import CLAUDE, claude, plain
 from tests.memory.checks import SECRET, refused
+from tests.support.logs import CLAUDE, claude, plain
 
 
 def cite(home, words):

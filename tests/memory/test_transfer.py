@@ -6,8 +6,8 @@ import pytest
 
 from backtrail import Client, daemon
 from tests.conftest import short_folder
-from tests.logs import CLAUDE, claude
 from tests.memory.checks import found, refused
+from tests.support.logs import CLAUDE, claude
 
 INVALID = "MEMORY_INVALID_ARGUMENT"
 COLUMNS = "id INTEGER PRIMARY KEY, text TEXT, tags TEXT, pinned INTEGER, created_at INTEGER, updated_at INTEGER"

@@ -1,4 +1,4 @@
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 USAGE = {
     "model": "m",

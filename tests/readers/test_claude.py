@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.logs import CLAUDE, claude, claude_reply, text, tool_result, tool_use
+from tests.support.logs import CLAUDE, claude, claude_reply, text, tool_result, tool_use
 
 CONVERSATION = [
     claude("user", "u1", "Why is the total off?"),

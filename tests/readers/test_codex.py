@@ -2,8 +2,8 @@ import json
 
 import zstandard
 
-from tests.harness import jsonl
-from tests.logs import CODEX, codex, codex_header, codex_says, codex_tokens
+from tests.support.harness import jsonl
+from tests.support.logs import CODEX, codex, codex_header, codex_says, codex_tokens
 
 
 def rollout(session):

@@ -1,4 +1,4 @@
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 FOLDER = ".continue/sessions"
 CALL = {"id": "c1", "function": {"name": "Read", "arguments": '{"filepath": "loom.py"}'}}

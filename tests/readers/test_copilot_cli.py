@@ -1,6 +1,6 @@
 import shutil
 
-from tests.logs import at
+from tests.support.logs import at
 
 FOLDER = ".copilot/session-state"
 CALL = {"toolCallId": "c1", "arguments": {"path": "tides.csv"}}

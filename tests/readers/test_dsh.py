@@ -2,8 +2,8 @@ import json
 
 import zstandard
 
-from tests.harness import jsonl
-from tests.logs import START_MS, text
+from tests.support.harness import jsonl
+from tests.support.logs import START_MS, text
 
 FOLDER = ".dsh/sessions/--work-forge--"
 USAGE = {"inputTokens": 10, "outputTokens": 5, "cacheReadTokens": 100, "cacheWriteTokens": 1}

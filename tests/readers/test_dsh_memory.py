@@ -1,4 +1,4 @@
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 LTM = ".dsh/memory/ltm.db"
 OLD_SCHEMA = "CREATE TABLE memories(id INTEGER PRIMARY KEY, text, tags, pinned, created_at, updated_at)"

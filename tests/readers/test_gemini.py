@@ -1,6 +1,6 @@
 import hashlib
 
-from tests.logs import at
+from tests.support.logs import at
 
 CHATS = ".gemini/tmp/orchard/chats"
 TOKENS = {"input": 100, "cached": 60, "output": 7, "thoughts": 2}

@@ -1,4 +1,4 @@
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 FOLDER = ".local/share/goose/sessions"
 DATABASE = f"{FOLDER}/sessions.db"

@@ -1,6 +1,6 @@
 import json
 
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 START = START_MS / 1000 + 0.25
 SCHEMA = """

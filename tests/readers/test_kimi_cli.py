@@ -1,6 +1,6 @@
 import hashlib
 
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 PROJECT = f".kimi/sessions/{hashlib.md5(b'/work/mill').hexdigest()}"
 USAGE = {"input_other": 6, "output": 4, "input_cache_read": 30, "input_cache_creation": 2}

@@ -1,4 +1,4 @@
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 SESSION = ".kimi-code/sessions/wd_loom_1/session_1"
 USAGE = {"inputOther": 6, "output": 4, "inputCacheRead": 30, "inputCacheCreation": 2}

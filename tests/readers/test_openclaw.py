@@ -2,8 +2,8 @@ import json
 
 import zstandard
 
-from tests.harness import jsonl
-from tests.pi_logs import header, says, turn
+from tests.support.harness import jsonl
+from tests.support.pi_logs import header, says, turn
 
 FILES = ".openclaw/agents/main/sessions"
 DATABASE = ".openclaw/agents/main/agent/openclaw-agent.sqlite"

@@ -1,4 +1,4 @@
-from tests.logs import OPENCODE, OPENCODE_SCHEMA, START_MS
+from tests.support.logs import OPENCODE, OPENCODE_SCHEMA, START_MS
 
 TOKENS = {"input": 10, "output": 5, "reasoning": 2, "cache": {"read": 100, "write": 1}}
 

@@ -2,8 +2,19 @@
 
 import pytest
 
-from tests.logs import CLAUDE, CODEX, OPENCODE, OPENCODE_SCHEMA, at, claude, claude_reply, codex, codex_header, text
-from tests.pi_logs import header, says
+from tests.support.logs import (
+    CLAUDE,
+    CODEX,
+    OPENCODE,
+    OPENCODE_SCHEMA,
+    at,
+    claude,
+    claude_reply,
+    codex,
+    codex_header,
+    text,
+)
+from tests.support.pi_logs import header, says
 
 
 def command(name, arguments=""):

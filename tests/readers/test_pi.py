@@ -1,4 +1,4 @@
-from tests.pi_logs import entry, header, says, turn
+from tests.support.pi_logs import entry, header, says, turn
 
 FOLDER = ".pi/agent/sessions/--work-kiln--"
 PARENT = "2026-03-01T09-00-00-000Z_p2"

@@ -1,7 +1,7 @@
 import tomllib
 
-from tests.harness import PROJECT
-from tests.logs import CLAUDE, at, claude
+from tests.support.harness import PROJECT
+from tests.support.logs import CLAUDE, at, claude
 
 EXAMPLE = PROJECT / "examples/reader_plugin"
 CHAT = "perch/chats/p1.jsonl"

@@ -1,4 +1,4 @@
-from tests.logs import at
+from tests.support.logs import at
 
 PROJECT = ".qwen/projects/-work-mill"
 USAGE = {"promptTokenCount": 100, "cachedContentTokenCount": 60, "candidatesTokenCount": 9, "thoughtsTokenCount": 2}

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 
 def glued(*rows):

@@ -1,6 +1,6 @@
 import json
 
-from tests.logs import START_MS
+from tests.support.logs import START_MS
 
 WIRE = ".kimi-code/sessions/p/s/agents/main/wire.jsonl"
 

@@ -1,4 +1,4 @@
-from tests.logs import codex_header, codex_says
+from tests.support.logs import codex_header, codex_says
 
 APP = ".config/Trae CN"
 ITEMS = "CREATE TABLE IF NOT EXISTS ItemTable (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)"

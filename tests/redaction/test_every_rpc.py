@@ -12,7 +12,7 @@ from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
 from backtrail.requests import caller
 from backtrail.v1 import common_pb2, logs_pb2, logs_pb2_grpc, memory_pb2, memory_pb2_grpc
-from tests.logs import CLAUDE, claude, claude_reply, plain, text, tool_result, tool_use
+from tests.support.logs import CLAUDE, claude, claude_reply, plain, text, tool_result, tool_use
 
 SERVICES = {
     logs_pb2.DESCRIPTOR.services_by_name["LogService"]: logs_pb2_grpc.LogServiceStub,

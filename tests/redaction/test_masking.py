@@ -1,6 +1,6 @@
 import pytest
 
-from tests.logs import plain
+from tests.support.logs import plain
 
 RANDOM = "q7Zr2Kx9Lm4Vb8Nc1Td6Wf3Hy5Js0Pg7Ue2Ao9Ri4Xk8Mz1B"
 PREFIXES = (

@@ -3,7 +3,7 @@
 import pytest
 
 from backtrail_service.redaction.masking import masker
-from tests.logs import plain
+from tests.support.logs import plain
 
 SECRET = "Vi0lin4455"
 GITHUB_TOKEN = "ghp_" + "q7Zr2Kx9" * 4

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import PROJECT
 from tests.release.programs import Program
+from tests.support.harness import PROJECT
 
 RELEASES = [line for line in (PROJECT / ".ci/releases").read_text().splitlines() if line and not line.startswith("#")]
 

@@ -1,6 +1,6 @@
 """A user's logs, with one of each thing that the store keeps."""
 
-from tests.logs import (
+from tests.support.logs import (
     CLAUDE,
     CODEX,
     OPENCODE,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.conftest import clean_environment, short_folder
-from tests.harness import PROJECT, Home
+from tests.support.harness import PROJECT, Home
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from tests.logs import CLAUDE, claude
 from tests.release.documents import typed_keys
 from tests.release.history import delete_some_logs, write_logs, write_memories
 from tests.release.programs import TODAY, scratch_home
+from tests.support.logs import CLAUDE, claude
 
 # They run in this order, with --json. One of each command, and of each flag that changes the shape.
 CALLS = [

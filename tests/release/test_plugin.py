@@ -2,7 +2,7 @@
 
 import tomllib
 
-from tests.logs import at
+from tests.support.logs import at
 
 CHAT = ".parrot/chats/p1.jsonl"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.harness import Home
-from tests.logs import CLAUDE, claude
 from tests.release.documents import changed_values
 from tests.release.history import delete_some_logs, write_logs, write_memories
 from tests.release.programs import TODAY, scratch_home
+from tests.support.harness import Home
+from tests.support.logs import CLAUDE, claude
 
 ARCHIVED = {"deleted", "deleted-fork", "agent-child", "rollout-1", "deleted-row"}
 LIVING = {"living", "living-fork", "living-row"}

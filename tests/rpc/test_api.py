@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from backtrail import AsyncClient, BacktrailError, Client
-from tests.harness import PROGRAM, PROJECT, eventually
-from tests.logs import CLAUDE, claude, plain
+from tests.support.harness import PROGRAM, PROJECT, eventually
+from tests.support.logs import CLAUDE, claude, plain
 
 
 def test_the_readmes_grpcurl_lines_work_as_printed(own):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from backtrail import AsyncClient, BacktrailError, Client
-from tests.logs import CLAUDE, claude, claude_reply, tool_use
+from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
 
 
 class Call(NamedTuple):

@@ -11,8 +11,8 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from backtrail import AsyncClient, BacktrailError, Client, daemon
 from backtrail.v1 import logs_pb2, logs_pb2_grpc
-from tests.harness import PROGRAM, eventually
-from tests.logs import CLAUDE, claude
+from tests.support.harness import PROGRAM, eventually
+from tests.support.logs import CLAUDE, claude
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 from backtrail import BacktrailError
 from backtrail_service.memory.settings import Settings
 from backtrail_service.sources.config_keys import MEMORY_KEYS
-from tests.logs import CLAUDE, claude, plain
+from tests.support.logs import CLAUDE, claude, plain
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from backtrail.requests import DISCOVERY_VARIABLE
 from backtrail_service.readers import registry
-from tests.logs import CLAUDE, claude, codex_says, plain
+from tests.support.logs import CLAUDE, claude, codex_says, plain
 
 
 def test_every_variable_that_a_root_names_travels_with_a_call():

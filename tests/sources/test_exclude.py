@@ -1,7 +1,7 @@
 import pytest
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, CODEX, claude, codex_header, codex_says
+from tests.support.logs import CLAUDE, CODEX, claude, codex_header, codex_says
 
 
 def stored(home):

@@ -6,7 +6,7 @@ import pytest
 import zstandard
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, claude, plain
+from tests.support.logs import CLAUDE, claude, plain
 
 DAY = 86400
 

@@ -2,8 +2,8 @@
 
 import shutil
 
-from tests.logs import CLAUDE, CODEX, claude, codex_header, codex_says, plain
 from tests.store.test_archive import on_disk
+from tests.support.logs import CLAUDE, CODEX, claude, codex_header, codex_says, plain
 
 
 def lay_bot_log(own):

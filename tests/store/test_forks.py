@@ -6,7 +6,7 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.logs import claude
+from tests.support.logs import claude
 
 appends = st.tuples(st.sampled_from("abc"), st.integers(1, 9), st.integers(0, 5))
 

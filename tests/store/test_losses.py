@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.harness import jsonl
-from tests.logs import CLAUDE, CODEX, OPENCODE, OPENCODE_SCHEMA, claude_reply, codex_header, codex_says, plain
+from tests.support.harness import jsonl
+from tests.support.logs import CLAUDE, CODEX, OPENCODE, OPENCODE_SCHEMA, claude_reply, codex_header, codex_says, plain
 
 BIRDS = ["auk", "crane", "dove", "egret", "finch", "gull"]
 

@@ -6,7 +6,7 @@ import shutil
 from backtrail_service.store.blocks import BLOCK_SIZE
 from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.exact.signatures import _SUFFIX, SEGMENT_BLOCKS
-from tests.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude
 
 # Stored signatures are trusted if their suffix is today's. So never edit a line here: change the suffix, and add one.
 PINNED_BITS = {

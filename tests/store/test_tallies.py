@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from backtrail_service.store.tallies import ACTIVITY, TOOL_USES
-from tests.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude
 
 
 @pytest.mark.parametrize("tally", [ACTIVITY, TOOL_USES])

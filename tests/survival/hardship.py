@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from backtrail import daemon
-from tests.harness import PROGRAM
+from tests.support.harness import PROGRAM
 
 FULL = os.environ.get("BACKTRAIL_FULL") == "1"  # read on import, since the fixtures clear the environment
 

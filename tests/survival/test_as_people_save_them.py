@@ -5,8 +5,8 @@ import json
 import pytest
 
 from backtrail import BacktrailError
-from tests.harness import jsonl
-from tests.logs import START, plain
+from tests.support.harness import jsonl
+from tests.support.logs import START, plain
 
 NINE_PM = int(START.timestamp()) + 12 * 3600
 MIDNIGHT = int(START.timestamp()) - 9 * 3600

@@ -10,8 +10,8 @@ import pytest
 
 from backtrail import AsyncClient, BacktrailError
 from backtrail_service.rpc.server import MOST_CALLS
-from tests.harness import eventually
-from tests.logs import CLAUDE, claude
+from tests.support.harness import eventually
+from tests.support.logs import CLAUDE, claude
 from tests.survival.hardship import FULL, start
 
 CLIENTS, GROWING_LOGS, SETTLED_ROWS = 64, 4, 1500 if FULL else 300

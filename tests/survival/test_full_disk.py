@@ -9,8 +9,8 @@ import pytest
 
 from backtrail import BacktrailError, Client
 from backtrail.home import Announcement
-from tests.harness import PROGRAM, eventually
-from tests.logs import CLAUDE, claude
+from tests.support.harness import PROGRAM, eventually
+from tests.support.logs import CLAUDE, claude
 from tests.survival.hardship import require
 
 SMALL_DISK = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-c")

@@ -1,6 +1,6 @@
 """What the fuzzers in tests/fuzz have found."""
 
-from tests.logs import OPENCODE, OPENCODE_SCHEMA
+from tests.support.logs import OPENCODE, OPENCODE_SCHEMA
 
 
 def test_a_session_whose_id_is_null_costs_no_other(home):

@@ -12,8 +12,18 @@ import psutil
 import pytest
 
 from backtrail import BacktrailError
-from tests.harness import PROGRAM, Home, eventually
-from tests.logs import CLAUDE, OPENCODE, OPENCODE_SCHEMA, START_MS, claude, claude_reply, plain, tool_result, tool_use
+from tests.support.harness import PROGRAM, Home, eventually
+from tests.support.logs import (
+    CLAUDE,
+    OPENCODE,
+    OPENCODE_SCHEMA,
+    START_MS,
+    claude,
+    claude_reply,
+    plain,
+    tool_result,
+    tool_use,
+)
 from tests.survival.hardship import FULL, has_ended, start
 
 ROUNDS = 50 if FULL else 2

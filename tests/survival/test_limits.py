@@ -8,8 +8,8 @@ import zstandard
 
 from backtrail import BacktrailError, Client, daemon
 from tests.conftest import clean_environment, short_folder
-from tests.harness import Home, eventually, jsonl
-from tests.logs import plain
+from tests.support.harness import Home, eventually, jsonl
+from tests.support.logs import plain
 from tests.survival.hardship import FULL, is_busy, start
 
 BEFORE, AFTER = (jsonl([plain(words)]).encode() for words in ("before", "after"))

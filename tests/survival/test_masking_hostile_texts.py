@@ -1,5 +1,5 @@
 from backtrail_service.redaction.masking import masker
-from tests.logs import plain
+from tests.support.logs import plain
 from tests.survival.hostile import REPEATED, repeated
 
 SECRET = " \n then password=hunter22"

@@ -3,8 +3,8 @@
 import os
 import shutil
 
-from tests.harness import eventually
-from tests.logs import CLAUDE, claude, plain
+from tests.support.harness import eventually
+from tests.support.logs import CLAUDE, claude, plain
 from tests.survival.hardship import start_unprivileged
 
 

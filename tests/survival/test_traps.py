@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness import eventually, jsonl
-from tests.logs import CLAUDE, claude, plain
+from tests.support.harness import eventually, jsonl
+from tests.support.logs import CLAUDE, claude, plain
 from tests.survival.hardship import start
 
 

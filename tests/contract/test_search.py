@@ -14,7 +14,7 @@ from backtrail_service.matching.visible import ESCAPE_CODE
 from backtrail_service.store.blocks import BlockInfo
 from backtrail_service.store.exact.grams import loosely_folded, outline, signature
 from backtrail_service.store.exact.signatures import Signatures
-from tests.logs import CLAUDE, at, claude, claude_reply, plain, text, tool_use
+from tests.support.logs import CLAUDE, at, claude, claude_reply, plain, text, tool_use
 
 WORDS = [
     "İstanbul",

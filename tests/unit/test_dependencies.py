@@ -6,7 +6,7 @@ import sys
 import tomllib
 from importlib import metadata
 
-from tests.harness import PROJECT
+from tests.support.harness import PROJECT
 
 OWN_PACKAGES = {"backtrail", "backtrail_service"}
 

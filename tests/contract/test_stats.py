@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_header
+from tests.support.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_header
 
 HOUR = 3600
 

@@ -1,7 +1,7 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from tests.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude
 
 FAR_AHEAD = "2099-12-31T00:00:00Z"
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from backtrail import BacktrailError
-from tests.harness import eventually
-from tests.logs import CLAUDE, OPENCODE, claude, claude_reply, plain
+from tests.support.harness import eventually
+from tests.support.logs import CLAUDE, OPENCODE, claude, claude_reply, plain
 
 
 def findings(home, **options):

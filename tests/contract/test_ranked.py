@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.logs import CLAUDE, claude, plain
+from tests.support.logs import CLAUDE, claude, plain
 
 TALKS = {
     "login": ["The page keeps redirecting.", "It loops after logging in.", "Fixed: the login cookie had no path."],

@@ -8,8 +8,8 @@ from itertools import islice
 import pytest
 
 from backtrail import AsyncClient, BacktrailError, daemon
-from tests.harness import PROGRAM, jsonl
-from tests.logs import (
+from tests.support.harness import PROGRAM, jsonl
+from tests.support.logs import (
     CLAUDE,
     CODEX,
     OPENCODE,

@@ -9,8 +9,8 @@ import pytest
 
 from backtrail import daemon
 from backtrail.home import Announcement
-from tests.harness import PROGRAM, eventually
-from tests.logs import CLAUDE, claude, plain
+from tests.support.harness import PROGRAM, eventually
+from tests.support.logs import CLAUDE, claude, plain
 
 
 def test_racing_starts_yield_one_private_daemon(own):

@@ -1,7 +1,7 @@
 import pytest
 
 from backtrail import BacktrailError
-from tests.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude
 
 LOG = f"{CLAUDE}/s1.jsonl"
 ROWS = [

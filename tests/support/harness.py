@@ -12,7 +12,7 @@ from pathlib import Path
 from backtrail import Client, daemon
 
 PROGRAM = str(Path(sys.executable).with_name("backtrail"))
-PROJECT = Path(__file__).resolve().parent.parent
+PROJECT = Path(__file__).resolve().parents[2]
 
 
 def jsonl(rows):

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from backtrail_service.readers.shapes.shell import named_files
-from tests.logs import (
+from tests.support.logs import (
     CLAUDE,
     CODEX,
     START,

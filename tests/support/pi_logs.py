@@ -1,6 +1,6 @@
 """Rows in the shape that pi and OpenClaw write."""
 
-from tests.logs import at, text
+from tests.support.logs import at, text
 
 USAGE = {"input": 10, "output": 5, "cacheRead": 100, "cacheWrite": 20, "cost": {"total": 0.25}}
 

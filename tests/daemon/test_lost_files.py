@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from backtrail import daemon
-from tests.harness import PROGRAM, eventually
-from tests.logs import CLAUDE, claude
+from tests.support.harness import PROGRAM, eventually
+from tests.support.logs import CLAUDE, claude
 
 
 def has_ended(pid):
