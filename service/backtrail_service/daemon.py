@@ -19,7 +19,7 @@ from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer, running_indexer
 from backtrail_service.local.doctor.diagnosis import check_daily
 from backtrail_service.memory.db.store import MEMORY_FILE
-from backtrail_service.memory.keeper import check_own_settings, running_keeper
+from backtrail_service.memory.service import check_own_settings, running_memory_service
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
 from backtrail_service.runtime.heap import return_free_memory
@@ -88,13 +88,13 @@ class _Daemon:
         indexer = await stack.enter_async_context(running_indexer(store))
         stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
         stack.callback(asyncio.create_task(_shrink_after_bursts(store)).cancel)
-        keeper = await stack.enter_async_context(running_keeper(folder, indexer))
-        self._files.add(*database_files(keeper.store.path))
-        self._files.add_test(keeper.store.path, keeper.store.is_as_left)
+        memories = await stack.enter_async_context(running_memory_service(folder, indexer))
+        self._files.add(*database_files(memories.store.path))
+        self._files.add_test(memories.store.path, memories.store.is_as_left)
         metrics = stack.enter_context(_metrics(indexer, self._options.metrics))
         own = self._own_listener()
         stack.callback(self._exit_if_folder_is_lost)  # it may be lost while the last calls end
-        await stack.enter_async_context(serving(indexer, keeper, [own, *remote], self._files))
+        await stack.enter_async_context(serving(indexer, memories, [own, *remote], self._files))
         stack.callback(self._exit_if_folder_is_lost)
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)

@@ -10,7 +10,7 @@ from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.db.store import MemoryStore
-from backtrail_service.memory.evidence import Evidence, Opener
+from backtrail_service.memory.evidence import Evidence, EvidenceResolver
 from backtrail_service.memory.model import Memory
 from backtrail_service.memory.search.duplicates import DuplicateIndex
 from backtrail_service.memory.settings import Settings
@@ -46,7 +46,7 @@ class Diagnosis(NamedTuple):
         return not (self.uncompared or self.unopened)
 
 
-async def diagnose(store: MemoryStore, opener: Opener, access: Access, scan_limit: int) -> Diagnosis:
+async def diagnose(store: MemoryStore, resolver: EvidenceResolver, access: Access, scan_limit: int) -> Diagnosis:
     survey, scan_limit = await store.read(_survey, access), scan_limit or SCAN_LIMIT
     memories, longest = survey.memories, access.settings.max_text_chars
     findings = [Finding("stale", memory.id) for memory in memories if access.is_stale(memory)]
@@ -57,7 +57,7 @@ async def diagnose(store: MemoryStore, opener: Opener, access: Access, scan_limi
     finally:
         cancelled.set()
     pointers = list(dict.fromkeys(pointer for memory in memories for pointer in memory.evidence))
-    dead = {each: found for each in pointers[:scan_limit] if (found := await opener.open(each)).record is None}
+    dead = {each: found for each in pointers[:scan_limit] if (found := await resolver.open(each)).record is None}
     findings += [
         Finding("dead_evidence", memory.id, evidence=dead[pointer])
         for memory in memories

@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
     """Files that could not be read, and so may hold a record that was not found."""
 
 
-class Opener:
+class EvidenceResolver:
     """Opens the pointers of one call. The first brings the caller's logs up to date for all."""
 
     def __init__(self, indexer: Indexer, access: Access) -> None:

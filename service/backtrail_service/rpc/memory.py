@@ -10,9 +10,9 @@ from backtrail_service.memory import changes, doctor, recall
 from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.errors import InvalidError, MemoryCallError
-from backtrail_service.memory.keeper import Keeper
 from backtrail_service.memory.model import Memory
 from backtrail_service.memory.search import ranking
+from backtrail_service.memory.service import MemoryService
 from backtrail_service.memory.transfer.exporting import export
 from backtrail_service.memory.transfer.importing import import_memories
 from backtrail_service.memory.transfer.parsing import LARGEST_FILE, parse_file
@@ -46,14 +46,14 @@ def _operation(name: str) -> Callable[[Handler], Handler]:
 
 
 class MemoryServicer:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._store = keeper.store
+    def __init__(self, service: MemoryService) -> None:
+        self._service = service
+        self._store = service.store
 
     @_operation("write")
     async def WriteMemory(self, request: pb.WriteMemoryRequest, context: Context) -> pb.WriteMemoryResponse:
         access = await to_access(request)
-        evidence = await self._keeper.opener(access).verified(request.evidence)
+        evidence = await self._service.resolver(access).verified(request.evidence)
         draft = changes.Draft(
             request.text, request.tags, evidence, request.pinned, request.summary, request.global_scope
         )
@@ -78,8 +78,8 @@ class MemoryServicer:
     @_operation("show")
     async def ShowMemory(self, request: pb.ShowMemoryRequest, context: Context) -> None:
         access = await to_access(request)
-        memory, opener = await self._store.read(rows.visible, access, request.id), self._keeper.opener(access)
-        for response in convert.shown(memory, access, [await opener.open(each) for each in memory.evidence]):
+        memory, resolver = await self._store.read(rows.visible, access, request.id), self._service.resolver(access)
+        for response in convert.shown(memory, access, [await resolver.open(each) for each in memory.evidence]):
             await context.write(response)
 
     @_operation("update")
@@ -87,7 +87,7 @@ class MemoryServicer:
         access = await to_access(request)
         tags = request.tags.values if request.HasField("tags") else None
         cited = request.HasField("evidence")
-        evidence = await self._keeper.opener(access).verified(request.evidence.values) if cited else None
+        evidence = await self._service.resolver(access).verified(request.evidence.values) if cited else None
         edit = changes.Edit(given(request, "text"), tags, evidence, given(request, "pinned"))
         memory = await self._store.write(changes.update, access, to_target(request), edit)
         budget = convert.budget(await self._budget(access, memory))
@@ -117,7 +117,7 @@ class MemoryServicer:
 
     @_operation("forget")
     async def ForgetMemory(self, request: pb.ForgetMemoryRequest, context: Context) -> pb.ForgetMemoryResponse:
-        await self._keeper.forget(await to_access(request), to_target(request))
+        await self._service.forget(await to_access(request), to_target(request))
         return pb.ForgetMemoryResponse()
 
     @_operation("history")
@@ -163,7 +163,7 @@ class MemoryServicer:
     @_operation("doctor")
     async def DiagnoseMemories(self, request: pb.DiagnoseMemoriesRequest, context: Context) -> None:
         access = await to_access(request)
-        diagnosis = await doctor.diagnose(self._store, self._keeper.opener(access), access, request.scan_limit)
+        diagnosis = await doctor.diagnose(self._store, self._service.resolver(access), access, request.scan_limit)
         for batch in batched(map(convert.finding, diagnosis.findings)):
             await context.write(pb.DiagnoseMemoriesResponse(findings=batch))
         await context.write(pb.DiagnoseMemoriesResponse(summary=convert.health(diagnosis, access)))

@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
 from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.memory.keeper import Keeper
+from backtrail_service.memory.service import MemoryService
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
@@ -42,7 +42,7 @@ class _Service(NamedTuple):
 
 @asynccontextmanager
 async def serving(
-    indexer: Indexer, keeper: Keeper, listeners: Sequence[Listener], files: OwnFiles
+    indexer: Indexer, memories: MemoryService, listeners: Sequence[Listener], files: OwnFiles
 ) -> AsyncIterator[None]:
     """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
     checker = cast(Any, health).aio.HealthServicer()
@@ -51,7 +51,7 @@ async def serving(
         _Service(logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge"}),
         _Service(
             memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
-            MemoryServicer(keeper),
+            MemoryServicer(memories),
             dict.fromkeys(CHANGING, "change_memories") | {"ExportMemories": UNMASKED},
         ),
     ]

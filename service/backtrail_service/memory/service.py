@@ -15,7 +15,7 @@ from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.store import MemoryStore
 from backtrail_service.memory.db.transaction import Transaction
-from backtrail_service.memory.evidence import Opener
+from backtrail_service.memory.evidence import EvidenceResolver
 from backtrail_service.memory.settings import settings_of
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
@@ -25,14 +25,14 @@ _FAILURES = (ServiceError, sqlite3.Error, OSError)
 logger = logging.getLogger(__name__)
 
 
-class Keeper:
+class MemoryService:
     def __init__(self, store: MemoryStore, indexer: Indexer) -> None:
         self.store = store
         self._indexer = indexer
         self._erasing = asyncio.Lock()
 
-    def opener(self, access: Access) -> Opener:
-        return Opener(self._indexer, access)
+    def resolver(self, access: Access) -> EvidenceResolver:
+        return EvidenceResolver(self._indexer, access)
 
     async def forget(self, access: Access, target: changes.Target) -> None:
         """Runs to its end if the caller is cancelled. What a crash cuts short, the next start finishes."""
@@ -55,15 +55,15 @@ class Keeper:
 
 
 @asynccontextmanager
-async def running_keeper(folder: Path, indexer: Indexer) -> AsyncIterator[Keeper]:
+async def running_memory_service(folder: Path, indexer: Indexer) -> AsyncIterator[MemoryService]:
     with closing(MemoryStore(folder)) as store:
-        keeper = Keeper(store, indexer)
+        service = MemoryService(store, indexer)
         indexer.own_sources = partial(log_source.sources_for, store)
         try:
-            await keeper.finish_erasing()
+            await service.finish_erasing()
         except _FAILURES as error:
             logger.error("cannot look for the text of forgotten memories: %s", error)
-        yield keeper
+        yield service
 
 
 def check_own_settings() -> None:
