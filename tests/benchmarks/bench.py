@@ -66,7 +66,8 @@ def resident_mb(family):
 @contextmanager
 def peak_memory(home):
     """Yields a list whose one item is the most that all processes have held at once, in MB."""
-    peak, ended = [0.0], threading.Event()
+    peak = [0.0]
+    ended = threading.Event()
 
     def sample():
         while not ended.wait(0.1):

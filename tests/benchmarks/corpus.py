@@ -57,7 +57,8 @@ class Writer:
         self.foreign = texts and ForeignText(texts)
         files = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py"))
         code = "".join(f.read_text("utf-8", "replace") for f in files if "site-packages" not in f.parts)
-        self.code_pool, self.prose_pool = self._clean(code), self._clean(" ".join(topics.values()))
+        self.code_pool = self._clean(code)
+        self.prose_pool = self._clean(" ".join(topics.values()))
         self.planted: Counter[str] = Counter()
         self.tokens: Counter[str] = Counter()
         self.tool_calls = 0
@@ -136,7 +137,8 @@ class Writer:
                     content = [{"type": "text", "text": content}, {"type": "image", "source": image}]
                 yield line("user", {"role": "user", "content": content})
             fresh, cached, out = self.usage()
-            call, key = f"toolu_{self.uuid()[:23]}", self.uuid().replace("-", "")
+            call = f"toolu_{self.uuid()[:23]}"
+            key = self.uuid().replace("-", "")
             reply = {"model": "claude-sonnet-4-5-20250929", "id": f"msg_{key}", "type": "message", "role": "assistant"}
             usage = {
                 "input_tokens": fresh,
@@ -182,7 +184,8 @@ class Writer:
                     "response_item", type="message", role="user", content=[{"type": "input_text", "text": asked}]
                 )
                 yield line("event_msg", type="user_message", message=asked, images=[])
-            said, call = self.text("assistant"), f"call_{self.uuid()[:23]}"
+            said = self.text("assistant")
+            call = f"call_{self.uuid()[:23]}"
             yield line("response_item", type="reasoning", summary=[], content=None, encrypted_content=self.blob(1500))
             yield line("event_msg", type="agent_message", message=said)
             yield line(
@@ -218,13 +221,16 @@ def write_corpus(home: Path, megabytes: int, texts: Path | None = None) -> dict[
     """Returns its size, and how many records hold each planted phrase. A corpus that is there is reused."""
     truth = home / "planted.json"
     if not truth.exists():
-        writer, written = Writer(1, texts), 0
+        writer = Writer(1, texts)
+        written = 0
         while written < megabytes * 1_000_000:
-            session, cwd = writer.uuid(), f"/home/dev/project{writer.rng.randrange(30)}"
+            session = writer.uuid()
+            cwd = f"/home/dev/project{writer.rng.randrange(30)}"
             turns = min(int(writer.rng.lognormvariate(3, 1.3)) + 1, 5000)
             writer.clock = datetime(2026, 6, 1, tzinfo=UTC) + timedelta(days=writer.rng.uniform(0, 180))
             if writer.rng.random() < 0.6:
-                name, lines = f".claude/projects/{cwd.replace('/', '-')}/{session}", writer.claude(session, cwd, turns)
+                name = f".claude/projects/{cwd.replace('/', '-')}/{session}"
+                lines = writer.claude(session, cwd, turns)
             else:
                 name = f".codex/sessions/{writer.clock:%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{session}"
                 lines = writer.codex(session, cwd, turns)

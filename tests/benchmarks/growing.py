@@ -29,7 +29,8 @@ def _log(number):
 
 def one_large_file():
     with tempfile.TemporaryDirectory() as folder, scratch_daemon(folder) as home:
-        path, lines = home.write(_log(0), b""), Writer(1).claude("s0", "/project", 10**9)
+        path = home.write(_log(0), b"")
+        lines = Writer(1).claude("s0", "/project", 10**9)
         while path.stat().st_size < 2e9:
             home.append(path, encoded(islice(lines, 10_000)))
         with peak_memory(home) as peak:
@@ -64,7 +65,8 @@ def many_appends():
                 for n, lines in enumerate(logs):
                     home.append(_log(n), encoded([next(lines)]))
                 home.client.now(limit=1, since="0s").finish()
-            grown, totals = latencies(home), home.stats()
+            grown = latencies(home)
+            totals = home.stats()
         with scratch_daemon(Path(folder)) as home:
             assert home.stats() == totals
             home.matches("anything", ranked=True, limit=1)

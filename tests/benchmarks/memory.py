@@ -43,7 +43,9 @@ def measure():
 
 
 def _figures(client):
-    prose, memory, now = Prose(), client.memory, time.time_ns() // 1_000_000
+    prose = Prose()
+    memory = client.memory
+    now = time.time_ns() // 1_000_000
     times = {"createdAt": now, "updatedAt": now, "lastConfirmedAt": now}
     records = [
         {"id": number, "text": prose.sentence(), "tags": "", "scope": SCOPE, "pinned": False, **times}

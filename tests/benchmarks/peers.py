@@ -14,7 +14,8 @@ from pathlib import Path
 from tests.benchmarks.bench import command, median_seconds, seconds
 from tests.support.harness import PROJECT
 
-_SET_INTERFACE_FLAGS, _UP_AND_RUNNING = 0x8914, 0x41
+_SET_INTERFACE_FLAGS = 0x8914
+_UP_AND_RUNNING = 0x41
 
 
 def measure(corpus, phrase, question):

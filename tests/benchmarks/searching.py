@@ -40,7 +40,8 @@ QUERIES = (
     ("2-byte query, no match", "ѯ", False, 1 / 1.5),
     ("2 ASCII bytes, rare", "~q", False, 1 / 1.5),
 )
-_CLIENTS, _LOAD_S = 32, 10
+_CLIENTS = 32
+_LOAD_S = 10
 _IDLE_S = 130  # two rescans
 
 
@@ -91,7 +92,8 @@ def _searches(home, corpus, is_large, theirs):
                 ratio_row(what, ours, "agentsview", theirs["phrase"])
             pauses = (time.sleep(0.4) or seconds(search(client, query)) for _ in range(15))
             ratio_row("Rare phrase, after a pause", statistics.median(pauses), "rg", rg)
-            cli, bare = command(PROGRAM, "search", RARE), command(sys.executable, "-c", "import grpc")
+            cli = command(PROGRAM, "search", RARE)
+            bare = command(sys.executable, "-c", "import grpc")
             whole, importing = map(
                 statistics.median, zip(*((seconds(cli), seconds(bare)) for _ in range(21)), strict=True)
             )
@@ -123,13 +125,15 @@ def _load(home):
         return count
 
     async def all_clients(count):
-        queries, deadline = cycle(query for _, query, _, _ in QUERIES[:count]), time.monotonic() + _LOAD_S
+        queries = cycle(query for _, query, _, _ in QUERIES[:count])
+        deadline = time.monotonic() + _LOAD_S
         return sum(await asyncio.gather(*(one_client(queries, deadline) for _ in range(_CLIENTS))))
 
     for what, count in (("rare phrase", 1), ("the first three queries in turn", 3)):
         rate = asyncio.run(all_clients(count)) / _LOAD_S
         row(f"{_CLIENTS} clients, {what}", f"{rate:.0f} searches/s", "", "≥ 200", rate >= 200)
-    scan, beside = threading.Thread(target=search(home.client, FULL_SCAN, regex=True)), []
+    scan = threading.Thread(target=search(home.client, FULL_SCAN, regex=True))
+    beside = []
     scan.start()
     while scan.is_alive():
         beside.append(seconds(search(home.client, RARE)))

@@ -9,7 +9,8 @@ from backtrail import AsyncClient
 from tests.benchmarks.bench import limit_row
 from tests.support.logs import claude
 
-_LOGS, _WATCHERS = 20, 50
+_LOGS = 20
+_WATCHERS = 50
 _WATCHED_S = 20
 
 

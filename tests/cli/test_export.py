@@ -10,7 +10,8 @@ HOSTILE = "</p></pre><script>alert(1)</script> ![x](http://example.org/x.png)\n`
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
@@ -32,5 +33,6 @@ def test_log_text_stays_text_in_both_formats(home):
         assert page.text.count(HOSTILE) == 2
         assert "tool call <b>Bash" in page.text
         assert "hunter2222" not in page.text
-        assert (page.tags.count("h1"), page.tags.count("h2")) == (1, 3)
+        assert page.tags.count("h1") == 1
+        assert page.tags.count("h2") == 3
         assert not {"script", "img", "b", "a"} & set(page.tags)

@@ -53,7 +53,8 @@ def test_bars_and_columns(home):
 def test_a_closed_pipe_is_quiet(home):
     home.jsonl("logs/a.jsonl", [plain("tick " * 50, n) for n in range(3000)])
     done = subprocess.run(f"{PROGRAM} session a --dir logs | head -1", shell=True, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("a  logs\n", "")
+    assert done.stdout == "a  logs\n"
+    assert done.stderr == ""
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,9 @@ def test_a_closed_pipe_is_quiet(home):
 def test_errors_exit_4_with_their_cause(home, flags, cause):
     home.jsonl("logs/a.jsonl", [plain("x")])
     done = home.run("search", "(open", "--dir", "logs", "--json", *flags.split())
-    assert (done.returncode, done.stdout, cause in done.stderr) == (4, "", True)
+    assert done.returncode == 4
+    assert done.stdout == ""
+    assert cause in done.stderr
 
 
 @pytest.mark.parametrize("command", ["search needle", "stats", "locate"])

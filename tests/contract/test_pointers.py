@@ -26,20 +26,24 @@ def test_a_pointer_outlives_appends_renumbering_and_deletion(home):
     assert opened(home, pointer) == (["two"], "ok")
     log.unlink()
     shown = home.json("open", pointer, "--around", "1")
-    assert (shown["status"], shown["cited"]) == ("ok", 1)
+    assert shown["status"] == "ok"
+    assert shown["cited"] == 1
     assert [each["text"] for each in shown["records"]] == [f"{word}\n  password=***" for word in ("one", "two", "six")]
 
 
 def test_other_text_is_never_given_in_its_place(home):
     home.jsonl(LOG, ROWS)
-    second, last = cite(home, "two"), cite(home, "ten")
+    second = cite(home, "two")
+    last = cite(home, "ten")
     home.configure(keep_deleted=False)
     home.jsonl(LOG, [ROWS[0], claude("user", "two", "rewritten", 1)])
     assert opened(home, second, around=2) == ([], "changed")
-    assert opened(home, last) == opened(home, "log:nobody#seq=1@00000000") == ([], "gone")
+    assert opened(home, last) == ([], "gone")
+    assert opened(home, "log:nobody#seq=1@00000000") == ([], "gone")
     assert opened(home, second.partition("@")[0]) == (["rewritten"], "unverified")
     done = home.run("open", second)
-    assert (done.returncode, done.stdout) == (1, "")
+    assert done.returncode == 1
+    assert done.stdout == ""
     with pytest.raises(BacktrailError, match="looks like"):
         opened(home, "s1:2")
 

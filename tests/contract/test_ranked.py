@@ -30,10 +30,13 @@ def ranked(home, question, **options):
 
 def test_the_best_session_comes_first_and_once(talks):
     best, other = talks.json("search", "--ranked", "how did we fix the login loop?")["matches"]
-    assert (best["text"], other["session"]) == (TALKS["login"][2], "loops")
+    assert best["text"] == TALKS["login"][2]
+    assert other["session"] == "loops"
     assert talks.json("open", best["pointer"])["status"] == "ok"
     found = talks.client.search("loop", ranked=True, limit=1, count=True)
-    assert (len(list(found)), found.summary.total_matches, found.summary.truncated) == (1, 2, True)
+    assert len(list(found)) == 1
+    assert found.summary.total_matches == 2
+    assert found.summary.truncated is True
 
 
 def test_stems_identifiers_and_scripts(talks):
@@ -59,11 +62,14 @@ def test_it_follows_scope_forks_and_rewrites(talks):
         [*original, claude("user", "own", "a walrus", 9, "fork", forkedFrom={"sessionId": "login"})],
     )
     assert ranked(talks, "cookie") == [("login", "cookie")]
-    assert ranked(talks, "cookie", roles="assistant") == ranked(talks, "cookie", sessions="code") == []
+    assert ranked(talks, "cookie", roles="assistant") == []
+    assert ranked(talks, "cookie", sessions="code") == []
     talks.jsonl(f"{CLAUDE}/code.jsonl", [claude("user", "code0", "an otter", 0, "code")])
-    assert (ranked(talks, "header"), ranked(talks, "otters")) == ([], [("code", "otter")])
+    assert ranked(talks, "header") == []
+    assert ranked(talks, "otters") == [("code", "otter")]
     talks.jsonl("logs/a.jsonl", [plain("one walrus")])
-    assert (ranked(talks, "walrus"), ranked(talks, "walrus", paths="logs")) == ([("fork", "walrus")], [("a", "walrus")])
+    assert ranked(talks, "walrus") == [("fork", "walrus")]
+    assert ranked(talks, "walrus", paths="logs") == [("a", "walrus")]
 
 
 def test_purge_reaches_it_and_damage_to_it_costs_nothing(own):

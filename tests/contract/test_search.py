@@ -59,7 +59,8 @@ def decomposed(words):
 @pytest.fixture
 def corpus(home):
     """Enough text for many blocks, with times that interleave and tie."""
-    rng, messages = random.Random(1), []
+    rng = random.Random(1)
+    messages = []
     for session in range(12):
         rows = []
         vocabulary = ODD_WORDS if session % 2 else WORDS
@@ -238,7 +239,8 @@ def test_the_limit_keeps_the_newest_and_truncated_is_exact(home, limit, returned
     home.jsonl("logs/a.jsonl", [plain("tick 1", 1), plain("tick 3", 3), plain("tick 2", 2)])
     found = home.json("search", "tick", "--dir", "logs", "--limit", limit)
     assert [match["text"] for match in found["matches"]] == ["tick 3", "tick 2", "tick 1"][:returned]
-    assert (found["total_matches"], found["truncated"]) == (returned, truncated)
+    assert found["total_matches"] == returned
+    assert found["truncated"] == truncated
     assert home.json("search", "tick", "--dir", "logs", "--limit", limit, "--count")["total_matches"] == 3
 
 
@@ -250,7 +252,8 @@ def test_many_pages_lose_and_repeat_nothing(home):
 def test_the_snippet_stays_on_the_match_when_folding_changes_lengths(home):
     home.jsonl("logs/a.jsonl", [plain("İİİİİİ ẞẞ one NEEDLE two ﬁﬁ")])
     (match,) = home.matches("needle", paths="logs", context=4)
-    assert (match.record.text, match.record.text[match.start : match.end]) == ("…one NEEDLE two…", "NEEDLE")
+    assert match.record.text == "…one NEEDLE two…"
+    assert match.record.text[match.start : match.end] == "NEEDLE"
 
 
 def test_a_message_matches_once_at_its_first_occurrence(home):

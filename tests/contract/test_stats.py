@@ -42,9 +42,11 @@ def test_list_prices_fill_in_what_the_log_did_not_record(home):
         reply("d", 3, "claude-opus-4-1", input_tokens=5) | {"costUSD": 0.25},
     ]
     home.jsonl(f"{CLAUDE}/s.jsonl", rows)
-    short, long = (1000 * 3 + 100 * 15 + 10_000 * 0.3 + 2000 * 3.75 + 1000 * 6) / 1e6, (300_000 * 6 + 100 * 22.5) / 1e6
+    short = (1000 * 3 + 100 * 15 + 10_000 * 0.3 + 2000 * 3.75 + 1000 * 6) / 1e6
+    long = (300_000 * 6 + 100 * 22.5) / 1e6
     shown = home.json("stats", "--by", "model")
-    assert (shown["cost"], shown["unpriced_models"]) == (0.25, ["homegrown-7b"])
+    assert shown["cost"] == 0.25
+    assert shown["unpriced_models"] == ["homegrown-7b"]
     assert shown["cost_estimated"] == pytest.approx(0.25 + short + long)
     assert {each["key"]: each["cost_estimated"] for each in shown["groups"]}["claude-sonnet-4-5"] == pytest.approx(
         short
@@ -109,13 +111,15 @@ def test_a_price_that_changes_with_the_hour(home):
 
 
 def test_a_project_has_its_subfolders_and_worktrees(home):
-    shop, branch = home.path / "shop", home.path / "shop-fix"
+    shop = home.path / "shop"
+    branch = home.path / "shop-fix"
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-C", shop]
     (shop / "api").mkdir(parents=True)
     for command in (["init"], ["commit", "--allow-empty", "-m", "Begin"], ["worktree", "add", branch]):
         subprocess.run([*git, *command], check=True, capture_output=True)
     for name, cwd in {"top": shop, "below": shop / "api", "tree": branch, "other": home.path / "shopping"}.items():
         home.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", name, "hello", session=name, cwd=str(cwd))])
-    assert set(home.sessions(project="shop")) == set(home.sessions(project=branch)) == {"top", "below", "tree"}
+    assert set(home.sessions(project="shop")) == {"top", "below", "tree"}
+    assert set(home.sessions(project=branch)) == {"top", "below", "tree"}
     assert set(home.sessions(project="shop/api")) == {"below"}
     assert groups(home, "project", "sessions") == {str(shop): 3, str(home.path / "shopping"): 1}

@@ -55,11 +55,11 @@ def test_turns_in_order_with_pointers_that_open(day):
     codex_session, claude_session = day.json("timeline")["sessions"]
     assert [file["path"] for file in codex_session["turns"][0]["files"]] == ["src/cart.py"]
     first, second = claude_session["turns"]
-    assert (first["asked"]["text"], first["answered"]["text"]) == (
-        "why does login loop? token=***",
-        "The cookie had no path.",
-    )
-    assert (first["ended"], second["ended"], second["answered"]) == (True, False, None)
+    assert first["asked"]["text"] == "why does login loop? token=***"
+    assert first["answered"]["text"] == "The cookie had no path."
+    assert first["ended"] is True
+    assert second["ended"] is False
+    assert second["answered"] is None
     assert [(tool["name"], tool["count"]) for tool in first["tools"]] == [("Read", 2), ("Edit", 1)]
     assert [(file["path"], file["edited"]) for file in first["files"]] == [
         ("/work/shop/src/login.py", True),
@@ -73,9 +73,12 @@ def test_turns_in_order_with_pointers_that_open(day):
 
 
 def test_sessions_by_file(day):
-    assert set(day.sessions(file="src/login.py")) == set(day.sessions(file="/work/shop/README.md")) == {"s1"}
+    assert set(day.sessions(file="src/login.py")) == {"s1"}
+    assert set(day.sessions(file="/work/shop/README.md")) == {"s1"}
     assert day.search("look", file="/work/shop/src/cart.py") == ["look"]
-    assert day.sessions(file="gin.py") == day.sessions(file="/src/login.py") == day.sessions(file="./README.md") == {}
+    assert day.sessions(file="gin.py") == {}
+    assert day.sessions(file="/src/login.py") == {}
+    assert day.sessions(file="./README.md") == {}
 
 
 @pytest.mark.parametrize(
@@ -101,12 +104,12 @@ def test_now_tells_who_is_mid_turn(day):
     day.jsonl("logs/bare.jsonl", [plain("hello", ago), plain("hi", ago + 1, "assistant")])
     day.append(f"{CLAUDE}/s1.jsonl", [claude_reply("a4", "Writing it.", ago + 100)])
     busy, bare = day.json("now")["sessions"]
-    assert (busy["mid_turn"], busy["asked"]["text"], busy["answered"]["text"]) == (
-        True,
-        "now add a test",
-        "Writing it.",
-    )
-    assert (busy["agent"], busy["project"], busy["idle_seconds"] >= 199) == ("claude", "/work/shop", True)
+    assert busy["mid_turn"] is True
+    assert busy["asked"]["text"] == "now add a test"
+    assert busy["answered"]["text"] == "Writing it."
+    assert busy["agent"] == "claude"
+    assert busy["project"] == "/work/shop"
+    assert busy["idle_seconds"] >= 199
     assert bare["mid_turn"] is None
     day.append(f"{CLAUDE}/s1.jsonl", [claude_reply("a5", "Done.", ago + 101, stop="end_turn")])
     assert "turn finished" in day.run("now").stdout

@@ -64,7 +64,8 @@ def test_rewriting_in_place_and_truncation(home):
         with open(home.path / LOG, "r+") as file:
             file.write(jsonl([*says("one"), claude("user", "two", "TWO")]))
         (replaced,) = islice(events, 1)
-        assert (replaced.change, replaced.record.text) == ("replaced", "TWO")
+        assert replaced.change == "replaced"
+        assert replaced.record.text == "TWO"
         os.truncate(home.path / LOG, len(jsonl(says("one"))))
         removed = list(islice(events, 2))
     assert [(event.change, event.record.text) for event in removed] == [("removed", "")] * 2
@@ -74,14 +75,16 @@ def test_rewriting_in_place_and_truncation(home):
 def test_a_renamed_log_is_not_repeated_and_a_deleted_one_is_removed_unless_archived(home):
     rollout = home.jsonl(f"{CODEX}/rollout-a.jsonl", [codex_header("a"), codex_says("user", "one")])
     loose = home.jsonl("logs/a.jsonl", [plain("one")])
-    known, explicit = cursor_now(home), cursor_now(home, paths="logs")
+    known = cursor_now(home)
+    explicit = cursor_now(home, paths="logs")
     renamed = rollout.rename(rollout.with_name("rollout-b-a.jsonl"))
     home.append(renamed, [codex_says("user", "two", 1)])
     assert since(home, known) == added("two")
     renamed.unlink()
     loose.unlink()
     assert since(home, known) == added("two")
-    assert since(home, explicit, paths="logs") == since(home, explicit, paths="logs", sessions="a") == [("removed", "")]
+    assert since(home, explicit, paths="logs") == [("removed", "")]
+    assert since(home, explicit, paths="logs", sessions="a") == [("removed", "")]
 
 
 def test_a_change_that_is_only_in_the_wal(home):
@@ -113,10 +116,12 @@ def test_a_tree_takes_in_roots_and_descendants_that_appear_later(home):
 
 def test_patterns_masking_and_long_records(home):
     home.jsonl(LOG, says("old"))
-    cursor, long = cursor_now(home), "é🛒 " * 900_000 + "port 80"
+    cursor = cursor_now(home)
+    long = "é🛒 " * 900_000 + "port 80"
     home.append(LOG, [*says("nothing", "PORT 8080 token=abcdef123456"), claude("user", "long", long)])
     expected = added("PORT 8080 token=***", long)
-    assert since(home, cursor, "port") == since(home, cursor, r"port \d+", regex=True) == expected
+    assert since(home, cursor, "port") == expected
+    assert since(home, cursor, r"port \d+", regex=True) == expected
     assert [event.match.match for event in home.client.watch(r"\d+$", regex=True, cursor=cursor, timeout=0)] == [
         "=***",
         "80",
@@ -186,7 +191,8 @@ def test_without_inotify_watches_it_polls_and_says_so(own):
         own.append(LOG, says("one"))
         assert take(events, 1) == added("one")
     (watcher,) = [check for check in own.client.diagnose() if check.name == "watcher"]
-    assert (watcher.status, "polled" in watcher.saw) == ("warning", True)
+    assert watcher.status == "warning"
+    assert "polled" in watcher.saw
 
 
 def test_wait_is_not_ended_by_the_prompt(home):
@@ -197,7 +203,8 @@ def test_wait_is_not_ended_by_the_prompt(home):
     command = [PROGRAM, "wait", "banana", "--cursor", cursor, "--timeout", "60", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as waiting:
         home.append(LOG, [claude_reply("a", "BANANA.")])
-        assert (json.load(waiting.stdout)["text"], waiting.wait()) == ("BANANA.", 0)
+        assert json.load(waiting.stdout)["text"] == "BANANA."
+        assert waiting.wait() == 0
     lines = home.run("tail", "--json", "--cursor", cursor, "--timeout", "0").stdout.splitlines()
     assert [json.loads(line)["role"] for line in lines] == ["user", "assistant"]
 

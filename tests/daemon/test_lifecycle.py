@@ -18,7 +18,8 @@ def test_racing_starts_yield_one_private_daemon(own):
     with ThreadPoolExecutor(5) as pool:
         assert len(set(pool.map(lambda _: own.json("daemon", "start")["pid"], range(5)))) == 1
     status = own.json("daemon", "status")
-    assert (status["address"], status["data_dir"]) == (f"unix://{own.data}/daemon.sock", str(own.data))
+    assert status["address"] == f"unix://{own.data}/daemon.sock"
+    assert status["data_dir"] == str(own.data)
     assert not [path for path in (own.data, *own.data.rglob("*")) if stat.S_IMODE(path.stat().st_mode) & 0o077]
     assert own.run("serve").returncode == 4
 
@@ -54,10 +55,12 @@ def test_sigterm_lets_a_call_finish_and_leaves_nothing_behind(own):
         next(records)
         workers = psutil.Process(server.pid).children()
         server.terminate()
-        assert (sum(1 for _ in records), server.wait()) == (7999, 0)
+        assert sum(1 for _ in records) == 7999
+        assert server.wait() == 0
     assert workers
     assert not [worker for worker in workers if worker.is_running()]
-    assert (Announcement.read(str(own.data)), (own.data / "daemon.sock").exists()) == (None, False)
+    assert Announcement.read(str(own.data)) is None
+    assert not (own.data / "daemon.sock").exists()
 
 
 def test_ctrl_c_is_quiet(own):
@@ -71,5 +74,6 @@ def test_ctrl_c_is_quiet(own):
     with search:
         eventually(psutil.Process(pid).children)
         search.send_signal(signal.SIGINT)
-        assert (search.stderr.read(), search.wait()) == (b"", 130)
+        assert search.stderr.read() == b""
+        assert search.wait() == 130
     eventually(lambda: not psutil.Process(pid).children())

@@ -146,14 +146,16 @@ def test_each_kind_of_search_finds_what_was_just_written(home, agent):
     say(home, "kinds", "The Walrus deploys on port 8443")
     for mode, query in (("exact", "walrus DEPLOYS"), ("regex", r"port \d{4}"), ("ranked", "where do walruses deploy")):
         (match,) = agent.rows("search", query=query, mode=mode, agent="Claude", role=None)
-        assert (match["session"], match["text"]) == ("kinds", "The Walrus deploys on port 8443")
+        assert match["session"] == "kinds"
+        assert match["text"] == "The Walrus deploys on port 8443"
     assert agent.reply("open", pointer=match["pointer"]).startswith("ok")
     assert agent.reply("open", pointer=match["pointer"][:-8] + "0" * 8).startswith("changed")
     assert agent.reply("search", query="walrus", since="1d") == "No matches."
 
 
 def test_secrets_are_neither_shown_nor_matched(agent):
-    assert agent.texts("search", query="before") == agent.texts("session", id="first") == ["before password=*** after"]
+    assert agent.texts("search", query="before") == ["before password=*** after"]
+    assert agent.texts("session", id="first") == ["before password=*** after"]
     for mode, guess in (("exact", "password=h"), ("regex", "before(?=.*hunter)"), ("ranked", SECRET)):
         assert agent.reply("search", query=guess, mode=mode) == "No matches."
     assert "noRedact" in agent.error("search", query="before", noRedact=True)
@@ -197,7 +199,9 @@ def test_timeline_now_and_tool_calls(home, agent):
     rows += [claude_reply("r", edits, 60, session="busy"), claude("user", "t", [tool_result("c0", "done")], 61, "busy")]
     home.jsonl(f"{CLAUDE}/busy.jsonl", rows)
     heading, *turns = agent.rows("timeline", session="busy")
-    assert (heading["session"], len(turns), turns[-1]["tools"]) == ("busy", 60, ["Edit ×100"])
+    assert heading["session"] == "busy"
+    assert len(turns) == 60
+    assert turns[-1]["tools"] == ["Edit ×100"]
     assert turns[-1]["edited"][-1].endswith("more")
     assert agent.rows("now", since="2026-03-01T09:01")[0]["state"] == "mid-turn"
     assert "done" not in agent.texts("session", id="busy")
@@ -266,12 +270,14 @@ def test_no_memory_tool_confirms_a_guess(home, agent):
 
 def test_a_mask_is_never_written_over_what_it_hides(home, agent):
     text = f"The mirror takes password={SECRET}"
-    masked, plain = agent.remember(text, tags=[f"token={SECRET}"]), agent.remember("Patches open with a header")
+    masked = agent.remember(text, tags=[f"token={SECRET}"])
+    plain = agent.remember("Patches open with a header")
     assert "masked" in agent.error("memory_update", id=masked, text="The new mirror takes password=***")
     assert "masked" in agent.error("memory_update", id=masked, tags=["token=***", "mirror"])
     assert "masked" in agent.error("memory_merge", targetId=plain, sourceIds=[masked], text="Both: password=***")
     agent.reply("memory_update", id=masked, pinned=True)
-    assert (real(home, masked).text, real(home, masked).tags) == (text, [f"token={SECRET}"])
+    assert real(home, masked).text == text
+    assert real(home, masked).tags == [f"token={SECRET}"]
     agent.reply("memory_update", id=plain, text="Patches open with *** Begin Patch")
 
 

@@ -15,7 +15,8 @@ from tests.support.logs import (
     tool_use,
 )
 
-QUESTION, ANSWER = {"query": "needle"}, "a needle was found"
+QUESTION = {"query": "needle"}
+ANSWER = "a needle was found"
 
 
 def claude_call(home, name):

@@ -17,7 +17,8 @@ def verify(unit):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
-    assert (done.returncode, [line for line in done.stderr.splitlines() if "backtrail" in line]) == (0, [])
+    assert done.returncode == 0
+    assert [line for line in done.stderr.splitlines() if "backtrail" in line] == []
 
 
 def test_the_unit_has_the_options_and_only_the_variables_that_name_places(own):
@@ -26,9 +27,11 @@ def test_the_unit_has_the_options_and_only_the_variables_that_name_places(own):
     flags = ("--listen", "127.0.0.1:7411", "--tls-cert", pem.name, "--tls-key", pem, "--metrics", 0)
     installed = own.json("daemon", "install", "--systemd", *flags)
     unit = own.path / ".config/systemd/user/backtrail.service"
-    assert (installed["path"], unit.stat().st_mode & 0o777) == (str(unit), 0o600)
+    assert installed["path"] == str(unit)
+    assert unit.stat().st_mode & 0o777 == 0o600
     assert installed["variables"] == ["BACKTRAIL_CONFIG", "BACKTRAIL_HOME", "CODEX_HOME", "HOME"]
-    lines, quoted = unit.read_text().splitlines(), f'"{own.path}/$$tls 100%%.pem"'
+    lines = unit.read_text().splitlines()
+    quoted = f'"{own.path}/$$tls 100%%.pem"'
     options = f'"--listen" "127.0.0.1:7411" "--tls-cert" {quoted} "--tls-key" {quoted} "--metrics" "0"'
     assert f'ExecStart="{PROGRAM}" "serve" "--replace" {options}' in lines
     assert r"""Environment="CODEX_HOME=/a b %%h $HOME \"q\" 'r' \\n 灰" """.strip() in lines
@@ -67,7 +70,8 @@ def test_uninstall(own):
     assert own.json("daemon", "uninstall", "--systemd")["removed"]
     assert list(own.path.rglob("*backtrail*")) == []
     again = own.run("daemon", "--json", "uninstall", "--systemd")
-    assert (again.returncode, '"removed": false' in again.stdout) == (1, True)
+    assert again.returncode == 1
+    assert '"removed": false' in again.stdout
 
 
 @pytest.mark.parametrize(
@@ -80,4 +84,6 @@ def test_uninstall(own):
 )
 def test_what_could_not_start_is_not_installed(own, flags, variables, cause):
     done = own.run("daemon", "install", "--systemd", *flags, env=os.environ | variables)
-    assert (done.returncode, cause in done.stderr, list(own.path.iterdir())) == (4, True, [])
+    assert done.returncode == 4
+    assert cause in done.stderr
+    assert list(own.path.iterdir()) == []

@@ -38,7 +38,8 @@ def test_a_healthy_home_and_words_in_logs_that_only_sound_like_faults(own):
     checks = {check["name"]: check for check in report["checks"]}
     assert report["ok"]
     assert checks["root claude-projects"]["saw"] == "1 file, 1 item"
-    assert (checks["root codex-notes"]["status"], checks["sample"]["status"]) == ("unknown", "ok")
+    assert checks["root codex-notes"]["status"] == "unknown"
+    assert checks["sample"]["status"] == "ok"
     assert all(check["where"] and check["saw"] for check in report["checks"])
 
 
@@ -57,7 +58,8 @@ def test_deep_finds_what_differs_and_repair_mends_it(archive):
     (archive.data / "daemon.log").chmod(0o644)
     assert findings(archive, deep=True) == {("sample", "fault"), ("totals", "fault"), ("permissions", "fault")}
     assert findings(archive, deep=True, repair=True) == set()
-    assert (archive.stats().totals.messages, archive.search("last copy")) == (2002, ["the last copy"])
+    assert archive.stats().totals.messages == 2002
+    assert archive.search("last copy") == ["the last copy"]
 
 
 def test_a_damaged_store_is_set_aside_and_archived_sessions_survive(archive):
@@ -72,7 +74,8 @@ def test_a_damaged_store_is_set_aside_and_archived_sessions_survive(archive):
         archive.search("line 77 ")
     assert ("store", "fault") in findings(archive)
     assert findings(archive, repair=True, deep=True) == {("store", "warning")}
-    assert (len(archive.search("line 77 ")), archive.search("last copy")) == (1, ["the last copy"])
+    assert len(archive.search("line 77 ")) == 1
+    assert archive.search("last copy") == ["the last copy"]
     assert archive.tokens() == (10, 5, 100, 20)
     assert list(archive.data.glob("store.db.damaged-*"))
 

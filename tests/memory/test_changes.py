@@ -10,25 +10,38 @@ from backtrail.v1 import memory_pb2
 from backtrail_service.rpc.memory import CHANGING
 from tests.memory.checks import SECRET, found, ids, refused
 
-CONFLICT, MISSING, INVALID = "MEMORY_REVISION_CONFLICT", "MEMORY_NOT_FOUND", "MEMORY_INVALID_ARGUMENT"
+CONFLICT = "MEMORY_REVISION_CONFLICT"
+MISSING = "MEMORY_NOT_FOUND"
+INVALID = "MEMORY_INVALID_ARGUMENT"
 
 
 def test_each_change_is_a_revision_that_can_be_brought_back(memory):
     first = memory.write("  deploys are on Monday\n", tags=["Release Train", "ci", "CI", " "]).memory
-    assert (first.text, first.tags, first.revision) == ("deploys are on Monday", ["release-train", "ci"], 1)
+    assert first.text == "deploys are on Monday"
+    assert first.tags == ["release-train", "ci"]
+    assert first.revision == 1
     updated = memory.update(first.id, text="deploys are on Friday", tags=[], pinned=True).memory
-    assert (updated.tags, updated.pinned, updated.confirmed_at) == ([], True, first.confirmed_at)
+    assert updated.tags == []
+    assert updated.pinned is True
+    assert updated.confirmed_at == first.confirmed_at
     assert memory.confirm(first.id).updated_at == updated.updated_at
     assert memory.void(first.id).void
-    assert (list(memory.list()), found(memory, "deploys"), memory.recall().text) == ([], [], "")
+    assert list(memory.list()) == []
+    assert found(memory, "deploys") == []
+    assert memory.recall().text == ""
     assert ids(memory.list(include_void=True)) == [first.id]
     with refused(MISSING, "is void"):
         memory.update(first.id, pinned=False)
     with refused(MISSING, "no revision 9"):
         memory.revert(first.id, 9)
     back = memory.revert(first.id, 1)
-    assert (back.text, back.tags, back.pinned, back.void, back.revision) == (first.text, first.tags, False, False, 5)
-    assert (found(memory, "monday"), found(memory, "friday")) == ([first.text], [])
+    assert back.text == first.text
+    assert back.tags == first.tags
+    assert back.pinned is False
+    assert back.void is False
+    assert back.revision == 5
+    assert found(memory, "monday") == [first.text]
+    assert found(memory, "friday") == []
     assert [step.operation for step in memory.history(first.id)] == ["write", "update", "confirm", "void", "revert"]
 
 
@@ -46,7 +59,8 @@ def test_a_conflict_changes_nothing_and_tells_no_text(memory):
         with refused(CONFLICT) as raised:
             call(expected_revision=2)
         details = {"operation": operation, "id": str(target), "expectedRevision": "2", "currentRevision": "1"}
-        assert (raised.value.code, raised.value.details) == ("ABORTED", details)
+        assert raised.value.code == "ABORTED"
+        assert raised.value.details == details
         assert "redis" not in str(raised.value)
         for impossible in (0, -1, 2**53, 2**70):
             with refused(INVALID):
@@ -76,12 +90,17 @@ def test_a_merge_is_whole_or_nothing(memory):
             memory.merge(a, sources, expected_source_revisions=expected, all_scopes=True)
     assert memory.export() == before
     merged = memory.merge(a, [b, c], text="alpha to gamma", expected_source_revisions={b: 1, c: 1})
-    assert (merged.text, merged.tags, merged.pinned, merged.revision) == ("alpha to gamma", ["x", "y", "z"], True, 2)
-    assert (ids(memory.list(scope="project")), memory.show(b).merged_into) == ([a], a)
+    assert merged.text == "alpha to gamma"
+    assert merged.tags == ["x", "y", "z"]
+    assert merged.pinned is True
+    assert merged.revision == 2
+    assert ids(memory.list(scope="project")) == [a]
+    assert memory.show(b).merged_into == a
 
 
 def test_sixteen_clients_lose_no_increment(memory):
-    counter, start = memory.write("0").memory.id, threading.Barrier(16)
+    counter = memory.write("0").memory.id
+    start = threading.Barrier(16)
 
     def add_three(_):
         added = conflicts = 0
@@ -115,17 +134,21 @@ def test_the_last_revision_cannot_be_passed(memory, plant):
     for call in (lambda: memory.update(worn, pinned=True), memory.confirm_all, lambda: memory.merge(worn, [fresh])):
         with refused("MEMORY_REVISION_OVERFLOW"):
             call()
-    assert (memory.show(fresh).revision, found(memory, "fresh")) == (1, ["fresh"])
+    assert memory.show(fresh).revision == 1
+    assert found(memory, "fresh") == ["fresh"]
 
 
 def test_listing_and_staleness(memory, plant):
     old, older = plant({"text": "old", "tags": "a b", "updatedAt": 2}, {"text": "older", "tags": "a", "pinned": True})
     new = memory.write("new", tags="b").memory.id
-    assert (ids(memory.list()), ids(memory.list(limit=1))) == ([older, new, old], [older])
-    assert (ids(memory.list(tags=["A", "b"])), ids(memory.list(pinned=True))) == ([old], [older])
+    assert ids(memory.list()) == [older, new, old]
+    assert ids(memory.list(limit=1)) == [older]
+    assert ids(memory.list(tags=["A", "b"])) == [old]
+    assert ids(memory.list(pinned=True)) == [older]
     memory.update(old, text="edited")
     assert ids(memory.list(stale=True)) == [older, old]
-    assert (memory.confirm_all(), ids(memory.list(stale=True))) == (3, [])
+    assert memory.confirm_all() == 3
+    assert ids(memory.list(stale=True)) == []
 
 
 @pytest.mark.parametrize(
@@ -165,8 +188,10 @@ async def test_the_async_client(home):
         await memory.revert(a, 4)
         assert await memory.confirm_all() == 1
         assert [each.id async for each in memory.list()] == [a] == (await memory.recall()).included
-        assert len([step async for step in memory.history(a)]) == (await memory.show(a)).revision == 7
-        assert (len((await memory.search("north")).hits), (await memory.doctor()).summary.void) == (1, 1)
+        assert len([step async for step in memory.history(a)]) == 7
+        assert (await memory.show(a)).revision == 7
+        assert len((await memory.search("north")).hits) == 1
+        assert (await memory.doctor()).summary.void == 1
         assert (await memory.import_file((await memory.export())[0])).imported == 0
         await memory.forget(b)
         with refused(MISSING):

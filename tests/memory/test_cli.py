@@ -25,18 +25,25 @@ def test_documents_and_exit_codes(run):
     assert run("list", "--json") == (1, {"memories": []})
     code, first = run("write", "tests run on push", "--tags", "ci,Git Hooks", "--pin", "--json")
     wanted = {"text": "tests run on push", "tags": ["ci", "git-hooks"], "pinned": True, "revision": 1, "stale": False}
-    assert (code, first["evidence"], first["budget"]["max_chars"], first | wanted) == (0, [], 2000, first)
+    assert code == 0
+    assert first["evidence"] == []
+    assert first["budget"]["max_chars"] == 2000
+    assert first | wanted == first
     number = first["id"]
     code, again = run("write", "Tests run on push.", "--json")
-    assert (code, again["written"], [each["id"] for each in again["candidates"]]) == (1, False, [number])
+    assert code == 1
+    assert again["written"] is False
+    assert [each["id"] for each in again["candidates"]] == [number]
     other = run("write", "Tests run on push.", "--force", "--json")[1]["id"]
     assert {each["id"] for each in run("search", "push", "--json")[1]["memories"]} == {number, other}
     code, conflict = run("update", number, "--unpin", "--expected-revision", 3, "--json")
     del conflict["error"]["message"]
     details = {"operation": "update", "id": number, "expectedRevision": 3, "currentRevision": 1}
-    assert (code, conflict) == (1, {"error": {"code": "MEMORY_REVISION_CONFLICT", **details}})
+    assert code == 1
+    assert conflict == {"error": {"code": "MEMORY_REVISION_CONFLICT", **details}}
     code, invalid = run("confirm", "--all", "--expected-revision", 1, "--json")
-    assert (code, invalid["error"]["code"]) == (4, "MEMORY_INVALID_ARGUMENT")
+    assert code == 4
+    assert invalid["error"]["code"] == "MEMORY_INVALID_ARGUMENT"
     assert run("merge", number, other, "--expected-source-revisions", f"{other}:1,{other}:2")[0] == 4
     assert run("merge", number, other, "--expected-source-revisions", f"{other}:1", "--json")[1]["revision"] == 2
     assert run("update", number, "--tags", "", "--json")[1]["tags"] == []
@@ -64,9 +71,12 @@ def test_an_export_is_private_and_never_overwrites(home, memory, run):
     path = home.path / "out.json"
     assert run("export", "--as", "dsh-ltm", "--out", path)[0] == 0
     written = path.read_bytes()
-    assert (run("export", "--out", path)[0], path.read_bytes(), path.stat().st_mode & 0o777) == (4, written, 0o600)
+    assert run("export", "--out", path)[0] == 4
+    assert path.read_bytes() == written
+    assert path.stat().st_mode & 0o777 == 0o600
     done = home.run("memory", "import", "-", "--json", input=written.decode())
-    assert (done.returncode, json.loads(done.stdout)["imported"]) == (0, 0)
+    assert done.returncode == 0
+    assert json.loads(done.stdout)["imported"] == 0
 
 
 def test_other_commands_import_nothing_of_memory():

@@ -22,7 +22,9 @@ def texts_in_blocks(data):
 
 
 def test_acknowledged_writes_survive_a_kill(own):
-    memory, acknowledged, enough = own.client.memory, {}, threading.Event()
+    memory = own.client.memory
+    acknowledged = {}
+    enough = threading.Event()
 
     def keep_writing(writer):
         with suppress(BacktrailError):
@@ -63,11 +65,15 @@ def test_forgetting_leaves_the_text_in_no_file(own, monkeypatch):
             db.execute(f"DELETE FROM {table} WHERE {key} = ?", (interrupted,))
         db.execute("INSERT INTO forgotten VALUES (?, 0, 0)", (interrupted,))
     memory = own.client.memory
-    assert (files_holding(own.data, "zeppelin"), "zeppelin" in texts_in_blocks(own.data)) == ([], False)
+    assert files_holding(own.data, "zeppelin") == []
+    assert "zeppelin" not in texts_in_blocks(own.data)
     assert "xylo" in texts_in_blocks(own.data)
     memory.forget(number)
-    assert (files_holding(own.data, "xylo"), "xylo" in texts_in_blocks(own.data)) == ([], False)
-    assert (own.search("xylophone"), own.search("kept"), found(memory, "kept")) == ([], ["kept in b"], ["kept in b"])
+    assert files_holding(own.data, "xylo") == []
+    assert "xylo" not in texts_in_blocks(own.data)
+    assert own.search("xylophone") == []
+    assert own.search("kept") == ["kept in b"]
+    assert found(memory, "kept") == ["kept in b"]
     with refused("MEMORY_NOT_FOUND"):
         list(memory.history(number))
 
@@ -80,7 +86,8 @@ def test_a_newer_database_is_refused_untouched_and_logs_are_still_served(own):
         own.client.memory.write("anything")
     assert "newer backtrail" in own.skipped()["memory.db"]
     own.stop()
-    assert (path.read_bytes(), list(own.data.glob("memory.db*"))) == (before, [path])
+    assert path.read_bytes() == before
+    assert list(own.data.glob("memory.db*")) == [path]
 
 
 def test_an_upgrade_takes_a_backup_and_is_whole_or_nothing(tmp_path, monkeypatch):
@@ -88,7 +95,8 @@ def test_an_upgrade_takes_a_backup_and_is_whole_or_nothing(tmp_path, monkeypatch
         with closing(sqlite3.connect(path)) as db:
             return db.execute("SELECT user_version, last_id FROM pragma_user_version, counters").fetchone()
 
-    path, released = tmp_path / "memory.db", schema.MIGRATIONS
+    path = tmp_path / "memory.db"
+    released = schema.MIGRATIONS
     schema.open_for_writing(path).close()
     assert schema.backups(path) == []
     monkeypatch.setattr(schema, "MIGRATIONS", (*released, "UPDATE counters SET last_id = 5; SELECT broken"))
@@ -102,10 +110,12 @@ def test_an_upgrade_takes_a_backup_and_is_whole_or_nothing(tmp_path, monkeypatch
 
 def test_answers_longer_than_a_message_are_streamed(own):
     own.configure(memory={"max_text_chars": 100_000, "duplicate_cosine": 1})
-    memory, text = own.client.memory, "🛒" * 100_000
+    memory = own.client.memory
+    text = "🛒" * 100_000
     number = memory.write(text).memory.id
     for _ in range(11):
         memory.confirm(number)
     assert [step.memory.text for step in memory.history(number)] == [text] * 12
     file, _ = memory.export()
-    assert (len(file) > 4 << 20, memory.import_file(file).skipped) == (True, 1)
+    assert len(file) > 4 << 20
+    assert memory.import_file(file).skipped == 1

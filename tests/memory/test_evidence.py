@@ -20,7 +20,10 @@ def test_evidence_is_checked_quoted_and_followed(home, memory):
     stored = memory.write("the port is 8443", evidence=[pointer.partition("@")[0], pointer], summary=True).memory
     assert [each.pointer for each in stored.evidence] == [pointer]
     (shown,) = memory.show(stored.id, no_redact=True).evidence
-    assert (shown.status, shown.quote, shown.role, shown.agent) == ("ok", said, "user", "claude")
+    assert shown.status == "ok"
+    assert shown.quote == said
+    assert shown.role == "user"
+    assert shown.agent == "claude"
     assert SECRET not in memory.show(stored.id).evidence[0].quote
     with refused("MEMORY_INVALID_ARGUMENT", "needs evidence"):
         memory.update(stored.id, evidence=[])
@@ -47,14 +50,20 @@ def test_the_doctor_names_no_text_and_changes_nothing(memory, plant):
         {"text": "a zebra has stripes", **fresh},
         {"text": "A zebra has stripes!", **fresh},
     )
-    before, report = memory.export(), memory.doctor()
+    before = memory.export()
+    report = memory.doctor()
     assert [(each.kind, each.id, each.other_id) for each in report.findings] == [
         ("stale", stale, 0),
         ("oversized", long, 0),
         ("near_duplicate", other_twin, twin),
     ]
     health = report.summary
-    assert (health.memories, health.complete, health.intact, health.budget.chars_left < 2000) == (4, True, True, True)
-    assert ("zebra" in str(report), memory.export()) == (False, before)
+    assert health.memories == 4
+    assert health.complete is True
+    assert health.intact is True
+    assert health.budget.chars_left < 2000
+    assert "zebra" not in str(report)
+    assert memory.export() == before
     partial = memory.doctor(scan_limit=1).summary
-    assert (partial.complete, partial.uncompared) == (False, 3)
+    assert partial.complete is False
+    assert partial.uncompared == 3

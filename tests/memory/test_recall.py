@@ -25,7 +25,8 @@ def count_tokens(home):
 def test_pinned_come_first_and_then_the_ten_most_recent(memory, plant):
     pinned, *others = plant({"text": "two\nlines", "pinned": True}, *({"text": f"fact {n}"} for n in range(12)))
     block = memory.recall()
-    assert (block.included, block.older) == ([pinned, *others[:1:-1]], 2)
+    assert block.included == [pinned, *others[:1:-1]]
+    assert block.older == 2
     assert block.text.startswith(
         f"Memories:\n- (#{pinned}, rev 1, pinned, stale) two\n  lines\n- (#{others[-1]}, rev 1"
     )
@@ -51,7 +52,9 @@ def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):
         def recall():
             return [memory.recall(max_chars=c, max_tokens=t, tokenizer="tokenizer.json") for c, t in budgets]
 
-        pinned, alone, recent = write(pinned=True), recall(), write(pinned=False)
+        pinned = write(pinned=True)
+        alone = recall()
+        recent = write(pinned=False)
         for (chars, tokens), before, block in zip(budgets, alone, recall(), strict=True):
             assert len(block.text) == block.chars <= chars
             assert count_tokens(block.text) == block.tokens <= tokens
@@ -66,12 +69,15 @@ def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):
 
 def test_a_pinned_write_tells_what_is_left(home, memory, count_tokens):
     home.configure(memory={"recall_max_chars": 80, "recall_max_tokens": 50, "tokenizer": "tokenizer.json"})
-    budget, block = memory.write("word by word", pinned=True).budget, memory.recall().text
-    assert (budget.chars_left, budget.tokens_left) == (80 - len(block), 50 - count_tokens(block))
+    budget = memory.write("word by word", pinned=True).budget
+    block = memory.recall().text
+    assert budget.chars_left == 80 - len(block)
+    assert budget.tokens_left == 50 - count_tokens(block)
     assert not memory.write("unpinned").HasField("budget")
     home.write("tokenizer.json", "private words")
     budget = memory.write("long " * 16, pinned=True).budget
-    assert (budget.chars_left < 0, "is not a tokenizer.json" in budget.problem) == (True, True)
+    assert budget.chars_left < 0
+    assert "is not a tokenizer.json" in budget.problem
 
 
 @pytest.mark.parametrize("options", [{"max_chars": 0}, {"max_tokens": 5}, {"tokenizer": "absent"}, {"tokenizer": "."}])

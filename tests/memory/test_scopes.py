@@ -28,9 +28,12 @@ def test_a_caller_reaches_its_own_and_the_global_memories(home, memory):
     theirs = memory.write("walrus of theirs", cwd="other").memory
     ours = memory.write("walrus of ours").memory.id
     everyones = memory.write("walrus of all", global_scope=True).memory.id
-    assert ids(memory.list()) == memory.recall().included == [everyones, ours]
-    assert sorted(found(memory, "walrus")) == sorted(home.search("walrus")) == ["walrus of all", "walrus of ours"]
-    assert (ids(memory.list(scope="global")), ids(memory.list(scope="project"))) == ([everyones], [ours])
+    assert ids(memory.list()) == [everyones, ours]
+    assert memory.recall().included == [everyones, ours]
+    assert sorted(found(memory, "walrus")) == ["walrus of all", "walrus of ours"]
+    assert sorted(home.search("walrus")) == ["walrus of all", "walrus of ours"]
+    assert ids(memory.list(scope="global")) == [everyones]
+    assert ids(memory.list(scope="project")) == [ours]
     for call in (memory.show, memory.confirm, memory.void, memory.forget, lambda n: list(memory.history(n))):
         with refused("MEMORY_NOT_FOUND"):
             call(theirs.id)
@@ -48,12 +51,14 @@ def test_log_search_follows_the_memories(home, memory):
     number = memory.write("the quokka sleeps", tags="zoo").memory.id
     assert [(source.name, source.kind) for source in home.client.locate().sources] == [("backtrail-memory", "memory")]
     (match,) = home.matches("QUOKKA", kinds="memory")
-    assert (match.record.session, match.record.meta["tags"]) == (f"memory-{number}", "zoo")
+    assert match.record.session == f"memory-{number}"
+    assert match.record.meta["tags"] == "zoo"
     memory.write("another thing")
     memory.update(number, text="the quokka wakes")
     assert home.search("quokka") == ["the quokka wakes"]
     memory.void(number)
-    assert (home.search("quokka"), home.skipped()) == ([], {})
+    assert home.search("quokka") == []
+    assert home.skipped() == {}
 
 
 def test_settings_apply(home, memory):
@@ -87,4 +92,5 @@ def test_bad_settings_are_named(home, memory, settings):
 def test_bad_settings_stop_the_daemon_from_starting(own):
     own.configure(memory={"duplicate_cosine": 0})
     done = own.run("serve")
-    assert (done.returncode, "memory.duplicate_cosine" in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert "memory.duplicate_cosine" in done.stderr

@@ -64,7 +64,8 @@ def test_ten_results_and_at_most_fifty(memory, plant):
     numbers = plant(*({"text": "the same words"} for _ in range(60)))
     answers = [memory.search("words", **options) for options in ({}, {"limit": 1000})]
     assert [[hit.memory.id for hit in answer.hits] for answer in answers] == [numbers[:10], numbers[:50]]
-    assert (answers[1].limit, answers[1].truncated) == (50, True)
+    assert answers[1].limit == 50
+    assert answers[1].truncated is True
 
 
 def test_near_duplicates_are_kept_out_of_their_scope(memory):
@@ -77,7 +78,8 @@ def test_near_duplicates_are_kept_out_of_their_scope(memory):
     assert memory.write(text, cwd="other").memory.id
     memory.void(memory.write(text, force=True).memory.id)
     memory.update(first, text="something else entirely")
-    assert (memory.write(text).candidate_count, memory.write("something else entirely").candidate_count) == (0, 1)
+    assert memory.write(text).candidate_count == 0
+    assert memory.write("something else entirely").candidate_count == 1
 
 
 @settings(max_examples=60)
@@ -99,7 +101,8 @@ def test_the_duplicate_index_equals_comparing_each(texts, query, cut):
 
 
 def test_pruned_bm25_equals_scoring_every_match():
-    chance, words = random.Random(1), [f"w{n}" for n in range(80)]
+    chance = random.Random(1)
+    words = [f"w{n}" for n in range(80)]
 
     def some_words(most):
         return chance.choices(words, [1 / rank for rank in range(1, 81)], k=chance.randint(1, most))
@@ -110,7 +113,8 @@ def test_pruned_bm25_equals_scoring_every_match():
         db.executemany(f"INSERT INTO memories VALUES ({', '.join('?' * len(Memory._fields))})", rows)
         ranking.ensure_index(db)
         for _ in range(100):
-            terms, most = list(dict.fromkeys(some_words(6))), chance.choice((3, 20))
+            terms = list(dict.fromkeys(some_words(6)))
+            most = chance.choice((3, 20))
             query = """SELECT round(bm25(terms), 9) AS score, id FROM terms JOIN memories ON id = terms.rowid
                        WHERE terms MATCH ? AND scope = 'a' ORDER BY score, id LIMIT ?"""
             expected = [score for score, _ in db.execute(query, (any_of(terms), most))]

@@ -50,8 +50,10 @@ def test_export_import_export_is_identical(home, memory, monkeypatch):
     memory.merge(c, [b], all_scopes=True)
     last = memory.write("forgotten").memory.id
     memory.forget(last)
-    (file, summary), (_, lossy) = memory.export(), memory.export("dsh-ltm")
-    assert (lossy.void_left_out > 0, lossy.shortened > 1) == (True, True)
+    (file, summary) = memory.export()
+    (_, lossy) = memory.export("dsh-ltm")
+    assert lossy.void_left_out > 0
+    assert lossy.shortened > 1
     assert memory.import_file(file).skipped == summary.exported
     with short_folder() as folder:
         monkeypatch.setenv("BACKTRAIL_HOME", str(folder))
@@ -68,12 +70,14 @@ def test_export_import_export_is_identical(home, memory, monkeypatch):
 def test_an_id_that_differs_stops_the_batch_unless_it_is_renumbered(memory, free):
     memory.import_file(dsh_export(record(free, revision=7.0), version=2))
     assert as_dsh(memory, free) == record(free, revision=7)
-    before, batch = memory.export(), dsh_export(record(free + 1, text="new"), record(free, text="rival"))
+    before = memory.export()
+    batch = dsh_export(record(free + 1, text="new"), record(free, text="rival"))
     with refused(INVALID, f"id {free} belongs to a different memory"):
         memory.import_file(batch)
     assert memory.export() == before
     done = memory.import_file(batch, renumber=True)
-    assert (done.imported, dict(done.renumbered)) == (2, {free: free + 2})
+    assert done.imported == 2
+    assert dict(done.renumbered) == {free: free + 2}
     assert memory.import_file(batch, renumber=True).skipped == 2
     assert found(memory, "rival", all_scopes=True) == ["rival"]
 

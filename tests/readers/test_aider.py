@@ -66,8 +66,11 @@ def test_runs_are_sessions_and_prefixes_inside_a_reply_are_its_own(home):
         "2026-03-03 09:00:00": ("Bottle it", "", str(home.path), 3),
     }
     (edit,) = (record.meta for record in home.records() if "files" in record.meta)
-    assert (edit["files"], edit["access"], edit["time_guessed"]) == ("hops.py", "edit", "true")
-    assert (home.tokens(), home.stats().totals.cost) == ((0, 0, 0, 0), 0.75)
+    assert edit["files"] == "hops.py"
+    assert edit["access"] == "edit"
+    assert edit["time_guessed"] == "true"
+    assert home.tokens() == (0, 0, 0, 0)
+    assert home.stats().totals.cost == 0.75
 
 
 def test_a_trimmed_file_is_found_from_a_subfolder(home, monkeypatch):
@@ -88,7 +91,8 @@ def test_a_moved_file_is_named_when_resuming(home, monkeypatch):
     path = home.write("logs/brew.txt", RUNS)
     monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(path))
     session = home.sessions()["2026-03-03 09:00:00"]
-    assert (session.cwd, session.resume) == ("", f"aider --restore-chat-history --chat-history-file {path}")
+    assert session.cwd == ""
+    assert session.resume == f"aider --restore-chat-history --chat-history-file {path}"
 
 
 def test_a_turn_ends_once_and_a_command_awaits_no_reply(home):

@@ -40,10 +40,17 @@ def test_a_thread(home):
         ("tool", "tool_result", "No such port"),
         ("assistant", "message", "Flat"),
     ]
-    session, (first, *_, last) = home.sessions()["T-1"], home.records()
-    assert (session.title, session.cwd, session.branch, session.model) == ("Tide", "/work/tide chart", "neap", "m")
-    assert (session.resume, home.tokens()) == ("amp threads continue T-1", (6, 16, 100, 14))
-    assert (first.meta["time_guessed"], last.time[:10], last.ends_turn) == ("true", "2026-03-02", True)
+    session = home.sessions()["T-1"]
+    (first, *_, last) = home.records()
+    assert session.title == "Tide"
+    assert session.cwd == "/work/tide chart"
+    assert session.branch == "neap"
+    assert session.model == "m"
+    assert session.resume == "amp threads continue T-1"
+    assert home.tokens() == (6, 16, 100, 14)
+    assert first.meta["time_guessed"] == "true"
+    assert last.time[:10] == "2026-03-02"
+    assert last.ends_turn is True
 
 
 def test_a_half_written_thread_is_reported_and_keeps_what_was_read(home):
@@ -51,4 +58,5 @@ def test_a_half_written_thread_is_reported_and_keeps_what_was_read(home):
     home.write(name, {"id": "T-2", "messages": [{"role": "user", "content": "Ebb"}]})
     assert home.search("ebb") == ["Ebb"]
     home.write(name, '{"id": "T-2", "mess')
-    assert (home.search("ebb"), "not valid JSON" in home.skipped()["T-2.json"]) == (["Ebb"], True)
+    assert home.search("ebb") == ["Ebb"]
+    assert "not valid JSON" in home.skipped()["T-2.json"]

@@ -26,8 +26,11 @@ def test_each_block_is_one_record_and_a_reply_is_counted_once(home):
     assert home.tokens() == (10, 30, 100, 20)
     assert home.tools() == {"Bash": 1}
     session = home.sessions()["s1"]
-    assert (session.title, session.cwd, session.branch) == ("Why is the total off?", "/work/shop", "main")
-    assert (session.model, session.resume) == ("claude-sonnet-4-5", "claude --resume s1")
+    assert session.title == "Why is the total off?"
+    assert session.cwd == "/work/shop"
+    assert session.branch == "main"
+    assert session.model == "claude-sonnet-4-5"
+    assert session.resume == "claude --resume s1"
 
 
 def test_injected_context_is_kept_apart_from_what_the_user_said(home):
@@ -60,9 +63,13 @@ def test_a_fork_inherits_whichever_is_read_first(home, names_parent, fork_first)
         home.jsonl(f"{CLAUDE}/{name}.jsonl", logs[name])
         assert [match.record.session for match in home.matches("total off")] in (["s1"], [name])
     assert [match.record.session for match in home.matches("total off")] == ["s1"]
-    assert (home.tokens(), home.tools()) == ((10, 30, 100, 20), {"Bash": 1})
+    assert home.tokens() == (10, 30, 100, 20)
+    assert home.tools() == {"Bash": 1}
     fork = home.sessions()["s0"]
-    assert (fork.parent, fork.relation, fork.messages, fork.inherited) == ("s1", "fork", 1, 5)
+    assert fork.parent == "s1"
+    assert fork.relation == "fork"
+    assert fork.messages == 1
+    assert fork.inherited == 5
     assert [record.inherited for record in home.client.read_session("s0")] == [True] * 5 + [False]
     assert len(home.search("total off", paths=f"{CLAUDE}/s0.jsonl")) == 1
 
@@ -110,7 +117,10 @@ def test_a_subagent_is_a_session_and_compaction_is_paid_by_its_parent(home):
     home.jsonl(f"{CLAUDE}/s1/subagents/agent-a7.jsonl", [claude_reply("b1", "Counted.", agentId="a7")])
     home.write(f"{CLAUDE}/s1/subagents/agent-a7.meta.json", {"description": "Count stock"})
     child = home.sessions()["agent-a7"]
-    assert (child.native_id, child.parent, child.relation, child.title) == ("a7", "s1", "subagent", "Count stock")
+    assert child.native_id == "a7"
+    assert child.parent == "s1"
+    assert child.relation == "subagent"
+    assert child.title == "Count stock"
     call = {"attachment": {"came": {"requestId": "r1", "usage": {"input_tokens": 1000, "output_tokens": 1}}}}
     home.jsonl(f"{CLAUDE}/s1/subagents/model-calls/calls.jsonl.record", [call])
     assert home.tokens(sessions="s1") == (1010, 31, 100, 20)

@@ -62,7 +62,8 @@ def test_a_session_of_the_cli(home):
     records = home.records()
     assert [record.text for record in records if record.ends_turn] == ["Three kilos."]
     assert [record.meta["files"] for record in records if "files" in record.meta] == ["a.csv"]
-    assert (home.search("kind"), home.search("kind", roles="system")) == ([], ["Be kind."])
+    assert home.search("kind") == []
+    assert home.search("kind", roles="system") == ["Be kind."]
     assert home.tokens() == (50, 10, 160, 10)
     each = home.sessions()["s1"]
     facts = (each.agent, each.title, each.cwd, each.branch, each.model, each.resume)
@@ -80,7 +81,8 @@ def test_forks_and_subagents_count_only_their_own(home):
         "f2": ("s2", "fork", "/orchard"),
         "s2__agent_1": ("s2", "subagent", "/orchard"),
     }
-    assert (len(home.search("kilos")), home.tokens()) == (1, (60, 12, 160, 10))
+    assert len(home.search("kilos")) == 1
+    assert home.tokens() == (60, 12, 160, 10)
 
 
 def test_a_half_written_document_keeps_what_was_read_and_a_new_version_is_reported(home, monkeypatch):
@@ -129,11 +131,16 @@ def test_a_task_with_tools_spelled_as_text(home):
         ("tool", "tool_result", "The user has provided feedback on the results."),
         ("user", "message", "Make it green"),
     ]
-    assert (home.tokens(), home.stats().totals.cost) == ((180, 10, 40, 16), 0.5)
+    assert home.tokens() == (180, 10, 40, 16)
+    assert home.stats().totals.cost == 0.5
     answer = home.matches("is red")[0].record
-    assert (answer.time, "time_guessed" in answer.meta) == ("2026-09-21T14:14:20+00:00", True)
+    assert answer.time == "2026-09-21T14:14:20+00:00"
+    assert "time_guessed" in answer.meta
     each = home.sessions()["t1"]
-    assert (each.title, each.cwd, each.model, home.skipped()) == ("Gate", "/yard", "big-2", {})
+    assert each.title == "Gate"
+    assert each.cwd == "/yard"
+    assert each.model == "big-2"
+    assert home.skipped() == {}
 
 
 def test_a_task_of_which_only_the_screen_is_left(home):

@@ -45,16 +45,23 @@ def test_a_session_of_the_cli(home, monkeypatch):
         ("tool", "tool_result", "100 C"),
         ("assistant", "message", "好了"),
     ]
-    assert (home.tokens(), home.skipped(), home.sessions()["agent-1"].parent) == ((35, 7, 75, 10), {}, "b1")
+    assert home.tokens() == (35, 7, 75, 10)
+    assert home.skipped() == {}
+    assert home.sessions()["agent-1"].parent == "b1"
     assert [record.text for record in home.records() if record.ends_turn] == ["好了"]
     each = home.sessions()["b1"]
-    assert (each.title, each.cwd, each.model, each.resume) == ("Tea", "/茶园", "big-1", "codebuddy --resume b1")
+    assert each.title == "Tea"
+    assert each.cwd == "/茶园"
+    assert each.model == "big-1"
+    assert each.resume == "codebuddy --resume b1"
 
 
 def test_workbuddy_writes_the_same_rows(home):
     home.jsonl(".workbuddy/projects/p/w1.jsonl", [says("user", "Steep")])
     each = home.sessions()["w1"]
-    assert (each.source, each.title, each.resume) == ("workbuddy-projects", "Steep", "")
+    assert each.source == "workbuddy-projects"
+    assert each.title == "Steep"
+    assert each.resume == ""
 
 
 def test_a_conversation_of_the_editor(home):
@@ -78,4 +85,7 @@ def test_a_conversation_of_the_editor(home):
         ("assistant", "message", "Oolong."),
     ]
     (each,) = home.sessions().values()
-    assert (each.title, each.model, each.date, home.tokens()) == ("Choice", "big-2", "2026-09-21", (60, 9, 30, 10))
+    assert each.title == "Choice"
+    assert each.model == "big-2"
+    assert each.date == "2026-09-21"
+    assert home.tokens() == (60, 9, 30, 10)

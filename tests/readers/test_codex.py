@@ -32,10 +32,14 @@ def test_repeats_are_dropped_and_totals_counted_when_they_change(home):
         ("tool", "tool_call", "*** Begin Patch"),
         ("assistant", "message", "Fourteen."),
     ]
-    assert (home.search("brief"), home.search("brief", roles="developer")) == ([], ["Be brief."])
-    assert (home.tokens(), home.tools()) == ((40, 9, 60, 0), {"shell": 1, "apply_patch": 1})
+    assert home.search("brief") == []
+    assert home.search("brief", roles="developer") == ["Be brief."]
+    assert home.tokens() == (40, 9, 60, 0)
+    assert home.tools() == {"shell": 1, "apply_patch": 1}
     session = home.sessions()["rollout-c1"]
-    assert (session.native_id, session.title, session.resume) == ("c1", "Count the hives", "codex resume c1")
+    assert session.native_id == "c1"
+    assert session.title == "Count the hives"
+    assert session.resume == "codex resume c1"
 
 
 def test_usage_records_replace_token_counts(home):
@@ -53,7 +57,8 @@ def test_a_restamped_replay_is_inherited_only_once_its_parent_is_there(home):
     assert [match.record.session for match in home.matches("hives")] == ["rollout-f3"] * 2
     home.jsonl(f"{CODEX}/rollout-c3.jsonl", rollout("c3"))
     assert [match.record.session for match in home.matches("hives")] == ["rollout-f3", "rollout-c3"]
-    assert (home.tokens(sessions="f3"), home.tokens()) == ((50, 1, 0, 0), (90, 10, 60, 0))
+    assert home.tokens(sessions="f3") == (50, 1, 0, 0)
+    assert home.tokens() == (90, 10, 60, 0)
     assert home.sessions()["rollout-f3"].parent == "rollout-c3"
 
 

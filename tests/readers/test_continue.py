@@ -41,8 +41,12 @@ def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
         ("assistant", "summary", "Warp checked"),
     ]
     (session,) = home.sessions().values()
-    assert (session.title, session.cwd, session.date) == ("Check the warp", "/work/old loom", "2026-03-01")
-    assert (home.tokens(), home.stats().totals.cost, session.model) == ((40, 5, 60, 0), 0.25, "gpt-4.1")
+    assert session.title == "Check the warp"
+    assert session.cwd == "/work/old loom"
+    assert session.date == "2026-03-01"
+    assert home.tokens() == (40, 5, 60, 0)
+    assert home.stats().totals.cost == 0.25
+    assert session.model == "gpt-4.1"
     assert session.invalid == 1
 
 

@@ -56,11 +56,15 @@ def test_repeats_and_totals_are_left_out(home):
         ("assistant", "summary", "Tide found"),
     ]
     assert [record.text for record in home.records() if record.ends_turn] == ["Just after six"]
-    assert (home.tokens(), home.stats().totals.cost) == ((37, 6, 60, 10), 0)
+    assert home.tokens() == (37, 6, 60, 10)
+    assert home.stats().totals.cost == 0
     home.write(f"{FOLDER}/h1/workspace.yaml", "id: h1\nname: 'Tides: spring'\n")
     session = home.sessions()["h1"]
-    assert (session.title, session.cwd, session.branch) == ("Tides: spring", "/work/harbour", "ebb")
-    assert (session.model, session.resume) == ("gpt-5", "copilot --resume=h1")
+    assert session.title == "Tides: spring"
+    assert session.cwd == "/work/harbour"
+    assert session.branch == "ebb"
+    assert session.model == "gpt-5"
+    assert session.resume == "copilot --resume=h1"
 
 
 def test_older_logs_have_totals_that_go_on_or_start_over(home):
@@ -70,7 +74,8 @@ def test_older_logs_have_totals_that_go_on_or_start_over(home):
     first = (*run("Neap", 5), shutdown(100, 5, 60))
     home.jsonl(f"{FOLDER}/h2.jsonl", events("h2", *first, *run("Spring", 8), shutdown(300, 13, 160), *run("Ebb", 2)))
     home.jsonl(f"{FOLDER}/h3.jsonl", events("h3", *first, *run("Spring", 8), shutdown(200, 8, 100), *run("Ebb", 2)))
-    assert home.tokens(sessions="h2") == home.tokens(sessions="h3") == (140, 15, 160, 0)
+    assert home.tokens(sessions="h2") == (140, 15, 160, 0)
+    assert home.tokens(sessions="h3") == (140, 15, 160, 0)
 
 
 def test_the_database_stands_in_only_for_a_log_that_is_gone(home):
@@ -90,7 +95,9 @@ def test_the_database_stands_in_only_for_a_log_that_is_gone(home):
         change()
         found = sorted((each.session, each.source) for each in home.client.sessions(fresh=True))
         assert found == [("h4", "copilot-sessions"), ("h5", "copilot-db")]
-        assert (home.search("six"), home.tokens(), home.skipped()) == (["Just after six"], (40, 8, 60, 10), {})
+        assert home.search("six") == ["Just after six"]
+        assert home.tokens() == (40, 8, 60, 10)
+        assert home.skipped() == {}
 
 
 def test_an_unfinished_run_takes_its_input_from_the_database(home):
@@ -130,7 +137,8 @@ def test_the_first_format_and_an_unknown_one(home, monkeypatch):
 
 
 def test_an_abort_ends_the_turn_unless_it_is_a_sub_agents(home):
-    log, (*before, abort) = f"{FOLDER}/k9/events.jsonl", events("k9", *TURN[:5], ("abort", {}))
+    log = f"{FOLDER}/k9/events.jsonl"
+    (*before, abort) = events("k9", *TURN[:5], ("abort", {}))
     home.jsonl(log, before)
     assert home.events_of(log, [abort | {"id": "inner", "agentId": "scout"}], turn_ends=True) == []
     assert home.mid_turn("k9") is True

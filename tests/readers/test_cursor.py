@@ -50,10 +50,17 @@ def test_a_composer(home):
         ("assistant", "message", "Sown."),
     ]
     records = home.records()
-    assert (records[2].meta["files"], records[2].meta["access"], records[-1].ends_turn) == ("beds.md", "edit", True)
+    assert records[2].meta["files"] == "beds.md"
+    assert records[2].meta["access"] == "edit"
+    assert records[-1].ends_turn is True
     (each,) = home.sessions().values()
-    assert (each.cwd, each.branch, each.model, each.parent, each.messages) == ("/garden", "spring", "big-1", "c0", 3)
-    assert (home.tokens(), home.skipped()) == ((30, 4, 0, 0), {})
+    assert each.cwd == "/garden"
+    assert each.branch == "spring"
+    assert each.model == "big-1"
+    assert each.parent == "c0"
+    assert each.messages == 3
+    assert home.tokens() == (30, 4, 0, 0)
+    assert home.skipped() == {}
 
 
 def test_headers_in_rows_of_their_own_and_bubbles_that_none_names(home):
@@ -62,7 +69,8 @@ def test_headers_in_rows_of_their_own_and_bubbles_that_none_names(home):
     home.database(
         STATE, TABLES, cursorDiskKV=[*composer("c2", {}), ("composerConvHeaders:c2:000000", headers), *bubbles]
     )
-    assert ([text for _, _, text in said(home)], home.coverage().bad_lines) == (["first", "second", "undone"], 1)
+    assert [text for _, _, text in said(home)] == ["first", "second", "undone"]
+    assert home.coverage().bad_lines == 1
 
 
 def test_edits_and_deletions_that_are_only_in_the_wal_show(home):
@@ -101,7 +109,8 @@ def test_older_generations_take_their_folder_from_the_workspace(home):
         "c5": ("Weed", "/home/园", 2),
         "t5": ("Mulch", "/home/园", 2),
     }
-    assert (home.tools(), home.skipped()) == ({"read_file": 1}, {})
+    assert home.tools() == {"read_file": 1}
+    assert home.skipped() == {}
 
 
 def row(role, text, *calls):
@@ -131,7 +140,8 @@ def test_transcripts(home):
         ("assistant", "message", "Sown."),
     ]
     last = home.records(sessions="c6")[-1]
-    assert (last.ends_turn, "time_guessed" in last.meta) == (True, True)
+    assert last.ends_turn is True
+    assert "time_guessed" in last.meta
     assert [(each.title, each.cwd, each.parent) for _, each in sorted(home.sessions().items())] == [
         ("Beans", "/my garden", ""),
         ("Find a spade", "/my garden", "c6"),
@@ -160,7 +170,9 @@ def test_a_conversation_in_the_database_and_a_transcript_is_one(home):
     home.jsonl(f"{PROJECT}/agent-transcripts/c9.jsonl", TRANSCRIPT)
     home.jsonl(f"{PROJECT}/agent-transcripts/c10.jsonl", TRANSCRIPT[::2])
     assert [each.source for each in home.client.sessions(fresh=True)] == ["cursor-state"] * 2
-    assert (len(home.search("beans")), len(home.search("sown")), home.tools()) == (2, 2, {"edit_file_v2": 1})
+    assert len(home.search("beans")) == 2
+    assert len(home.search("sown")) == 2
+    assert home.tools() == {"edit_file_v2": 1}
 
 
 def test_the_store_of_the_cli_is_read_from_its_root(home):
@@ -194,7 +206,9 @@ def test_the_store_of_the_cli_is_read_from_its_root(home):
     home.jsonl(f"{PROJECT}/agent-transcripts/c11.jsonl", [row("user", "<user_query>\nDig\n</user_query>")])
     assert [text for _, _, text in said(home)] == ["Dig", "command: dig", "a stone", "Dig", "Dug."]
     (each,) = home.client.sessions(fresh=True)
-    assert (each.title, each.cwd, each.resume) == ("Dig", "/plot", "cursor-agent --resume c11")
+    assert each.title == "Dig"
+    assert each.cwd == "/plot"
+    assert each.resume == "cursor-agent --resume c11"
 
 
 def test_a_transcript_that_grows_moves_its_guessed_times_without_telling_watchers(home):
@@ -203,7 +217,8 @@ def test_a_transcript_that_grows_moves_its_guessed_times_without_telling_watcher
     assert len(home.search("weed", until="2002-01-01")) == 2
     assert home.events_of(name, [row("assistant", "Weeded")]) == [("added", "Weeded")]
     assert home.mid_turn("t9") is False
-    assert (len(home.search("weed", since="2002-01-01")), home.search("weed", until="2002-01-01")) == (3, [])
+    assert len(home.search("weed", since="2002-01-01")) == 3
+    assert home.search("weed", until="2002-01-01") == []
     fresh = shutil.copytree(home.path / ".cursor", home.path / "copy")
     assert home.stats().totals == home.stats(paths=fresh).totals
     assert [record.time for record in home.records()] == [record.time for record in home.records(paths=fresh)]

@@ -53,9 +53,11 @@ CLOSING = [reply(20, 2, text("Cherry red")), event("turn/end", 21, turn=1), even
 
 
 def test_frames_are_read_as_they_come_and_a_reply_replaces_its_chunks(home):
-    name, last = f"{FOLDER}/d1/session.jsonl.zstd", frames([chunks(12, "ry red"), *CLOSING])
+    name = f"{FOLDER}/d1/session.jsonl.zstd"
+    last = frames([chunks(12, "ry red"), *CLOSING])
     home.write(name, frames([header("d1")], OPENING, [chunks(10, "Ch", "er")]) + last[:20])
-    assert (home.said()[-1], list(home.skipped())) == (("assistant", "message", "Cher"), ["session.jsonl.zstd"])
+    assert home.said()[-1] == ("assistant", "message", "Cher")
+    assert list(home.skipped()) == ["session.jsonl.zstd"]
     home.append(name, last[20:] + frames([RESULT | {"seq": 23, "surfaceOp": {"op": "replace"}}]))
     assert [
         (record.pointer.partition("@")[0], record.part, record.text) for record in home.records() if record.text
@@ -67,8 +69,11 @@ def test_frames_are_read_as_they_come_and_a_reply_replaces_its_chunks(home):
         ("log:d1#seq=20", "message", "Cherry red"),
     ]
     session = home.sessions()["d1"]
-    assert (session.title, session.cwd, session.model) == ("Heat", "/work/forge", "deepseek-v4")
-    assert (home.tokens(), home.skipped()) == ((20, 10, 200, 2), {})
+    assert session.title == "Heat"
+    assert session.cwd == "/work/forge"
+    assert session.model == "deepseek-v4"
+    assert home.tokens() == (20, 10, 200, 2)
+    assert home.skipped() == {}
 
 
 def test_a_log_grown_row_by_row_equals_one_read_at_once(home):
@@ -100,8 +105,11 @@ def test_a_seed_is_inherited(home):
         f"{FOLDER}/d5/session.jsonl", [child, *OPENING, *CLOSING, prompt(30, "Temper"), reply(31, 1, text("Blue"))]
     )
     session = home.sessions()["d5"]
-    assert (session.relation, session.parent, session.messages) == ("subagent", "d4", 2)
-    assert (home.search("cherry"), home.tokens(sessions="d5")) == (["Cherry red"], (10, 5, 100, 1))
+    assert session.relation == "subagent"
+    assert session.parent == "d4"
+    assert session.messages == 2
+    assert home.search("cherry") == ["Cherry red"]
+    assert home.tokens(sessions="d5") == (10, 5, 100, 1)
 
 
 def test_the_database_backend(home):
@@ -109,7 +117,8 @@ def test_the_database_backend(home):
     rows[1][4] = zstandard.compress(json.dumps(rows[1][4]).encode())
     path = home.database("dsh.db", SCHEMA, sessions=[("d6", 0, START_MS, "/work/forge", None, 1)], events=rows)
     assert [text for _, _, text in home.said(paths=path) if text] == ["Rivet", "Cherry red"]
-    assert (home.sessions(paths=path)["d6"].agent, home.skipped(paths=path)) == ("dsh", {})
+    assert home.sessions(paths=path)["d6"].agent == "dsh"
+    assert home.skipped(paths=path) == {}
 
 
 def test_a_turn_ends_at_its_event_and_an_echo_pointer_opens(home):
@@ -123,4 +132,6 @@ def test_a_turn_ends_at_its_event_and_an_echo_pointer_opens(home):
     )
     (note,) = home.records(kinds="note")
     opened = home.run("open", note.meta["ref"])
-    assert (opened.returncode, "Quench it" in opened.stdout, "In oil" in opened.stdout) == (0, True, False)
+    assert opened.returncode == 0
+    assert "Quench it" in opened.stdout
+    assert "In oil" not in opened.stdout

@@ -21,7 +21,9 @@ def test_a_migrated_memory_is_found_once(own):
         "memory-2": "dsh-memory",
     }
     (record,) = own.records(sessions="ltm-7")
-    assert (record.kind, record.meta["tags"], record.meta["revision"]) == ("memory", "tea\nshop", "1")
+    assert record.kind == "memory"
+    assert record.meta["tags"] == "tea\nshop"
+    assert record.meta["revision"] == "1"
 
 
 def test_confirming_and_forgetting_show_and_a_newer_schema_is_refused(home):

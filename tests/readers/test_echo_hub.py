@@ -11,11 +11,15 @@ def test_summaries_point_to_the_log_and_can_be_voided(home):
         SUMMARIES, [summary("cmp-1", "Chose slate", srcSeqs=[2, 3]), summary("cmp-2", "Chose tin", srcSeqs=None), again]
     )
     home.jsonl(".dsh/hub/index/shards/a.jsonl", [again])
-    assert (home.search("chose"), len(home.search("chose", kinds="note"))) == ([], 2)
+    assert home.search("chose") == []
+    assert len(home.search("chose", kinds="note")) == 2
     home.append(SUMMARIES, [{"id": "cmp-2", "status": "void"}])
     (record,) = home.records(kinds="note")
-    assert (record.part, record.text, record.meta["log"]) == ("summary", "Chose slate", again["log"])
-    assert (record.meta["ref"], record.meta["last_seq"]) == ("log:s1#seq=4", "12")
+    assert record.part == "summary"
+    assert record.text == "Chose slate"
+    assert record.meta["log"] == again["log"]
+    assert record.meta["ref"] == "log:s1#seq=4"
+    assert record.meta["last_seq"] == "12"
 
 
 def test_the_ledger_has_its_text_under_either_name(home, monkeypatch):

@@ -44,9 +44,13 @@ def test_a_message_that_is_written_many_times_counts_once(home):
         ("assistant", "message", "Saved."),
     ]
     assert [record.text for record in home.records() if record.ends_turn] == ["Saved."]
-    assert (home.tokens(), home.tools(), home.skipped()) == ((80, 18, 120, 0), {"write_file": 1}, {})
+    assert home.tokens() == (80, 18, 120, 0)
+    assert home.tools() == {"write_file": 1}
+    assert home.skipped() == {}
     session = home.sessions()["session-a"]
-    assert (session.title, session.cwd, session.resume) == ("List @pears", "/work/orchard", "gemini --resume g1")
+    assert session.title == "List @pears"
+    assert session.cwd == "/work/orchard"
+    assert session.resume == "gemini --resume g1"
 
 
 def test_what_is_taken_back_goes_but_stays_paid_for(home):
@@ -54,10 +58,13 @@ def test_what_is_taken_back_goes_but_stays_paid_for(home):
     home.jsonl(name, [header("g2"), user("u1", "Prune"), user("u2", "Fell"), reply("r", "Felled", tokens=TOKENS)])
     assert home.search("fell") == ["Felled", "Fell"]
     home.append(name, b'{"broken\n{"$rewindTo": "u2"}\n')
-    assert (home.said(), home.tokens()) == ([("user", "message", "Prune")], (40, 9, 60, 0))
+    assert home.said() == [("user", "message", "Prune")]
+    assert home.tokens() == (40, 9, 60, 0)
     home.append(name, [{"$set": {"messages": [user("u3", "Graft")], "summary": "Trees"}}])
     session = home.sessions()["session-b"]
-    assert (home.said(), session.title, session.invalid) == ([("user", "message", "Graft")], "Trees", 1)
+    assert home.said() == [("user", "message", "Graft")]
+    assert session.title == "Trees"
+    assert session.invalid == 1
 
 
 def test_a_compaction_loses_nothing_and_repeats_nothing(home):
@@ -81,11 +88,13 @@ def test_older_documents_and_sub_agents_under_a_moved_home(home, monkeypatch):
     }
     assert [each.agent for each in home.client.sessions(paths="moved/.gemini", fresh=True)] == ["gemini"] * 2
     home.jsonl(f"{project}/chats/session-d.jsonl", [header("g4"), user("u", "Quinces"), user("v", "Plums")])
-    assert (home.search("quinces"), home.search("plums")) == (["Quinces"], ["Plums"])
+    assert home.search("quinces") == ["Quinces"]
+    assert home.search("plums") == ["Plums"]
 
 
 def test_watchers_see_only_what_a_row_changes(home):
-    log, first = f"{CHATS}/session-w.jsonl", reply("r1", "Saving.", toolCalls=[CALL])
+    log = f"{CHATS}/session-w.jsonl"
+    first = reply("r1", "Saving.", toolCalls=[CALL])
     home.jsonl(log, [header("g9"), user("u1", "List them"), first])
     answered = first | {"toolCalls": [CALL | {"result": [RESULT]}]}
     assert home.events_of(log, [answered, {"$set": {"lastUpdated": at(9)}}]) == [("added", "Wrote 3 rows")]

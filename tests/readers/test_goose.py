@@ -45,10 +45,15 @@ def test_blocks_decide_the_part_and_times_are_utc(home):
         ("tool", "tool_result", "9 newts"),
         ("assistant", "message", "Nine of them"),
     ]
-    records, session = home.records(), home.sessions()["20260301_1"]
-    assert (records[0].time, records[2].meta["files"]) == ("2026-03-01T09:00:00+00:00", "pond.md")
+    records = home.records()
+    session = home.sessions()["20260301_1"]
+    assert records[0].time == "2026-03-01T09:00:00+00:00"
+    assert records[2].meta["files"] == "pond.md"
     assert [record.text for record in records if record.ends_turn] == ["Nine of them"]
-    assert (session.title, session.cwd, session.model, home.tokens()) == ("Pond", "/work/pond", "m", (100, 20, 0, 0))
+    assert session.title == "Pond"
+    assert session.cwd == "/work/pond"
+    assert session.model == "m"
+    assert home.tokens() == (100, 20, 0, 0)
     assert session.resume == "goose session --resume --session-id 20260301_1"
 
 
@@ -58,22 +63,27 @@ def test_the_ledger_replaces_the_totals_and_an_imported_file_adds_nothing(home):
     rows = [{"role": role, "created": START + n, "content": content} for n, (role, content) in enumerate(TALK)]
     home.jsonl(f"{FOLDER}/20260301_2.jsonl", [header, *rows])
     home.jsonl(f"{FOLDER}/20250101_9.jsonl", [header, {"role": "user", "created": 1, "content": [text("Drain it")]}])
-    assert (home.sessions()["20260301_2"].source, home.tokens(sessions="20260301_2")) == ("goose-db", (100, 20, 0, 0))
+    assert home.sessions()["20260301_2"].source == "goose-db"
+    assert home.tokens(sessions="20260301_2") == (100, 20, 0, 0)
     home.database(DATABASE, usage_ledger=[("20260301_2", START, "m", 50, 10, 30, 5, 0.25)] * 2)
     assert sorted(session.source for session in home.client.sessions(fresh=True)) == ["goose-db", "goose-sessions"]
-    assert (home.search("survey"), home.search("drain")) == (["Survey the pond"], ["Drain it"])
-    assert (home.tokens(), home.stats().totals.cost) == ((90, 20, 60, 10), 0.5)
+    assert home.search("survey") == ["Survey the pond"]
+    assert home.search("drain") == ["Drain it"]
+    assert home.tokens() == (90, 20, 60, 10)
+    assert home.stats().totals.cost == 0.5
 
 
 def test_hidden_messages_are_injected_or_a_summary_and_a_bad_row_is_counted(home):
     lay(home, "20260301_3")
     lay(home, "20260301_4", "sub_agent", "20260301_3")
-    assert (home.sessions()["20260301_4"].relation, len(home.search("survey"))) == ("subagent", 2)
+    assert home.sessions()["20260301_4"].relation == "subagent"
+    assert len(home.search("survey")) == 2
     more = [("user", [text("Newts were counted")]), ("assistant", [text("The previous message contains a summary.")])]
     rows = [(None, None, "20260301_3", *said, START + 9, {"userVisible": False}) for said in [*more, ("user", "[{")]]
     home.database(DATABASE, messages=rows)
     assert [part for _, part, _ in home.said(sessions="20260301_3")[-2:]] == ["summary", "injected"]
-    assert (home.coverage().bad_lines, len(home.search("survey"))) == (1, 2)
+    assert home.coverage().bad_lines == 1
+    assert len(home.search("survey")) == 2
 
 
 def test_a_copied_session_is_a_fork(home):
@@ -81,4 +91,7 @@ def test_a_copied_session_is_a_fork(home):
     lay(home, "20260301_6", totals=(0, 0), first_id="20260301_5")
     home.database(DATABASE, messages=[(None, "own", "20260301_6", "user", [text("And frogs?")], START + 60, None)])
     fork = home.sessions()["20260301_6"]
-    assert (fork.relation, fork.parent, fork.messages, len(home.search("survey"))) == ("fork", "20260301_5", 1, 1)
+    assert fork.relation == "fork"
+    assert fork.parent == "20260301_5"
+    assert fork.messages == 1
+    assert len(home.search("survey")) == 1

@@ -48,9 +48,12 @@ def test_a_profile_database(home):
         ("user", "injected", "[System note: resumed]"),
     ]
     session = home.sessions()["h1"]
-    assert (session.title, session.cwd, session.model) == ("Kiln", "/work/kiln", "m")
+    assert session.title == "Kiln"
+    assert session.cwd == "/work/kiln"
+    assert session.model == "m"
     assert session.resume == "hermes --profile art --resume h1"
-    assert (home.tokens(), home.stats().totals.cost) == ((10, 8, 100, 3), 0.5)
+    assert home.tokens() == (10, 8, 100, 3)
+    assert home.stats().totals.cost == 0.5
     assert home.records()[0].instant.ToMilliseconds() == START_MS + 250
 
 
@@ -62,7 +65,8 @@ def test_one_session_in_three_places_is_one(home, monkeypatch):
     home.jsonl("moved/sessions/h2.jsonl", [{"role": "session_meta", "model": "m"}, *TALK[:3]])
     for source in ("hermes-sessions", "hermes-db"):
         assert [session.source for session in home.client.sessions(fresh=True)] == [source]
-        assert (home.search("kiln hot"), home.tools()) == (["Is the kiln hot?"], {"read_file": 1})
+        assert home.search("kiln hot") == ["Is the kiln hot?"]
+        assert home.tools() == {"read_file": 1}
         lay(home, "h2", folder="moved")
 
 
@@ -80,4 +84,5 @@ def test_compaction_in_place_repeats_nothing(home):
     lay(home, "h6")
     assert len(home.search("kiln hot")) == 1
     home.database(".hermes/state.db", "UPDATE messages SET active = 0", messages=rows("h6", TALK[:1]))
-    assert (len(home.search("kiln hot")), len(home.search("degrees"))) == (1, 1)
+    assert len(home.search("kiln hot")) == 1
+    assert len(home.search("degrees")) == 1

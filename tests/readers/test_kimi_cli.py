@@ -46,8 +46,12 @@ def test_fragments_are_joined_however_the_log_grows(home):
         ("assistant", "message", "Twelve"),
     ]
     session = home.sessions()["k1"]
-    assert (session.title, session.cwd, session.resume) == ("Flour", "/work/mill", "kimi --session k1")
-    assert (home.tokens(), home.tools(), home.records()[-1].ends_turn) == ((6, 4, 30, 2), {"ReadFile": 1}, True)
+    assert session.title == "Flour"
+    assert session.cwd == "/work/mill"
+    assert session.resume == "kimi --session k1"
+    assert home.tokens() == (6, 4, 30, 2)
+    assert home.tools() == {"ReadFile": 1}
+    assert home.records()[-1].ends_turn is True
 
 
 def test_sub_agents_count_and_a_fork_does_not(home):
@@ -56,7 +60,8 @@ def test_sub_agents_count_and_a_fork_does_not(home):
     home.jsonl(f"{PROJECT}/k3/wire.jsonl", wire(100) + wire(300)[1:2])
     kin = {name: (each.parent, each.relation) for name, each in home.sessions().items()}
     assert kin == {"k2": ("", ""), "a7": ("k2", "subagent"), "k3": ("k2", "fork")}
-    assert (home.tokens(), "7.0" in home.skipped()["wire.jsonl"]) == ((12, 8, 60, 4), True)
+    assert home.tokens() == (12, 8, 60, 4)
+    assert "7.0" in home.skipped()["wire.jsonl"]
 
 
 def test_without_events_the_context_and_its_rotations_are_read(home):

@@ -54,8 +54,11 @@ def test_repeats_are_dropped_and_compaction_is_counted(home):
         ("assistant", "summary", "A cloth"),
     ]
     session = home.sessions()["session_1"]
-    assert (session.title, session.cwd, session.model) == ("Loom", "/work/loom", "real")
-    assert (home.tokens(), sum(record.ends_turn for record in home.records())) == ((18, 12, 90, 6), 1)
+    assert session.title == "Loom"
+    assert session.cwd == "/work/loom"
+    assert session.model == "real"
+    assert home.tokens() == (18, 12, 90, 6)
+    assert sum(record.ends_turn for record in home.records()) == 1
 
 
 def test_sub_agents_are_named_within_their_session(home):

@@ -9,8 +9,13 @@ def test_claude_memories_and_their_index(home):
     home.write(f"{CLAUDE}/MEMORY.md", "# Index\n\n- [Hay](hay.md) — cut in June\n")
     (match,) = home.matches("june")
     record = match.record
-    assert (record.source, record.kind, record.agent, record.role) == ("claude-memory", "memory", "claude", "project")
-    assert (record.meta["session"], home.sessions()["hay"].title, home.search("mow")) == ("s1", "hay", ["When to mow"])
+    assert record.source == "claude-memory"
+    assert record.kind == "memory"
+    assert record.agent == "claude"
+    assert record.role == "project"
+    assert record.meta["session"] == "s1"
+    assert home.sessions()["hay"].title == "hay"
+    assert home.search("mow") == ["When to mow"]
     home.write(f"{CLAUDE}/MEMORY.md", "# Farm\n\nShear in June\n")
     assert len(home.matches("june")) == 2
 
@@ -36,7 +41,8 @@ def test_the_other_stores(home):
         "c": ("opencode-memory", "persona"),
         "d": ("opencode-journal", "Rain"),
     }
-    assert (sessions["b"].date, sessions["d"].cwd) == ("2026-03-02", "/work/farm")
+    assert sessions["b"].date == "2026-03-02"
+    assert sessions["d"].cwd == "/work/farm"
 
 
 def test_a_folder_named_memory_does_not_hide_the_rest_of_an_explicit_path(home):

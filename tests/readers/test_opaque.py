@@ -12,7 +12,8 @@ def test_a_store_that_cannot_be_read_is_found_and_never_shown_as_empty(home, sou
     home.write(".config/github-copilot/apps.json", {"oauth_token": "sesame"})
     assert [each.name for each in home.client.locate().sources] == [source]
     assert home.skipped()[path.name].startswith("was found, and is unreadable")
-    assert (home.sessions(), home.coverage().bad_lines) == ({}, 0)
+    assert home.sessions() == {}
+    assert home.coverage().bad_lines == 0
 
 
 def test_windsurf_chats_of_older_builds_are_read(home):

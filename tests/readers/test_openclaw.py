@@ -72,13 +72,16 @@ def test_the_database_and_a_file_left_behind_are_one_session(home):
         "o8": ("Gone", "", "", 0),
     }
     home.jsonl(f"{FILES}/o6.jsonl", [header("o6"), *turn()[:3]])
-    assert (len(list(home.client.sessions(fresh=True))), home.tokens()) == (3, (20, 10, 200, 40))
-    assert (home.search("edited"), home.search("private")) == (["Edited"], [])
+    assert len(list(home.client.sessions(fresh=True))) == 3
+    assert home.tokens() == (20, 10, 200, 40)
+    assert home.search("edited") == ["Edited"]
+    assert home.search("private") == []
     home.database(
         DATABASE,
         "DELETE FROM transcript_events WHERE session_id = 'o7'",
         transcript_events=[("o6", 6, says("v", "user", "Stack more", 9), None)],
         session_transcript_cold_archives=[("o7",)],
     )
-    assert (home.search("stack"), home.sessions()["o7"].archived) == (["Stack more", "Stack"], True)
+    assert home.search("stack") == ["Stack more", "Stack"]
+    assert home.sessions()["o7"].archived is True
     assert "cold storage" in home.skipped()["openclaw-agent.sqlite"]

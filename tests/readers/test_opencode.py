@@ -34,14 +34,18 @@ def test_a_tool_part_is_a_call_and_a_result(home):
         ("assistant", "message", "It is the timer"),
     ]
     assert home.search("timer") == ["timer.c"]
-    assert (home.tokens(), home.stats().totals.cost) == ((10, 7, 100, 1), 0.5)
+    assert home.tokens() == (10, 7, 100, 1)
+    assert home.stats().totals.cost == 0.5
 
 
 def test_a_fork_finds_the_parent_that_it_does_not_name(own):
     lay(own, "ses_b")
     lay(own, "ses_0", "Lamp (fork #1)", START_MS + 9000)
     fork = own.sessions()["ses_0"]
-    assert (fork.relation, fork.parent, fork.messages, fork.inherited) == ("fork", "ses_b", 0, 2)
+    assert fork.relation == "fork"
+    assert fork.parent == "ses_b"
+    assert fork.messages == 0
+    assert fork.inherited == 2
     assert own.tokens() == (10, 7, 100, 1)
 
 
@@ -56,7 +60,9 @@ def test_edits_and_deletions_show_and_other_sessions_stay(home):
         "DELETE FROM part WHERE id = 'ses_c2'",
         part=[("ses_c3", "ses_cr", "ses_c", 2, {"type": "text", "text": "It is the fuse"})],
     )
-    assert (home.search("timer"), home.search("fuse"), home.tools()) == ([], ["It is the fuse"], {})
+    assert home.search("timer") == []
+    assert home.search("fuse") == ["It is the fuse"]
+    assert home.tools() == {}
     home.database(OPENCODE, "DELETE FROM session WHERE id = 'ses_c'")
     assert {name: each.archived for name, each in home.sessions().items()} == {"ses_c": True, "ses_d": False}
     assert home.search("fuse") == ["It is the fuse"]
@@ -85,10 +91,14 @@ def test_the_json_tree_is_read_by_the_ids_inside_and_follows_its_parts(home):
     lay_tree(home, "ses_t", START_MS + 100)
     assert home.said() == [("user", "message", "The gate squeaks"), ("assistant", "message", "Oil it")]
     session = home.sessions()["ses_t"]
-    assert (session.title, session.cwd, session.model, home.tokens()) == ("Gate", "/work/yard", "m", (10, 7, 100, 1))
+    assert session.title == "Gate"
+    assert session.cwd == "/work/yard"
+    assert session.model == "m"
+    assert home.tokens() == (10, 7, 100, 1)
     home.write(f"{STORAGE}/part/ses_tr/1.json", {"type": "text", "text": "Grease it"})
     home.write(f"{STORAGE}/part/ses_tr/2.json", '{"type": "te')
-    assert (home.search(" it"), home.coverage().bad_lines) == (["Grease it"], 1)
+    assert home.search(" it") == ["Grease it"]
+    assert home.coverage().bad_lines == 1
 
 
 def test_an_id_cannot_lead_out_of_the_tree(home):
@@ -103,7 +113,8 @@ def test_the_database_wins_over_the_tree_that_it_was_made_from(own):
     lay_tree(own, "ses_m", START_MS)
     lay(own, "ses_m")
     assert [session.source for session in own.client.sessions(fresh=True)] == ["opencode-db"]
-    assert (own.search("gate"), own.tokens()) == ([], (10, 7, 100, 1))
+    assert own.search("gate") == []
+    assert own.tokens() == (10, 7, 100, 1)
 
 
 def test_the_first_layout(home):
@@ -119,7 +130,9 @@ def test_the_first_layout(home):
     )
     home.write(f"{top}/share/ses_f.json", {"secret": "hidden"})
     assert [text for _, _, text in home.said()] == ["Show the gate", "filePath: gate.c", "int hinge;"]
-    assert (home.sessions()["ses_f"].cwd, home.tokens(), home.skipped()) == ("/work/yard", (10, 7, 100, 1), {})
+    assert home.sessions()["ses_f"].cwd == "/work/yard"
+    assert home.tokens() == (10, 7, 100, 1)
+    assert home.skipped() == {}
 
 
 def typed_rows(session):
@@ -150,7 +163,9 @@ def test_a_fresh_2x_database(home):
         ("assistant", "summary", "A fuse was changed"),
     ]
     assert sum(record.ends_turn for record in home.records()) == 1
-    assert (home.sessions()["ses_n"].model, home.tokens(), home.tools()) == ("m2", (10, 7, 100, 1), {"edit": 1})
+    assert home.sessions()["ses_n"].model == "m2"
+    assert home.tokens() == (10, 7, 100, 1)
+    assert home.tools() == {"edit": 1}
 
 
 def test_the_new_tables_count_only_once_they_hold_the_conversation(home):
@@ -158,7 +173,8 @@ def test_the_new_tables_count_only_once_they_hold_the_conversation(home):
     home.database(OPENCODE, TYPED_SCHEMA, session_message=[("s", "ses_v", "model-switched", 9, 1, 1, {})])
     assert home.search("flickers") == ["The lamp flickers"]
     home.database(OPENCODE, session_v2=[("ses_v", "/w", "Moved", START_MS)], session_message=typed_rows("ses_v"))
-    assert (home.search("flickers"), home.tokens()) == ([], (10, 7, 100, 1))
+    assert home.search("flickers") == []
+    assert home.tokens() == (10, 7, 100, 1)
     assert [session.title for session in home.client.sessions(fresh=True)] == ["Moved"]
 
 
@@ -166,6 +182,8 @@ def test_kilo_has_the_same_database(home, monkeypatch):
     lay(home, "ses_k")
     monkeypatch.setenv("KILO_DB", str((home.path / OPENCODE).rename(home.path / "moved.db")))
     session = home.sessions(agents="kilo")["ses_k"]
-    assert (session.source, session.resume, home.tokens()) == ("kilo-db", "kilo --session ses_k", (10, 7, 100, 1))
+    assert session.source == "kilo-db"
+    assert session.resume == "kilo --session ses_k"
+    assert home.tokens() == (10, 7, 100, 1)
     named = (home.path / "moved.db").rename(home.path / "kilo.db")
     assert home.sessions(paths=named)["ses_k"].agent == "kilo"

@@ -25,17 +25,18 @@ def test_every_kind_of_entry(home):
         ("tool", "tool_result", "Sunday"),
     ]
     records = home.records()
-    assert (records[3].meta["files"], records[3].meta["access"]) == ("glaze.txt", "edit")
+    assert records[3].meta["files"] == "glaze.txt"
+    assert records[3].meta["access"] == "edit"
     assert [record.text for record in records if record.ends_turn] == ["It is thicker now"]
-    assert (home.tokens(), home.stats().totals.cost, home.skipped()) == ((20, 10, 200, 40), 0.5, {})
+    assert home.tokens() == (20, 10, 200, 40)
+    assert home.stats().totals.cost == 0.5
+    assert home.skipped() == {}
     home.append(f"{FOLDER}/p1.jsonl", [entry("session_info", "n", name="Pots")])
     session = home.sessions()["p1"]
-    assert (session.title, session.cwd, session.model, session.resume) == (
-        "Pots",
-        "/work/kiln",
-        "opus",
-        "pi --session p1",
-    )
+    assert session.title == "Pots"
+    assert session.cwd == "/work/kiln"
+    assert session.model == "opus"
+    assert session.resume == "pi --session p1"
 
 
 def test_a_fork_names_its_parent_by_a_path(home):
@@ -43,7 +44,10 @@ def test_a_fork_names_its_parent_by_a_path(home):
     home.jsonl(f"{FOLDER}/{PARENT}.jsonl", [header("p2"), *turn()])
     home.jsonl(f"{FOLDER}/p3.jsonl", [header("p3", parentSession=f"C:\\pi\\{PARENT}.jsonl"), *turn(), own])
     fork = home.sessions()["p3"]
-    assert (fork.relation, fork.parent, fork.inherited, home.tokens(sessions="p3")) == ("fork", PARENT, 4, (1, 2, 3, 4))
+    assert fork.relation == "fork"
+    assert fork.parent == PARENT
+    assert fork.inherited == 4
+    assert home.tokens(sessions="p3") == (1, 2, 3, 4)
     assert home.search("thicker") == ["It is thicker now"]
 
 

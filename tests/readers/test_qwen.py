@@ -49,8 +49,11 @@ def test_telemetry_counts_only_for_a_compaction(home):
     ]
     assert home.tokens() == (130, 24, 120, 0)
     session = home.sessions()["q1"]
-    assert (session.title, session.branch, session.model) == ("How is the rye?", "flour", "qwen3")
-    assert (session.cwd, session.resume) == ("/work/mill", "qwen --resume q1")
+    assert session.title == "How is the rye?"
+    assert session.branch == "flour"
+    assert session.model == "qwen3"
+    assert session.cwd == "/work/mill"
+    assert session.resume == "qwen --resume q1"
 
 
 def test_forks_and_sub_agents(home):
@@ -66,7 +69,8 @@ def test_forks_and_sub_agents(home):
         "q3": ("fork", "q2", "Spelt"),
         "agent-w": ("subagent", "q2", "Scales"),
     }
-    assert (home.tokens(sessions="q3"), home.tokens(sessions="w")) == ((0, 0, 0, 0), (40, 9, 60, 0))
+    assert home.tokens(sessions="q3") == (0, 0, 0, 0)
+    assert home.tokens(sessions="w") == (40, 9, 60, 0)
     assert not home.records(sessions="w")[1].ends_turn
 
 

@@ -45,11 +45,16 @@ def test_a_task_with_native_tools(home, agent, storage):
         ("assistant", "reasoning", "Edit."),
         ("assistant", "tool_call", "path: menu.md"),
     ]
-    assert (records[-1].meta["files"], records[-1].meta["access"]) == ("menu.md", "edit")
-    assert (home.tokens(), home.tools()) == ((13, 4, 79, 20), {"ask_followup_question": 1, "apply_diff": 1})
+    assert records[-1].meta["files"] == "menu.md"
+    assert records[-1].meta["access"] == "edit"
+    assert home.tokens() == (13, 4, 79, 20)
+    assert home.tools() == {"ask_followup_question": 1, "apply_diff": 1}
     for options in ({}, {"paths": storage}):
         each = home.sessions(**options)["t1"]
-        assert (each.agent, each.title, each.cwd, each.model) == (agent, "Feed", "/pond", "big-3")
+        assert each.agent == agent
+        assert each.title == "Feed"
+        assert each.cwd == "/pond"
+        assert each.model == "big-3"
 
 
 def test_a_subtask_in_storage_that_the_settings_moved(home):
@@ -59,4 +64,7 @@ def test_a_subtask_in_storage_that_the_settings_moved(home):
     write_task(home, "my [roo]", "t2")
     home.write("my [roo]/tasks/t2/history_item.json", {"task": "Supper", "workspace": "/lake", "parentTaskId": "t0"})
     each = home.sessions()["t2"]
-    assert (each.title, each.cwd, each.parent, each.relation) == ("Supper", "/lake", "t0", "subagent")
+    assert each.title == "Supper"
+    assert each.cwd == "/lake"
+    assert each.parent == "t0"
+    assert each.relation == "subagent"

@@ -21,7 +21,10 @@ def test_older_chats_are_read_and_outlive_their_move_to_the_encrypted_store(home
     assert [text for _, _, text in home.said()] == ["修剪玫瑰", "先剪枯枝", "剪好了"]
     for options in ({}, {"paths": state}):
         (each,) = home.sessions(**options).values()
-        assert (each.agent, each.cwd, each.model, each.date) == ("trae", "/roses", "big-1", "2026-09-21")
+        assert each.agent == "trae"
+        assert each.cwd == "/roses"
+        assert each.model == "big-1"
+        assert each.date == "2026-09-21"
     home.database(state, ItemTable=[(KEY, {"list": []})])
     home.write(f"{APP}/ModularData/ai-agent/database.db", bytes(range(256)))
     assert home.search("玫瑰") == ["修剪玫瑰"]
@@ -31,4 +34,6 @@ def test_older_chats_are_read_and_outlive_their_move_to_the_encrypted_store(home
 def test_rollouts_of_the_cli_are_not_taken_for_codex(home):
     home.jsonl(".trae/cli/sessions/2026/09/21/rollout-t3.jsonl", [codex_header("t3"), codex_says("user", "Prune")])
     each = home.sessions()["rollout-t3"]
-    assert (each.agent, each.title, each.resume) == ("trae", "Prune", "")
+    assert each.agent == "trae"
+    assert each.title == "Prune"
+    assert each.resume == ""

@@ -54,14 +54,16 @@ def test_a_session(home):
         ("tool", "tool_result", "2 h"),
     ]
     records = home.records()
-    assert (records[2].meta["files"], records[2].meta["access"], records[-1].ends_turn) == (
-        "/bakery/oven.md",
-        "edit",
-        True,
-    )
-    assert (home.tokens(), home.tools()) == ((40, 6, 0, 0), {"run_in_terminal": 1})
+    assert records[2].meta["files"] == "/bakery/oven.md"
+    assert records[2].meta["access"] == "edit"
+    assert records[-1].ends_turn is True
+    assert home.tokens() == (40, 6, 0, 0)
+    assert home.tools() == {"run_in_terminal": 1}
     each = home.sessions()["s1"]
-    assert (each.agent, each.title, each.cwd, each.model) == ("vscode-copilot", "Bread", "c:/my bakery", "big-1")
+    assert each.agent == "vscode-copilot"
+    assert each.title == "Bread"
+    assert each.cwd == "c:/my bakery"
+    assert each.model == "big-1"
 
 
 def test_a_patch_log_is_replayed_and_outranks_its_document(home):
@@ -83,7 +85,9 @@ def test_a_patch_log_is_replayed_and_outranks_its_document(home):
     ]
     home.append(f"{name}.jsonl", later)
     assert home.said() == [("user", "message", "Rye?"), ("assistant", "message", "Denser.")]
-    assert (home.sessions()["s2"].title, home.tokens(), home.coverage().bad_lines) == ("Rye?", (0, 2, 0, 0), 1)
+    assert home.sessions()["s2"].title == "Rye?"
+    assert home.tokens() == (0, 2, 0, 0)
+    assert home.coverage().bad_lines == 1
 
 
 def test_a_fork_counts_only_its_own(home):
@@ -91,7 +95,9 @@ def test_a_fork_counts_only_its_own(home):
     own = {"timestamp": T + 9000, "message": {"text": "And spelt?"}, "result": {"promptTokens": 1}}
     home.write(f"{WORKSPACE}/chatSessions/s3.json", chat("s3", shared))
     home.write(f"{WORKSPACE}/chatSessions/f3.json", chat("f3", shared, own, creationDate=T + 8000))
-    assert (len(home.search("flat")), home.tokens(), home.sessions()["f3"].parent) == (1, (41, 6, 0, 0), "s3")
+    assert len(home.search("flat")) == 1
+    assert home.tokens() == (41, 6, 0, 0)
+    assert home.sessions()["f3"].parent == "s3"
 
 
 def test_only_what_is_missing_is_reported(home):
@@ -100,7 +106,8 @@ def test_only_what_is_missing_is_reported(home):
     home.jsonl(f"{WORKSPACE}/chatSessions/headless.jsonl", [{"kind": 1, "k": ["customTitle"], "v": "x"}])
     home.database(f"{USER}/globalStorage/state.vscdb", ITEMS, ItemTable=[("secret://account", "sesame")])
     skipped = home.skipped()
-    assert (skipped.keys(), home.sessions().keys()) == ({"future.json", "headless.jsonl"}, {"future"})
+    assert skipped.keys() == {"future.json", "headless.jsonl"}
+    assert home.sessions().keys() == {"future"}
     assert "format version" in skipped["future.json"]
     assert not home.search("sesame")
 

@@ -15,9 +15,13 @@ def test_a_statement_is_read_once_and_derived_files_and_keys_never(home):
         ("FACT", "message", "Graft in May\n\nUnless it snows"),
         ("FACT", "message", "Rule: prune in March"),
     ]
-    session, (record,) = home.sessions()[NAME], home.records(sessions=NAME)
-    assert (session.kind, session.title, session.native_id) == ("memory", "Orchard", f"facts/2026/03/{NAME}.md")
-    assert (record.time, record.meta["tags"]) == ("2026-03-01", "fruit\nops")
+    session = home.sessions()[NAME]
+    (record,) = home.records(sessions=NAME)
+    assert session.kind == "memory"
+    assert session.title == "Orchard"
+    assert session.native_id == f"facts/2026/03/{NAME}.md"
+    assert record.time == "2026-03-01"
+    assert record.meta["tags"] == "fruit\nops"
 
 
 def test_later_namesakes_go_by_their_paths_whatever_the_order_of_writing(home):
@@ -31,7 +35,10 @@ def test_later_namesakes_go_by_their_paths_whatever_the_order_of_writing(home):
 def test_an_encrypted_memory_is_found_and_unreadable(home):
     home.write(f".yottamemory/private/ann/prefs/{NAME}.md.enc", b"YTMENC1\x00readable-by-chance")
     session = home.sessions()[NAME]
-    assert (session.source, session.title, session.messages, home.said()) == ("yottamemory-private", NAME, 0, [])
+    assert session.source == "yottamemory-private"
+    assert session.title == NAME
+    assert session.messages == 0
+    assert home.said() == []
     assert "encrypted" in home.skipped()[f"{NAME}.md.enc"]
 
 

@@ -42,9 +42,15 @@ def test_a_compressed_thread(home):
         ("assistant", "message", "It stands"),
         ("assistant", "summary", "Rigging"),
     ]
-    session, call = home.sessions()["z1"], home.records()[3]
-    assert (session.title, session.cwd, session.branch, session.model) == ("Mast", "/work/boat", "rig", "m")
-    assert (call.meta["access"], call.meta["time_guessed"], home.tokens()) == ("edit", "true", (9, 4, 70, 0))
+    session = home.sessions()["z1"]
+    call = home.records()[3]
+    assert session.title == "Mast"
+    assert session.cwd == "/work/boat"
+    assert session.branch == "rig"
+    assert session.model == "m"
+    assert call.meta["access"] == "edit"
+    assert call.meta["time_guessed"] == "true"
+    assert home.tokens() == (9, 4, 70, 0)
 
 
 def test_an_older_thread_and_a_sub_agent(home):
@@ -62,7 +68,9 @@ def test_an_older_thread_and_a_sub_agent(home):
     lay(home, "z3", THREAD | {"subagent_context": {"parent_thread_id": "z2"}})
     assert [part for _, part, _ in home.said(sessions="z2")] == ["message", "injected", "tool_call", "tool_result"]
     sessions = home.sessions()
-    assert (sessions["z2"].cwd, sessions["z3"].parent, sessions["z3"].relation) == ("/work/hull", "z2", "subagent")
+    assert sessions["z2"].cwd == "/work/hull"
+    assert sessions["z3"].parent == "z2"
+    assert sessions["z3"].relation == "subagent"
 
 
 def test_a_damaged_thread_or_an_unknown_version_is_reported_and_loses_nothing(home):
@@ -72,5 +80,7 @@ def test_a_damaged_thread_or_an_unknown_version_is_reported_and_loses_nothing(ho
     home.database(DATABASE, "UPDATE threads SET data = x'00' WHERE id = 'z4'")
     lay(home, "z6", THREAD)
     reason = home.skipped()["threads.db"]
-    assert ("z4 is damaged" in reason, "9.0.0" in reason, len(home.search("stands"))) == (True, True, 3)
+    assert "z4 is damaged" in reason
+    assert "9.0.0" in reason
+    assert len(home.search("stands")) == 3
     assert not any(session.archived for session in home.sessions().values())

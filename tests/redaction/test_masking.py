@@ -6,7 +6,8 @@ RANDOM = "q7Zr2Kx9Lm4Vb8Nc1Td6Wf3Hy5Js0Pg7Ue2Ao9Ri4Xk8Mz1B"
 PREFIXES = (
     "sk- sk-ant-api03- sk-proj- rk- ghp_ ghs_ github_pat_ glpat- xoxb- AIza ya29. sk_live_ rk_test_ whsec_ npm_ hf_"
 )
-BEGIN, END = "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"
+BEGIN = "-----BEGIN PRIVATE KEY-----"
+END = "-----END PRIVATE KEY-----"
 
 MASKED = {
     **{f"密钥{prefix}{RANDOM[:35]}请保管": "密钥***请保管" for prefix in PREFIXES.split()},

@@ -37,11 +37,13 @@ async def test_the_async_client(home):
     async with AsyncClient() as client:
         found = client.search("o", paths="logs", limit=1)
         assert [match.record.text async for match in found] == ["two"]
-        assert (found.summary.truncated, found.coverage.files) == (True, 1)
+        assert found.summary.truncated is True
+        assert found.coverage.files == 1
         assert (await client.stats(paths="logs").finish()).totals.messages == 2
         with pytest.raises(BacktrailError) as refused:
             await client.read_session("nobody", paths="logs").finish()
-    assert (refused.value.code, refused.value.reason) == ("NOT_FOUND", "UNKNOWN_SESSION")
+    assert refused.value.code == "NOT_FOUND"
+    assert refused.value.reason == "UNKNOWN_SESSION"
 
 
 def test_without_fresh_the_watcher_keeps_up(home):
@@ -58,4 +60,5 @@ def test_a_first_index_reports_progress(home):
     heard = []
     with Client(on_progress=heard.append) as client:
         assert client.stats(paths="logs").finish().totals.messages == 25_000
-    assert (heard[0].total_bytes, heard[-1]) == ((home.path / "logs/a.jsonl").stat().st_size, None)
+    assert heard[0].total_bytes == (home.path / "logs/a.jsonl").stat().st_size
+    assert heard[-1] is None

@@ -71,27 +71,23 @@ def test_what_a_tcp_caller_may_not_do(own):
             )
         assert [match.record.text for match in client.search("after", fresh=True)] == ["before password=*** after"]
         for guess in ("hunter", "password=h", r"(?<=2 )after", "before(?=.*hunter)", r"\*|hunter"):
-            assert list(client.search(guess, regex=True)) == list(client.search(guess)) == []
+            assert list(client.search(guess, regex=True)) == []
+            assert list(client.search(guess)) == []
         assert list(client.search("hunter2222", ranked=True)) == []
         assert list(client.watch("hunter", cursor=client.now().finish().cursor.split("-")[0] + "-0", timeout=0)) == []
-        assert (
-            refusal(lambda: client.purge(sessions="s"))
-            == refusal(lambda: client.diagnose(repair=True))
-            == "PERMISSION_DENIED"
-        )
+        assert refusal(lambda: client.purge(sessions="s")) == "PERMISSION_DENIED"
+        assert refusal(lambda: client.diagnose(repair=True)) == "PERMISSION_DENIED"
         own.client.memory.write("the staging password=hunter2222")
-        assert (len(client.memory.search("staging").hits), len(client.memory.search("hunter2222").hits)) == (0, 0)
-        assert (
-            refusal(lambda: client.memory.write("x"))
-            == refusal(lambda: client.memory.import_file(b"{}"))
-            == "PERMISSION_DENIED"
-        )
+        assert len(client.memory.search("staging").hits) == 0
+        assert len(client.memory.search("hunter2222").hits) == 0
+        assert refusal(lambda: client.memory.write("x")) == "PERMISSION_DENIED"
+        assert refusal(lambda: client.memory.import_file(b"{}")) == "PERMISSION_DENIED"
         own.configure(tcp_may=["purge", "change_memories"])
         client.memory.write("the live password=hunter2222")
-        assert (len(client.memory.search("live").hits), len(client.memory.search("hunter2222").hits)) == (1, 0)
-        assert (
-            refusal(client.memory.export) == refusal(lambda: client.memory.recall(tokenizer="t")) == "PERMISSION_DENIED"
-        )
+        assert len(client.memory.search("live").hits) == 1
+        assert len(client.memory.search("hunter2222").hits) == 0
+        assert refusal(client.memory.export) == "PERMISSION_DENIED"
+        assert refusal(lambda: client.memory.recall(tokenizer="t")) == "PERMISSION_DENIED"
         assert len(client.purge(sessions="s")) == 1
 
 
@@ -115,7 +111,8 @@ async def test_tls_with_client_certificates(own):
 
 def test_beyond_loopback_it_refuses_to_start_without_tls(own):
     done = own.run("serve", "--listen", "0.0.0.0:0")
-    assert (done.returncode, "needs --tls-cert" in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert "needs --tls-cert" in done.stderr
 
 
 def test_loopback_tcp_can_stand_in_for_the_socket(own):

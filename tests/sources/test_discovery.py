@@ -24,7 +24,8 @@ def test_each_caller_has_its_own_roots(home):
 
 def test_with_no_logs_it_says_where_it_looked(home):
     done = home.run("search", "x")
-    assert (done.returncode, done.stdout) == (4, "")
+    assert done.returncode == 4
+    assert done.stdout == ""
     assert all(hint in done.stderr for hint in ("~/.claude", "~/.codex", "--dir", "config.json"))
 
 
@@ -32,7 +33,8 @@ def test_default_scope_can_turn_a_kind_off(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "lamp")])
     home.write(".codex/memories/n.md", "lamp note")
     home.configure(default_scope=["Note"])
-    assert (home.search("lamp"), home.search("lamp", kinds="session")) == (["lamp note"], ["lamp"])
+    assert home.search("lamp") == ["lamp note"]
+    assert home.search("lamp", kinds="session") == ["lamp"]
 
 
 @pytest.mark.parametrize(
@@ -47,11 +49,14 @@ def test_default_scope_can_turn_a_kind_off(home):
 def test_a_broken_config_names_its_cause(home, config, cause):
     os.environ["YOTTA_LOGS_CONFIG"] = str(home.write("config.json", config))
     done = home.run("scan")
-    assert (done.returncode, cause in done.stderr, "config.json" in done.stderr) == (4, True, True)
+    assert done.returncode == 4
+    assert cause in done.stderr
+    assert "config.json" in done.stderr
 
 
 def test_configured_columns_and_awkward_names(home):
-    name, table = "odd #1?.db", 'my "log" `x`'
+    name = "odd #1?.db"
+    table = 'my "log" `x`'
     home.database(
         name,
         'CREATE TABLE "my ""log"" `x`"("said it", who);INSERT INTO "my ""log"" `x`" VALUES (\'{"a": true}\', \'user\')',
@@ -82,4 +87,6 @@ def test_times_are_compared_as_instants_and_shown_as_written(home):
     ]
     home.jsonl("logs/a.jsonl", rows)
     totals = home.stats(paths="logs").totals
-    assert (totals.messages, totals.first, totals.last) == (3, "2026-03-01T00:00:00+00:00", "2026-03-01T02:00:00+00:00")
+    assert totals.messages == 3
+    assert totals.first == "2026-03-01T00:00:00+00:00"
+    assert totals.last == "2026-03-01T02:00:00+00:00"

@@ -50,6 +50,8 @@ def test_a_slip_in_a_privacy_setting_is_an_error(home, settings, cause):
 def test_own_masking_patterns(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "ticket ACME-1234 for 张三丰")])
     home.configure(mask_patterns=[r"ACME-\d+", "张.."])
-    assert home.search("ticket") == home.search("t.cket", regex=True) == ["ticket *** for ***"]
+    assert home.search("ticket") == ["ticket *** for ***"]
+    assert home.search("t.cket", regex=True) == ["ticket *** for ***"]
     assert home.sessions()["s"].title == "ticket *** for ***"
-    assert home.search("1234", outside_secrets=True) == home.search("1234", ranked=True) == []
+    assert home.search("1234", outside_secrets=True) == []
+    assert home.search("1234", ranked=True) == []

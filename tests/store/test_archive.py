@@ -27,10 +27,12 @@ def test_a_deleted_log_is_archived_across_restarts_and_comes_back(own):
     assert not own.sessions()["s1"].archived
     shutil.rmtree(own.path / ".claude")
     own.stop()
-    assert (own.sessions()["s1"].archived, own.search("heron")) == (True, ["a heron"])
+    assert own.sessions()["s1"].archived is True
+    assert own.search("heron") == ["a heron"]
     assert [source["path"] for source in own.json("locate")["sources"]] == [str(log.parent)]
     lay(own, "s1", "a heron")
-    assert (own.sessions()["s1"].archived, own.search("heron")) == (False, ["a heron"])
+    assert own.sessions()["s1"].archived is False
+    assert own.search("heron") == ["a heron"]
 
 
 def test_what_is_not_kept(home):
@@ -42,10 +44,12 @@ def test_what_is_not_kept(home):
     ]
     lay(home, "s3", "other")
     home.jsonl("logs/b.jsonl", [plain("other")])
-    assert (len(home.search("wren", paths="logs")), len(home.search("wren"))) == (1, 2)
+    assert len(home.search("wren", paths="logs")) == 1
+    assert len(home.search("wren")) == 2
     for path in gone:
         path.unlink()
-    assert (home.search("wren", paths="logs"), home.search("wren")) == ([], [])
+    assert home.search("wren", paths="logs") == []
+    assert home.search("wren") == []
 
 
 def test_purged_text_leaves_the_disk_and_a_live_log_does_not_bring_it_back(own):
@@ -59,7 +63,8 @@ def test_purged_text_leaves_the_disk_and_a_live_log_does_not_bring_it_back(own):
     assert b"xylophone" not in on_disk(own)
     own.append(f"{CLAUDE}/secret.jsonl", [claude("user", "later", "xylophone again")])
     own.stop()
-    assert (list(own.sessions()), own.search("heron")) == (["kept"], ["a heron"])
+    assert list(own.sessions()) == ["kept"]
+    assert own.search("heron") == ["a heron"]
     assert own.search("xylophone", paths=CLAUDE) == []
 
 

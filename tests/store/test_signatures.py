@@ -29,7 +29,8 @@ def test_signature_bits_change_only_with_the_suffix():
 
 
 def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
-    count, rng = SEGMENT_BLOCKS + 50, random.Random(1)
+    count = SEGMENT_BLOCKS + 50
+    rng = random.Random(1)
     words = [f"{rng.getrandbits(60):x}-{rng.getrandbits(60):x}" for _ in range(count)]
     for name, numbers in (("even", range(0, count, 2)), ("odd", range(1, count, 2))):
         own.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", str(n), words[n] + " " * BLOCK_SIZE, n) for n in numbers])
@@ -47,7 +48,8 @@ def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
         assert found() == tried
         assert len(list((own.data / "signatures").iterdir())) == 1
     own.client.purge(sessions="odd")
-    assert (found(), list((own.data / "signatures").iterdir())) == ([n for n in tried if n % 2 == 0], [])
+    assert found() == [n for n in tried if n % 2 == 0]
+    assert list((own.data / "signatures").iterdir()) == []
 
 
 def test_live_appends_are_merged(own):

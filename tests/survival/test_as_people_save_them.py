@@ -62,7 +62,8 @@ def test_markdown_json_and_config(home, saved):
         ("", "# Heading\n\nСвет\nالضوء", MIDNIGHT),
         ("user", "光", MIDNIGHT + 9 * 3600),
     }
-    assert ({session.title for session in home.sessions().values()}, home.skipped()) == ({"灯 Lampe", "Lamps"}, {})
+    assert {session.title for session in home.sessions().values()} == {"灯 Lampe", "Lamps"}
+    assert home.skipped() == {}
 
 
 def test_forms_that_are_not_read_name_their_cause(home):

@@ -14,7 +14,9 @@ from tests.support.harness import eventually
 from tests.support.logs import CLAUDE, claude
 from tests.survival.hardship import FULL, start
 
-CLIENTS, GROWING_LOGS, SETTLED_ROWS = 64, 4, 1500 if FULL else 300
+CLIENTS = 64
+GROWING_LOGS = 4
+SETTLED_ROWS = 1500 if FULL else 300
 ROUNDS, ROUND_S = (10, 30) if FULL else (2, 0.2)
 
 
@@ -25,7 +27,8 @@ async def first(count, results):
 
 
 async def search(client, rng, live):
-    number, regex = rng.randrange(SETTLED_ROWS), rng.random() < 0.2
+    number = rng.randrange(SETTLED_ROWS)
+    regex = rng.random() < 0.2
     found = client.search(f"needle {number} ", regex=regex, context=0, fresh=rng.random() < 0.5)
     assert [match.record.line async for match in found] == [number + 1]
 
@@ -73,7 +76,8 @@ async def crowd(home, rng, live):
     """One round, with logs of its own so that each asks as much as the last. Returns the calls and ticks made."""
     tick(home, live, 0)
     assert set(live) <= set(home.sessions())
-    deadline, ticks = time.monotonic() + ROUND_S, 1
+    deadline = time.monotonic() + ROUND_S
+    ticks = 1
     calls = asyncio.gather(*(call_until(deadline, random.Random(rng.random()), live) for _ in range(CLIENTS)))
     while not (await asyncio.wait([calls], timeout=0.1))[0]:
         tick(home, live, ticks)
@@ -85,7 +89,10 @@ async def crowd(home, rng, live):
 async def test_a_crowd_gets_right_answers_and_leaves_nothing_behind(own):
     rows = [claude("user", f"u{n}", f"needle {n} {'in hay ' * 100}", n, "settled") for n in range(SETTLED_ROWS)]
     own.jsonl(f"{CLAUDE}/settled.jsonl", rows)
-    process, rng, written, sizes = start(own), random.Random(1), 0, []
+    process = start(own)
+    rng = random.Random(1)
+    written = 0
+    sizes = []
     for number in range(ROUNDS):
         calls, ticks = await crowd(own, rng, [f"live-{number}-{log}" for log in range(GROWING_LOGS)])
         written += ticks

@@ -27,11 +27,13 @@ def test_a_lock_keeps_the_last_reading_and_is_named(home, mode):
     assert texts(home) == ["one"]
     with connect(path) as writer:
         writer.executescript(f"{mode}; INSERT INTO t VALUES (2, 'two'); BEGIN EXCLUSIVE; DELETE FROM t")
-        found, reasons = texts(home), home.skipped(paths="logs")
+        found = texts(home)
+        reasons = home.skipped(paths="logs")
         # With an exclusive lock a WAL has no -shm, and its committed rows are read from a copy.
         expected = (["one", "two"], {}) if mode else (["one"], {"a.db": "cannot be read: database is locked"})
         assert (found, reasons) == expected
-    assert (texts(home), home.skipped(paths="logs")) == (["one", "two"], {})
+    assert texts(home) == ["one", "two"]
+    assert home.skipped(paths="logs") == {}
 
 
 def test_a_checkpoint_that_is_held_up_halfway(home):
@@ -59,7 +61,8 @@ def test_checkpoints_during_a_reading_lose_no_row(home):
                     writer.execute(f"PRAGMA wal_checkpoint({mode})")
             found = reading.result()
             assert found == [text for _, text in rows[: max(len(found), 1000)]]
-    assert (texts(home), home.skipped(paths="logs")) == ([text for _, text in rows], {})
+    assert texts(home) == [text for _, text in rows]
+    assert home.skipped(paths="logs") == {}
 
 
 @pytest.mark.parametrize("table", [TABLE, f"{TABLE} WITHOUT ROWID"])
@@ -72,7 +75,8 @@ def test_a_writer_gets_its_turn_between_two_pages(home, table):
         while not wait([reading], timeout=0.002).done:
             writer.execute("UPDATE t SET text = (text + 1) || '' WHERE id IN (0, ?)", (last,))
     found = reading.result()
-    assert (len(found), int(found[0]) < int(found[last])) == (last + 1, True)
+    assert len(found) == last + 1
+    assert int(found[0]) < int(found[last])
 
 
 def test_a_read_only_folder(own):

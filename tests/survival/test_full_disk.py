@@ -42,7 +42,8 @@ def test_a_full_disk_is_named_and_nothing_is_lost_once_there_is_room(own):
             assert failure.value.code == "RESOURCE_EXHAUSTED"
 
             (data / "ballast").unlink()
-            assert (own.search("lamp"), own.skipped()) == (["lamp after", "lamp before"], {})
+            assert own.search("lamp") == ["lamp after", "lamp before"]
+            assert own.skipped() == {}
             assert len(own.matches("lamp", ranked=True)) == 2
             own.client.memory.write("there is room again")
             assert [check.name for check in own.client.diagnose(deep=True) if check.status == "fault"] == []
@@ -52,4 +53,6 @@ def test_a_full_disk_is_named_and_nothing_is_lost_once_there_is_room(own):
 
 def test_a_daemon_that_cannot_start_on_a_full_disk_says_why(own):
     done = subprocess.run([*SMALL_DISK, f'{MOUNT}; {FILL}; "$0" search lamp', PROGRAM], capture_output=True, text=True)
-    assert (done.returncode, "disk" in done.stderr and "full" in done.stderr) == (4, True), done.stderr
+    assert done.returncode == 4, done.stderr
+    assert "disk" in done.stderr
+    assert "full" in done.stderr

@@ -11,7 +11,9 @@ def test_a_session_whose_id_is_null_costs_no_other(home):
         message=[("m", "ses", 1, 1, {"role": "user"})],
         part=[("p", "m", "ses", 1, {"type": "text", "text": "lamp"})],
     )
-    assert (home.search("lamp"), home.coverage().bad_lines, home.skipped()) == (["lamp"], 2, {})
+    assert home.search("lamp") == ["lamp"]
+    assert home.coverage().bad_lines == 2
+    assert home.skipped() == {}
 
 
 def test_an_id_that_cannot_be_a_file_name_costs_no_other_message(home):

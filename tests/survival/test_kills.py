@@ -33,7 +33,9 @@ WORDS = ["lamp", "oven", "灰度", "retry", "parser", "coupon", "thread", "branc
 
 def turns(rng, session, count):
     for _ in range(count):
-        key, second, words = f"{rng.getrandbits(48):x}", rng.randrange(10**6), " ".join(rng.choices(WORDS, k=20))
+        key = f"{rng.getrandbits(48):x}"
+        second = rng.randrange(10**6)
+        words = " ".join(rng.choices(WORDS, k=20))
         yield claude("user", f"u{key}", f"{words} {key}", second, session)
         yield claude_reply(f"a{key}", [tool_use(key, command="make")], second, session=session)
         yield claude("user", f"r{key}", [tool_result(key, f"{words} {key}\n" * 150)], second, session)
@@ -91,7 +93,8 @@ def index_until_killed(home):
 
 @pytest.mark.timeout(1800 if FULL else 120)
 def test_after_a_kill_while_indexing_the_answers_equal_a_fresh_index(own, monkeypatch):
-    rng, interrupted = random.Random(3), 0
+    rng = random.Random(3)
+    interrupted = 0
     for number in range(1, ROUNDS + 1):
         change_logs(own, rng)
         process = start(own)
@@ -124,7 +127,8 @@ def test_a_killed_worker_is_named_and_the_next_call_is_whole(own):
     command = [PROGRAM, "search", "--regex", "(a+)+$", "--dir", "logs"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as search:
         eventually(process.children)[0].kill()
-        assert ("a worker process died" in search.stderr.read(), search.wait()) == (True, 4)
+        assert "a worker process died" in search.stderr.read()
+        assert search.wait() == 4
 
     for name in ("b", "c"):
         own.jsonl(f"logs/{name}.jsonl", [plain("filler " * 10_000)] * 250)
@@ -134,4 +138,5 @@ def test_a_killed_worker_is_named_and_the_next_call_is_whole(own):
         eventually(process.children)[0].kill()
     assert ["a worker process died" in each.reason for each in call.coverage.skipped] == [True]
     assert reading.result().totals.messages >= 251
-    assert (own.stats(paths="logs").totals.messages, own.skipped(paths="logs")) == (501, {})
+    assert own.stats(paths="logs").totals.messages == 501
+    assert own.skipped(paths="logs") == {}

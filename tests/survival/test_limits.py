@@ -52,7 +52,8 @@ def test_a_50_mb_line_is_read(home):
     row = b'{"role": "user", "content": "head %s tail", "usage": {"input_tokens": 7}}\n' % (b"of words " * 5_600_000)
     home.write("logs/a.jsonl", BEFORE + row + AFTER)
     assert [home.matches(word, paths="logs")[0].record.line for word in ("head", "tail", "after")] == [2, 2, 3]
-    assert (home.tokens(paths="logs")[0], home.coverage(paths="logs").cut_records) == (7, 1)
+    assert home.tokens(paths="logs")[0] == 7
+    assert home.coverage(paths="logs").cut_records == 1
 
 
 def test_json_that_would_grow_to_gigabytes_is_skipped(home):
@@ -68,7 +69,8 @@ def test_a_zstd_bomb_is_refused_and_what_came_before_it_is_read(home, unit):
     bomb = zstandard.compress(unit * (4 * MIB // len(unit))) * 2560
     home.write("logs/a.jsonl.zst", zstandard.compress(jsonl([plain("first")]).encode()) + bomb)
     home.write("logs/b.jsonl", AFTER)
-    assert (home.search("first", paths="logs"), home.search("after", paths="logs")) == (["first"], ["after"])
+    assert home.search("first", paths="logs") == ["first"]
+    assert home.search("after", paths="logs") == ["after"]
     assert "which no log does" in home.skipped(paths="logs")["a.jsonl.zst"]
 
 
@@ -77,7 +79,8 @@ def test_deep_nesting(home, depth):
     nested = '{"a":' * depth + "1" + "}" * depth
     call = f'{{"role": "assistant", "content": [{{"type": "tool_use", "name": "t", "input": {nested}}}]}}'
     home.write("logs/a.jsonl", BEFORE + call.encode() + b"\n" + AFTER)
-    assert (texts(home), home.coverage(paths="logs").bad_lines) == (["before", "after"], 1)
+    assert texts(home) == ["before", "after"]
+    assert home.coverage(paths="logs").bad_lines == 1
     home.write("more/a.json", f"[{call}]")
     assert "nested too deeply" in home.skipped(paths="more")["a.json"]
     home.configure()
@@ -144,5 +147,6 @@ def test_an_endless_regex_is_stopped_while_other_calls_go_on(home, regex):
         with pytest.raises(BacktrailError) as failure:
             list(hurried.search(regex, regex=True, paths="logs"))
         assert failure.value.code == "DEADLINE_EXCEEDED"
-        assert (len(home.search("a!", paths="logs")), endless.done()) == (1, False)
+        assert len(home.search("a!", paths="logs")) == 1
+        assert not endless.done()
     eventually(lambda: not any(map(is_busy, process.children())))

@@ -28,7 +28,8 @@ def test_what_may_not_be_read_is_named_kept_and_read_once_it_may(own):
     assert "Permission denied" in own.run("search", "lamp", "--dir", folder).stderr
     folder.chmod(0o700)
     file.chmod(0o600)
-    assert (own.search("lamp"), own.skipped()) == (["lamp three", "lamp two", "lamp one"], {})
+    assert own.search("lamp") == ["lamp three", "lamp two", "lamp one"]
+    assert own.skipped() == {}
 
 
 def test_links_that_loop_neither_hang_nor_repeat(home):
@@ -36,14 +37,16 @@ def test_links_that_loop_neither_hang_nor_repeat(home):
     for name, target in {"up": "..", "here": ".", "ping": "pong", "pong": "ping", "x.jsonl": "x.jsonl"}.items():
         (folder / name).symlink_to(target)
     for scope in ({}, {"paths": folder}):
-        assert (home.search("lamp", **scope), list(home.sessions(**scope))) == (["lamp"], ["s1"])
+        assert home.search("lamp", **scope) == ["lamp"]
+        assert list(home.sessions(**scope)) == ["s1"]
         assert home.skipped(**scope) == {"x.jsonl": "cannot be read: Too many levels of symbolic links"}
 
 
 def test_a_fifo_is_never_opened_even_when_it_replaces_a_log(home):
     folder = home.jsonl(f"{CLAUDE}/s1.jsonl", says("lamp")).parent
     os.mkfifo(folder / "x.jsonl")
-    assert (home.search("lamp"), home.skipped()) == (["lamp"], {"x.jsonl": "is not a regular file"})
+    assert home.search("lamp") == ["lamp"]
+    assert home.skipped() == {"x.jsonl": "is not a regular file"}
     assert home.run("search", "lamp", "--dir", folder / "x.jsonl").returncode == 4
     os.mkfifo("pipe")
     os.replace("pipe", folder / "s1.jsonl")
@@ -62,7 +65,8 @@ def test_names_that_are_not_utf_8(home):
     home.jsonl(name, says("lamp one"))
     home.write(os.fsdecode(b".claude/projects/-caf\xe9/\xff.jsonl"), "not JSON\n")
     (record,) = home.records()
-    assert (record.session, record.path.endswith("/-caf?/r?sum?.jsonl")) == ("r?sum?", True)
+    assert record.session == "r?sum?"
+    assert record.path.endswith("/-caf?/r?sum?.jsonl")
     assert list(home.skipped()) == ["?.jsonl"]
     assert [each.text for each in home.client.open(record.pointer)] == ["lamp one"]
     assert [check for check in home.client.diagnose(deep=True) if "?.jsonl" in str(check)]
@@ -78,7 +82,8 @@ def test_a_root_that_is_missing_for_a_while(home):
     home.jsonl(f"{CLAUDE}/s1.jsonl", says("lamp one"))
     with home.client.watch(timeout=60) as events:
         shutil.move(".claude", "away")
-        assert (home.search("lamp"), home.sessions()["s1"].archived) == (["lamp one"], True)
+        assert home.search("lamp") == ["lamp one"]
+        assert home.sessions()["s1"].archived is True
         shutil.move("away", ".claude")
         assert not home.sessions()["s1"].archived
         home.append(f"{CLAUDE}/s1.jsonl", says("lamp two", second=1))
@@ -89,7 +94,8 @@ def test_a_root_that_is_missing_for_a_while(home):
         shutil.move("copy", ".claude")
         home.append(f"{CLAUDE}/s1.jsonl", says("lamp three", second=2))
         assert next(events).record.text == "lamp three"
-    assert (home.search("lamp"), home.skipped()) == (["lamp three", "lamp two", "lamp one"], {})
+    assert home.search("lamp") == ["lamp three", "lamp two", "lamp one"]
+    assert home.skipped() == {}
 
 
 def test_a_root_that_is_swapped_for_a_copy_is_still_followed(home):

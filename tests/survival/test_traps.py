@@ -34,7 +34,8 @@ def test_sessions_and_titles_come_from_whole_logs_and_not_from_a_stale_list(home
 def test_a_patch_log_without_its_first_line_is_named(home):
     patch = {"kind": 2, "k": ["requests"], "v": [{"message": {"text": "Rye?"}, "response": []}]}
     home.write(".config/Code/User/workspaceStorage/w/chatSessions/s.jsonl", "{broken\n" + jsonl([patch]))
-    assert (home.search("rye"), "lacks the first line" in home.skipped()["s.jsonl"]) == (["Rye?"], True)
+    assert home.search("rye") == ["Rye?"]
+    assert "lacks the first line" in home.skipped()["s.jsonl"]
 
 
 def test_credentials_beside_the_logs_are_not_read(home):
@@ -74,7 +75,8 @@ def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(home):
         (worker,) = eventually(process.children)
         worker.suspend()
         try:
-            assert (home.search("lamp", paths="small"), reading.done()) == (["lamp"], False)
+            assert home.search("lamp", paths="small") == ["lamp"]
+            assert not reading.done()
         finally:
             worker.resume()
     assert reading.result().totals.messages == 300
