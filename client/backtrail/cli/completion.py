@@ -1,4 +1,7 @@
-"""`backtrail completion`. The script that it prints is static, so pressing Tab runs no Python."""
+"""`backtrail completion`. The script that it prints is static, so pressing Tab runs no Python.
+
+It describes the whole parser, which is built from `commands`, so it stands outside that package.
+"""
 
 import argparse
 from argparse import Namespace
