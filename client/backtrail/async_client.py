@@ -1,12 +1,14 @@
 """The asyncio client."""
 
 from functools import partial
-from typing import Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from backtrail import requests
 from backtrail.async_memory import AsyncMemories
+from backtrail.client import Client
 from backtrail.connection import AsyncConnection
 from backtrail.endpoint import Credentials, Endpoint
+from backtrail.options import documented
 from backtrail.requests import (
     DiagnoseOptions,
     Filters,
@@ -14,18 +16,22 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    Request,
     SearchOptions,
     StatsOptions,
     WatchOptions,
-    fields,
+    build,
 )
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
-from backtrail.v1.logs_pb2_grpc import LogServiceStub
 from backtrail.watching import AsyncWatch
 
+if TYPE_CHECKING:
+    from backtrail.connection import StreamRpc
 
+
+@documented(like=Client)
 class AsyncClient:
     """`Client` for asyncio: the same methods, awaited or iterated with `async for`."""
 
@@ -51,44 +57,57 @@ class AsyncClient:
         await self._connection.close()
 
     async def locate(self) -> logs.LocateResponse:
-        return cast(logs.LocateResponse, await self._connection.unary(LogServiceStub, "Locate", requests.locate()))
+        return await self._connection.call(lambda stubs: stubs.logs.Locate, requests.locate())
 
     def sessions(self, **options: Unpack[ListOptions]) -> AsyncResults[Session, logs.SessionTotals]:
-        return self._stream("ListSessions", logs.ListSessionsRequest(**fields(options)), "sessions")
+        request = build(logs.ListSessionsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListSessions, request, field="sessions")
 
     def search(self, query: str, **options: Unpack[SearchOptions]) -> AsyncResults[logs.Match, logs.SearchSummary]:
-        return self._stream("Search", logs.SearchRequest(**fields(options, query=query)), "matches")
+        request = build(logs.SearchRequest, options, query=query)
+        return self._stream(lambda stubs: stubs.logs.Search, request, field="matches")
 
     def read_session(self, session: str, **options: Unpack[ReadOptions]) -> AsyncResults[Record, Session]:
-        return self._stream("ReadSession", logs.ReadSessionRequest(**fields(options, session=session)), "records")
+        request = build(logs.ReadSessionRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.ReadSession, request, field="records")
 
     def records(self, **options: Unpack[ReadOptions]) -> AsyncResults[Record, None]:
-        return self._stream("StreamRecords", logs.StreamRecordsRequest(**fields(options)), "records")
+        request = build(logs.StreamRecordsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.StreamRecords, request, field="records")
 
     def stats(self, **options: Unpack[StatsOptions]) -> AsyncResults[None, logs.Stats]:
-        return self._stream("GetStats", logs.GetStatsRequest(**fields(options)), None)
+        request = build(logs.GetStatsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.GetStats, request, field=None)
 
     def tools(self, **options: Unpack[Filters]) -> AsyncResults[logs.ToolCount, None]:
-        return self._stream("ListTools", logs.ListToolsRequest(**fields(options)), "tools")
+        request = build(logs.ListToolsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListTools, request, field="tools")
 
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
-        return [session async for session in self._stream("Purge", logs.PurgeRequest(**fields(options)), "sessions")]
+        request = build(logs.PurgeRequest, options)
+        return [session async for session in self._stream(lambda stubs: stubs.logs.Purge, request, field="sessions")]
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> AsyncResults[Record, logs.Citation]:
-        return self._stream("Open", logs.OpenRequest(**fields(options, pointer=pointer)), "records")
+        request = build(logs.OpenRequest, options, pointer=pointer)
+        return self._stream(lambda stubs: stubs.logs.Open, request, field="records")
 
     def timeline(self, **options: Unpack[ListOptions]) -> AsyncResults[logs.TimelineEntry, logs.SessionTotals]:
-        return self._stream("Timeline", logs.TimelineRequest(**fields(options)), "entries")
+        request = build(logs.TimelineRequest, options)
+        return self._stream(lambda stubs: stubs.logs.Timeline, request, field="entries")
 
     def now(self, **options: Unpack[ListOptions]) -> AsyncResults[logs.ActiveSession, logs.Present]:
-        return self._stream("Now", logs.NowRequest(**fields({"fresh": True, **options})), "sessions")
+        request = build(logs.NowRequest, {"fresh": True, **requests.without_none(options)})
+        return self._stream(lambda stubs: stubs.logs.Now, request, field="sessions")
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> AsyncResults[logs.Check, logs.Diagnosis]:
-        return self._stream("Diagnose", logs.DiagnoseRequest(**fields(options)), "checks")
+        request = build(logs.DiagnoseRequest, options)
+        return self._stream(lambda stubs: stubs.logs.Diagnose, request, field="checks")
 
     def watch(self, query: str = "", *, timeout: float | None = None, **options: Unpack[WatchOptions]) -> AsyncWatch:
-        request = logs.WatchRequest(**fields(options, query=query))
-        return AsyncWatch(partial(self._connection.begin, LogServiceStub, "Watch"), request, timeout, self._on_progress)
+        """Follow changes to records, for ever or for `timeout` seconds. It begins on entering `async with`."""
+        request = build(logs.WatchRequest, options, query=query)
+        start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
+        return AsyncWatch(start, request, timeout, self._on_progress)
 
-    def _stream(self, method: str, request: object, field: str | None) -> AsyncResults[Any, Any]:
-        return AsyncResults(self._connection.stream(LogServiceStub, method, request), field, self._on_progress)
+    def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
+        return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

@@ -1,11 +1,12 @@
 """The blocking client."""
 
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from backtrail import requests
 from backtrail.connection import Connection
 from backtrail.endpoint import Credentials, Endpoint
+from backtrail.options import documented
 from backtrail.requests import (
     DiagnoseOptions,
     Filters,
@@ -13,21 +14,23 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    Request,
     SearchOptions,
     StatsOptions,
     WatchOptions,
-    fields,
+    build,
 )
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1.common_pb2 import Record, Session
-from backtrail.v1.logs_pb2_grpc import LogServiceStub
 
 if TYPE_CHECKING:
+    from backtrail.connection import StreamRpc
     from backtrail.memory import Memories
     from backtrail.watching import Watch
 
 
+@documented()
 class Client:
     """Calls the daemon at `address` or BACKTRAIL_ADDRESS, or else the local one, which it starts if none runs.
 
@@ -43,6 +46,7 @@ class Client:
         on_progress: OnProgress | None = None,
         **credentials: Unpack[Credentials],
     ) -> None:
+        """Make a client. The options are for a TCP address, and each has a variable, such as BACKTRAIL_TOKEN."""
         self._connection = Connection(Endpoint(address, credentials), timeout)
         self._on_progress = on_progress
 
@@ -63,62 +67,74 @@ class Client:
         return Memories(self._connection)
 
     def locate(self) -> logs.LocateResponse:
-        """The sources that were found, and where the daemon looked."""
-        return cast(logs.LocateResponse, self._connection.unary(LogServiceStub, "Locate", requests.locate()))
+        """Return the sources that were found, and where the daemon looked."""
+        return self._connection.call(lambda stubs: stubs.logs.Locate, requests.locate())
 
     def sessions(self, **options: Unpack[ListOptions]) -> Results[Session, logs.SessionTotals]:
-        """Sessions, newest first."""
-        return self._stream("ListSessions", logs.ListSessionsRequest(**fields(options)), "sessions")
+        """List sessions, newest first."""
+        request = build(logs.ListSessionsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListSessions, request, field="sessions")
 
     def search(self, query: str, **options: Unpack[SearchOptions]) -> Results[logs.Match, logs.SearchSummary]:
-        """One match a message, newest first: 50 unless `limit` says otherwise (0 for all). See also `ranked`."""
-        return self._stream("Search", logs.SearchRequest(**fields(options, query=query)), "matches")
+        """Find text: one match a message, newest first. It stops at 50 unless `limit` says otherwise."""
+        request = build(logs.SearchRequest, options, query=query)
+        return self._stream(lambda stubs: stubs.logs.Search, request, field="matches")
 
     def read_session(self, session: str, **options: Unpack[ReadOptions]) -> Results[Record, Session]:
-        """The records of one session, in order."""
-        request = logs.ReadSessionRequest(**fields(options, session=session))
-        return self._stream("ReadSession", request, "records")
+        """Read the records of one session, in order."""
+        request = build(logs.ReadSessionRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.ReadSession, request, field="records")
 
     def records(self, **options: Unpack[ReadOptions]) -> Results[Record, None]:
-        """Every record in scope, once."""
-        return self._stream("StreamRecords", logs.StreamRecordsRequest(**fields(options)), "records")
+        """Read every record in scope, once."""
+        request = build(logs.StreamRecordsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.StreamRecords, request, field="records")
 
     def stats(self, **options: Unpack[StatsOptions]) -> Results[None, logs.Stats]:
-        """Counts of sessions, messages, tokens and cost: `stats().finish()`."""
-        return self._stream("GetStats", logs.GetStatsRequest(**fields(options)), None)
+        """Count sessions, messages, tokens and cost. `stats().finish()` returns the counts."""
+        request = build(logs.GetStatsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.GetStats, request, field=None)
 
     def tools(self, **options: Unpack[Filters]) -> Results[logs.ToolCount, None]:
-        """Tool calls by tool, most called first."""
-        return self._stream("ListTools", logs.ListToolsRequest(**fields(options)), "tools")
+        """Count the calls of each tool, the most called first."""
+        request = build(logs.ListToolsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListTools, request, field="tools")
 
     def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         """Erase sessions from the store for good, and return them."""
-        return list(self._stream("Purge", logs.PurgeRequest(**fields(options)), "sessions"))
+        request = build(logs.PurgeRequest, options)
+        return list(self._stream(lambda stubs: stubs.logs.Purge, request, field="sessions"))
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> Results[Record, logs.Citation]:
-        """The record that a pointer cites. `summary.status` says whether it still holds."""
-        return self._stream("Open", logs.OpenRequest(**fields(options, pointer=pointer)), "records")
+        """Read the record that a pointer cites. `summary.status` says whether it still holds."""
+        request = build(logs.OpenRequest, options, pointer=pointer)
+        return self._stream(lambda stubs: stubs.logs.Open, request, field="records")
 
     def timeline(self, **options: Unpack[ListOptions]) -> Results[logs.TimelineEntry, logs.SessionTotals]:
-        """What was asked and done, session by session, the earliest first."""
-        return self._stream("Timeline", logs.TimelineRequest(**fields(options)), "entries")
+        """List what was asked and done, session by session, the earliest first."""
+        request = build(logs.TimelineRequest, options)
+        return self._stream(lambda stubs: stubs.logs.Timeline, request, field="entries")
 
     def now(self, **options: Unpack[ListOptions]) -> Results[logs.ActiveSession, logs.Present]:
-        """Recently active sessions. `summary.cursor` lets a later watch begin at this moment."""
-        return self._stream("Now", logs.NowRequest(**fields({"fresh": True, **options})), "sessions")
+        """List recently active sessions. `summary.cursor` lets a later watch begin at this moment.
+
+        Unlike the other calls, it is `fresh` unless told otherwise.
+        """
+        request = build(logs.NowRequest, {"fresh": True, **requests.without_none(options)})
+        return self._stream(lambda stubs: stubs.logs.Now, request, field="sessions")
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> Results[logs.Check, logs.Diagnosis]:
-        """Checks of the sources, the watcher and the store."""
-        return self._stream("Diagnose", logs.DiagnoseRequest(**fields(options)), "checks")
+        """Check the sources, the watcher and the store."""
+        request = build(logs.DiagnoseRequest, options)
+        return self._stream(lambda stubs: stubs.logs.Diagnose, request, field="checks")
 
     def watch(self, query: str = "", *, timeout: float | None = None, **options: Unpack[WatchOptions]) -> "Watch":
-        """Changes to records, for ever or for `timeout` seconds. What is written after this returns is in it."""
+        """Follow changes to records, for ever or for `timeout` seconds. It has all that is written after it returns."""
         from backtrail.watching import Watch
 
-        request = logs.WatchRequest(**fields(options, query=query))
-        return Watch(
-            partial(self._connection.begin, LogServiceStub, "Watch"), request, timeout, self._on_progress
-        ).begin()
+        request = build(logs.WatchRequest, options, query=query)
+        start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
+        return Watch(start, request, timeout, self._on_progress).begin()
 
-    def _stream(self, method: str, request: object, field: str | None) -> Results[Any, Any]:
-        return Results(self._connection.stream(LogServiceStub, method, request), field, self._on_progress)
+    def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
+        return Results(self._connection.responses(rpc, request), field, self._on_progress)

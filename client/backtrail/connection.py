@@ -1,17 +1,57 @@
 """Making calls. One that found no daemon listening is made once more, on a new connection."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Generator
-from typing import Any, cast
+from collections.abc import AsyncGenerator, Callable, Generator
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import grpc
 
 from backtrail.endpoint import Endpoint, Route
 from backtrail.errors import BacktrailError
 from backtrail.requests import drop_caller
+from backtrail.v1.logs_pb2_grpc import LogServiceStub
+
+if TYPE_CHECKING:
+    from backtrail.v1.memory_pb2_grpc import MemoryServiceStub
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+Stub = TypeVar("Stub")
+
+
+class Stubs:
+    """The generated stubs of one channel, each made when it is first used."""
+
+    def __init__(self, channel: Any) -> None:
+        self._channel = channel
+        self._made: dict[object, Any] = {}
+
+    @property
+    def logs(self) -> LogServiceStub:
+        return self.of(LogServiceStub)
+
+    @property
+    def memory(self) -> "MemoryServiceStub":
+        from backtrail.v1.memory_pb2_grpc import MemoryServiceStub
+
+        return self.of(MemoryServiceStub)
+
+    def of(self, stub_class: type[Stub]) -> Stub:
+        if stub_class not in self._made:
+            self._made[stub_class] = cast(Any, stub_class)(self._channel)
+        return cast(Stub, self._made[stub_class])
+
+
+# An RPC is given as a function that picks it, such as `lambda stubs: stubs.logs.Search`: a retry has new stubs.
+Rpc = Callable[[Stubs], Any]
+if TYPE_CHECKING:
+    UnaryRpc = Callable[[Stubs], grpc.UnaryUnaryMultiCallable[Request, Response]]
+    StreamRpc = Callable[[Stubs], grpc.UnaryStreamMultiCallable[Request, Response]]
+    UploadRpc = Callable[[Stubs], grpc.StreamUnaryMultiCallable[Request, Response]]
 
 
 def failure(error: grpc.RpcError) -> BacktrailError:
+    """Return gRPC's error as ours, with the reason and details of its ErrorInfo."""
     from google.rpc import error_details_pb2, status_pb2
 
     info = error_details_pb2.ErrorInfo()
@@ -25,102 +65,151 @@ def failure(error: grpc.RpcError) -> BacktrailError:
     return BacktrailError(message, error.code().name, info.reason, info.metadata)
 
 
-def _raise_unless_unsent(error: grpc.RpcError, is_second_try: bool) -> None:
+def _raise_unless_unsent(error: grpc.RpcError, is_retry: bool) -> None:
+    """Raise the error as a BacktrailError, unless the call did nothing and has not been retried yet."""
     problem = failure(error)
     found_no_daemon = error.code() is grpc.StatusCode.UNAVAILABLE and "failed to connect" in (error.details() or "")
     was_turned_away = problem.reason == "CALL_AGAIN"  # by a daemon that is stopping, before it did anything
-    if is_second_try or not (found_no_daemon or was_turned_away):
+    if is_retry or not (found_no_daemon or was_turned_away):
         raise problem from None
 
 
-class _Line:
-    """One channel, with the stubs that were made on it. It closes when its last call lets go of it."""
+def _by_name(stub: Any, method: str) -> Rpc:
+    return lambda stubs: getattr(stubs.of(stub), method)
+
+
+class _Channel:
+    """One gRPC channel and its stubs. It closes when its last call lets go of it."""
 
     def __init__(self, endpoint: Endpoint, library: Any, route: Route) -> None:
-        self.channel = route.channel(library)
+        self._grpc_channel = route.channel(library)
+        self._stubs = Stubs(self._grpc_channel)
         self._is_remote = endpoint.is_remote
         self._metadata = route.metadata
-        self._stubs: dict[Any, Any] = {}
 
-    def begin(self, stub: Any, method: str, request: Any, timeout: float | None) -> Any:
-        if stub not in self._stubs:
-            self._stubs[stub] = stub(self.channel)
+    def start(self, rpc: Rpc, request: Any, timeout: float | None) -> Any:
         if self._is_remote:
             drop_caller(request)
-        requests = iter(request) if isinstance(request, list) else request
-        return getattr(self._stubs[stub], method)(requests, timeout=timeout, metadata=self._metadata)
+        if isinstance(request, list):
+            request = iter(request)
+        return rpc(self._stubs)(request, timeout=timeout, metadata=self._metadata)
+
+    def close(self) -> Any:
+        """Close the channel. For an asyncio channel, the result must be awaited."""
+        return self._grpc_channel.close()
 
 
 class Connection:
+    """Makes blocking calls. It connects, and starts the local daemon if need be, when it is created."""
+
     def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
-        self._line = _Line(endpoint, grpc, endpoint.resolve())
+        self._channel = _Channel(endpoint, grpc, endpoint.resolve())
 
     def close(self) -> None:
-        self._line.channel.close()
+        self._channel.close()
 
-    def begin(self, stub: Any, method: str, request: Any, anew: bool, timeout: float | None = None) -> Any:
-        """`request` is a list for a method that takes a stream."""
-        if anew:
-            self._line = _Line(self._endpoint, grpc, self._endpoint.resolve())
-        return self._line.begin(stub, method, request, timeout)
+    def call(self, rpc: "UnaryRpc[Request, Response]", request: Request) -> Response:
+        """Send one request, and return the response."""
+        return cast(Response, self._call(rpc, request))
 
-    def unary(self, stub: Any, method: str, request: Any, anew: bool = False) -> Any:
-        try:
-            return self.begin(stub, method, request, anew, self._timeout)
-        except grpc.RpcError as error:
-            _raise_unless_unsent(error, anew)
-        return self.unary(stub, method, request, anew=True)
+    def upload(self, rpc: "UploadRpc[Request, Response]", requests: list[Request]) -> Response:
+        """Send a stream of requests, and return the response."""
+        return cast(Response, self._call(rpc, requests))
 
-    def stream(self, stub: Any, method: str, request: Any) -> Generator[Any, None, None]:
-        for anew in (False, True):
-            call = self.begin(stub, method, request, anew, self._timeout)
+    def responses(self, rpc: "StreamRpc[Request, Response]", request: Request) -> Generator[Response, None, None]:
+        """Send one request, and yield the responses. Closing the generator cancels the call."""
+        for is_retry in (False, True):
+            call = self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
             try:
                 yield from call
                 return
             except grpc.RpcError as error:
-                _raise_unless_unsent(error, anew)
+                _raise_unless_unsent(error, is_retry)
             finally:
                 call.cancel()
 
+    def start(self, rpc: Rpc, request: Any, reconnect: bool, timeout: float | None = None) -> Any:
+        """Start a call with no retry, and return what gRPC does. `request` is a list for an RPC that takes a stream."""
+        if reconnect:
+            self._channel = _Channel(self._endpoint, grpc, self._endpoint.resolve())
+        return self._channel.start(rpc, request, timeout)
+
+    def _call(self, rpc: Rpc, request: Any, is_retry: bool = False) -> Any:
+        try:
+            return self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
+        except grpc.RpcError as error:
+            _raise_unless_unsent(error, is_retry)
+        return self._call(rpc, request, is_retry=True)
+
+    # Released names, which take a stub's class and an RPC's name. The clients use the typed methods above.
+
+    def begin(self, stub: Any, method: str, request: Any, anew: bool, timeout: float | None = None) -> Any:
+        return self.start(_by_name(stub, method), request, reconnect=anew, timeout=timeout)
+
+    def unary(self, stub: Any, method: str, request: Any, anew: bool = False) -> Any:
+        return self._call(_by_name(stub, method), request, is_retry=anew)
+
+    def stream(self, stub: Any, method: str, request: Any) -> Generator[Any, None, None]:
+        return self.responses(_by_name(stub, method), request)
+
 
 class AsyncConnection:
-    """Connects with its first call."""
+    """`Connection` for asyncio. It connects with its first call."""
 
     def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
-
         self._endpoint = endpoint
         self._timeout = timeout
         self._connecting = asyncio.Lock()
-        self._line: _Line | None = None
+        self._channel: _Channel | None = None
 
     async def close(self) -> None:
-        line, self._line = self._line, None
-        if line is not None:
-            await line.channel.close()
+        channel = self._channel
+        self._channel = None
+        if channel is not None:
+            await channel.close()
 
-    async def begin(self, stub: Any, method: str, request: Any, anew: bool, timeout: float | None = None) -> Any:
-        async with self._connecting:
-            if self._line is None or anew:
-                self._line = _Line(self._endpoint, grpc.aio, await asyncio.to_thread(self._endpoint.resolve))
-            return self._line.begin(stub, method, request, timeout)
+    async def call(self, rpc: "UnaryRpc[Request, Response]", request: Request) -> Response:
+        return cast(Response, await self._call(rpc, request))
 
-    async def unary(self, stub: Any, method: str, request: Any, anew: bool = False) -> Any:
-        try:
-            return await (await self.begin(stub, method, request, anew, self._timeout))
-        except grpc.RpcError as error:
-            _raise_unless_unsent(error, anew)
-        return await self.unary(stub, method, request, anew=True)
+    async def upload(self, rpc: "UploadRpc[Request, Response]", requests: list[Request]) -> Response:
+        return cast(Response, await self._call(rpc, requests))
 
-    async def stream(self, stub: Any, method: str, request: Any) -> AsyncGenerator[Any, None]:
-        for anew in (False, True):
-            call = await self.begin(stub, method, request, anew, self._timeout)
+    async def responses(self, rpc: "StreamRpc[Request, Response]", request: Request) -> AsyncGenerator[Response, None]:
+        for is_retry in (False, True):
+            call = await self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
             try:
                 async for response in call:
                     yield response
                 return
             except grpc.RpcError as error:
-                _raise_unless_unsent(error, anew)
+                _raise_unless_unsent(error, is_retry)
             finally:
                 call.cancel()
+
+    async def start(self, rpc: Rpc, request: Any, reconnect: bool, timeout: float | None = None) -> Any:
+        async with self._connecting:
+            if self._channel is None or reconnect:
+                route = await asyncio.to_thread(self._endpoint.resolve)
+                self._channel = _Channel(self._endpoint, grpc.aio, route)
+            return self._channel.start(rpc, request, timeout)
+
+    async def _call(self, rpc: Rpc, request: Any, is_retry: bool = False) -> Any:
+        try:
+            call = await self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
+            return await call
+        except grpc.RpcError as error:
+            _raise_unless_unsent(error, is_retry)
+        return await self._call(rpc, request, is_retry=True)
+
+    # Released names, which take a stub's class and an RPC's name. The clients use the typed methods above.
+
+    async def begin(self, stub: Any, method: str, request: Any, anew: bool, timeout: float | None = None) -> Any:
+        return await self.start(_by_name(stub, method), request, reconnect=anew, timeout=timeout)
+
+    async def unary(self, stub: Any, method: str, request: Any, anew: bool = False) -> Any:
+        return await self._call(_by_name(stub, method), request, is_retry=anew)
+
+    def stream(self, stub: Any, method: str, request: Any) -> AsyncGenerator[Any, None]:
+        return self.responses(_by_name(stub, method), request)

@@ -1,12 +1,13 @@
 """Where a client's calls go, and how it proves itself."""
 
 import os
-from typing import Any, NamedTuple, TypedDict
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 import grpc
 
 from backtrail import daemon, home
 from backtrail.errors import BacktrailError
+from backtrail.options import refuse_unknown
 
 # A daemon that was restarted is back within milliseconds; gRPC's default would wait for seconds.
 _CHANNEL_OPTIONS = [
@@ -21,14 +22,16 @@ Path = str | os.PathLike[str]
 
 
 class Credentials(TypedDict, total=False):
-    """For a TCP address. Each defaults to its variable: BACKTRAIL_TOKEN, BACKTRAIL_TOKEN_FILE and so on."""
+    """For a TCP address. Each defaults to its variable: BACKTRAIL_TOKEN, BACKTRAIL_TOKEN_FILE and so on.
 
-    token: str | None
-    token_file: Path | None
-    ca: Path | None
-    """The PEM file of the authority that signed the daemon's certificate; else the system's are trusted."""
-    cert: Path | None
-    key: Path | None
+    Without `ca`, the system's authorities are trusted.
+    """
+
+    token: Annotated[str | None, "The daemon's bearer token."]
+    token_file: Annotated[Path | None, "A file that holds it."]
+    ca: Annotated[Path | None, "The PEM file of the authority that signed the daemon's certificate."]
+    cert: Annotated[Path | None, "A client certificate, as a PEM file."]
+    key: Annotated[Path | None, "Its key."]
 
 
 class Route(NamedTuple):
@@ -47,6 +50,7 @@ class Endpoint:
     """A fixed address, or the local daemon, which is started when none runs."""
 
     def __init__(self, address: str | None, credentials: Credentials) -> None:
+        refuse_unknown(credentials, known=["address", "timeout", "on_progress", *Credentials.__annotations__])
         self._address = address or os.environ.get("BACKTRAIL_ADDRESS", "")
         self._credentials: dict[str, Any] = dict(credentials)
         self._folder = "" if self._address else home.data_dir()

@@ -1,4 +1,4 @@
-"""The one exception that the clients raise."""
+"""What the clients raise."""
 
 from collections.abc import Mapping
 
@@ -17,3 +17,10 @@ class BacktrailError(Exception):
         self.code = code
         self.reason = reason
         self.details = dict(details or {})
+
+
+class UnknownOptionError(BacktrailError, ValueError, TypeError):
+    """A client was given a keyword that it does not take.
+
+    It is also a TypeError, as for any Python function, and a ValueError, as protobuf raises for an unknown field.
+    """

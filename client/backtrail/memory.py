@@ -1,18 +1,18 @@
 """`Client().memory`."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Unpack, cast
+from typing import Unpack
 
 from backtrail import memory_requests as requests
 from backtrail.connection import Connection
 from backtrail.memory_requests import Access, ChangeOptions, build
 from backtrail.memory_results import joined, with_quotes
+from backtrail.options import documented
 from backtrail.requests import Path
 from backtrail.v1 import memory_pb2 as pb
-from backtrail.v1.memory_pb2_grpc import MemoryServiceStub
 
 
+@documented()
 class Memories:
     """The memories of the working directory's project, and the global ones.
 
@@ -21,79 +21,96 @@ class Memories:
     """
 
     def __init__(self, connection: Connection) -> None:
-        self._unary = partial(connection.unary, MemoryServiceStub)
-        self._stream = partial(connection.stream, MemoryServiceStub)
+        self._connection = connection
 
     def write(self, text: str, **options: Unpack[requests.WriteOptions]) -> pb.WriteMemoryResponse:
-        """Beside a near-duplicate nothing is stored: the response has `candidates`, and no `memory`."""
+        """Store a memory. Beside a near-duplicate nothing is stored: the response has `candidates`, and no `memory`."""
         request = build(pb.WriteMemoryRequest, options, text=text)
-        return cast(pb.WriteMemoryResponse, self._unary("WriteMemory", request))
+        return self._connection.call(lambda stubs: stubs.memory.WriteMemory, request)
 
     def search(self, query: str, **options: Unpack[requests.SearchOptions]) -> pb.SearchMemoriesResponse:
-        """Its `hits` are the best first."""
-        responses = self._stream("SearchMemories", build(pb.SearchMemoriesRequest, options, query=query))
-        return cast(pb.SearchMemoriesResponse, joined(responses))
+        """Find memories by their words. The `hits` of the response are the best first."""
+        request = build(pb.SearchMemoriesRequest, options, query=query)
+        responses = self._connection.responses(lambda stubs: stubs.memory.SearchMemories, request)
+        return joined(responses)
 
     def list(self, **options: Unpack[requests.ListOptions]) -> Iterator[pb.Memory]:
-        """The pinned first, then the most recently updated."""
-        for response in self._stream("ListMemories", build(pb.ListMemoriesRequest, options)):
+        """Yield memories: the pinned first, then the most recently updated."""
+        request = build(pb.ListMemoriesRequest, options)
+        for response in self._connection.responses(lambda stubs: stubs.memory.ListMemories, request):
             yield from response.memories
 
     def show(self, memory_id: int, **options: Unpack[Access]) -> pb.Memory:
-        """With the quote and the present status of its evidence."""
-        return with_quotes(self._stream("ShowMemory", build(pb.ShowMemoryRequest, options, id=memory_id)))
+        """Return a memory, with the quote and the present status of its evidence."""
+        request = build(pb.ShowMemoryRequest, options, id=memory_id)
+        responses = self._connection.responses(lambda stubs: stubs.memory.ShowMemory, request)
+        return with_quotes(responses)
 
     def update(self, memory_id: int, **options: Unpack[requests.UpdateOptions]) -> pb.UpdateMemoryResponse:
-        """Tags and evidence that are given replace the old."""
+        """Change a memory. Tags and evidence that are given replace the old."""
         request = build(pb.UpdateMemoryRequest, options, id=memory_id)
-        return cast(pb.UpdateMemoryResponse, self._unary("UpdateMemory", request))
+        return self._connection.call(lambda stubs: stubs.memory.UpdateMemory, request)
 
     def confirm(self, memory_id: int, **options: Unpack[ChangeOptions]) -> pb.Memory:
-        """Say that it still holds."""
-        return self._change("ConfirmMemory", build(pb.ConfirmMemoryRequest, options, id=memory_id))
+        """Record that a memory still holds."""
+        request = build(pb.ConfirmMemoryRequest, options, id=memory_id)
+        response = self._connection.call(lambda stubs: stubs.memory.ConfirmMemory, request)
+        return response.memory
 
     def confirm_all(self, **options: Unpack[Access]) -> int:
-        """Returns how many."""
-        return int(self._unary("ConfirmMemory", build(pb.ConfirmMemoryRequest, options, all=True)).confirmed)
+        """Confirm every memory in reach, and return how many there were."""
+        request = build(pb.ConfirmMemoryRequest, options, all=True)
+        response = self._connection.call(lambda stubs: stubs.memory.ConfirmMemory, request)
+        return response.confirmed
 
     def merge(self, target: int, sources: Sequence[int], **options: Unpack[requests.MergeOptions]) -> pb.Memory:
-        """The target gets the tags and evidence of the sources, which become void."""
-        return self._change("MergeMemories", build(pb.MergeMemoriesRequest, options, id=target, sources=sources))
+        """Give the target the tags and evidence of the sources, which become void."""
+        request = build(pb.MergeMemoriesRequest, options, id=target, sources=sources)
+        response = self._connection.call(lambda stubs: stubs.memory.MergeMemories, request)
+        return response.memory
 
     def void(self, memory_id: int, **options: Unpack[ChangeOptions]) -> pb.Memory:
-        """Withdraw it, but keep it and its history."""
-        return self._change("VoidMemory", build(pb.VoidMemoryRequest, options, id=memory_id))
+        """Withdraw a memory, but keep it and its history."""
+        request = build(pb.VoidMemoryRequest, options, id=memory_id)
+        response = self._connection.call(lambda stubs: stubs.memory.VoidMemory, request)
+        return response.memory
 
     def forget(self, memory_id: int, **options: Unpack[ChangeOptions]) -> None:
-        """Erase it and its history for good."""
-        self._unary("ForgetMemory", build(pb.ForgetMemoryRequest, options, id=memory_id))
+        """Erase a memory and its history for good."""
+        request = build(pb.ForgetMemoryRequest, options, id=memory_id)
+        self._connection.call(lambda stubs: stubs.memory.ForgetMemory, request)
 
     def history(self, memory_id: int, **options: Unpack[Access]) -> Iterator[pb.Revision]:
-        """The oldest first."""
-        for response in self._stream("ListRevisions", build(pb.ListRevisionsRequest, options, id=memory_id)):
+        """Yield a memory's revisions, the oldest first."""
+        request = build(pb.ListRevisionsRequest, options, id=memory_id)
+        for response in self._connection.responses(lambda stubs: stubs.memory.ListRevisions, request):
             yield from response.revisions
 
     def revert(self, memory_id: int, revision: int, **options: Unpack[ChangeOptions]) -> pb.Memory:
         """Make a new revision with the content of an earlier one."""
-        return self._change("RevertMemory", build(pb.RevertMemoryRequest, options, id=memory_id, revision=revision))
+        request = build(pb.RevertMemoryRequest, options, id=memory_id, revision=revision)
+        response = self._connection.call(lambda stubs: stubs.memory.RevertMemory, request)
+        return response.memory
 
     def recall(self, **options: Unpack[requests.RecallOptions]) -> pb.RecallMemoriesResponse:
-        """Its `text` is a block for a prompt."""
-        return cast(pb.RecallMemoriesResponse, self._unary("RecallMemories", build(pb.RecallMemoriesRequest, options)))
+        """Choose memories for a prompt. The `text` of the response is the block."""
+        request = build(pb.RecallMemoriesRequest, options)
+        return self._connection.call(lambda stubs: stubs.memory.RecallMemories, request)
 
     def export(self, style: str = "backtrail") -> tuple[bytes, pb.ExportSummary]:
-        """A JSON file with every scope's memories, unmasked. `style` may be "dsh-ltm"."""
-        responses = list(self._stream("ExportMemories", pb.ExportMemoriesRequest(format=style)))
+        """Return a JSON file with every scope's memories, unmasked, and a summary. `style` may be "dsh-ltm"."""
+        request = pb.ExportMemoriesRequest(format=style)
+        stream = self._connection.responses(lambda stubs: stubs.memory.ExportMemories, request)
+        responses = list(stream)
         return b"".join(response.data for response in responses), responses[-1].summary
 
     def import_file(self, file: Path | bytes, *, renumber: bool = False) -> pb.ImportMemoriesResponse:
-        """An export, or a database of dsh-ltm or dsh-memory. This process reads it, and never changes it."""
-        return cast(pb.ImportMemoriesResponse, self._unary("ImportMemories", [*requests.upload(file, renumber)]))
+        """Import an export, or a database of dsh-ltm or dsh-memory. This process reads it, and never changes it."""
+        chunks = requests.upload(file, renumber)
+        return self._connection.upload(lambda stubs: stubs.memory.ImportMemories, list(chunks))
 
     def doctor(self, **options: Unpack[requests.DoctorOptions]) -> pb.DiagnoseMemoriesResponse:
-        """What needs attention, without any memory's text."""
-        responses = self._stream("DiagnoseMemories", build(pb.DiagnoseMemoriesRequest, options))
-        return cast(pb.DiagnoseMemoriesResponse, joined(responses))
-
-    def _change(self, method: str, request: object) -> pb.Memory:
-        return cast(pb.Memory, self._unary(method, request).memory)
+        """Report what needs attention, without any memory's text."""
+        request = build(pb.DiagnoseMemoriesRequest, options)
+        responses = self._connection.responses(lambda stubs: stubs.memory.DiagnoseMemories, request)
+        return joined(responses)

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any, TypedDict, TypeVar
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from google.protobuf.message import Message
 
 from backtrail.errors import BacktrailError
-from backtrail.requests import Names, Path, caller
+from backtrail.options import refuse_unknown
+from backtrail.requests import Names, Path, caller, without_none
 from backtrail.v1.memory_pb2 import ImportMemoriesRequest, MemoryAccess, StringList, UpdateMemoryRequest
 
 Request = TypeVar("Request", bound=Message)
@@ -20,61 +21,60 @@ _ATTEMPTS = 5
 class Access(TypedDict, total=False):
     """See `MemoryAccess` in memory.proto. One string will do where a list is expected."""
 
-    all_scopes: bool
-    no_redact: bool
-    cwd: Path
-    """The folder that decides the scope, if not this process's."""
+    all_scopes: Annotated[bool, "Reach the memories of every project."]
+    no_redact: Annotated[bool, "Leave secrets unmasked."]
+    cwd: Annotated[Path, "The folder that decides the scope, if not this process's."]
 
 
 class WriteOptions(Access, total=False):
-    tags: Names
-    pinned: bool
-    force: bool
-    evidence: Names
-    global_scope: bool
-    summary: bool
+    tags: Annotated[Names, "Labels to list it by."]
+    pinned: Annotated[bool, "Put it first in recall."]
+    force: Annotated[bool, "Store it even beside a near-duplicate."]
+    evidence: Annotated[Names, "Pointers to the records that show it."]
+    global_scope: Annotated[bool, "Store it for every project."]
+    summary: Annotated[bool, "Mark it as a digest of the logs that it cites."]
 
 
 class LimitOptions(Access, total=False):
-    limit: int
+    limit: Annotated[int, "At most this many."]
 
 
 class SearchOptions(LimitOptions, total=False):
-    outside_secrets: bool
+    outside_secrets: Annotated[bool, "Match nothing inside a secret."]
 
 
 class ListOptions(LimitOptions, total=False):
-    scope: str
-    tags: Names
-    stale: bool
-    pinned: bool
-    include_void: bool
+    scope: Annotated[str, "Only this scope: 'project', 'global', or its name."]
+    tags: Annotated[Names, "Only memories that have all of these."]
+    stale: Annotated[bool, "Only those that have not been confirmed for too long."]
+    pinned: Annotated[bool, "Only pinned memories."]
+    include_void: Annotated[bool, "Withdrawn memories too."]
 
 
 class ChangeOptions(Access, total=False):
-    expected_revision: int
+    expected_revision: Annotated[int, "Change it only if it is at this revision."]
 
 
 class UpdateOptions(ChangeOptions, total=False):
-    text: str
-    tags: Names
-    pinned: bool
-    evidence: Names
+    text: Annotated[str, "The new text."]
+    tags: Annotated[Names, "Tags in place of the old."]
+    pinned: Annotated[bool, "Pin or unpin it."]
+    evidence: Annotated[Names, "Pointers in place of the old."]
 
 
 class MergeOptions(ChangeOptions, total=False):
-    expected_source_revisions: Mapping[int, int]
-    text: str
+    expected_source_revisions: Annotated[Mapping[int, int], "The revision that each source must be at, by its id."]
+    text: Annotated[str, "The new text."]
 
 
 class RecallOptions(Access, total=False):
-    max_chars: int
-    max_tokens: int
-    tokenizer: Path
+    max_chars: Annotated[int, "The most characters of the block."]
+    max_tokens: Annotated[int, "The most tokens of the block, which needs a tokenizer."]
+    tokenizer: Annotated[Path, "A tokenizer.json to count tokens with."]
 
 
 class DoctorOptions(Access, total=False):
-    scan_limit: int
+    scan_limit: Annotated[int, "Compare this many memories, and open this many pointers (2,000)."]
 
 
 def invalid(message: str) -> BacktrailError:
@@ -82,22 +82,33 @@ def invalid(message: str) -> BacktrailError:
 
 
 def build(kind: type[Request], options: Mapping[str, Any], **more: Any) -> Request:
-    given = {name: value for name, value in {**options, **more}.items() if value is not None}
-    for name in given.keys() & {"tags", "evidence"}:
-        given[name] = [given[name]] if isinstance(given[name], str) else list(given[name])
+    """Return a request of this kind. `more` holds the method's own arguments, such as the id."""
+    known = {*Access.__annotations__, *kind.DESCRIPTOR.fields_by_name} - {"access", *more}
+    refuse_unknown(without_none(options), known, reason="MEMORY_INVALID_ARGUMENT")
+    given = without_none({**options, **more})
     if "tokenizer" in given:
         given["tokenizer"] = os.path.abspath(os.path.expanduser(given["tokenizer"]))
     try:
-        access = MemoryAccess(caller=caller(), **{name: given.pop(name, False) for name in ("all_scopes", "no_redact")})
-        if "cwd" in given:
-            access.caller.cwd = os.path.abspath(given.pop("cwd"))
-        if kind is UpdateMemoryRequest:
-            given |= {name: StringList(values=given[name]) for name in given.keys() & {"tags", "evidence"}}
-        return kind(**given | {"access": access})
+        given["access"] = _take_access(given)
+        for name in given.keys() & {"tags", "evidence"}:
+            values = [given[name]] if isinstance(given[name], str) else list(given[name])
+            # An update wraps its lists, to tell an empty one from one that was left out.
+            given[name] = StringList(values=values) if kind is UpdateMemoryRequest else values
+        return kind(**given)
     except UnicodeError:
         raise invalid("an argument is not valid UTF-8") from None
     except ValueError as error:
         raise invalid(f"an argument cannot be sent: {error}") from None
+
+
+def _take_access(given: dict[str, Any]) -> MemoryAccess:
+    """Remove the `Access` options from `given`, and return them as a message."""
+    access = MemoryAccess(
+        caller=caller(), all_scopes=given.pop("all_scopes", False), no_redact=given.pop("no_redact", False)
+    )
+    if "cwd" in given:
+        access.caller.cwd = os.path.abspath(given.pop("cwd"))
+    return access
 
 
 def upload(file: Path | bytes, renumber: bool) -> Iterator[ImportMemoriesRequest]:

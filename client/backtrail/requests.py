@@ -3,16 +3,18 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.errors import BacktrailError
+from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
 from backtrail.v1 import logs_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
+Request = TypeVar("Request", bound=Message)
 Names = str | Sequence[str]
 Path = str | os.PathLike[str]
 
@@ -25,65 +27,65 @@ DISCOVERY_VARIABLE = re.compile(
 class Filters(TypedDict, total=False):
     """What a call covers; see `Scope` in common.proto. One name will do where a list is expected."""
 
-    paths: Path | Sequence[Path]
-    sources: Names
-    agents: Names
-    kinds: Names
-    formats: Names
-    sessions: Names
-    project: Path
-    roles: Names
-    parts: Names
-    since: When
-    until: When
-    date: str
-    fresh: bool
-    file: Path
-    tree: bool
+    paths: Annotated[Path | Sequence[Path], "Files or folders to read instead of the known roots."]
+    sources: Annotated[Names, "Source names, as `locate()` gives them."]
+    agents: Annotated[Names, "Agent names, such as 'claude'."]
+    kinds: Annotated[Names, "'session', 'memory', 'note' or 'log'."]
+    formats: Annotated[Names, "'jsonl', 'json', 'sqlite', 'markdown' or 'binary'."]
+    sessions: Annotated[Names, "Session ids, aliases, or id prefixes of 6 or more characters."]
+    project: Annotated[Path, "Sessions that ran in this folder, below it, or in one of its worktrees."]
+    roles: Annotated[Names, "'user', 'assistant', 'tool', 'system' or 'developer'."]
+    parts: Annotated[Names, "'message', 'tool_call', 'tool_result', 'summary', 'reasoning' or 'injected'."]
+    since: Annotated[When, "From this time on: a datetime, a date, an age, or text such as '3d'."]
+    until: Annotated[When, "Before this time. A whole day or month is included."]
+    date: Annotated[str, "One day or month, such as '2026-03' or 'today'."]
+    fresh: Annotated[bool, "Check every file first, so that all that was written before the call is in the answer."]
+    file: Annotated[Path, "Sessions that read or edited this file."]
+    tree: Annotated[bool, "Add the sub-agents and forks of the sessions named."]
 
 
 class StatsOptions(Filters, total=False):
-    by: str
-    timezone: str
+    by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model' or 'project'."]
+    timezone: Annotated[str, "Where days begin, such as 'Asia/Tokyo'. Without it, days are as the logs wrote them."]
 
 
 class ReadOptions(Filters, total=False):
-    no_redact: bool
+    no_redact: Annotated[bool, "Leave secrets unmasked."]
 
 
 class ListOptions(ReadOptions, total=False):
-    limit: int
+    limit: Annotated[int, "At most this many; 0 for all."]
 
 
 class SearchOptions(ListOptions, total=False):
-    regex: bool
-    context: int
-    count: bool
-    echoes: bool
-    ranked: bool
-    outside_secrets: bool
+    regex: Annotated[bool, "Read the query as a Python regex."]
+    context: Annotated[int, "Characters to show on each side of a match (40; ranked, 120)."]
+    count: Annotated[bool, "Count the matches past the limit too."]
+    echoes: Annotated[bool, "Let the query match agents' own calls to backtrail."]
+    ranked: Annotated[bool, "Read the query as a question, and return the sessions that fit it best."]
+    outside_secrets: Annotated[bool, "Match nothing inside a secret."]
 
 
 class OpenOptions(ReadOptions, total=False):
-    around: int
+    around: Annotated[int, "Add this many messages on each side."]
 
 
 class WatchOptions(ReadOptions, total=False):
-    regex: bool
-    cursor: str
-    echoes: bool
-    turn_ends: bool
+    regex: Annotated[bool, "Read the query as a Python regex."]
+    cursor: Annotated[str, "Begin at a cursor from `now()` or from an earlier watch."]
+    echoes: Annotated[bool, "Let the query match agents' own calls to backtrail."]
+    turn_ends: Annotated[bool, "Only records that end a turn."]
 
 
 class DiagnoseOptions(Filters, total=False):
-    deep: bool
-    repair: bool
+    deep: Annotated[bool, "Also verify every block, and compare a sample of files with the store."]
+    repair: Annotated[bool, "First rebuild what can be rebuilt."]
 
 
 class PurgeOptions(Filters, total=False):
-    before: When
-    archived: bool
-    dry_run: bool
+    before: Annotated[When, "Only sessions that were last active before this time."]
+    archived: Annotated[bool, "Only sessions whose log was deleted."]
+    dry_run: Annotated[bool, "Return what would go, and erase nothing."]
 
 
 _LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts"}
@@ -110,9 +112,21 @@ def locate() -> logs_pb2.LocateRequest:
     return logs_pb2.LocateRequest(caller=caller())
 
 
+def build(kind: type[Request], options: Mapping[str, Any], **more: Any) -> Request:
+    """Return a request of this kind. `more` holds the method's own arguments, such as the query."""
+    known = {*Filters.__annotations__, *kind.DESCRIPTOR.fields_by_name} - {"scope", *more}
+    refuse_unknown(without_none(options), known)
+    return kind(**fields(options, **more))
+
+
+def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that were given. None stands for one that was left out."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def fields(options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
     """The fields of a request: filters gathered in `scope`, the rest as they are."""
-    wanted = {name: value for name, value in {**options, **more}.items() if value is not None}
+    wanted = without_none({**options, **more})
     given = {name: _field(name, value) for name, value in _with_local_day(wanted).items()}
     scope = {name: given.pop(name) for name in Filters.__annotations__ if name in given}
     return {**given, "scope": Scope(caller=caller(), **scope)}

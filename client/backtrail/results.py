@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from backtrail.v1.common_pb2 import Coverage, Progress, Record
 
@@ -12,7 +12,30 @@ OnProgress = Callable[[Progress | None], None]
 """Hears of logs being indexed for a call, and then None when the answer begins."""
 
 
+class RecordJoiner:
+    """Joins the pieces in which a long record is sent. Each piece but the last has `continued` set."""
+
+    def __init__(self) -> None:
+        self._unfinished: Record | None = None
+
+    def add(self, piece: Record) -> Record | None:
+        """Return the record if this piece completes it. The first piece is extended in place."""
+        record = self._unfinished
+        if record is None:
+            record = piece
+        else:
+            record.text += piece.text
+            record.continued = piece.continued
+        if record.continued:
+            self._unfinished = record
+            return None
+        self._unfinished = None
+        return record
+
+
 class _Unpacker(Generic[Item, Summary]):
+    """Takes the items, the summary and the coverage out of responses. `field` names the list that holds the items."""
+
     summary: Summary
     """What the call says of its results as a whole. Set by the time iteration ends."""
     coverage: Coverage
@@ -23,10 +46,11 @@ class _Unpacker(Generic[Item, Summary]):
         self._field = field
         self._on_progress = on_progress
         self._is_indexing = False
-        self._unfinished: Record | None = None
+        self._joiner = RecordJoiner()
 
     def _unpack(self, response: Any) -> Iterator[Item]:
-        was_indexing, self._is_indexing = self._is_indexing, response.HasField("progress")
+        was_indexing = self._is_indexing
+        self._is_indexing = response.HasField("progress")
         if self._on_progress and (was_indexing or self._is_indexing):
             self._on_progress(response.progress if self._is_indexing else None)
         if hasattr(response, "summary") and response.HasField("summary"):
@@ -34,19 +58,12 @@ class _Unpacker(Generic[Item, Summary]):
         if response.HasField("coverage"):
             self.coverage = response.coverage
         if self._field == "records":
-            yield from cast(Iterator[Item], self._rejoin(response.records))
+            for piece in response.records:
+                record: Any = self._joiner.add(piece)
+                if record is not None:
+                    yield record
         elif self._field:
             yield from getattr(response, self._field)
-
-    def _rejoin(self, records: list[Record]) -> Iterator[Record]:
-        for record in records:
-            if self._unfinished is not None:
-                self._unfinished.text += record.text
-                self._unfinished.continued = record.continued
-                record = self._unfinished
-            self._unfinished = record if record.continued else None
-            if not record.continued:
-                yield record
 
 
 class Results(_Unpacker[Item, Summary]):

@@ -11,7 +11,7 @@ import grpc
 
 from backtrail.connection import failure
 from backtrail.errors import BacktrailError
-from backtrail.results import OnProgress
+from backtrail.results import OnProgress, RecordJoiner
 from backtrail.v1.common_pb2 import Coverage
 from backtrail.v1.logs_pb2 import Event, WatchRequest, WatchResponse
 
@@ -42,6 +42,7 @@ class _Position:
         self._received: deque[Event] = deque()
         self._reached = ""
         self._unfinished: Event | None = None
+        self._joiner = RecordJoiner()
 
     def close(self) -> None:
         self._has_ended = True
@@ -49,7 +50,10 @@ class _Position:
             self._call.cancel()
 
     def _resumed(self) -> WatchRequest:
-        self._request.cursor, self._unfinished = self.cursor, None
+        self._request.cursor = self.cursor
+        # A record that was cut off is sent again from its start.
+        self._unfinished = None
+        self._joiner = RecordJoiner()
         if self._deadline < math.inf:
             self._request.duration.FromMilliseconds(max(round((self._deadline - time.monotonic()) * 1000), 0))
         return self._request
@@ -69,16 +73,18 @@ class _Position:
             self.cursor = self.cursor if self._received else self._reached
 
     def _rejoin(self, event: Event) -> None:
-        if self._unfinished is not None:
-            self._unfinished.MergeFrom(
-                Event(cursor=event.cursor, match=event.match if event.HasField("match") else None)
-            )
-            self._unfinished.record.text += event.record.text
-            self._unfinished.record.continued = event.record.continued
-            event = self._unfinished
-        self._unfinished = event if event.record.continued else None
-        if not event.record.continued:
-            self._received.append(event)
+        """Queue the event once its record is whole. A long one takes its cursor and its match from its later pieces."""
+        first = self._unfinished
+        if first is None:
+            first = event
+        else:
+            match = event.match if event.HasField("match") else None
+            first.MergeFrom(Event(cursor=event.cursor, match=match))
+        if self._joiner.add(event.record) is None:
+            self._unfinished = first
+        else:
+            self._unfinished = None
+            self._received.append(first)
 
     def _hand_out(self) -> Event:
         event = self._received.popleft()
