@@ -22,7 +22,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["backtrail_service"]):
-    from backtrail_service.ingest.reading import Job, read_files
+    from backtrail_service.ingest.jobs import Job, SourceJobs
+    from backtrail_service.ingest.reading import read_files
     from backtrail_service.readers import registry
     from backtrail_service.sources.caller import Caller
     from backtrail_service.sources.exclusions import Exclusions
@@ -92,7 +93,7 @@ def read(source, path, is_index):
             STORE.rollback()
         assert not [file for file in batch.files if "does not expect" in file.problem], path
 
-    read_files(store, [Job(path, is_index, size=0)], source, Exclusions())
+    read_files(store, SourceJobs(source, Exclusions(), [Job(path, is_index, size=0)]))
 
 
 def fuzz(data):
@@ -122,7 +123,7 @@ def logs_in(home):
             seen.add(path)
             batches = []
             is_index = path in listing.indexes
-            read_files(batches.append, [Job(path, is_index, size=0)], source, Exclusions())
+            read_files(batches.append, SourceJobs(source, Exclusions(), [Job(path, is_index, size=0)]))
             side_files = batches[-1].files[-1].side_files or ()
             for victim in map(Path, (path, *side_files)):
                 if victim.is_file() and victim.is_relative_to(home) and victim.stat().st_size < 200_000:

@@ -8,12 +8,21 @@ from backtrail_service.readers.transcript import Transcript
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.store.blocks import BlockPacker
 from backtrail_service.store.write import packing
-from backtrail_service.store.write.batch import Batch, FileUpdate, PackedRecord, PackedUsage, SessionUpdate
+from backtrail_service.store.write.batch import (
+    Batch,
+    FileUpdate,
+    PackedRecord,
+    PackedUsage,
+    SessionUpdate,
+    UnchangedFile,
+)
 
 BATCH_TEXT = 8 << 20
 
 
 class Batcher:
+    """Collects the updates of files, and emits them as one batch at each `flush`."""
+
     def __init__(self, emit: Callable[[Batch], None], exclusions: Exclusions) -> None:
         self._emit = emit
         self._exclusions = exclusions
@@ -22,9 +31,13 @@ class Batcher:
     def _begin(self) -> None:
         self._files: list[FileUpdate] = []
         self._blocks = BlockPacker()
-        self._size = self.log_bytes = 0
+        self._unchanged: list[UnchangedFile] = []
+        self._size = 0
+        self.log_bytes = 0
+        """How much of the files the batch covers."""
 
     def grow(self, size: int) -> None:
+        """Count text that a reader has gathered for this batch."""
         self._size += size
 
     @property
@@ -34,18 +47,25 @@ class Batcher:
     def add(self, update: FileUpdate) -> None:
         self._files.append(update)
 
+    def add_unchanged(self, file: UnchangedFile, log_bytes: int) -> None:
+        self._unchanged.append(file)
+        self.log_bytes += log_bytes
+
     def flush(self) -> None:
-        if self._files:
-            self._emit(Batch(self._files, self._blocks.finish(), self.log_bytes))
+        if self._files or self._unchanged:
+            self._emit(Batch(self._files, self._blocks.finish(), self.log_bytes, self._unchanged))
         self._begin()
 
     def pack(self, out: Transcript, log: Log, reader: type[Reader]) -> SessionUpdate:
         """Take what a transcript has gathered since it was last packed."""
         facts = out.session
+        # An agent's ids hold wherever the file lies; any other holds only within its file.
         scope = reader.agent if reader.global_ids and facts.native_id else f"{log.path}\0{out.slot}"
         row = packing.session_row(facts, out.slot, scope, reader.agent or log.source.agent, out.opening)
-        if is_excluded := self._exclusions.hides_session(row.agent, row.cwd):
-            out.messages, out.usages = {}, {}
+        is_excluded = self._exclusions.hides_session(row.agent, row.cwd)
+        if is_excluded:
+            out.messages = {}
+            out.usages = {}
         fingerprint = packing.storable(out.fingerprint, None) if out.is_complete else ""
         links = [row.identity, *(packing.identity_of(scope, token) for token in out.links)]
         if facts.relation == "fork" and facts.parent:
@@ -58,16 +78,19 @@ class Batcher:
             records, usage = self._rows(out, salt)
         has_ids = issubclass(reader, DatabaseReader) or any(message.copyable for message in out.messages.values())
         update = SessionUpdate(
-            row._replace(fingerprint=fingerprint, invalid=out.invalid),
-            records,
-            usage,
-            links if scope == reader.agent else [],
-            out.restarts,
-            out.is_complete,
-            is_excluded,
+            row=row._replace(fingerprint=fingerprint, invalid=out.invalid),
+            records=records,
+            usage=usage,
+            links=links if scope == reader.agent else [],
+            restarts=out.restarts,
+            is_complete=out.is_complete,
+            is_excluded=is_excluded,
             has_stable_keys=has_ids,
         )
-        out.messages, out.usages, out.links, out.restarts = {}, {}, set(), False
+        out.messages = {}
+        out.usages = {}
+        out.links = set()
+        out.restarts = False
         return update
 
     def _rows(self, out: Transcript, salt: int) -> tuple[list[PackedRecord], list[PackedUsage]]:

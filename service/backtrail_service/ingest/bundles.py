@@ -3,32 +3,23 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from backtrail_service.ingest.reading import Job
+from backtrail_service.ingest.jobs import SourceJobs
+from backtrail_service.ingest.reading import read_files
 from backtrail_service.store.write.batch import Batch
-
-Read = Callable[[Callable[[Batch], None], Sequence[Job]], None]
-"""It must survive pickling."""
 
 _DELIVERY_BYTES = 4 << 20
 _DELIVERY_BATCHES = 500
 
 
-class Reading(NamedTuple):
-    """The changed files of one source."""
-
-    read: Read
-    jobs: Sequence[Job]
-
-
 class Delivery(NamedTuple):
     batches: dict[int, Batch]
-    """By the position of their reading in the bundle. They may be written in any order."""
+    """By the position of their source in the bundle. They may be written in any order."""
     finished: int
-    """How many of the bundle's readings have no further batch."""
+    """How many of the bundle's sources have no further batch."""
 
 
-def read_bundle(emit: Callable[[Delivery], None], readings: Sequence[Reading]) -> None:
-    """Run the readings in order, and hand on their batches a few hundred at a time."""
+def read_bundle(emit: Callable[[Delivery], None], sources: Sequence[SourceJobs]) -> None:
+    """Read the sources in order, and hand on their batches a few hundred at a time."""
     batches: dict[int, Batch] = {}
     position = 0
     size = 0
@@ -46,8 +37,8 @@ def read_bundle(emit: Callable[[Delivery], None], readings: Sequence[Reading]) -
         batches[position] = batch
         size += batch.log_bytes
 
-    for reading in readings:
-        reading.read(collect, reading.jobs)
+    for work in sources:
+        read_files(collect, work)
         position += 1
-        if position == len(readings) or size >= _DELIVERY_BYTES or len(batches) >= _DELIVERY_BATCHES:
+        if position == len(sources) or size >= _DELIVERY_BYTES or len(batches) >= _DELIVERY_BATCHES:
             deliver()

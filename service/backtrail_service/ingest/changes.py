@@ -5,25 +5,21 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_service.ingest.reading import Job
+from backtrail_service.ingest.jobs import Job
 from backtrail_service.records import Problem
 from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.sources.listing import (
-    FolderNames,
-    Listing,
-    Stamp,
-    list_files,
-    names_in,
-    regular_file,
-    side_stamp,
-    stamp_of,
-)
+from backtrail_service.sources.listing import FolderNames, Listing, list_files, names_in, regular_file
 from backtrail_service.sources.model import Source
-from backtrail_service.store.catalogue import KnownFile
+from backtrail_service.sources.stamps import Stamp, side_files_differ, stamp_of
+from backtrail_service.store.write.batch import KnownFile
+
+_USUAL_ZSTD_RATIO = 8
 
 
 @dataclass
 class Changes:
+    """How a source differs from what the store has of it."""
+
     jobs: list[Job]
     """The newest file first."""
     missing: list[str] = field(default_factory=list)
@@ -48,7 +44,7 @@ def is_unchanged(baseline: Baseline) -> bool:
             if names_in(folder) != names:
                 return False
         for path, file in list(baseline.files.items()):  # copied, since a refresh may begin meanwhile
-            if stamp_of(os.stat(path)) != file.stamp or (file.side_files and _differ(file.side_files)):
+            if _has_changed(file, stamp_of(os.stat(path))):
                 return False
     except OSError:
         return False
@@ -58,9 +54,10 @@ def is_unchanged(baseline: Baseline) -> bool:
 def find_changes(
     source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str, exclusions: Exclusions
 ) -> Changes:
-    """`only` names known files that are said to have changed, which spares listing the rest.
+    """Return what has to be read or retired.
 
-    Nothing under the folder `hidden` is read.
+    `only` names known files that are said to have changed, which spares listing the rest. Nothing under the folder
+    `hidden` is read.
     """
     if only is not None:
         stamps = {path: stamp for path in only if path in known and (stamp := regular_file(path, []))}
@@ -76,25 +73,25 @@ def find_changes(
     absent = known.keys() - listing.files.keys()
     outranked = absent & listing.outranked
     missing = sorted(filter(listing.misses, absent - outranked))
-    return Changes(_jobs(listing.files, known, listing.indexes), missing, outranked, listing.problems, folders)
+    jobs = _jobs(listing.files, known, listing.indexes)
+    return Changes(jobs=jobs, missing=missing, outranked=outranked, problems=listing.problems, folders=folders)
 
 
 def _jobs(stamps: Mapping[str, Stamp], known: Mapping[str, KnownFile], indexes: Collection[str]) -> list[Job]:
-    changed = []
-    for path, stamp in stamps.items():
-        before = known.get(path)
-        if before is None or before.stamp != stamp or (before.side_files and _differ(before.side_files)):
-            changed.append((stamp[2], Job(path, path in indexes, _bytes_to_read(path, stamp, before))))
-    return [job for _, job in sorted(changed, key=lambda pair: -pair[0])]
+    changed = [path for path, stamp in stamps.items() if path not in known or _has_changed(known[path], stamp)]
+    changed.sort(key=lambda path: stamps[path].mtime_ns, reverse=True)
+    return [Job(path, path in indexes, _bytes_to_read(path, stamps[path], known.get(path))) for path in changed]
 
 
-def _differ(side_files: Mapping[str, list[int]]) -> bool:
-    # Most are absent, and asking that is quicker than failing to stat them.
-    return any(side_stamp(path) != stamp if stamp else os.access(path, os.F_OK) for path, stamp in side_files.items())
+def _has_changed(before: KnownFile, stamp: Stamp) -> bool:
+    return before.stamp != stamp or (bool(before.side_files) and side_files_differ(before.side_files))
 
 
 def _bytes_to_read(path: str, stamp: Stamp, before: KnownFile | None) -> int:
-    inode, size, _, _ = stamp
-    if before and before.stamp and ".jsonl" in path and inode == before.stamp[0] and size > before.stamp[1]:
-        return size - before.stamp[1]
-    return size * 8 if ".zst" in path else size
+    """Estimate the work, from the name and the stamps alone."""
+    old = before.stamp if before else None
+    if old and ".jsonl" in path and stamp.inode == old.inode and stamp.size > old.size:
+        return stamp.size - old.size
+    if ".zst" in path:
+        return stamp.size * _USUAL_ZSTD_RATIO
+    return stamp.size

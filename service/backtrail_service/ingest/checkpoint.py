@@ -7,9 +7,9 @@ from typing import Any, BinaryIO, NamedTuple, Self
 import xxhash
 
 from backtrail_service.records import SessionFacts, Time
-from backtrail_service.sources.listing import Stamp
+from backtrail_service.sources.stamps import Stamp
 
-_EDGE_BYTES = 4096
+EDGE_BYTES = 4096
 _CHUNK_BYTES = 1 << 16
 _ALWAYS_CHECKED_BYTES = 1 << 20
 
@@ -24,6 +24,7 @@ class PrefixHash(NamedTuple):
     """The hash of what follows them."""
 
     def extended_to(self, file: BinaryIO, offset: int) -> "PrefixHash":
+        """Return the hash of the file up to `offset`. The file's position is left as it is."""
         position = file.tell()
         file.seek(self.chunks * _CHUNK_BYTES)
         chunks, tail_bytes = divmod(offset, _CHUNK_BYTES)
@@ -41,8 +42,8 @@ class Checkpoint:
 
     stamp: Stamp
     offset: int
-    witness: str
-    """The `edge_hash` at the offset."""
+    edge_hash: str
+    """Of the file's head and of what precedes the offset."""
     prefix_hash: PrefixHash | None = None
     run: str = ""
     """The run of the daemon that made it."""
@@ -65,7 +66,9 @@ class Checkpoint:
     @classmethod
     def load(cls, text: str) -> Self:
         saved = json.loads(text)
-        saved["stamp"] = tuple(saved["stamp"])
+        if "witness" in saved:  # its name in the first release
+            saved["edge_hash"] = saved.pop("witness")
+        saved["stamp"] = Stamp(*saved["stamp"])
         saved["session"]["started"] = Time(*saved["session"]["started"])
         saved["session"] = SessionFacts(**saved["session"])
         if saved.get("prefix_hash"):
@@ -78,20 +81,30 @@ class Checkpoint:
         While the daemon runs, an edit in place comes as a change of its own, so in a large file the edges are proof
         enough. After a restart an edit can hide behind an append, and all that was read before is checked.
         """
-        inode, size, *_ = stamp
-        old_inode, old_size, *_ = self.stamp
-        has_grown = inode == old_inode and size > old_size
-        if not (has_grown or stamp == self.stamp) or edge_hash(file, self.offset) != self.witness:
+        if not self._may_have_only_grown(stamp) or edge_hash(file, self.offset) != self.edge_hash:
             return False
-        if run == self.run and self.offset > _ALWAYS_CHECKED_BYTES:
+        if self._edges_suffice(run):
             return True
         return self.prefix_hash == PrefixHash().extended_to(file, self.offset)
+
+    def first_byte_needed(self, stamp: Stamp, run: str) -> int:
+        """Return from where on a reading that resumes here needs the file, apart from its first `EDGE_BYTES`."""
+        if self.prefix_hash is None or not self._may_have_only_grown(stamp) or not self._edges_suffice(run):
+            return 0
+        return min(self.prefix_hash.chunks * _CHUNK_BYTES, self.offset - EDGE_BYTES)
+
+    def _may_have_only_grown(self, stamp: Stamp) -> bool:
+        has_grown = stamp.inode == self.stamp.inode and stamp.size > self.stamp.size
+        return has_grown or stamp == self.stamp
+
+    def _edges_suffice(self, run: str) -> bool:
+        return run == self.run and self.offset > _ALWAYS_CHECKED_BYTES
 
 
 def edge_hash(file: BinaryIO, offset: int) -> str:
     """Hash the file's head and what precedes the offset."""
     position = file.tell()
-    size = min(offset, _EDGE_BYTES)
+    size = min(offset, EDGE_BYTES)
     digest = xxhash.xxh3_64()
     for start in (0, offset - size):
         file.seek(start)

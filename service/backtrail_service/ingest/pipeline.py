@@ -5,12 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import aclosing, suppress
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from backtrail_service.ingest.bundles import Delivery, Read, Reading, read_bundle
-from backtrail_service.ingest.reading import Job
+from backtrail_service.ingest.bundles import Delivery, read_bundle
+from backtrail_service.ingest.jobs import Job, SourceJobs
+from backtrail_service.ingest.prefetch import Prefetcher
+from backtrail_service.ingest.reading import read_files
 from backtrail_service.runtime.workers import CORES, WorkerDiedError, WorkerPool
 from backtrail_service.store.write.batch import Batch
 
@@ -29,7 +31,9 @@ _TURN_PATIENCE_S = 10
 
 @dataclass
 class _Request:
-    reading: Reading
+    """A source's jobs, while they wait for a bundle to take them."""
+
+    work: SourceJobs
     write: Write
     size: int
     bundled: asyncio.Future[bool]
@@ -40,8 +44,11 @@ class Pipeline:
     def __init__(self) -> None:
         self._workers = WorkerPool(min(CORES, _MOST_WORKERS))
         self._threads = ThreadPoolExecutor(4, "ingest")
+        self._prefetcher = Prefetcher()
         self._bytes_in_threads = 0
-        self._unwritten = asyncio.Semaphore(self._workers.size + 2)
+        self._most_unwritten = self._workers.size + 2
+        """How many groups of jobs may be in a worker or wait for the store, which bounds the memory in use."""
+        self._unwritten = asyncio.Semaphore(self._most_unwritten)
         self._last_in_line: asyncio.Task[object] | None = None
         self._requests: list[_Request] = []
         self._bundlers: set[asyncio.Task[None]] = set()
@@ -51,30 +58,37 @@ class Pipeline:
             task.cancel()
         await asyncio.gather(*self._bundlers, return_exceptions=True)
         await self._workers.close()
+        self._prefetcher.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def run(self, read: Read, jobs: Sequence[Job], write: Write) -> None:
+    async def run(self, work: SourceJobs, write: Write) -> None:
         """Read the files in about the order given. Each one's batches are written in order."""
-        size = sum(job.size for job in jobs)
-        if size <= _BUNDLED_BYTES and await self._offer_for_bundling(Reading(read, jobs), write, size):
+        size = work.size
+        if size <= _BUNDLED_BYTES and await self._offer_for_bundling(work, write, size):
             return
         if self._suits_a_thread(size):
-            await self._in_thread(read, jobs, write, size)
-            return
-        pending, deaths = deque(_groups(jobs)), []
+            with self._counted_in_threads(size):
+                (fetched,) = await self._prefetcher.fetch([work])
+                await self._in_thread(read_files, fetched, write)
+        else:
+            await self._in_workers(work, write)
+
+    async def _in_workers(self, work: SourceJobs, write: Write) -> None:
+        pending = deque(_groups(work.jobs))
+        deaths: list[WorkerDiedError] = []
 
         async def consume() -> None:
             while pending:
                 async with self._unwritten:
                     try:
                         if pending:
-                            await self._in_worker(read, pending.popleft(), write)
+                            await self._in_worker(read_files, work._replace(jobs=pending.popleft()), write)
                     except WorkerDiedError as error:  # a file that kills its worker must not keep out the rest
                         deaths.append(error)
 
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(self._workers.size + 2):
+                for _ in range(self._most_unwritten):
                     group.create_task(consume())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -84,13 +98,21 @@ class Pipeline:
     def _suits_a_thread(self, size: int) -> bool:
         return size + self._bytes_in_threads <= _THREAD_BYTES or size < _THREAD_BYTES // 64
 
-    def _offer_for_bundling(self, reading: Reading, write: Write, size: int) -> asyncio.Future[bool]:
-        """Readings that are asked for in one turn of the event loop are bundled, if there are many."""
+    @contextmanager
+    def _counted_in_threads(self, size: int) -> Iterator[None]:
+        self._bytes_in_threads += size
+        try:
+            yield
+        finally:
+            self._bytes_in_threads -= size
+
+    def _offer_for_bundling(self, work: SourceJobs, write: Write, size: int) -> asyncio.Future[bool]:
+        """Return whether a bundle took the jobs. Sources that ask in one turn of the loop are bundled, if many do."""
         if not self._requests:
             task = asyncio.create_task(self._bundle_requests())
             self._bundlers.add(task)
             task.add_done_callback(self._bundlers.discard)
-        request = _Request(reading, write, size, asyncio.get_running_loop().create_future())
+        request = _Request(work, write, size, asyncio.get_running_loop().create_future())
         self._requests.append(request)
         return request.bundled
 
@@ -118,16 +140,18 @@ class Pipeline:
                 if not request.bundled.done():
                     request.bundled.set_result(True)
 
-        readings = [request.reading for request in requests]
+        sources = [request.work for request in requests]
         size = sum(request.size for request in requests)
         # The unfinished ones are then read alone, and the one that is at fault fails alone.
         with suppress(Exception):
             if self._suits_a_thread(size):
+                sources = list(await self._prefetcher.fetch(sources))
                 await self._wait_for_turn()
-                await self._in_thread(read_bundle, readings, write, size)
+                with self._counted_in_threads(size):
+                    await self._in_thread(read_bundle, sources, write)
             else:
                 async with self._unwritten:
-                    await self._in_worker(read_bundle, readings, write)
+                    await self._in_worker(read_bundle, sources, write)
 
     async def _wait_for_turn(self) -> None:
         """Let the bundle before this one end, unless it is stuck. Side by side, they would fight for the GIL."""
@@ -139,9 +163,8 @@ class Pipeline:
     async def _in_thread(
         self,
         read: Callable[[Callable[[Output], None], Work], None],
-        jobs: Work,
+        work: Work,
         write: Callable[[Output], Awaitable[None]],
-        size: int,
     ) -> None:
         loop = asyncio.get_running_loop()
         abandoned = threading.Event()
@@ -154,23 +177,21 @@ class Pipeline:
                 raise CancelledError
             asyncio.run_coroutine_threadsafe(write_batch(batch), loop).result()
 
-        self._bytes_in_threads += size
         try:
-            await loop.run_in_executor(self._threads, read, emit, jobs)
+            await loop.run_in_executor(self._threads, read, emit, work)
         finally:
-            self._bytes_in_threads -= size
             abandoned.set()
 
     async def _in_worker(
         self,
         read: Callable[[Callable[[Output], None], Work], None],
-        jobs: Work,
+        work: Work,
         write: Callable[[Output], Awaitable[None]],
     ) -> None:
         # A batch is written while the next is read. The worker is free again before the last is written.
         writing: asyncio.Future[None] | None = None
         try:
-            async with aclosing(self._workers.stream(read, jobs)) as batches:
+            async with aclosing(self._workers.stream(read, work)) as batches:
                 async for batch in batches:
                     if writing:
                         await writing
@@ -195,6 +216,7 @@ def _bundles(requests: Sequence[_Request]) -> Iterator[list[_Request]]:
 
 
 def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    """Divide jobs into portions for a worker. A large file is a portion of its own."""
     group: list[Job] = []
     size = 0
     for job in jobs:
@@ -205,6 +227,7 @@ def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:
         size += job.size
         if size >= _JOB_BYTES or len(group) >= _JOB_FILES:
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
     if group:
         yield group

@@ -4,278 +4,199 @@ import asyncio
 import os
 import sqlite3
 import time
-import uuid
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+from backtrail_service.ingest import line_reading, versions, wal
 from backtrail_service.ingest.batching import Batcher
-from backtrail_service.ingest.checkpoint import Checkpoint, PrefixHash, edge_hash
+from backtrail_service.ingest.checkpoint import Checkpoint
+from backtrail_service.ingest.file_output import NO_STAMP, FileOutput
+from backtrail_service.ingest.jobs import Job, SourceJobs
 from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, DocumentReader, LineReader, Reader
-from backtrail_service.readers.choice import GENERIC, candidates, choose_reader, format_of
+from backtrail_service.readers.choice import candidates, choose_reader, format_of
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.generic.jsonl import JsonlReader
-from backtrail_service.readers.lines import Lines, UnreadableError
+from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.transcript import Transcript
-from backtrail_service.records import Time
-from backtrail_service.sources.exclusions import Exclusions
-from backtrail_service.sources.formats import format_by_suffix
-from backtrail_service.sources.listing import stamp_of
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import seconds_until_distinct, side_files_differ, stamp_of
 from backtrail_service.store.catalogue import ResumePoint
 from backtrail_service.store.write import packing
-from backtrail_service.store.write.batch import Batch, FileUpdate, Upkeep
+from backtrail_service.store.write.batch import Batch, UnchangedFile
 
-# Raise it when code that all readers share improves, and files still on disk are read again.
-_SHARED_VERSION = 1
-_CLOCK_TICK_NS = 10_000_000
 _CHANGE_COUNTER = slice(24, 28)  # in the header of a SQLite database
 
 
-class Job(NamedTuple):
-    path: str
-    is_index: bool
-    size: int
-    """About how many bytes there are to read."""
-    resume: ResumePoint = ResumePoint()
-    run: str = uuid.uuid4().hex
-    """Names this run of the daemon, also to a worker, which is sent the job."""
-
-
-def reader_versions(source: Source) -> str:
-    versions = (f"{reader.stored_name} {reader.version}" for reader in (*candidates(source), *GENERIC.values()))
-    return f"{packing.identity_of(str(_SHARED_VERSION), *versions):x}"
-
-
-def read_files(emit: Callable[[Batch], None], jobs: Sequence[Job], source: Source, exclusions: Exclusions) -> None:
-    batcher, versions = Batcher(emit, exclusions), reader_versions(source)
-    for job in jobs:
-        _FileReading(job, source, versions, batcher).run()
+def read_files(emit: Callable[[Batch], None], work: SourceJobs) -> None:
+    """Read the files in order, and emit what they hold in batches. This runs in a thread or in a worker."""
+    batcher = Batcher(emit, work.exclusions)
+    candidates_hash = versions.candidates_hash(work.source)
+    for job in work.jobs:
+        _FileReading(job, work.source, candidates_hash, batcher).run()
         if batcher.is_full:
             batcher.flush()
     batcher.flush()
 
 
+class _Failure(NamedTuple):
+    reason: str
+    may_pass: bool = False
+    """Another try may succeed though the file has not changed."""
+
+
+def _failure_of(error: BaseException) -> _Failure:
+    match error:
+        case OSError() | sqlite3.OperationalError():
+            cause = getattr(error, "strerror", None) or error
+            return _Failure(f"cannot be read: {cause}", may_pass=True)
+        case sqlite3.DatabaseError():
+            return _Failure(f"is damaged: {error}")
+        case UnreadableError():
+            return _Failure(str(error))
+        case RecursionError():
+            return _Failure("is nested too deeply")
+        case MemoryError():
+            return _Failure("needs more memory than the daemon may take")
+    return _Failure(f"has a shape that its reader does not expect ({type(error).__name__})")
+
+
 class _FileReading:
-    def __init__(self, job: Job, source: Source, versions: str, batcher: Batcher) -> None:
+    """Chooses how one file is read, and tells the store how that ended."""
+
+    def __init__(self, job: Job, source: Source, candidates_hash: str, batcher: Batcher) -> None:
         self._job = job
-        self._versions = versions
-        self._batcher = batcher
-        self._log = Log(job.path, source, job.resume.fingerprints)
-        self._reader: type[Reader] = Reader
-        self._stamp = (0, 0, 0, 0)
-        self._checkpoint = job.resume.checkpoint
-        self._prefix_hash = PrefixHash()
-        self._revision = 0
-        self._has_yielded = False
-        self._reported_bytes = 0
+        self._candidates_hash = candidates_hash
+        self._log = Log(job.path, source, job.resume.fingerprints if job.resume else None)
+        self._output = FileOutput(job, self._log, batcher, candidates_hash)
+        self._began_ns = time.time_ns()
 
     def run(self) -> None:
-        log, failure, may_pass = self._log, "", False
+        failure = None
         try:
+            self._take_stamps()
+            if self._needs_no_reading():
+                return
             self._read()
-        except (OSError, sqlite3.OperationalError) as error:
-            failure, may_pass = f"cannot be read: {getattr(error, 'strerror', None) or error}", True
-        except sqlite3.DatabaseError as error:
-            failure = f"is damaged: {error}"
-        except UnreadableError as error:
-            failure = str(error)
-        except RecursionError:
-            failure = "is nested too deeply"
-        except MemoryError:
-            failure = "needs more memory than the daemon may take"
         except READER_FAULTS as error:
-            failure = f"has a shape that its reader does not expect ({type(error).__name__})"
-        if failure and not self._stamp[0] and not os.path.lexists(log.path):
+            failure = _failure_of(error)
+        if failure and self._output.stamp == NO_STAMP and not os.path.lexists(self._log.path):
             return  # gone since it was listed; the next listing will miss it
-        update = self._update(self._job.size, [out for out in log.transcripts.values() if out.is_complete])
-        update.side_files = None if may_pass else log.side_files
-        if failure:
-            log.notes.insert(0, failure)
-            update.invalid += not may_pass and not self._job.is_index
-        else:
-            update.slots = [packing.storable(slot) for slot in log.slots]
-            update.labels = list(map(packing.label_row, log.labels)) if self._job.is_index else None
-            self._report_if_barren()
-        update.problem = packing.storable("; ".join(log.notes))
+        self._finish(failure)
 
-    def _read(self) -> None:
+    def _take_stamps(self) -> None:
+        """Note the state of the file before any of it is read, so that a later change cannot be missed."""
         log = self._log
-        self._stamp = stamp_of(os.stat(log.path))
-        # A write in the same tick of the clock would leave the stamp as it is, and never be noticed.
-        if (tick_left := self._stamp[3] + _CLOCK_TICK_NS - time.time_ns()) > 0:
-            time.sleep(min(tick_left, _CLOCK_TICK_NS) / 1e9)
+        prefetched = self._job.prefetched
+        if prefetched:
+            self._output.stamp = prefetched.stamp
+            if not prefetched.tail_offset:
+                log.content = prefetched.tail
+        else:
+            self._output.stamp = stamp_of(os.stat(log.path))
+            if pause_s := seconds_until_distinct(self._output.stamp):
+                time.sleep(pause_s)
         if format_of(log) == "sqlite":
             log.depend_on(f"{os.path.realpath(log.path)}-wal")
-            self._revision = int.from_bytes(log.head(_CHANGE_COUNTER.stop)[_CHANGE_COUNTER])
-        saved = Checkpoint.load(self._checkpoint) if self._checkpoint else None
-        known = [reader for reader in candidates(log.source) if saved and reader.stored_name == saved.reader]
-        if saved and known and issubclass(known[0], LineReader) and self._read_lines(known[0], saved):
+            # Only archiving needs the counter. Opening the daemon's own memory.db here would drop its locks.
+            if log.source.kind == "session" and not log.source.transient:
+                self._output.revision = int.from_bytes(log.head(_CHANGE_COUNTER.stop)[_CHANGE_COUNTER])
+
+    def _needs_no_reading(self) -> bool:
+        """After an upgrade, keep what the store has of the file if its own reader is as it was.
+
+        Return True if the file has not changed either.
+        """
+        stored = self._job.resume
+        if stored is None or stored.candidates_hash == self._candidates_hash:
+            return False
+        reader = choose_reader(self._log, self._job.is_index)
+        is_same_reader = versions.was_read_by(reader, stored)
+        if is_same_reader and self._is_as_stored(stored):
+            unchanged = UnchangedFile(self._log.path, versions.reader_mark(reader), stored.known)
+            self._output.batcher.add_unchanged(unchanged, self._job.size)
+            return True
+        if not is_same_reader:
+            self._output.checkpoint = ""
+            self._log.forget_fingerprints()
+        self._output.candidates_hash = self._candidates_hash
+        self._output.reader_mark = versions.reader_mark(reader)
+        return False
+
+    def _is_as_stored(self, stored: ResumePoint) -> bool:
+        """Whether the file is unchanged, and choosing its reader brought up no complaint and no other file."""
+        return (
+            stored.known.stamp == self._output.stamp
+            and not (stored.has_problem or self._log.notes)
+            and self._log.side_files.keys() <= stored.known.side_files.keys()
+            and not side_files_differ(stored.known.side_files)
+        )
+
+    def _read(self) -> None:
+        output = self._output
+        saved = Checkpoint.load(output.checkpoint) if output.checkpoint else None
+        if saved and self._resume_as_agent(saved):
             return
-        reader = choose_reader(log, self._job.is_index)
+        reader = choose_reader(self._log, self._job.is_index)
+        output.reader_mark = versions.reader_mark(reader)
         if reader is None:
             return
-        self._reader = reader
-        if issubclass(reader, LineReader):
-            # A file of no known agent may yet grow into one's shape, so its reader is chosen every time.
-            is_same = saved is not None and reader is JsonlReader and saved.reader == reader.stored_name
-            if not (is_same and self._read_lines(reader, saved)):
-                self._read_lines(reader, None)
+        output.reader = reader
+        # A file of no known agent may yet grow into one's shape, so it resumes only after the choice.
+        is_still_generic = saved is not None and reader is JsonlReader and saved.reader == reader.stored_name
+        if saved and is_still_generic and line_reading.resume(output, JsonlReader, saved):
             return
-        log.on_growth, self._checkpoint = self._flush_when_full, ""
+        if issubclass(reader, LineReader):
+            line_reading.read_from_start(output, reader)
+        else:
+            self._read_whole(reader)
+
+    def _resume_as_agent(self, saved: Checkpoint) -> bool:
+        """Go on with the agent's reader that made the checkpoint. Return False if that cannot be done."""
+        for reader in candidates(self._log.source):
+            if reader.stored_name == saved.reader and issubclass(reader, LineReader):
+                self._output.reader_mark = versions.reader_mark(reader)
+                return line_reading.resume(self._output, reader, saved)
+        return False
+
+    def _read_whole(self, reader: type[Reader]) -> None:
+        self._log.on_growth = self._output.flush_when_full
+        self._output.checkpoint = ""
         if issubclass(reader, DatabaseReader):
             asyncio.run(self._read_database(reader()))
-        elif issubclass(reader, DocumentReader) and self._stamp[1]:
-            reader().read(log)
-        for out in log.transcripts.values():
+        elif issubclass(reader, DocumentReader) and self._output.stamp.size:
+            reader().read(self._log)
+        for out in self._log.transcripts.values():
             out.is_complete = True
 
     async def _read_database(self, reader: DatabaseReader) -> None:
         async with Database(self._log.path) as db:
             await reader.read(db, self._log)
 
-    def _read_lines(self, reader_type: type[LineReader], saved: Checkpoint | None) -> bool:
-        """False if the checkpoint turns out not to hold."""
-        log, batcher = self._log, self._batcher
-        with open(log.path, "rb", buffering=1 << 18) as file:
-            if saved and not saved.holds_for(file, self._stamp, self._job.run):
-                return False
-            lines = Lines(file, log.path, saved.offset, saved.line) if saved else Lines(file, log.path)
-            if saved and saved.lacks_line_end and not lines.finish_line():
-                return False
-            self._reader, reader, out, log.on_growth = (reader_type, reader_type(), log.transcript(), batcher.grow)
-            if saved:
-                self._restore(saved, reader, lines, out)
-            else:
-                self._call_hook(reader.begin, out)
-            start, self._checkpoint = lines.position, ""
-            try:
-                for row in () if lines.lacks_line_end else lines:
-                    try:
-                        if row is None:
-                            out.invalid += 1
-                        else:
-                            reader.read(row, lines.line, out)
-                    except READER_FAULTS:
-                        out.invalid += 1
-                    if batcher.is_full:
-                        self._report_odd_times([out])
-                        self._save(file, reader, lines, out)
-                        self._update(lines.position - start, [out])
-                        batcher.flush()
-            except UnreadableError:
-                out.is_complete = True  # what came before the damage is all there is
-                raise
-            self._report_odd_times([out])
-            lasting_notes = list(log.notes)
-            self._call_hook(reader.catch_up, out)
-            self._save(file, reader, lines, out, lasting_notes)
-            log.report_on(lines)
-        out.is_complete = True
-        return True
-
-    def _call_hook(self, hook: Callable[[Log, Transcript], None], out: Transcript) -> None:
-        """Call a reader's `begin` or `catch_up`. If it fails, the rows of the file are still worth having."""
-        try:
-            hook(self._log, out)
-        except OSError:
-            raise  # may pass, and then the file is tried again
-        except UnreadableError as error:
-            self._log.report(f"has a file beside it that {error}")
-        except READER_FAULTS as error:
-            self._log.report(f"is read only in part: its reader failed in {hook.__name__} ({type(error).__name__})")
-
-    def _restore(self, saved: Checkpoint, reader: LineReader, lines: Lines, out: Transcript) -> None:
-        vars(reader).update(saved.state)
-        self._prefix_hash = saved.prefix_hash or PrefixHash()
-        out.session, out.opening, out.echo_calls = saved.session, saved.opening, saved.echo_calls
-        out.invalid, out.restarts = saved.invalid, False
-        lines.oversized, self._has_yielded, self._log.notes = saved.oversized, saved.has_yielded, saved.notes
-        for path in saved.side_files:
-            self._log.depend_on(path)
-
-    def _save(
-        self, file: BinaryIO, reader: LineReader, lines: Lines, out: Transcript, notes: list[str] | None = None
-    ) -> None:
-        self._checkpoint = ""
-        offset = lines.resume_offset
-        if offset is None:
-            return
-        self._prefix_hash = self._prefix_hash.extended_to(file, offset)
-        checkpoint = Checkpoint(
-            stamp=self._stamp,
-            offset=offset,
-            witness=edge_hash(file, offset),
-            prefix_hash=self._prefix_hash,
-            run=self._job.run,
-            line=lines.line,
-            lacks_line_end=lines.lacks_line_end,
-            reader=reader.stored_name,
-            state=vars(reader),
-            session=out.session,
-            opening=out.opening,
-            echo_calls=out.echo_calls,
-            invalid=out.invalid,
-            oversized=lines.oversized,
-            has_yielded=self._has_yielded or bool(out.messages),
-            notes=self._log.notes if notes is None else notes,
-            side_files=list(self._log.side_files),
-        )
-        # A reader whose state is no JSON reads the file from its start each time.
-        with suppress(TypeError, ValueError):
-            self._checkpoint = checkpoint.dump()
-
-    def _flush_when_full(self, size: int) -> None:
-        self._batcher.grow(size)
-        if self._batcher.is_full:
-            transcripts = self._log.transcripts
-            self._update(0, [out for out in transcripts.values() if out.messages or out.is_complete])
-            self._batcher.flush()
-            for slot in [slot for slot, out in transcripts.items() if out.is_complete]:
-                del transcripts[slot]
-
-    def _update(self, done_bytes: int, transcripts: list[Transcript]) -> FileUpdate:
+    def _finish(self, failure: _Failure | None) -> None:
+        """Add the file's last update. Only a reading without failure may say which sessions the file holds."""
         log = self._log
-        self._has_yielded |= any(out.messages for out in transcripts)
-        self._report_odd_times(transcripts)
-        update = FileUpdate(
-            log.path, self._stamp, self._versions, self._job.is_index, None, self._checkpoint, log.invalid
-        )
-        for out in transcripts:
-            try:
-                update.sessions.append(self._batcher.pack(out, log, self._reader))
-            except READER_FAULTS as error:  # a reader passed on a value of the wrong type
-                log.report(f"has a session of a shape that its reader does not expect ({type(error).__name__})")
-        update.is_generic = self._reader in GENERIC.values()
-        update.upkeep = self._upkeep()
-        update.revision = self._revision
-        self._batcher.add(update)
-        self._batcher.log_bytes += max(done_bytes - self._reported_bytes, 0)
-        self._reported_bytes = max(done_bytes, self._reported_bytes)
-        return update
+        complete = [out for out in log.transcripts.values() if out.is_complete]
+        update = self._output.add_update(complete, done_bytes=self._job.size)
+        if failure is None or not failure.may_pass:
+            update.side_files = wal.distrusting_young_wals(log.side_files, self._began_ns)
+        if failure:
+            log.notes.insert(0, failure.reason)
+            if not failure.may_pass and not self._job.is_index:
+                update.invalid += 1
+        else:
+            update.slots = [packing.storable(slot) for slot in log.slots]
+            if self._job.is_index:
+                update.labels = [packing.label_row(label) for label in log.labels]
+            self._report_if_without_messages()
+        update.problem = packing.storable("; ".join(log.notes))
 
-    def _upkeep(self) -> Upkeep:
-        if issubclass(self._reader, DatabaseReader):
-            return Upkeep.DATABASE
-        if not issubclass(self._reader, DocumentReader):
-            return Upkeep.APPENDED
-        if format_by_suffix(self._log.path) == "jsonl":
-            return Upkeep.JOURNAL
-        return Upkeep.SAVED
-
-    def _report_odd_times(self, transcripts: list[Transcript]) -> None:
-        """Agents keep to one spelling, but people do not."""
-        times = (message.time for out in transcripts for message in out.messages.values())
-        dated = (time for time in times if isinstance(time, Time))  # a plugin may pass anything
-        if not self._reader.global_ids and any(time.written and not time.instant for time in dated):
-            self._log.report("has times that are ambiguous or unknown, which filters miss; write 2026-03-01T09:00Z")
-
-    def _report_if_barren(self) -> None:
+    def _report_if_without_messages(self) -> None:
         log = self._log
         has_stored_sessions = len(log.slots) > len(log.transcripts)
-        if self._stamp[1] and not (self._has_yielded or has_stored_sessions or self._job.is_index or log.may_be_empty):
-            if issubclass(self._reader, LineReader) and log.transcript().invalid:
-                log.notes.insert(0, "holds no message: it needs one JSON object a line, in UTF-8")
-            elif not log.notes:
-                log.report("holds no message in a form that is known")
+        may_be_empty = self._job.is_index or log.may_be_empty or not self._output.stamp.size
+        if self._output.has_yielded or has_stored_sessions or may_be_empty:
+            return
+        if issubclass(self._output.reader, LineReader) and log.transcript().invalid:
+            log.notes.insert(0, "holds no message: it needs one JSON object a line, in UTF-8")
+        elif not log.notes:
+            log.report("holds no message in a form that is known")

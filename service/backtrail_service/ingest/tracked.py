@@ -8,20 +8,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
+from backtrail_service.ingest import wal
 from backtrail_service.ingest.changes import Baseline, Changes, find_changes
 from backtrail_service.ingest.excluding import excluded_in
+from backtrail_service.ingest.jobs import SourceJobs
 from backtrail_service.ingest.pipeline import Pipeline
-from backtrail_service.ingest.reading import read_files, reader_versions
+from backtrail_service.ingest.versions import candidates_hash
 from backtrail_service.records import Problem
 from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.config import Config
-from backtrail_service.sources.listing import FolderNames, side_stamp
+from backtrail_service.sources.listing import FolderNames
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import side_stamp
 from backtrail_service.store import catalogue, health
-from backtrail_service.store.catalogue import KnownFile
 from backtrail_service.store.store import Store
 from backtrail_service.store.write import erasing
-from backtrail_service.store.write.batch import Batch
+from backtrail_service.store.write.batch import Batch, KnownFile
 from backtrail_service.store.write.writing import Destination, apply_batch
 
 logger = logging.getLogger(__name__)
@@ -41,10 +43,12 @@ class Machinery:
 
 
 class TrackedSource:
+    """Keeps the store's copy of one source up to date. Its refreshes run one at a time."""
+
     def __init__(self, source: Source, machinery: Machinery) -> None:
         self.source = source
         self.id = 0
-        """Its number in the store; 0 until there is something to store."""
+        """Its row id in the store; 0 until there is something to store."""
         self.config = Config("")
         self.used_at = time.time()
         self.known: dict[str, KnownFile] = {}
@@ -53,11 +57,12 @@ class TrackedSource:
         self.log_count = 0
         self.baseline: Baseline | None = None
         """What to compare the disk with, to tell that no refresh is needed. None during one."""
-        self.done_bytes = self.total_bytes = 0
+        self.done_bytes = 0
+        self.total_bytes = 0
         self.listing_since: float | None = None
         self._machinery = machinery
         self._store = machinery.store
-        self._versions = reader_versions(source)
+        self._candidates_hash = candidates_hash(source)
         self._folders: FolderNames | None = None
         self._is_watched = False
         self._is_loaded = False
@@ -65,6 +70,9 @@ class TrackedSource:
         self._is_running = False
         self._next: asyncio.Future[None] | None = None
         self._next_paths: set[str] | None = None
+        """The files that the next refresh looks at; None for all."""
+        self._wal_timer: asyncio.Task[None] | None = None
+        self._wal_settles_at = 0.0
 
     @property
     def is_watched(self) -> bool:
@@ -111,18 +119,25 @@ class TrackedSource:
         self.config = config
 
     async def unread_changes(self) -> list[int]:
-        """When each file that has changed since it was read did so, in nanoseconds."""
+        """Return when each file that has changed since it was read did so, in nanoseconds."""
         changes = await self._find_changes(None)
-        return [stamp[2] for job in changes.jobs if (stamp := side_stamp(job.path))]
+        awaited = self._unsettled_databases()
+        paths = [job.path for job in changes.jobs if job.path not in awaited]
+        stamps = await self._machinery.listers.run(lambda: [side_stamp(path) for path in paths])
+        return [stamp.mtime_ns for stamp in stamps if stamp]
 
     def refresh(self, only: Collection[str] | None = None) -> asyncio.Future[None]:
-        """A refresh that begins after this call, shared by all who ask until it does.
+        """Return a refresh that begins after this call, shared by all who ask until it does.
 
         It runs on if they are cancelled, and never fails: what went wrong is in `problems`.
         """
         if self._next is None:
-            self._next, self._next_paths = asyncio.get_running_loop().create_future(), set()
-        self._next_paths = None if only is None or self._next_paths is None else self._next_paths | set(only)
+            self._next = asyncio.get_running_loop().create_future()
+            self._next_paths = set()
+        if only is None:
+            self._next_paths = None
+        elif self._next_paths is not None:
+            self._next_paths = self._next_paths | set(only)
         self.baseline = None
         if not self._is_running:
             self._is_running = True
@@ -131,7 +146,8 @@ class TrackedSource:
 
     async def _run(self) -> None:
         while self._next is not None:
-            done, self._next = self._next, None
+            done = self._next
+            self._next = None
             was_watched = self.is_watched
             before = self._outward_state()
             try:
@@ -144,7 +160,8 @@ class TrackedSource:
                 self.problems = [Problem(self.source.path, f"could not be indexed: {health.explained(error) or error}")]
                 self.reload()
                 self.has_logs = True
-            self.done_bytes = self.total_bytes = 0
+            self.done_bytes = 0
+            self.total_bytes = 0
             if self._outward_state() != before:
                 self._machinery.revision += 1
             done.set_result(None)
@@ -154,7 +171,7 @@ class TrackedSource:
         return (self.is_live, self.has_logs, self.log_count, self.problems)
 
     async def _refresh(self, only: Collection[str] | None) -> bool:
-        """Whether nothing is left that another try might get."""
+        """Bring the store up to date. Return whether nothing is left that another try might get."""
         if not self._is_loaded:
             await self._load()
         self.listing_since = time.monotonic()
@@ -185,16 +202,20 @@ class TrackedSource:
         return await self._machinery.listers.run(partial(find_changes, *arguments))
 
     async def _load(self) -> None:
-        self._is_loaded, self.log_count = True, 0
-        stored, exclusions = (
-            self._store.sources.get((self.source.path, self.source.reading)),
-            str(self.config.exclusions),
-        )
-        self.id = stored.id if stored else 0
-        if stored and stored.exclusions != exclusions:
+        """Fetch what the store knows of the source, after erasing what is newly excluded."""
+        self._is_loaded = True
+        self.log_count = 0
+        stored = self._store.sources.get((self.source.path, self.source.reading))
+        if stored is None:
+            self.id = 0
+            self.known = {}
+            return
+        self.id = stored.id
+        exclusions = str(self.config.exclusions)
+        if stored.exclusions != exclusions:
             await self._erase_excluded()
             await self._store.write(catalogue.read_again, self.id, exclusions)
-        self.known = await self._store.read(catalogue.known_files, self.id, self._versions) if self.id else {}
+        self.known = await self._store.read(catalogue.known_files, self.id, self._candidates_hash)
 
     async def _erase_excluded(self) -> None:
         if sessions := await self._store.read(excluded_in, self.id, self.config.exclusions):
@@ -216,23 +237,47 @@ class TrackedSource:
             await self._load()
         self.total_bytes = sum(job.size for job in changes.jobs)
         seen = [job.path for job in changes.jobs if job.path in self.known]
-        points = await self._store.read(catalogue.resume_points, self.id, self._versions, seen) if seen else {}
-        jobs = [job._replace(resume=points[job.path]) if job.path in points else job for job in changes.jobs]
+        points = await self._store.read(catalogue.resume_points, self.id, seen) if seen else {}
+        jobs = [job._replace(resume=points.get(job.path)) for job in changes.jobs]
         destination = Destination(
             self.id,
-            self.source.agent,
-            self.source.transient,
-            self._archives,
-            lambda path: path in changes.outranked or not os.path.exists(path),
+            agent=self.source.agent,
+            transient=self.source.transient,
+            keeps_deleted=self._archives,
+            is_gone=lambda path: path in changes.outranked or not os.path.exists(path),
         )
+        work = SourceJobs(self.source, self.config.exclusions, jobs)
+        await self._machinery.pipeline.run(work, partial(self._write, destination))
 
-        async def write(batch: Batch) -> None:
+    async def _write(self, destination: Destination, batch: Batch) -> None:
+        if batch.files:
             await self._store.write_together(apply_batch, batch, destination)
-            self.done_bytes += batch.log_bytes
-            for file in batch.files:
-                stamp = None if file.side_files is None else file.stamp
-                self.known[file.path] = KnownFile(stamp, file.side_files or {}, file.is_index)
+        if batch.unchanged:
+            await self._store.write_together(catalogue.note_unchanged, self.id, self._candidates_hash, batch.unchanged)
+        self.done_bytes += batch.log_bytes
+        for unchanged in batch.unchanged:
+            self.known[unchanged.path] = unchanged.known
+        for file in batch.files:
+            if file.side_files is None:
+                self.known[file.path] = KnownFile(stamp=None, side_files={}, is_index=file.is_index)
+                continue
+            self.known[file.path] = KnownFile(file.stamp, file.side_files, file.is_index)
+            if wal.is_unsettled(file.side_files):
+                self._look_again_when_settled()
 
-        await self._machinery.pipeline.run(
-            partial(read_files, source=self.source, exclusions=self.config.exclusions), jobs, write
-        )
+    def _look_again_when_settled(self) -> None:
+        """Have the databases read once more, for a commit that became visible without a file event."""
+        self._wal_settles_at = time.monotonic() + wal.SETTLES_AFTER_S
+        if self._wal_timer is None:
+            self._wal_timer = self._machinery.tasks.create_task(self._await_settled_wals())
+
+    async def _await_settled_wals(self) -> None:
+        while time.monotonic() < self._wal_settles_at:  # each further reading moves it on
+            await asyncio.sleep(self._wal_settles_at - time.monotonic())
+        self._wal_timer = None
+        paths = self._unsettled_databases()
+        if paths and self._is_watched:  # any other source is refreshed by each call
+            self.refresh(paths)
+
+    def _unsettled_databases(self) -> set[str]:
+        return {path for path, file in self.known.items() if wal.is_unsettled(file.side_files)}

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.memory.errors import InvalidError
-from backtrail_service.sources.listing import Stamp, stamp_of
+from backtrail_service.sources.stamps import Stamp, stamp_of
 
 CountTokens = Callable[[str], int]
 

@@ -14,7 +14,7 @@ import aiosqlite
 import xxhash
 
 from backtrail_service.readers.values import Row, decode
-from backtrail_service.sources.listing import side_stamp
+from backtrail_service.sources.stamps import side_stamp
 
 _BUSY_TIMEOUT_S = 0.25
 _ATTEMPTS = 4

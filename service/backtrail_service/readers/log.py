@@ -1,9 +1,10 @@
 """The file that a reader is reading."""
 
+import io
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, BinaryIO
 
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.times import guessed, moment
@@ -11,10 +12,11 @@ from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import OversizedError, Row, as_name, decode, parse
 from backtrail_service.records import Label, SessionFacts, Time
 from backtrail_service.sources.formats import stem
-from backtrail_service.sources.listing import side_stamp
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import SideFiles, side_stamp
 
 LARGEST_DOCUMENT = 256 << 20
+_READ_BUFFER = 1 << 18
 
 
 class Log:
@@ -34,8 +36,10 @@ class Log:
         """Bad lines or rows that belong to no one session."""
         self.may_be_empty = False
         """The reader understood the file, so finding no message in it is no fault."""
-        self.side_files: dict[str, list[int]] = {}
+        self.side_files: SideFiles = {}
         """The stamp of each other file that the reading depends on, by path."""
+        self.content: bytes | None = None
+        """The whole file, if it was fetched ahead. Else it is read from the disk."""
         self.on_growth: Callable[[int], None] = lambda _: None
         self._fingerprints = fingerprints or {}
 
@@ -55,6 +59,10 @@ class Log:
         self.slots.add(slot)
         return True
 
+    def forget_fingerprints(self) -> None:
+        """Have every session read, whatever the store has of it."""
+        self._fingerprints = {}
+
     def report(self, note: str) -> None:
         """Tell users, in the coverage, what of this file is missing and why. Never quote its text."""
         if note not in self.notes:
@@ -65,15 +73,21 @@ class Log:
         """The file's modification time, marked as a guess."""
         return guessed(moment(os.stat(self.path).st_mtime))
 
+    def open(self, buffer_size: int = _READ_BUFFER) -> BinaryIO:
+        """Open the file for reading bytes."""
+        if self.content is not None:
+            return io.BytesIO(self.content)
+        return open(self.path, "rb", buffering=buffer_size)
+
     def head(self, size: int = 4096) -> bytes:
         """Return the file's first bytes."""
-        with open(self.path, "rb") as file:
+        with self.open(io.DEFAULT_BUFFER_SIZE) as file:
             return file.read(size)
 
     @cached_property
     def text(self) -> str:
         """The whole file, with every kind of line end as a newline."""
-        text = decode(_read_whole(self.path))
+        text = decode(self._whole())
         if "\ufffd" in text or "\0" in text:
             self.report("is not all UTF-8, so some characters are lost; save it as UTF-8")
         return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -82,7 +96,7 @@ class Log:
     def json(self) -> Any:
         """The whole file, parsed. Raises `UnreadableError` if it is not JSON."""
         try:
-            return parse(_read_whole(self.path))
+            return parse(self._whole())
         except OversizedError as error:
             raise UnreadableError(str(error)) from None
         except ValueError as error:
@@ -91,7 +105,7 @@ class Log:
 
     def rows(self, out: Transcript | None = None) -> Iterator[tuple[int, Row]]:
         """Yield each line number and object of a JSONL file. Bad lines are counted against `out`."""
-        with open(self.path, "rb") as file:
+        with self.open(io.DEFAULT_BUFFER_SIZE) as file:
             lines = Lines(file, self.path)
             for row in lines:
                 if row is not None:
@@ -138,6 +152,9 @@ class Log:
         path = os.path.normpath(os.path.join(self.folder, *segments))
         self.side_files[path] = side_stamp(path)
         return path
+
+    def _whole(self) -> bytes:
+        return _read_whole(self.path) if self.content is None else self.content
 
     def _grow(self, size: int) -> None:
         self.on_growth(size)

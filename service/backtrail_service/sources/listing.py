@@ -11,30 +11,12 @@ from typing import NamedTuple
 
 from backtrail_service.records import Problem
 from backtrail_service.sources.model import Layout, Source
-
-Stamp = tuple[int, int, int, int]
-"""Inode, size, mtime and ctime: a file with the same stamp has the same content."""
+from backtrail_service.sources.stamps import Stamp, stamp_of
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 _Pattern = tuple[str, ...]
 _Test = Callable[[str], object]
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def side_stamp(path: str) -> list[int]:
-    """The stamp of a file that a log depends on; empty if there is none.
-
-    Without ctime, which SQLite moves when it merely opens a `-wal` as root.
-    """
-    try:
-        status = os.stat(path)
-    except OSError:
-        return []
-    return [status.st_ino, status.st_size, status.st_mtime_ns]
 
 
 FolderNames = dict[str, list[str] | None]

@@ -7,11 +7,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from backtrail_service.records import Problem
-from backtrail_service.sources.listing import Stamp
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import SideStamp, Stamp
 from backtrail_service.store.read.sessions import labelled
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection, listed
+from backtrail_service.store.write.batch import KnownFile, UnchangedFile
 from backtrail_service.store.write.transaction import Transaction
 
 
@@ -25,16 +26,17 @@ class StoredSource(NamedTuple):
     exclusions: str
 
 
-class KnownFile(NamedTuple):
-    stamp: Stamp | None
-    """None if it has to be read, whatever its stamp."""
-    side_files: dict[str, list[int]]
-    is_index: bool
-
-
 class ResumePoint(NamedTuple):
-    checkpoint: str = ""
-    fingerprints: dict[str, str] | None = None
+    """What the store has of a file from its last reading."""
+
+    known: KnownFile
+    candidates_hash: str
+    reader_mark: str
+    is_generic: bool
+    has_problem: bool
+    checkpoint: str
+    fingerprints: dict[str, str]
+    """Of its sessions, by slot."""
 
 
 class Faults(NamedTuple):
@@ -78,26 +80,48 @@ def origins(db: Connection, source: int) -> list[tuple[int, str, str, str]]:
     return [(session, os.fsdecode(path), agent, cwd) for session, path, agent, cwd in rows]
 
 
-def known_files(db: Connection, source: int, readers: str) -> dict[str, KnownFile]:
-    """`readers` names today's versions. What others read has to be read again."""
-    known = {}
+def known_files(db: Connection, source: int, candidates_hash: str) -> dict[str, KnownFile]:
+    """Return a source's files by path. One that was read under another hash of readers has no stamp."""
     query = "SELECT path, iif(readers = ?, stamps, ''), is_index FROM files WHERE source = ? AND NOT gone"
-    for path, stamps, is_index in db.execute(query, (readers, source)):
-        stamp, side_files = json.loads(stamps) if stamps else (None, {})
-        known[os.fsdecode(path)] = KnownFile(stamp and tuple(stamp), side_files, is_index)
-    return known
+    rows = db.execute(query, (candidates_hash, source))
+    return {os.fsdecode(path): _known_file(stamps, is_index) for path, stamps, is_index in rows}
 
 
-def resume_points(db: Connection, source: int, readers: str, paths: Collection[str]) -> dict[str, ResumePoint]:
+def _known_file(stamps: str, is_index: bool) -> KnownFile:
+    if not stamps:
+        return KnownFile(None, {}, is_index)
+    stamp, side_stamps = json.loads(stamps)
+    side_files = {path: SideStamp(*fields) if fields else None for path, fields in side_stamps.items()}
+    return KnownFile(Stamp(*stamp), side_files, is_index)
+
+
+def resume_points(db: Connection, source: int, paths: Collection[str]) -> dict[str, ResumePoint]:
+    """Return what the store has of these files, by path."""
+    file_query = """SELECT id, stamps, is_index, readers, reader_mark, is_generic, problem, checkpoint
+                    FROM files WHERE source = ? AND path = ?"""
+    session_query = "SELECT slot, fingerprint FROM sessions WHERE file = ? AND fingerprint != ''"
     points = {}
     for path in paths:
-        query = "SELECT id, checkpoint FROM files WHERE source = ? AND path = ? AND readers = ?"
-        for file, checkpoint in db.execute(query, (source, os.fsencode(path), readers)).fetchall():
-            fingerprints = db.execute(
-                "SELECT slot, fingerprint FROM sessions WHERE file = ? AND fingerprint != ''", (file,)
-            )
-            points[path] = ResumePoint(checkpoint, dict(fingerprints))
+        row = db.execute(file_query, (source, os.fsencode(path))).fetchone()
+        if row is None:
+            continue
+        file_id, stamps, is_index, candidates_hash, reader_mark, is_generic, problem, checkpoint = row
+        points[path] = ResumePoint(
+            known=_known_file(stamps, is_index),
+            candidates_hash=candidates_hash,
+            reader_mark=reader_mark,
+            is_generic=bool(is_generic),
+            has_problem=bool(problem),
+            checkpoint=checkpoint,
+            fingerprints=dict(db.execute(session_query, (file_id,))),
+        )
     return points
+
+
+def note_unchanged(tx: Transaction, source: int, candidates_hash: str, files: Collection[UnchangedFile]) -> None:
+    """Record that today's readers would make the same of these files."""
+    rows = [(candidates_hash, file.reader_mark, source, os.fsencode(file.path)) for file in files]
+    tx.db.executemany("UPDATE files SET readers = ?, reader_mark = ? WHERE source = ? AND path = ?", rows)
 
 
 def has_sessions(db: Connection, source: int) -> bool:

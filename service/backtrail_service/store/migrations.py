@@ -147,6 +147,8 @@ DROP TABLE old_spending;
 ALTER TABLE files ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
 -- While it is being read: how likely it is to have lost history.
 ALTER TABLE files ADD COLUMN suspicion INTEGER NOT NULL DEFAULT 0;
+-- The name and version of the reader that read it; empty if that is not known.
+ALTER TABLE files ADD COLUMN reader_mark TEXT NOT NULL DEFAULT '';
 
 -- Set for a remnant: the slot of the session whose log once held its messages.
 ALTER TABLE sessions ADD COLUMN former_slot TEXT;

@@ -17,8 +17,9 @@ from backtrail_service.readers import registry
 from backtrail_service.readers.choice import is_opaque
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.sources.known import places_of
-from backtrail_service.sources.listing import holds_logs, side_stamp
+from backtrail_service.sources.listing import holds_logs
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import SideStamp, side_stamp
 from backtrail_service.store import health
 from backtrail_service.store.health import FileState
 
@@ -119,7 +120,7 @@ async def check_sample(view: View, tracked: dict[int, TrackedSource], files: lis
     return checks or [Check("sample", "ok", where, "every record equals the store's")]
 
 
-def _stamps(path: str) -> list[list[int]]:
+def _stamps(path: str) -> list[SideStamp | None]:
     return [side_stamp(path), side_stamp(f"{path}-wal")]
 
 

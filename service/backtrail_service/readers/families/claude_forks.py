@@ -11,7 +11,7 @@ from typing import NamedTuple
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.log import is_plain_name
 from backtrail_service.readers.values import Row, as_text, dig
-from backtrail_service.sources.listing import side_stamp
+from backtrail_service.sources.stamps import SideStamp, side_stamp
 
 
 class _RowId(NamedTuple):
@@ -26,7 +26,7 @@ def original_uuid(row: Row, folder: str) -> str:
     while source.session not in visited and is_plain_name(source.session):
         visited.add(source.session)
         path = os.path.join(folder, f"{source.session}.jsonl")
-        copied = _copied_rows(path, tuple(side_stamp(path)))
+        copied = _copied_rows(path, side_stamp(path))
         source = copied.get(source.uuid, source)
     return source.uuid
 
@@ -38,7 +38,7 @@ def _source_of(row: Row) -> _RowId:
 
 
 @lru_cache(64)
-def _copied_rows(path: str, stamp: tuple[int, ...]) -> dict[str, _RowId]:
+def _copied_rows(path: str, stamp: SideStamp | None) -> dict[str, _RowId]:
     """Return the source of each copy that a log opens with, by uuid. `stamp` keeps the cache current."""
     sources: dict[str, _RowId] = {}
     if not os.path.isfile(path):

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from backtrail_service.records import Label
-from backtrail_service.sources.listing import Stamp
+from backtrail_service.sources.stamps import SideFiles, Stamp
 from backtrail_service.store.blocks import Block
 
 
@@ -108,8 +108,11 @@ class FileUpdate:
     path: str
     stamp: Stamp
     readers: str
+    """A hash of the versions of all the readers that could have read it."""
+    reader_mark: str = ""
+    """The name and version of the one that did."""
     is_index: bool = False
-    side_files: dict[str, list[int]] | None = None
+    side_files: SideFiles | None = None
     """Set once there is nothing more to be had from the file as it is."""
     checkpoint: str = ""
     invalid: int = 0
@@ -124,9 +127,27 @@ class FileUpdate:
     is_generic: bool = False
 
 
+class KnownFile(NamedTuple):
+    """What a file is compared with, to tell whether it has to be read."""
+
+    stamp: Stamp | None
+    """None if it has to be read, whatever its stamp."""
+    side_files: SideFiles
+    is_index: bool
+
+
+class UnchangedFile(NamedTuple):
+    """A file that needed no reading after an upgrade, since neither it nor its own reader has changed."""
+
+    path: str
+    reader_mark: str
+    known: KnownFile
+
+
 @dataclass
 class Batch:
     files: list[FileUpdate]
     blocks: list[Block]
     log_bytes: int
     """How much of the files this covers, for showing progress."""
+    unchanged: list[UnchangedFile] = field(default_factory=list)

@@ -103,6 +103,7 @@ class _BatchWriter:
             "inode": str(inode),  # may not fit a signed integer
             "is_index": update.is_index,
             "is_generic": update.is_generic,
+            "reader_mark": update.reader_mark,
             "stamps": "" if update.side_files is None else json.dumps([update.stamp, update.side_files]),
             "checkpoint": update.checkpoint,
             "invalid": update.invalid,

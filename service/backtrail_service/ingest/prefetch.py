@@ -1,0 +1,83 @@
+"""Fetching the bytes of the live path with aiofiles: appended tails and small files, concurrently across sources.
+
+The bytes go with the job to the same readers that would otherwise open the file. A slow disk so holds up no parsing
+thread, and a reader sees a file as it was at one stamp. Whatever is not fetched here, for any reason, is read from
+the disk by the job itself, which also reports the errors.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import aiofiles
+import aiofiles.os
+
+from backtrail_service.ingest.checkpoint import EDGE_BYTES, Checkpoint
+from backtrail_service.ingest.jobs import Job, Prefetched, SourceJobs
+from backtrail_service.readers.choice import format_of
+from backtrail_service.readers.log import Log
+from backtrail_service.sources.model import Source
+from backtrail_service.sources.stamps import Stamp, seconds_until_distinct, stamp_of
+
+_TEXT_FORMATS = ("jsonl", "json", "markdown")
+_LARGEST_FETCH = 5 << 18
+# Each file takes several turns of the event loop, which thousands cannot afford, and each is open meanwhile.
+_MOST_FILES_AT_ONCE = 32
+_THREADS = 4
+
+
+class Prefetcher:
+    def __init__(self) -> None:
+        # Not the loop's own threads, which a disk that does not answer would use up.
+        self._threads = ThreadPoolExecutor(_THREADS, "prefetch")
+        self._files_under_way = 0
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def fetch(self, sources: Sequence[SourceJobs]) -> Sequence[SourceJobs]:
+        """Return the same jobs with their bytes, or without them if there are too many."""
+        count = sum(len(each.jobs) for each in sources)
+        if self._files_under_way + count > _MOST_FILES_AT_ONCE:
+            return sources
+        self._files_under_way += count
+        try:
+            return await asyncio.gather(*map(self._fetch_source, sources))
+        finally:
+            self._files_under_way -= count
+
+    async def _fetch_source(self, work: SourceJobs) -> SourceJobs:
+        jobs = await asyncio.gather(*(self._fetch_job(job, work.source) for job in work.jobs))
+        return work._replace(jobs=jobs)
+
+    async def _fetch_job(self, job: Job, source: Source) -> Job:
+        if job.size > _LARGEST_FETCH or format_of(Log(job.path, source)) not in _TEXT_FORMATS:
+            return job
+        try:
+            return job._replace(prefetched=await self._read(job))
+        except OSError:
+            return job
+
+    async def _read(self, job: Job) -> Prefetched | None:
+        async with aiofiles.open(job.path, "rb", buffering=0, executor=self._threads) as file:
+            stamp = stamp_of(await aiofiles.os.stat(file.fileno(), executor=self._threads))
+            if pause_s := seconds_until_distinct(stamp):
+                await asyncio.sleep(pause_s)
+            tail_offset = _first_byte_needed(job, stamp)
+            tail_size = stamp.size - tail_offset
+            if tail_size > _LARGEST_FETCH:
+                return None
+            head = b""
+            if tail_offset:
+                head = await file.read(EDGE_BYTES)
+                await file.seek(tail_offset)
+            tail = await file.read(tail_size)
+        if len(tail) != tail_size:  # it was cut meanwhile
+            return None
+        return Prefetched(stamp=stamp, head=head, tail_offset=tail_offset, tail=tail)
+
+
+def _first_byte_needed(job: Job, stamp: Stamp) -> int:
+    if stamp.size <= _LARGEST_FETCH or job.resume is None or not job.resume.checkpoint:
+        return 0
+    return Checkpoint.load(job.resume.checkpoint).first_byte_needed(stamp, job.run)
