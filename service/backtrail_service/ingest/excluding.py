@@ -21,11 +21,11 @@ async def erase_excluded(store: Store, sources: Iterable[StoredSource], exclusio
         await store.erase(partial(_exclude, sessions_by_source, exclusions))
 
 
-def excluded_in(db: Connection, source: int, exclusions: Exclusions) -> list[int]:
+def excluded_in(db: Connection, source_id: int, exclusions: Exclusions) -> list[int]:
     """Return the stored sessions of a source that are to be kept out."""
     return [
         session
-        for session, path, agent, cwd in catalogue.origins(db, source)
+        for session, path, agent, cwd in catalogue.origins(db, source_id)
         if exclusions.hides_session(agent, cwd) or exclusions.hides_file(path)
     ]
 

@@ -15,8 +15,11 @@ _FAULTS_OF_ONE_FOLDER = (PermissionError, FileNotFoundError, UnicodeError)
 
 Deliver = Callable[[Collection[str] | Exception], None]
 """Takes the paths that changed, or what ended the listening."""
-FolderId = tuple[int, int]
-"""Device and inode."""
+
+
+class FolderId(NamedTuple):
+    device: int
+    inode: int
 
 
 class Watch(NamedTuple):
@@ -25,11 +28,12 @@ class Watch(NamedTuple):
 
 
 def folder_id(folder: str) -> FolderId | None:
+    """Return which folder a path leads to, or None if there is none."""
     try:
         status = os.stat(folder)
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return FolderId(status.st_dev, status.st_ino)
 
 
 class Listener:
@@ -46,7 +50,9 @@ class Listener:
 
         Those steps are most of what an idle daemon costs, so this draws them out while nobody waits for news.
         """
-        return self.stop.is_set() or (time.monotonic() > self.alert_until and self.stop.wait(_DOZE_S))
+        if time.monotonic() > self.alert_until:
+            return self.stop.wait(_DOZE_S)
+        return self.stop.is_set()
 
     def start(self, watches: Collection[Watch], deliver: Deliver) -> None:
         """Set up the watches, except on folders that are unreadable, gone, or not named in UTF-8."""

@@ -25,6 +25,7 @@ async def refresh_changed(
 
 
 async def _possibly_changed(sources: Sequence[TrackedSource], threads: JobThreads) -> Sequence[TrackedSource]:
+    """Return the sources that differ from their baselines, and settle the watched ones that do not."""
     baselines = [tracked.baseline for tracked in sources]
     watched = [tracked.is_watched for tracked in sources]
     try:

@@ -8,11 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import partial
 
-from backtrail_service.ingest.file_events import FolderId, Listener, Watch, folder_id
+import aiofiles.os
+
+from backtrail_service.ingest.file_events import Listener, Watch
 from backtrail_service.ingest.screening import refresh_changed
 from backtrail_service.ingest.tracked import Machinery, TrackedSource
-from backtrail_service.sources.listing import name_test
-from backtrail_service.sources.model import Source
+from backtrail_service.ingest.watch_plans import WatchPlan, plan_watches, replaced_folders
 
 _ALERT_FOR_S = 2
 _WORTH_SHARING = 32
@@ -25,14 +26,15 @@ logger = logging.getLogger(__name__)
 
 
 class Watcher:
+    """Keeps one listener on the folders of all watched sources, and refreshes those that its events concern."""
+
     def __init__(self, machinery: Machinery) -> None:
         self.failure = ""
         """Why events are not to be had. Sources are then polled."""
         self._machinery = machinery
         self._sources: dict[Watch, set[TrackedSource]] = defaultdict(set)
         """By the folders whose events concern them."""
-        self._needs: dict[TrackedSource, set[Watch]] = {}
-        """The watches that bring each one's events: on those folders, or a shared one above them."""
+        self._plans: dict[TrackedSource, WatchPlan] = {}
         self._refused: set[Watch] = set()
         self._listener = Listener()
         self._next_listener = Listener()
@@ -64,17 +66,22 @@ class Watcher:
             await asyncio.shield(self._machinery.tasks.create_task(self._cover(list(sources))))
 
     def release(self, tracked: TrackedSource) -> None:
+        """Stop refreshing a source on events."""
         tracked.is_watched = False
-        self._needs.pop(tracked, None)
-        for watch in _watches(tracked.source):
+        plan = self._plans.pop(tracked, None)
+        if plan is None:
+            return
+        for watch in plan.folders:
             self._sources[watch].discard(tracked)
             if not self._sources[watch]:
                 del self._sources[watch]
 
     def stay_alert(self) -> None:
+        """Have events delivered without delay for a while, since someone waits for them."""
         self._listener.alert_until = time.monotonic() + _ALERT_FOR_S
 
     def retry(self) -> None:
+        """Let the next `cover` try again what has failed."""
         self.failure = ""
         self._refused.clear()
 
@@ -88,7 +95,7 @@ class Watcher:
 
     async def _compare_folders(self) -> None:
         listener = self._listener
-        replaced = await self._machinery.screeners.run(partial(_replaced, dict(listener.watching)))
+        replaced = await self._machinery.screeners.run(partial(replaced_folders, dict(listener.watching)))
         if replaced and listener is self._listener:
             self._lose(replaced)
 
@@ -97,31 +104,34 @@ class Watcher:
             new = [tracked for tracked in sources if not tracked.is_watched]
             shared = self._shared_watches(new)
             self._shared.update(shared.values())
+            plan_all = partial(plan_watches, [each.source for each in new], shared, set(self._listener.watching))
+            plans = await self._machinery.screeners.run(plan_all)
             is_restart_needed = False
             added = []
-            for tracked in new:
-                watches = _watches(tracked.source)
-                needs = {_serving(watch, shared.get(tracked.source.found_in)) for watch in watches}
-                lacking = [watch for watch in needs if watch not in self._listener.watching]
-                if any(watch in self._refused or not os.path.isdir(watch.folder) for watch in lacking):
+            for tracked, plan in zip(new, plans, strict=True):
+                if plan is None:
                     continue
-                is_restart_needed = is_restart_needed or bool(lacking)
+                lacking = [watch for watch in plan.needs if watch not in self._listener.watching]
+                if not self._refused.isdisjoint(lacking):
+                    continue
+                if lacking:
+                    is_restart_needed = True
                 added.append(tracked)
-                self._needs[tracked] = needs
-                for watch in watches:
+                self._plans[tracked] = plan
+                for watch in plan.folders:
                     self._sources[watch].add(tracked)
             if is_restart_needed:
                 await self._restart()
             for tracked in added:
                 tracked.unsettle()
-                tracked.is_watched = tracked in self._needs
+                tracked.is_watched = tracked in self._plans
 
     def _shared_watches(self, new: list[TrackedSource]) -> dict[str, Watch]:
         """Return the watches that sources may share, by their folders."""
         folders = {tracked.source.found_in for tracked in new} - {""}
         if not folders:
             return {}
-        counts = Counter(tracked.source.found_in for tracked in (*new, *self._needs))
+        counts = Counter(tracked.source.found_in for tracked in (*new, *self._plans))
         watches = (Watch(folder, recursive=True) for folder in folders if counts[folder] >= _WORTH_SHARING)
         return {watch.folder: watch for watch in watches if watch not in self._refused}
 
@@ -130,7 +140,7 @@ class Watcher:
         if self._is_closed:
             return
         loop = asyncio.get_running_loop()
-        wanted = {watch for needs in self._needs.values() for watch in needs}
+        wanted = {watch for plan in self._plans.values() for watch in plan.needs}
         listener = Listener()
         listener.alert_until = self._listener.alert_until
         self._next_listener = listener
@@ -149,12 +159,14 @@ class Watcher:
         self._listener = listener
         self._stirred_at = time.monotonic()
         if refused := wanted - listener.watching.keys():
-            self._refused |= {watch for watch in refused if os.path.isdir(watch.folder)}
             self._lose(refused)
-        self._refresh([tracked for tracked in self._needs if tracked.is_watched])  # events may have been held back
+            for watch in refused:
+                if await aiofiles.os.path.isdir(watch.folder):  # one that was only missing may come back
+                    self._refused.add(watch)
+        self._refresh([tracked for tracked in self._plans if tracked.is_watched])  # events may have been held back
 
     async def _recover(self, broken: Listener) -> None:
-        """Listen anew. The library gives up at an event that it cannot report, such as for a name that is no UTF-8."""
+        """Listen again. The library gives up at an event that it cannot report, such as for a name that is no UTF-8."""
         await asyncio.sleep(_PAUSE_AFTER_ERROR_S)
         async with self._changing:
             if broken is self._listener:
@@ -165,7 +177,7 @@ class Watcher:
         logger.warning("cannot watch for changes, so sources are polled: %s", self.failure)
         self._listener.stop.set()
         self._listener = Listener()
-        for tracked in list(self._needs):
+        for tracked in list(self._plans):
             self.release(tracked)
 
     def _refresh(self, sources: list[TrackedSource]) -> None:
@@ -176,7 +188,7 @@ class Watcher:
         """Leave the sources that need these watches to be polled, until a call covers them again."""
         for watch in watches:
             self._listener.watching.pop(watch, None)
-        lost = [tracked for tracked, needs in self._needs.items() if not needs.isdisjoint(watches)]
+        lost = [tracked for tracked, plan in self._plans.items() if not plan.needs.isdisjoint(watches)]
         for tracked in lost:
             self.release(tracked)
         self._refresh(lost)
@@ -201,40 +213,18 @@ class Watcher:
             if not any(log in tracked.known for tracked in concerned):
                 self._stirred_at = time.monotonic()
             for tracked in concerned:
+                if log == tracked.source.path and tracked in self._plans and self._plans[tracked].is_link:
+                    self.release(tracked)  # it may lead elsewhere now
                 tracked.refresh([log] if log in tracked.known else None)
 
     def _concerned(self, path: str) -> Iterable[TrackedSource]:
+        """Yield the sources that an event for this path may be about."""
         folder, name = os.path.split(path)
-        for tracked in self._sources.get(Watch(folder, False), ()):
-            layout = tracked.source.layout
-            names = (pattern.rpartition("/")[2] for pattern in (*layout.logs, *layout.indexes))
-            if path in (tracked.source.path, os.path.realpath(tracked.source.path)) or name_test(*names)(name):
+        for tracked in self._sources.get(Watch(folder, recursive=False), ()):
+            if self._plans[tracked].concerns(path):
                 yield tracked
-        while name and not path.endswith("-shm"):
-            yield from self._sources.get(Watch(folder, True), ())
+        if path.endswith("-shm"):
+            return
+        while name:
+            yield from self._sources.get(Watch(folder, recursive=True), ())
             folder, name = os.path.split(folder)
-
-
-def _watches(source: Source) -> set[Watch]:
-    if not source.layout.logs:
-        return {Watch(os.path.dirname(path), False) for path in (source.path, os.path.realpath(source.path))}
-    above = [pattern for pattern in source.layout.indexes if pattern.startswith("../")]
-    folders = (os.path.normpath(os.path.join(source.path, os.path.dirname(pattern))) for pattern in above)
-    is_deep = any("/" in pattern for pattern in source.layout.logs)
-    return {Watch(source.path, is_deep), *(Watch(folder, False) for folder in folders if os.path.isdir(folder))}
-
-
-def _serving(watch: Watch, shared: Watch | None) -> Watch:
-    """Return the shared watch if it brings this one's events, and else this one."""
-    if shared is None or not (watch.folder + os.sep).startswith(shared.folder + os.sep):
-        return watch
-    folder = watch.folder
-    while folder != shared.folder:
-        if os.path.islink(folder):
-            return watch
-        folder = os.path.dirname(folder)
-    return shared
-
-
-def _replaced(watching: dict[Watch, FolderId | None]) -> set[Watch]:
-    return {watch for watch, known in watching.items() if folder_id(watch.folder) != known}

@@ -19,8 +19,9 @@ from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.registry import readers_for
 from backtrail_service.sources.formats import format_by_suffix
-from backtrail_service.sources.listing import log_files, name_test
+from backtrail_service.sources.listing import log_files
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.patterns import name_test
 
 GENERIC: dict[str, type[Reader]] = {
     "jsonl": JsonlReader,

@@ -3,11 +3,14 @@
 import ctypes
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+# From malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 
 
 def tune_heap() -> None:
-    """Call it before threads start."""
+    """Have malloc keep freed memory for reuse. Call it before threads start."""
     _call_glibc("mallopt", _M_ARENA_MAX, 1)  # trimming leaves the free end of each further arena in place
     # Or each page of records and each batch is mapped, faulted in and unmapped anew.
     _call_glibc("mallopt", _M_MMAP_THRESHOLD, 16 << 20)

@@ -16,7 +16,7 @@ _OLD_FILES = 3
 
 class _DiscreetFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
-        """An exception's message can quote what it choked on, so only those known not to are shown."""
+        """Format a traceback, with the message only for errors that are known not to quote a record."""
         kind, error, trace = ei
         message = f": {error}" if isinstance(error, OSError | sqlite3.Error | ServiceError) else ""
         return f"{''.join(traceback.format_tb(trace))}{kind.__name__}{message}"
@@ -31,4 +31,4 @@ def start_logging(path: Path, to_stderr: bool) -> None:
     for handler in handlers:
         handler.setFormatter(_DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=handlers)
-    logging.getLogger(__package__).setLevel(logging.INFO)
+    logging.getLogger("backtrail_service").setLevel(logging.INFO)

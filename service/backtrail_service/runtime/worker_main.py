@@ -12,7 +12,10 @@ import sys
 from backtrail_service.runtime.heap import return_free_memory, tune_heap
 
 HEADER = struct.Struct("<BQ")
-ITEM, DONE, FAILED = range(3)
+"""Precedes each answer: its kind, and the size of the pickle that follows."""
+ITEM = 0
+DONE = 1
+FAILED = 2
 
 _ORPHAN_CHECK_S = 0.25  # of processor time, so an idle worker is not woken
 _SHRINK_AFTER_S = 10
@@ -20,14 +23,22 @@ _PIPE_BYTES = 1 << 20
 
 
 def _end_when_orphaned(parent: int) -> None:
-    """A busy worker does not see its stdin close. A signal reaches it even inside a regex, where a thread would not."""
+    """Exit when the daemon is gone.
+
+    A busy worker does not see its stdin close. A signal reaches it even inside a regex, where a thread would not.
+    """
+
+    def exit_if_orphaned(*_: object) -> None:
+        if os.getppid() != parent:
+            os._exit(0)
+
     if sys.platform != "win32":
-        signal.signal(signal.SIGVTALRM, lambda *_: os.getppid() == parent or os._exit(0))
+        signal.signal(signal.SIGVTALRM, exit_if_orphaned)
         signal.setitimer(signal.ITIMER_VIRTUAL, _ORPHAN_CHECK_S, _ORPHAN_CHECK_S)
 
 
 def _widen_pipe() -> None:
-    """At the usual 64 KiB, every large answer stops many times for the daemon to read."""
+    """Enlarge the pipe to the daemon. At the usual 64 KiB, every large answer stops many times to be read."""
     if sys.platform == "linux":
         import fcntl
 
@@ -36,9 +47,12 @@ def _widen_pipe() -> None:
 
 
 def _shrink_if_left_idle() -> None:
-    if sys.platform == "linux" and not select.select([sys.stdin], [], [], _SHRINK_AFTER_S)[0]:
-        gc.collect()
-        return_free_memory()
+    """Wait for the next call, and give memory back if it is long in coming."""
+    if sys.platform == "linux":
+        readable, _, _ = select.select([sys.stdin], [], [], _SHRINK_AFTER_S)
+        if not readable:
+            gc.collect()
+            return_free_memory()
 
 
 def main() -> None:

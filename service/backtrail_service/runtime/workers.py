@@ -149,8 +149,10 @@ class WorkerPool:
         return True
 
     async def _take(self) -> asyncio.subprocess.Process:
+        """Return an idle worker, or start one."""
         while self._idle:
-            if (worker := self._idle.pop()).returncode is None:
+            worker = self._idle.pop()
+            if worker.returncode is None:
                 return worker
         worker = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "backtrail_service.runtime.worker_main", str(os.getpid())),
@@ -168,6 +170,7 @@ class WorkerPool:
         self._retirement = asyncio.get_running_loop().call_later(_IDLE_S, self._retire)
 
     def _retire(self) -> None:
+        """End the idle workers, but for those that are kept warm."""
         while len(self._idle) > self._warm:
             _kill(self._idle.pop(0))
 

@@ -19,7 +19,7 @@ class Caller:
 
     @classmethod
     def of(cls, cwd: str = "", environment: Mapping[str, str] | None = None) -> Self:
-        """Without variables of its own, a caller has the daemon's."""
+        """Return a caller. Without variables of its own, it has the daemon's."""
         return cls(cwd, tuple(sorted((environment or os.environ).items())))
 
     def __hash__(self) -> int:
@@ -38,19 +38,29 @@ class Caller:
         return self.environment.get("HOME") or self.environment.get("USERPROFILE") or os.path.expanduser("~")
 
     def absolute(self, path: str, base: str = "") -> str:
-        """A path as a person would write it, made absolute against `base` or the working directory."""
+        """Make a path, as a person would write it, absolute against `base` or the working directory."""
         if home := _HOME.match(path):
             path = self.home + path[home.end() :]
         return os.path.normpath(os.path.join(base or self.cwd or self.home, path))
 
     def variable_path(self, name: str) -> str:
+        """Return the absolute path that a variable names; empty if it is not set."""
         value = self.environment.get(name)
         return self.absolute(value) if value else ""
 
     def expand(self, place: str) -> str:
-        """The glob for a place that starts at `~`, `$VARIABLE` or `.`; empty if the caller has no such base."""
+        """Return the glob for a place that starts at `~`, `$VARIABLE` or `.`; empty if that base is not set."""
         base = _BASE.match(place)
         if base is None:
             return place
-        folder = self.home if base[0] == "~" else self.cwd if base[0] == "." else self.variable_path(base[0][1:])
-        return folder and os.path.normpath(glob.escape(folder) + place[base.end() :])
+        folder = self._folder_of(base[0])
+        if not folder:
+            return ""
+        return os.path.normpath(glob.escape(folder) + place[base.end() :])
+
+    def _folder_of(self, base: str) -> str:
+        if base == "~":
+            return self.home
+        if base == ".":
+            return self.cwd
+        return self.variable_path(base.removeprefix("$"))

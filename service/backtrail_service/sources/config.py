@@ -42,6 +42,7 @@ class Config:
 
 
 def load_config(caller: Caller) -> Config:
+    """Read and check the caller's config file. Raises a PreconditionError that names what is wrong with it."""
     path, must_exist = _choose_file(caller)
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -64,6 +65,7 @@ def _cause(error: Exception) -> object:
 
 
 def _choose_file(caller: Caller) -> tuple[str, bool]:
+    """Return the config file's path, and whether it is an error if that does not exist."""
     if chosen := caller.variable_path("BACKTRAIL_CONFIG"):
         return chosen, True
     own = os.path.join(_config_folder(caller), "backtrail", "config.json")
@@ -137,7 +139,7 @@ def _in_the_wrong_list(key: str, path: str, section: dict[str, Any]) -> str:
 
 
 def _absolute(written: str, folder: str, caller: Caller) -> str:
-    """A configured path, with the caller's variables filled in unless a file really has that name."""
+    """Return a configured path, with the caller's variables filled in unless a file really has that name."""
     literal = caller.absolute(written, folder)
     if "$" not in literal or os.path.lexists(literal):
         return literal
@@ -146,7 +148,7 @@ def _absolute(written: str, folder: str, caller: Caller) -> str:
 
 
 def _warning(key: str, value: str, fault: str) -> str:
-    """The value is quoted as JSON, so that it looks as it does in the file."""
+    """Word a warning. The value is quoted as JSON, so that it looks as it does in the file."""
     return f'{json.dumps(value, ensure_ascii=False)} in "{key}" {fault}'
 
 
@@ -181,13 +183,14 @@ def _source(entry: dict[str, Any], folder: str, caller: Caller, warnings: list[s
     by_suffix = None if os.path.isdir(path) else format_by_suffix(path)
     file_format = _one_of(entry.get("format") or by_suffix or "jsonl", FORMATS, "format")
     is_file = os.path.isfile(path) or by_suffix is not None
+    options = {key: _setting(entry, key, str, "") for key in keys.READER_OPTIONS}
     return Source(
         name=_setting(entry, "name", str, "") or stem(path),
         kind=_one_of(entry.get("kind") or "session", KINDS, "kind"),
         format=file_format,
         path=path,
         layout=Layout() if is_file else FOLDER_LAYOUTS[file_format],
-        options=tuple((key, value) for key in keys.READER_OPTIONS if (value := _setting(entry, key, str, ""))),
+        options=tuple((key, value) for key, value in options.items() if value),
     )
 
 

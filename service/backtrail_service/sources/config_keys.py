@@ -46,34 +46,35 @@ def normal(key: str) -> str:
 
 
 def nearest(word: str, choices: Sequence[str], cutoff: float = 0.6) -> str:
-    """The choice that is spelled most like the word, or "" if none is close."""
+    """Return the choice that is spelled most like the word, or "" if none is close."""
     by_letters = {_letters(choice): choice for choice in choices}
     close = difflib.get_close_matches(_letters(word), by_letters, n=1, cutoff=cutoff)
     return by_letters[close[0]] if close else ""
 
 
 def suggestion(word: str, choices: Sequence[str]) -> str:
-    """The end of a sentence about a wrong word: the nearest right one, or else all of them."""
+    """Return the end of a sentence about a wrong word: the nearest right one, or else all of them."""
     meant = nearest(word, choices)
     return f'did you mean "{meant}"?' if meant else f"choose from {', '.join(choices)}"
 
 
 def unknown_keys(section: Iterable[str], known: Sequence[str], place: str = "") -> Iterator[str]:
-    """A warning for each key that the section does not take. `place` names any section but the top one.
+    """Yield a warning for each key that the section does not take. `place` names any section but the top one.
 
     Raises ValueError for a key that looks meant for privacy.
     """
     for key in section:
         if key in known or _COMMENT.match(key):
             continue
-        unknown = f'"{key}" is not a setting{f" of {place}" if place else ""}'
+        unknown = f'"{key}" is not a setting of {place}' if place else f'"{key}" is not a setting'
         if meant := _privacy_key_like(key):
-            raise ValueError(f'{unknown}; did you mean "{meant}"{", at the top level" if place else ""}?')
+            where = ", at the top level" if place else ""
+            raise ValueError(f'{unknown}; did you mean "{meant}"{where}?')
         yield f"{unknown}; {_right_place(key) or suggestion(key, known)}"
 
 
 def repeated_keys(pairs: Sequence[tuple[str, Any]]) -> Iterator[str]:
-    """A warning for each key that a JSON object gives two values. Raises ValueError if it is a privacy key."""
+    """Yield a warning for each key that a JSON object gives two values. Raises ValueError for a privacy key."""
     seen: dict[str, Any] = {}
     for written, value in pairs:
         key = normal(written)
@@ -92,7 +93,7 @@ def _privacy_key_like(key: str) -> str:
 
 
 def _right_place(key: str) -> str:
-    """Where the key belongs, if it is right but for its place."""
+    """Say where the key belongs, if it is right but for its place."""
     if key in TOP_KEYS:
         return "it belongs at the top level"
     return next((f"it belongs in {place}" for place, keys in _SECTIONS.items() if key in keys), "")

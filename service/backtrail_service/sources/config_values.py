@@ -16,7 +16,7 @@ _QUOTED_IN_A_PATTERN = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\\.|\[:\w+:\]
 
 
 def pattern_fault(pattern: str) -> str:
-    """What is wrong with a masking pattern that compiles, or ""."""
+    """Return what is wrong with a masking pattern that compiles, or ""."""
     syntax = _QUOTED_IN_A_PATTERN.sub("x", pattern)
     if escape := _lost_backslash(syntax, "\b\f"):
         return escape
@@ -32,7 +32,7 @@ def pattern_fault(pattern: str) -> str:
 
 
 def spelling_fault(written: str, path: str) -> str:
-    """What is wrong in how a path was typed, or "". `path` is the absolute form of `written`."""
+    """Return what is wrong in how a path was typed, or "". `path` is the absolute form of `written`."""
     exists = os.path.lexists(path)
     if exists and sys.platform != "darwin":  # macOS finds a file in any case, but logs spell it in one
         return ""
@@ -46,7 +46,7 @@ def spelling_fault(written: str, path: str) -> str:
 
 
 def exclusion_fault(written: str, path: str) -> str:
-    """Why an excluded path or glob matches nothing, or ""."""
+    """Return why an excluded path or glob matches nothing, or ""."""
     if fault := spelling_fault(written, path):
         return fault
     if os.path.lexists(path):
@@ -72,7 +72,7 @@ def _before_wildcards(path: str) -> str:
 
 
 def _as_on_disk(path: str) -> str:
-    """The path in the letter case that its folders have, or "" if it exists in none."""
+    """Return the path in the letter case that its folders have, or "" if it exists in none."""
     found, *names = PurePath(path).parts
     for name in names:
         if sys.platform != "darwin" and os.path.lexists(os.path.join(found, name)):

@@ -21,7 +21,10 @@ class Exclusions:
         return json.dumps(astuple(self)) if self else ""
 
     def hides_file(self, path: str) -> bool:
-        return bool(self.paths) and any(_lies_in(each, self.paths) for each in {path, os.path.realpath(path)})
+        """Whether a log is excluded, by its path or by its real path."""
+        if not self.paths:
+            return False
+        return any(_lies_in(each, self.paths) for each in {path, os.path.realpath(path)})
 
     def hides_session(self, agent: str, cwd: str) -> bool:
         return agent in self.agents or (bool(cwd) and _lies_in(cwd, self.projects))

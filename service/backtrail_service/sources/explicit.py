@@ -18,7 +18,7 @@ Recognises = Callable[[Source], bool]
 
 
 def explicit_sources(path: str, roots: Iterable[Root], recognises: Recognises, may_be_empty: bool) -> list[Source]:
-    """One source for a file; for a folder, one for each format or agent in it."""
+    """Return one source for a file; for a folder, one for each format or agent in it."""
     if os.path.isfile(path):
         try:
             return [_file_source(path)]
@@ -43,15 +43,21 @@ def _file_source(path: str) -> Source:
 
 
 def _agent_folders(folder: str, roots: Iterable[Root]) -> Iterator[Source]:
-    """Where agents' logs would be if the folder were a copy of a home folder, or of one of theirs.
+    """Yield where agents' logs would be if the folder were a copy of a home folder, or of one of theirs.
 
     Such a copy also holds credentials and repeats of the logs, so only the known patterns are opened.
     """
     seen = set()
-    # Hundreds of tails are tried on each call, and few begin with anything that is there.
-    may_have = cache(lambda name: glob.has_magic(name) or os.access(os.path.join(folder, name), os.F_OK))
+
+    @cache  # hundreds of tails are tried on each call, and few begin with anything that is there
+    def may_have(name: str) -> bool:
+        return glob.has_magic(name) or os.access(os.path.join(folder, name), os.F_OK)
+
     for root in roots:
-        for tail in (tail for tail in _tails(root) if may_have(tail.partition("/")[0])):
+        for tail in _tails(root):
+            first_segment, _, _ = tail.partition("/")
+            if not may_have(first_segment):
+                continue
             place = os.path.normpath(os.path.join(glob.escape(folder), tail))
             for path in sorted(glob.glob(place, include_hidden=True)):
                 if (root.name, path) not in seen:
@@ -60,7 +66,7 @@ def _agent_folders(folder: str, roots: Iterable[Root]) -> Iterator[Source]:
 
 
 def _tails(root: Root) -> Iterator[str]:
-    """The ends of a root's places that are too particular to occur by chance."""
+    """Yield the ends of a root's places that are too particular to occur by chance."""
     for place in root.places:
         segments = place.split("/")[1:] if place.startswith("~/") else []
         for start, first in enumerate(segments):
@@ -72,6 +78,7 @@ def _tails(root: Root) -> Iterator[str]:
 
 
 def _plain_folders(folder: str) -> Iterator[Source]:
+    """Yield a source for each format of which the folder holds a file."""
     has_jsonl = False
     for file_format in ("jsonl", "sqlite", "json", "markdown"):
         layout = FOLDER_LAYOUTS[file_format]
@@ -80,7 +87,8 @@ def _plain_folders(folder: str) -> Iterator[Source]:
         kind = _markdown_kind(os.path.basename(folder)) if file_format == "markdown" else "session"
         source = Source("", kind, file_format, folder, layout)
         if holds_logs(source):
-            has_jsonl |= file_format == "jsonl"
+            if file_format == "jsonl":
+                has_jsonl = True
             yield source
 
 

@@ -21,6 +21,7 @@ _LONGEST_FIRST_LINE = 1 << 20
 
 
 def prefer_uncompressed(path: str) -> tuple[str, int]:
+    """Rank a log above its compressed copy, for `Layout.rank`."""
     plain, suffix = os.path.splitext(path)
     return (plain, 0) if suffix in COMPRESSED else (path, 1)
 
@@ -42,11 +43,16 @@ FOLDER_LAYOUTS = {
 
 
 def format_by_suffix(path: str) -> str | None:
+    """Return the format that a file's name shows, or None."""
     name = path.lower()
-    return next((found for found, ends in _SUFFIXES.items() if any(name.endswith(f".{end}") for end in ends)), None)
+    for file_format, suffixes in _SUFFIXES.items():
+        if any(name.endswith(f".{suffix}") for suffix in suffixes):
+            return file_format
+    return None
 
 
 def stem(path: str) -> str:
+    """Return a file's name without its suffix, and without that of its compression."""
     name, suffix = os.path.splitext(os.path.basename(path))
     return os.path.splitext(name)[0] if suffix in COMPRESSED else name
 
@@ -57,6 +63,7 @@ def head_text(path: str) -> str:
 
 
 def sniff(path: str) -> str:
+    """Return a file's format, by its suffix or else by its first bytes."""
     if known := format_by_suffix(path):
         return known
     head = head_text(path)
@@ -71,4 +78,6 @@ def sniff(path: str) -> str:
 
 def _first_line_is_whole(path: str) -> bool:
     with open(path, "rb") as file:
-        return file.read(_LONGEST_FIRST_LINE).strip().partition(b"\n")[0].rstrip().endswith(b"}")
+        head = file.read(_LONGEST_FIRST_LINE).strip()
+    first_line, _, _ = head.partition(b"\n")
+    return first_line.rstrip().endswith(b"}")

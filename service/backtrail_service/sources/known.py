@@ -54,6 +54,7 @@ _looks: dict[str, _Look] = {}
 
 
 def places_of(root: Root, caller: Caller) -> list[str]:
+    """Return a root's globs, with the caller's folders filled in."""
     places = (*root.places, *(root.more_places(caller) if root.more_places else ()))
     return list(_expanded(places, caller))
 
@@ -83,6 +84,7 @@ def sources_by_place(
 
 
 def _recent_matches(place: str, quiet_since: Mapping[str, float]) -> _Matches:
+    """Return a place's matches, from the last look if nothing can have come or gone since."""
     since = quiet_since.get(_fixed_start(place), math.inf)
     look = _looks.get(place)
     if look is None or look.at <= since:
@@ -111,7 +113,8 @@ def _matches(place: str) -> _Matches:
         if not tail:
             links = {entry.path: os.path.realpath(entry.path) for entry in entries if entry.is_symlink()}
             return _Matches([entry.path for entry in entries], real_start, links)
-        paths = [path for entry in entries if os.access(path := entry.path + separator + tail, os.F_OK)]
+        possible = (entry.path + separator + tail for entry in entries)
+        paths = [path for path in possible if os.access(path, os.F_OK)]
     else:
         paths = glob.glob(place, recursive=True, include_hidden=True)
     links = {path: os.path.realpath(path) for path in paths if _has_link_below(start, path)}
@@ -127,9 +130,11 @@ def _has_link_below(start: str, path: str) -> bool:
 
 
 def _place_sources(root: Root, place: str, matches: _Matches, stored: Sequence[str]) -> PlaceSources:
+    """Return a source for each match, and for each stored path of this place that is gone."""
     remembered = _remembered(root, place)
     last = remembered.last
-    if (last.matches is matches or last.matches == matches) and (last.stored is stored or last.stored == stored):
+    has_same_matches = last.matches is matches or last.matches == matches  # `is` spares comparing thousands
+    if has_same_matches and (last.stored is stored or last.stored == stored):
         return last
     start = _fixed_start(place)
     present = set(matches.paths)
@@ -149,12 +154,14 @@ def _remembered(root: Root, place: str) -> _Remembered:
 
 
 def _presence() -> Callable[[str], bool]:
-    """Hundreds of places are tried on each call, and most lie under the same few absent folders."""
+    """Return a cached test of whether a path exists. Of hundreds of places, most lie under a few absent folders."""
 
     @cache
     def is_there(path: str) -> bool:
-        parent = path.rpartition(os.sep)[0]
-        return (os.sep not in parent or is_there(parent)) and os.access(path, os.F_OK)
+        parent, _, _ = path.rpartition(os.sep)
+        if os.sep in parent and not is_there(parent):
+            return False
+        return os.access(path, os.F_OK)
 
     return is_there
 
@@ -166,7 +173,7 @@ def _expanded(places: tuple[str, ...], caller: Caller) -> tuple[str, ...]:
 
 @lru_cache(_REMEMBERED)
 def _fixed_start(place: str) -> str:
-    """The longest path without a wildcard that a place lies in."""
+    """Return the longest path without a wildcard that a place lies in."""
     return os.sep.join(takewhile(lambda segment: not glob.has_magic(segment), place.split(os.sep))) or os.sep
 
 
@@ -176,10 +183,20 @@ def _fits(path: str, place: str) -> bool:
 
 @lru_cache(_REMEMBERED)
 def source_at(root: Root, place: str, path: str) -> Source:
+    """Return the source at a path that one of a root's places has matched."""
     name = root.name
     if "{}" in name:
         pairs = zip(place.split(os.sep), path.split(os.sep), strict=True)
         name = name.format(next((found for pattern, found in pairs if pattern == "*"), ""))
     start = _fixed_start(place)
     found_in = start if (place + os.sep).startswith(os.path.join(start, "*", "")) else ""
-    return Source(name, root.kind, root.format, path, root.layout, root.agent, root.name, found_in=found_in)
+    return Source(
+        name=name,
+        kind=root.kind,
+        format=root.format,
+        path=path,
+        layout=root.layout,
+        agent=root.agent,
+        root=root.name,
+        found_in=found_in,
+    )

@@ -1,22 +1,16 @@
 """Finding a source's files. This runs on every fresh call, so it costs one `stat` a file and little else."""
 
-import fnmatch
 import os
-import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from typing import NamedTuple
 
 from backtrail_service.records import Problem
 from backtrail_service.sources.model import Layout, Source
+from backtrail_service.sources.patterns import name_test, starting_points, step_of
 from backtrail_service.sources.stamps import Stamp, stamp_of
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-
-_Pattern = tuple[str, ...]
-_Test = Callable[[str], object]
 
 
 FolderNames = dict[str, list[str] | None]
@@ -32,6 +26,8 @@ def names_in(folder: str) -> list[str] | None:
 
 @dataclass
 class Listing:
+    """A source's files, as one look at the disk found them."""
+
     files: dict[str, Stamp] = field(default_factory=dict)
     indexes: set[str] = field(default_factory=set)
     """Those of `files` that only label sessions."""
@@ -56,7 +52,9 @@ class Listing:
 
 
 def list_files(source: Source) -> Listing:
-    layout, listing = source.layout, Listing()
+    """Return the source's logs and indexes with their stamps, and what kept any out of sight."""
+    layout = source.layout
+    listing = Listing()
     listing.files.update(_log_files(source, listing))
     if layout.rank:
         best: dict[str, tuple[int, str]] = {}
@@ -74,6 +72,7 @@ def list_files(source: Source) -> Listing:
 
 
 def log_files(source: Source, problems: list[Problem]) -> Iterator[tuple[str, Stamp]]:
+    """Yield the source's logs as they are found, for a caller that needs only the first few."""
     return _log_files(source, Listing(problems=problems))
 
 
@@ -92,52 +91,8 @@ def holds_logs(source: Source) -> bool:
     return any(log_files(source, problems)) or bool(problems)
 
 
-def starting_points(folder: str, patterns: Iterable[str]) -> dict[str, frozenset[_Pattern]]:
-    """Groups patterns by the folder that their leading, literal segments name."""
-    points: dict[str, frozenset[_Pattern]] = {}
-    for prefix, rest in map(_split, patterns):
-        start = os.path.normpath(os.path.join(folder, prefix))
-        points[start] = points.get(start, frozenset()) | {rest}
-    return points
-
-
-@cache
-def name_test(*globs: str) -> _Test:
-    """Tests a file name against any of the globs."""
-    plain = [name for pattern in globs for name in _without_braces(pattern)]
-    return re.compile("|".join(map(fnmatch.translate, plain)) or "(?!)", re.IGNORECASE).match
-
-
-def _without_braces(pattern: str) -> list[str]:
-    braces = re.search(r"\{([^{}]*)\}", pattern)
-    if braces is None:
-        return [pattern]
-    spelled = (pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(","))
-    return [name for each in spelled for name in _without_braces(each)]
-
-
-@cache
-def _split(pattern: str) -> tuple[str, _Pattern]:
-    *folders, name = pattern.split("/")
-    literal = next((n for n, segment in enumerate(folders) if re.search(r"[*?\[{]", segment)), len(folders))
-    return "/".join(folders[:literal]), (*folders[literal:], name)
-
-
-class _Step(NamedTuple):
-    """What a set of patterns asks of the entries of one folder."""
-
-    is_wanted: _Test
-    descents: list[tuple[_Test, _Pattern]]
-
-
-@cache
-def _step(patterns: frozenset[_Pattern]) -> _Step:
-    spread = patterns | {pattern[1:] for pattern in patterns if pattern[0] == "**"}
-    descents = [(name_test(p[0]), p if p[0] == "**" else p[1:]) for p in spread if len(p) > 1]
-    return _Step(name_test(*sorted(p[0] for p in spread if len(p) == 1)), descents)
-
-
 def _find(folder: str, patterns: tuple[str, ...], layout: Layout, listing: Listing) -> Iterator[tuple[str, Stamp]]:
+    """Yield the files under a folder that match the patterns."""
     problems = listing.problems
     is_skipped = name_test(*layout.skip)
     pending = [(start, rest, 0) for start, rest in starting_points(folder, patterns).items()]
@@ -145,7 +100,7 @@ def _find(folder: str, patterns: tuple[str, ...], layout: Layout, listing: Listi
     followed: set[str] = set()
     while pending:
         current, wanted, depth = pending.pop()
-        is_wanted, descents = _step(wanted)
+        is_wanted, descents = step_of(wanted)
         entries = _entries(current, problems)
         listing.note_folder(current, entries)
         for entry in entries or ():
@@ -176,20 +131,22 @@ def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]] | N
 
 
 def _is_new_folder(entry: os.DirEntry[str], starts: list[str], followed: set[str]) -> bool:
-    """Links are followed, except to where the listing has been or will go anyway."""
+    """Whether to go into an entry. A link is followed, unless the listing has been there or will go anyway."""
     if not entry.is_symlink():
         return entry.is_dir()
     target = os.path.realpath(entry.path)
-    covered = (os.path.realpath(folder) + os.sep for folder in (*starts, *followed))
-    if not os.path.isdir(target) or any(
-        (target + os.sep).startswith(folder) or folder.startswith(target + os.sep) for folder in covered
-    ):
+    if not os.path.isdir(target):
         return False
+    for folder in (*starts, *followed):
+        covered = os.path.realpath(folder) + os.sep
+        if (target + os.sep).startswith(covered) or covered.startswith(target + os.sep):
+            return False
     followed.add(target)
     return True
 
 
 def regular_file(path: str, problems: list[Problem]) -> Stamp | None:
+    """Return a regular file's stamp. Else return None, and add to `problems` unless it is simply gone."""
     try:
         status = os.stat(path)
     except FileNotFoundError:

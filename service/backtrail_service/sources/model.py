@@ -26,6 +26,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Root:
+    """Where an agent may keep logs, and how they lie there."""
+
     name: str
     """The name of its sources. `{}` stands for the path segment that the place's first wildcard matched."""
     places: tuple[str, ...]
@@ -40,6 +42,8 @@ class Root:
 
 @dataclass(frozen=True)
 class Source:
+    """A file or a folder that is read in one way."""
+
     name: str
     kind: str
     format: str
@@ -57,6 +61,11 @@ class Source:
     """The folder among whose entries its place's `*` found it, if any."""
 
     @cached_property
-    def reading(self) -> str:
+    def read_key(self) -> str:
         """How the path is read. With the path, this identifies the source in the store."""
         return json.dumps([self.root, self.format, self.kind, self.options, self.transient])
+
+    @property
+    def reading(self) -> str:
+        """The earlier name of `read_key`."""
+        return self.read_key

@@ -4,10 +4,17 @@ import glob
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Checkout(NamedTuple):
+    top: Path
+    common_dir: Path
+    """The `.git` folder that it shares with its worktrees."""
 
 
 def git_common_dir(folder: Path) -> Path | None:
-    """The `.git` folder that a checkout shares with its worktrees; None if `folder` is no checkout's top."""
+    """Return the `.git` folder that a checkout shares with its worktrees; None if `folder` is no checkout's top."""
     git = folder / ".git"
     if git.is_file():
         git = folder / _read_path(git).removeprefix("gitdir:").strip()
@@ -16,13 +23,16 @@ def git_common_dir(folder: Path) -> Path | None:
     return (git / _read_path(git / "commondir")).resolve()
 
 
-def checkout_of(folder: Path) -> tuple[Path, Path] | None:
-    """The top of the checkout that holds a folder, and its common `.git` folder."""
-    return next(((top, common) for top in (folder, *folder.parents) if (common := git_common_dir(top))), None)
+def checkout_of(folder: Path) -> Checkout | None:
+    """Return the checkout that holds a folder, if any."""
+    for top in (folder, *folder.parents):
+        if common_dir := git_common_dir(top):
+            return Checkout(top, common_dir)
+    return None
 
 
 def project_of(cwd: str) -> str:
-    """The main checkout that a working folder belongs to; the folder itself if it is in none."""
+    """Return the main checkout that a working folder belongs to; the folder itself if it is in none."""
     checkout = checkout_of(Path(cwd)) if os.path.isabs(cwd) and os.path.isdir(cwd) else None
     if checkout is None:
         return cwd
@@ -31,7 +41,7 @@ def project_of(cwd: str) -> str:
 
 
 def in_project(project: str) -> Callable[[str], bool]:
-    """Tests whether a folder is the project's, below it, or at the same place in one of its worktrees."""
+    """Return a test of whether a folder is the project's, below it, or at the same place in one of its worktrees."""
     real = Path(project).resolve()
     folders = {project, str(real)}
     if checkout := checkout_of(real):

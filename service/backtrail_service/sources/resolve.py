@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.sources.caller import Caller
@@ -19,9 +20,14 @@ OwnSources = Callable[[Caller, Config], list[Source]]
 _REMEMBERED = 8
 
 
+class _Located(NamedTuple):
+    source: Source
+    real_path: str
+
+
 @dataclass(frozen=True, eq=False)
 class Resolved:
-    """Without explicit paths, this is the same object until the config or the sources change."""
+    """A caller's config and sources. Without explicit paths, this is the same object until either changes."""
 
     config: Config
     sources: list[Source]
@@ -38,6 +44,7 @@ def resolve(
     own_sources: OwnSources,
     quiet_since: Mapping[str, float],
 ) -> Resolved:
+    """Load the caller's config and find its sources. This asks the disk, so it runs in a thread."""
     config = load_config(caller)
     if unknown := set(config.exclusions.agents) - {root.agent for root in roots}:
         message = f"cannot use the config file {config.path}: it excludes {min(unknown)!r}, which is no known agent"
@@ -48,16 +55,20 @@ def resolve(
             for path in paths
             for source in explicit_sources(caller.absolute(path), roots, recognises, may_be_empty)
         ]
-        return Resolved(config, _without_repeats((source, os.path.realpath(source.path)) for source in found))
-    others = tuple(
-        (source, os.path.realpath(source.path)) for source in (*own_sources(caller, config), *config.sources)
-    )
+        return Resolved(config, _without_repeats(map(_locate, found)))
+    others = tuple(map(_locate, (*own_sources(caller, config), *config.sources)))
     return _combine(config, tuple(sources_by_place(roots, caller, stored, quiet_since)), others)
 
 
+def _locate(source: Source) -> _Located:
+    return _Located(source, os.path.realpath(source.path))
+
+
 @lru_cache(_REMEMBERED)
-def _combine(config: Config, places: tuple[PlaceSources, ...], others: tuple[tuple[Source, str], ...]) -> Resolved:
-    known = (pair for place in places for pair in zip(place.sources.values(), place.real_paths, strict=True))
+def _combine(config: Config, places: tuple[PlaceSources, ...], others: tuple[_Located, ...]) -> Resolved:
+    known: list[_Located] = []
+    for place in places:
+        known += map(_Located, place.sources.values(), place.real_paths)
     sources = [
         source if source.kind in config.default_scope else replace(source, default_on=False)
         for source in _without_repeats((*known, *others))
@@ -65,7 +76,7 @@ def _combine(config: Config, places: tuple[PlaceSources, ...], others: tuple[tup
     return Resolved(config, sources)
 
 
-def _without_repeats(with_real_paths: Iterable[tuple[Source, str]]) -> list[Source]:
+def _without_repeats(with_real_paths: Iterable[_Located]) -> list[Source]:
     unique: dict[object, Source] = {}
     for source, real_path in with_real_paths:
         unique.setdefault((source.format, real_path, source.options), source)
