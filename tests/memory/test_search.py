@@ -96,7 +96,7 @@ def test_the_duplicate_index_equals_comparing_each(texts, query, cut):
         for number, text in enumerate(texts)
         if number != 1 and (plain_jaccard(query, text) >= 0.5 or plain_cosine(query, text) >= 0.301)
     }
-    closest, _ = index.near(query, Settings(duplicate_jaccard=0.5, duplicate_cosine=0.301), most=10)
+    closest, _ = index.near(query, Settings(duplicate_jaccard=0.5, duplicate_cosine=0.301), limit=10)
     assert {each.id: each.similarity for each in closest} == pytest.approx(expected)
 
 

@@ -19,6 +19,8 @@ _DAY_MS = 86_400_000
 
 @dataclass(frozen=True)
 class Access:
+    """The caller of one call, with its settings, its scope and its masker."""
+
     caller: Caller
     settings: Settings
     scope: str
@@ -28,13 +30,14 @@ class Access:
 
     @property
     def visible(self) -> tuple[str, ...] | None:
-        """None for every scope."""
+        """The scopes that the caller sees, or None for every scope."""
         return None if self.all_scopes else (self.scope, GLOBAL)
 
     def sees(self, scope: str) -> bool:
         return self.all_scopes or scope in (self.scope, GLOBAL)
 
     def named_scope(self, name: str) -> str:
+        """Return the scope that a name such as `global` or `project` stands for, if the caller sees it."""
         scope = {"global": GLOBAL, "project": self.scope}.get(name, name)
         if not self.sees(scope):
             raise ScopeMismatchError("that scope is not the caller's; --all-scopes reaches it")
@@ -44,7 +47,7 @@ class Access:
         return memory.confirmed_at + self.settings.stale_after_days * _DAY_MS < self.began
 
     def shown(self, memory: Memory) -> Memory:
-        """The memory as it may leave the daemon."""
+        """Return the memory with its secrets masked, as it may leave the daemon."""
         mask = self.masker.mask
         return memory._replace(text=mask(memory.text), tags=tuple(map(mask, memory.tags)))
 
@@ -54,17 +57,25 @@ def access_for(caller: Caller, all_scopes: bool = False, masked: bool = True) ->
         raise InvalidError("the caller's working directory must be an absolute path")
     config = load_config(caller)
     settings = settings_of(config, caller)
-    return Access(caller, settings, scope_of(caller, settings), all_scopes, masker(masked, config.mask_patterns))
+    return Access(
+        caller=caller,
+        settings=settings,
+        scope=scope_of(caller, settings),
+        all_scopes=all_scopes,
+        masker=masker(masked, config.mask_patterns),
+    )
 
 
 def scope_of(caller: Caller, settings: Settings) -> str:
+    """Return the configured scope, or else that of the caller's checkout or folder."""
     if settings.scope is not None:
         return settings.scope
     if not caller.cwd:
         return GLOBAL
     folder = Path(os.path.realpath(caller.cwd))
     if checkout := checkout_of(folder):
-        return f"git:{_digest(checkout[1])}"
+        _, common_git_folder = checkout
+        return f"git:{_digest(common_git_folder)}"
     name = quote(os.fsencode(folder.name or "workspace"), safe="!*'()")  # as JavaScript's encodeURIComponent
     return f"directory:{name}:{_digest(folder)}"
 

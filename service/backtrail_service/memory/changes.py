@@ -22,6 +22,8 @@ _MOST_CANDIDATES = 20
 
 
 class Target(NamedTuple):
+    """The memory to change. With `expected_revision`, the change is a compare-and-swap."""
+
     id: int
     expected_revision: int | None = None
 
@@ -36,7 +38,7 @@ class Draft(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """None leaves a field as it is."""
+    """The new values of an update. None leaves a field as it is."""
 
     text: str | None
     tags: Sequence[str] | None
@@ -52,16 +54,30 @@ class Written(NamedTuple):
 
 
 def write(tx: Transaction, access: Access, draft: Draft, force: bool) -> Written:
-    text, tags = checked_text(draft.text, access.settings.max_text_chars), checked_tags(draft.tags)
-    evidence, scope = checked_evidence(draft.evidence, draft.summary), GLOBAL if draft.is_global else access.scope
+    """Store a new memory. Without `force`, a near-duplicate in its scope keeps it out."""
+    text = checked_text(draft.text, access.settings.max_text_chars)
+    tags = checked_tags(draft.tags)
+    evidence = checked_evidence(draft.evidence, draft.summary)
+    scope = GLOBAL if draft.is_global else access.scope
     closest, total = tx.duplicates(scope).near(text, access.settings, _MOST_CANDIDATES)
     candidates = [(rows.visible(tx.db, access, likeness.id), likeness) for likeness in closest]
     if total and not force:
         return Written(None, candidates, total)
     memory = Memory(
-        tx.new_id(), 1, scope, text, tags, evidence, draft.pinned, draft.summary,
-        void=False, merged_into=0, created_at=tx.now, updated_at=tx.now, confirmed_at=tx.now,
-    )  # fmt: skip
+        id=tx.new_id(),
+        revision=1,
+        scope=scope,
+        text=text,
+        tags=tags,
+        evidence=evidence,
+        pinned=draft.pinned,
+        summary=draft.summary,
+        void=False,
+        merged_into=0,
+        created_at=tx.now,
+        updated_at=tx.now,
+        confirmed_at=tx.now,
+    )
     tx.add([Revision("write", tx.now, memory)])
     return Written(memory, candidates, total)
 
@@ -69,7 +85,7 @@ def write(tx: Transaction, access: Access, draft: Draft, force: bool) -> Written
 def update(tx: Transaction, access: Access, target: Target, edit: Edit) -> Memory:
     if all(value is None for value in edit):
         raise InvalidError("say what to change: the text, the tags, the pin or the evidence")
-    before = _claim_active(tx, access, target)
+    before = _load_active(tx, access, target)
     after = before._replace(
         text=before.text if edit.text is None else checked_text(edit.text, access.settings.max_text_chars),
         tags=before.tags if edit.tags is None else checked_tags(edit.tags),
@@ -81,13 +97,17 @@ def update(tx: Transaction, access: Access, target: Target, edit: Edit) -> Memor
 
 
 def confirm(tx: Transaction, access: Access, target: Target) -> Memory:
-    return _confirm(tx, _claim_active(tx, access, target))
+    return _confirm(tx, _load_active(tx, access, target))
 
 
 def confirm_all(tx: Transaction, access: Access, target: Target) -> int:
+    """Confirm every active memory that the caller sees, and return how many there are."""
     if target != Target(0):
         raise InvalidError("confirming all memories takes no id and no revision")
-    return len([_confirm(tx, memory) for memory in rows.active(tx.db, access.visible)])
+    memories = rows.active(tx.db, access.visible)
+    for memory in memories:
+        _confirm(tx, memory)
+    return len(memories)
 
 
 def merge(
@@ -98,12 +118,17 @@ def merge(
     expected: Mapping[int, int],
     text: str | None,
 ) -> Memory:
-    if not sources or len({target.id, *sources}) <= len(sources):
+    """Give the target the tags, evidence and pin of the sources, and make them void.
+
+    `expected` holds the revision of each source by its id, or is empty.
+    """
+    has_repeats = len(set(sources)) < len(sources)
+    if not sources or has_repeats or target.id in sources:
         raise InvalidError("a merge needs one or more sources, none of them the target and none named twice")
     if expected and expected.keys() != set(sources):
         raise InvalidError("the expected source revisions must cover exactly the sources")
-    before = _claim_active(tx, access, target)
-    absorbed = [_claim_active(tx, access, Target(source, expected.get(source))) for source in sources]
+    before = _load_active(tx, access, target)
+    absorbed = [_load_active(tx, access, Target(source, expected.get(source))) for source in sources]
     for source in absorbed:
         if source.scope != before.scope:
             raise ScopeMismatchError(f"memories {before.id} and {source.id} are of different scopes", id=source.id)
@@ -120,12 +145,13 @@ def merge(
 
 
 def void(tx: Transaction, access: Access, target: Target) -> Memory:
-    before = _claim_active(tx, access, target)
+    before = _load_active(tx, access, target)
     return tx.revise("void", before, before._replace(void=True, updated_at=tx.now))
 
 
 def revert(tx: Transaction, access: Access, target: Target, revision: int) -> Memory:
-    before = _claim(tx, access, target)
+    """Make a new revision with the content of an earlier one. This also brings back a void memory."""
+    before = _load(tx, access, target)
     earlier = rows.revision(tx.db, before.id, checked_number(revision, "a revision"))
     if earlier is None:
         raise MissingError(f"memory {before.id} has no revision {revision}", id=before.id)
@@ -133,14 +159,15 @@ def revert(tx: Transaction, access: Access, target: Target, revision: int) -> Me
 
 
 def delete(tx: Transaction, access: Access, target: Target) -> None:
-    tx.delete(_claim(tx, access, target))
+    tx.delete(_load(tx, access, target))
 
 
 def _confirm(tx: Transaction, memory: Memory) -> Memory:
     return tx.revise("confirm", memory, memory._replace(confirmed_at=tx.now))
 
 
-def _claim(tx: Transaction, access: Access, target: Target) -> Memory:
+def _load(tx: Transaction, access: Access, target: Target) -> Memory:
+    """Return the target, if the caller sees it and it is at the expected revision."""
     expected = target.expected_revision
     if expected is not None:
         checked_number(expected, "an expected revision")
@@ -155,8 +182,8 @@ def _claim(tx: Transaction, access: Access, target: Target) -> Memory:
     return memory
 
 
-def _claim_active(tx: Transaction, access: Access, target: Target) -> Memory:
-    memory = _claim(tx, access, target)
+def _load_active(tx: Transaction, access: Access, target: Target) -> Memory:
+    memory = _load(tx, access, target)
     if memory.void:
         raise MissingError(f"memory {memory.id} is void; revert it to bring it back", id=memory.id)
     return memory

@@ -13,20 +13,25 @@ class MemoryCallError(ServiceError):
 
 
 class ConflictError(MemoryCallError):
-    status, code = "ABORTED", "MEMORY_REVISION_CONFLICT"
+    status = "ABORTED"
+    code = "MEMORY_REVISION_CONFLICT"
 
 
 class MissingError(MemoryCallError):
-    status, code = "NOT_FOUND", "MEMORY_NOT_FOUND"
+    status = "NOT_FOUND"
+    code = "MEMORY_NOT_FOUND"
 
 
 class InvalidError(MemoryCallError):
-    status, code = "INVALID_ARGUMENT", "MEMORY_INVALID_ARGUMENT"
+    status = "INVALID_ARGUMENT"
+    code = "MEMORY_INVALID_ARGUMENT"
 
 
 class ScopeMismatchError(MemoryCallError):
-    status, code = "FAILED_PRECONDITION", "MEMORY_SCOPE_MISMATCH"
+    status = "FAILED_PRECONDITION"
+    code = "MEMORY_SCOPE_MISMATCH"
 
 
 class RevisionOverflowError(MemoryCallError):
-    status, code = "OUT_OF_RANGE", "MEMORY_REVISION_OVERFLOW"
+    status = "OUT_OF_RANGE"
+    code = "MEMORY_REVISION_OVERFLOW"

@@ -19,7 +19,7 @@ _MOST_EVIDENCE = 100
 
 
 class Memory(NamedTuple):
-    """Times are milliseconds since the epoch."""
+    """One revision of a memory. Times are milliseconds since the epoch."""
 
     id: int
     revision: int
@@ -52,6 +52,7 @@ def now() -> int:
 
 
 def checked_text(text: str, longest: int) -> str:
+    """Return the text without the space around it. Refuse an empty or a long one."""
     text = text.strip()
     if not text:
         raise InvalidError("the text is empty")
@@ -61,14 +62,16 @@ def checked_text(text: str, longest: int) -> str:
 
 
 def checked_tags(tags: Iterable[str]) -> tuple[str, ...]:
-    """In lower case, with `-` for inner space, and without empty ones and repeats."""
-    unique = tuple(dict.fromkeys(filter(None, ("-".join(tag.lower().split()) for tag in tags))))
+    """Return the tags in lower case, with `-` for inner space, and without empty ones and repeats."""
+    normalized = ("-".join(tag.lower().split()) for tag in tags)
+    unique = tuple(dict.fromkeys(tag for tag in normalized if tag))
     if sum(map(len, unique)) > _LONGEST_TAGS:
         raise InvalidError(f"the tags have more than {_LONGEST_TAGS:,} characters in all")
     return unique
 
 
 def checked_evidence(pointers: Iterable[str], summary: bool = False) -> tuple[str, ...]:
+    """Return the pointers without repeats. Refuse too many, and none for a summary."""
     unique = tuple(dict.fromkeys(pointers))
     if summary and not unique:
         raise InvalidError("a summary needs evidence: give pointers to what it sums up")

@@ -24,7 +24,8 @@ class MemoryReader(DatabaseReader):
         return await db.rows("PRAGMA application_id") == [{"application_id": APPLICATION_ID}]
 
     async def read(self, db: Database, log: Log) -> None:
-        if (await db.rows("PRAGMA user_version"))[0]["user_version"] > len(MIGRATIONS):
+        (header,) = await db.rows("PRAGMA user_version")
+        if header["user_version"] > len(MIGRATIONS):
             raise UnreadableError("is from a newer backtrail; upgrade to read it")
         scope = dict(log.source.options).get("scope")
         columns = "id, 'memory-' || id AS slot, revision || ' ' || updated_at AS fingerprint"
@@ -38,7 +39,8 @@ class MemoryReader(DatabaseReader):
                 with log.transcript(row["slot"], row["fingerprint"]) as out:
                     out.session.title = row["text"]
                     meta = {key: str(row[key]) for key in ("id", "revision", "scope", "tags")}
-                    time, pieces = moment(row["updated_at"] // 1000), [Piece(Part.MESSAGE, row["text"])]
+                    time = moment(row["updated_at"] // 1000)
+                    pieces = [Piece(Part.MESSAGE, row["text"])]
                     out.add(Message("text", "memory", time, pieces, meta=meta))
 
 

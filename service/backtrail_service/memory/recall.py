@@ -4,7 +4,7 @@ Tokens do not add up line by line, so every choice is tested on the whole block 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
@@ -17,6 +17,9 @@ from backtrail_service.memory.settings import LARGEST_BLOCK, ZERO_WIDTH_SPACE
 from backtrail_service.memory.tokens import CountTokens, token_counter
 
 _HEADING = "Memories:"
+_PINNED_FOOTER = "(left out: {} pinned, and any others)"
+_RECENT_FOOTER = "(left out: {} recent)"
+_MATCHES_NOTHING = "(?!)"
 # Replaced here and not on printing, so that a block is safe for a terminal as it was measured.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -49,6 +52,8 @@ class Block(NamedTuple):
 
 
 class Recalled(NamedTuple):
+    """A block, and what it leaves out. `older` counts the memories that are too old to be considered."""
+
     block: Block
     omitted_pinned: list[int]
     omitted_recent: list[int]
@@ -59,7 +64,10 @@ class Recalled(NamedTuple):
 def limits_for(
     access: Access, max_chars: int | None = None, max_tokens: int | None = None, tokenizer: str = ""
 ) -> Limits:
-    """What a call leaves out comes from the settings. The first use of a tokenizer loads it, which is slow."""
+    """Return a call's limits, with the settings' for those that it leaves out.
+
+    The first use of a tokenizer loads it, which is slow.
+    """
     settings = access.settings
     if any(limit is not None and not 1 <= limit <= LARGEST_BLOCK for limit in (max_chars, max_tokens)):
         raise InvalidError(f"a limit of characters or tokens must be from 1 to {LARGEST_BLOCK:,}")
@@ -67,7 +75,11 @@ def limits_for(
     if max_tokens and not path:
         raise InvalidError("a limit of tokens needs a tokenizer file")
     counter = token_counter(path) if path else None
-    return Limits(max_chars or settings.recall_max_chars, max_tokens or settings.recall_max_tokens, counter)
+    return Limits(
+        max_chars=max_chars or settings.recall_max_chars,
+        max_tokens=max_tokens or settings.recall_max_tokens,
+        count_tokens=counter,
+    )
 
 
 def recall(db: Connection, access: Access, limits: Limits) -> Recalled:
@@ -76,18 +88,20 @@ def recall(db: Connection, access: Access, limits: Limits) -> Recalled:
     block = compose(access, limits, pinned, recent)
     included = set(block.included)
     return Recalled(
-        block,
-        [memory.id for memory in pinned if memory.id not in included],
-        [memory.id for memory in recent if memory.id not in included],
-        rows.count(db, access.visible) - len(pinned) - len(recent),
-        limits.count_tokens(block.text) if limits.count_tokens else None,
+        block=block,
+        omitted_pinned=[memory.id for memory in pinned if memory.id not in included],
+        omitted_recent=[memory.id for memory in recent if memory.id not in included],
+        older=rows.count(db, access.visible) - len(pinned) - len(recent),
+        tokens=limits.count_tokens(block.text) if limits.count_tokens else None,
     )
 
 
 def budget(db: Connection, access: Access) -> Budget:
-    settings, page = access.settings, _Page(access, rows.newest(db, access.visible, pinned=True))
+    """Return what the caller's pinned memories leave of the configured limits."""
+    settings = access.settings
+    page = _Page(access, rows.newest(db, access.visible, pinned=True))
     text = page.render(list(page.lines)).text
-    chars = Budget(settings.recall_max_chars, settings.recall_max_chars - len(text))
+    chars = Budget(max_chars=settings.recall_max_chars, chars_left=settings.recall_max_chars - len(text))
     if settings.recall_max_tokens is None:
         return chars
     try:
@@ -98,42 +112,67 @@ def budget(db: Connection, access: Access) -> Budget:
 
 
 def compose(access: Access, limits: Limits, pinned: Sequence[Memory], recent: Sequence[Memory]) -> Block:
-    """Which pinned memories get in never depends on the recent ones, and none of those gets in before them all."""
+    """Return a block of the memories that fit the limits.
+
+    Which pinned memories get in never depends on the recent ones, and none of those gets in before them all.
+    """
     page = _Page(access, [*pinned, *recent])
-    pinned_ids, recent_ids = [memory.id for memory in pinned], [memory.id for memory in recent]
-    if not limits.allow((bare := page.render(pinned_ids)).text):
-        return page.fill(limits, [], pinned_ids, "(left out: {} pinned, and any others)".format) or Block("", [])
-    if limits.allow((whole := page.render(pinned_ids + recent_ids)).text):
+    pinned_ids = [memory.id for memory in pinned]
+    recent_ids = [memory.id for memory in recent]
+    only_pinned = page.render(pinned_ids)
+    if not limits.allow(only_pinned.text):
+        some_pinned = page.fill(limits, fixed=[], wanted=pinned_ids, footer=_PINNED_FOOTER)
+        return some_pinned or Block("", [])
+    whole = page.render(pinned_ids + recent_ids)
+    if limits.allow(whole.text):
         return whole
-    return page.fill(limits, pinned_ids, recent_ids, "(left out: {} recent)".format) or bare
+    some_recent = page.fill(limits, fixed=pinned_ids, wanted=recent_ids, footer=_RECENT_FOOTER)
+    return some_recent or only_pinned
 
 
 class _Page:
+    """The lines of some memories, from which blocks are put together."""
+
     def __init__(self, access: Access, memories: Sequence[Memory]) -> None:
         self.lines = {memory.id: _line(access.shown(memory), access.is_stale(memory)) for memory in memories}
         # Only the first character is consumed, so that sequences that overlap are all broken.
         starts = (f"{re.escape(each[0])}(?={re.escape(each[1:])})" for each in access.settings.escape_sequences)
-        self._delimiters = re.compile("|".join(starts) or "(?!)")
+        self._delimiters = re.compile("|".join(starts) or _MATCHES_NOTHING)
 
     def render(self, ids: list[int], footer: str = "") -> Block:
-        lines = filter(None, (_HEADING if ids else "", *map(self.lines.__getitem__, ids), footer))
-        return Block(self._delimiters.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", "\n".join(lines)), ids)
+        """Return the block of these memories, with the prompt's delimiters broken."""
+        lines = [_HEADING] if ids else []
+        lines += [self.lines[memory_id] for memory_id in ids]
+        if footer:
+            lines.append(footer)
+        text = self._delimiters.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", "\n".join(lines))
+        return Block(text, ids)
 
-    def fill(self, limits: Limits, fixed: list[int], wanted: list[int], footer: Callable[[int], str]) -> Block | None:
-        """Adds each wanted memory that fits beside a count of the rest. None if not even the count fits."""
-        start = self.render(fixed, footer(len(wanted)))
-        best, ids, left_out = start if limits.allow(start.text) else None, fixed, len(wanted)
-        size = sum(len(self.lines[each]) for each in fixed)
-        for each in wanted:
-            if size + len(self.lines[each]) <= limits.max_chars:
-                trial = self.render([*ids, each], footer(left_out - 1) if left_out > 1 else "")
-                if limits.allow(trial.text):
-                    best, ids, left_out, size = trial, trial.included, left_out - 1, size + len(self.lines[each])
+    def fill(self, limits: Limits, fixed: list[int], wanted: list[int], footer: str) -> Block | None:
+        """Add each wanted memory that fits beside a count of the rest. Return None if not even the count fits."""
+        ids = fixed
+        left_out = len(wanted)
+        chars = sum(len(self.lines[memory_id]) for memory_id in fixed)
+        start = self.render(fixed, footer.format(left_out))
+        best = start if limits.allow(start.text) else None
+        for memory_id in wanted:
+            line_chars = len(self.lines[memory_id])
+            if chars + line_chars > limits.max_chars:  # spares rendering a block that cannot fit
+                continue
+            trial_footer = footer.format(left_out - 1) if left_out > 1 else ""
+            trial = self.render([*ids, memory_id], trial_footer)
+            if limits.allow(trial.text):
+                best = trial
+                ids = trial.included
+                left_out -= 1
+                chars += line_chars
         return best
 
 
 def _line(memory: Memory, is_stale: bool) -> str:
     marks = {"pinned": memory.pinned, "summary": memory.summary, "stale": is_stale}
-    label = ", ".join((f"#{memory.id}", f"rev {memory.revision}", *(mark for mark, holds in marks.items() if holds)))
+    labels = [f"#{memory.id}", f"rev {memory.revision}"]
+    labels += [mark for mark, holds in marks.items() if holds]
     # Indented, a further line of the text cannot pass for another memory.
-    return f"- ({label}) " + _CONTROLS.sub("\ufffd", "\n  ".join(memory.text.splitlines()))
+    indented = "\n  ".join(memory.text.splitlines())
+    return f"- ({', '.join(labels)}) " + _CONTROLS.sub("\ufffd", indented)

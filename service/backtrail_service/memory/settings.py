@@ -54,6 +54,7 @@ def _is_name(value: object) -> bool:
 
 
 def _are_breakable(value: object) -> bool:
+    """Tell whether it is a list of delimiters that a zero-width space can break."""
     return isinstance(value, list) and all(
         isinstance(item, str) and len(item) > 1 and ZERO_WIDTH_SPACE not in item for item in value
     )
@@ -77,12 +78,15 @@ _RULES = {
 
 
 def settings_of(config: Config, caller: Caller) -> Settings:
+    """Return the checked settings, with the tokenizer's path made absolute."""
     try:
         settings = _parse({key: value for key, value in config.memory.items() if value is not None})
     except ValueError as error:
         message = f"cannot use the config file {config.path}: {error}"
         raise PreconditionError(message, "BAD_CONFIG", {"path": config.path}) from None
-    tokenizer = settings.tokenizer and caller.absolute(settings.tokenizer, os.path.dirname(config.path))
+    tokenizer = settings.tokenizer
+    if tokenizer:
+        tokenizer = caller.absolute(tokenizer, os.path.dirname(config.path))
     return replace(settings, tokenizer=tokenizer, escape_sequences=tuple(settings.escape_sequences))
 
 

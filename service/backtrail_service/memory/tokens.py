@@ -12,6 +12,7 @@ CountTokens = Callable[[str], int]
 
 
 def token_counter(path: str) -> CountTokens:
+    """Return a function that counts tokens. The tokenizer is cached until its file changes."""
     if not os.path.isfile(path):
         raise InvalidError(f"the tokenizer {path} is not a file")
     return _load(path, stamp_of(os.stat(path)))
@@ -25,7 +26,9 @@ def _load(path: str, _: Stamp) -> CountTokens:
         raise PreconditionError("counting tokens needs the extra `backtrail[tokenizer]`", "NO_TOKENIZERS") from None
     try:
         tokenizer = Tokenizer.from_file(path)
-        tokenizer.truncation = tokenizer.padding = None  # a file can ask for either, and each would falsify the count
+        # A file can ask for either, and each would falsify the count.
+        tokenizer.truncation = None
+        tokenizer.padding = None
         compiled = tokenizer.compile()
     except (ValueError, OSError):  # the library's message can quote the file
         raise InvalidError(f"{path} is not a tokenizer.json that the tokenizers library can read") from None

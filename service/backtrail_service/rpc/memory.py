@@ -29,7 +29,7 @@ CHANGING = frozenset({
 
 
 def _operation(name: str) -> Callable[[Handler], Handler]:
-    """Reports errors, with the name of the command in their details."""
+    """Make a handler report its errors, with the name of the command in their details."""
 
     def decorate(handler: Handler) -> Handler:
         @functools.wraps(handler)
@@ -55,7 +55,12 @@ class MemoryServicer:
         access = await to_access(request)
         evidence = await self._service.resolver(access).verified(request.evidence)
         draft = changes.Draft(
-            request.text, request.tags, evidence, request.pinned, request.summary, request.global_scope
+            text=request.text,
+            tags=request.tags,
+            evidence=evidence,
+            pinned=request.pinned,
+            summary=request.summary,
+            is_global=request.global_scope,
         )
         written = await self._store.write(changes.write, access, draft, request.force)
         return convert.written(written, access, await self._budget(access, written.memory))
@@ -65,7 +70,8 @@ class MemoryServicer:
         access = await to_access(request)
         found = await self._store.read(ranking.search, access, request.query, request.limit, request.outside_secrets)
         hits = (pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits)
-        for batch in list(batched(hits)) or [[]]:
+        batches = list(batched(hits)) or [[]]  # an answer without hits still tells its limit
+        for batch in batches:
             await context.write(pb.SearchMemoriesResponse(hits=batch, limit=found.limit, truncated=found.truncated))
 
     @_operation("list")
@@ -78,24 +84,28 @@ class MemoryServicer:
     @_operation("show")
     async def ShowMemory(self, request: pb.ShowMemoryRequest, context: Context) -> None:
         access = await to_access(request)
-        memory, resolver = await self._store.read(rows.visible, access, request.id), self._service.resolver(access)
-        for response in convert.shown(memory, access, [await resolver.open(each) for each in memory.evidence]):
+        memory = await self._store.read(rows.visible, access, request.id)
+        resolver = self._service.resolver(access)
+        opened = [await resolver.open(pointer) for pointer in memory.evidence]
+        for response in convert.shown(memory, access, opened):
             await context.write(response)
 
     @_operation("update")
     async def UpdateMemory(self, request: pb.UpdateMemoryRequest, context: Context) -> pb.UpdateMemoryResponse:
         access = await to_access(request)
         tags = request.tags.values if request.HasField("tags") else None
-        cited = request.HasField("evidence")
-        evidence = await self._service.resolver(access).verified(request.evidence.values) if cited else None
-        edit = changes.Edit(given(request, "text"), tags, evidence, given(request, "pinned"))
+        evidence = None
+        if request.HasField("evidence"):
+            evidence = await self._service.resolver(access).verified(request.evidence.values)
+        edit = changes.Edit(text=given(request, "text"), tags=tags, evidence=evidence, pinned=given(request, "pinned"))
         memory = await self._store.write(changes.update, access, to_target(request), edit)
         budget = convert.budget(await self._budget(access, memory))
         return pb.UpdateMemoryResponse(memory=convert.memory(memory, access), budget=budget)
 
     @_operation("confirm")
     async def ConfirmMemory(self, request: pb.ConfirmMemoryRequest, context: Context) -> pb.ConfirmMemoryResponse:
-        access, target = await to_access(request), to_target(request)
+        access = await to_access(request)
+        target = to_target(request)
         if request.all:
             return pb.ConfirmMemoryResponse(confirmed=await self._store.write(changes.confirm_all, access, target))
         memory = await self._store.write(changes.confirm, access, target)
@@ -103,7 +113,8 @@ class MemoryServicer:
 
     @_operation("merge")
     async def MergeMemories(self, request: pb.MergeMemoriesRequest, context: Context) -> pb.MergeMemoriesResponse:
-        access, expected = await to_access(request), dict(request.expected_source_revisions)
+        access = await to_access(request)
+        expected = dict(request.expected_source_revisions)
         memory = await self._store.write(
             changes.merge, access, to_target(request), request.sources, expected, given(request, "text")
         )
@@ -150,7 +161,9 @@ class MemoryServicer:
     async def ImportMemories(
         self, requests: AsyncIterable[pb.ImportMemoriesRequest], context: Context
     ) -> pb.ImportMemoriesResponse:
-        data, wal, renumber = bytearray(), bytearray(), False
+        data = bytearray()
+        wal = bytearray()
+        renumber = False
         async for request in requests:
             data += request.data
             wal += request.wal
@@ -169,6 +182,7 @@ class MemoryServicer:
         await context.write(pb.DiagnoseMemoriesResponse(summary=convert.health(diagnosis, access)))
 
     async def _budget(self, access: Access, memory: Memory | None) -> recall.Budget | None:
+        """Return what is left of the recall budget, if the memory is pinned."""
         if memory is None or not memory.pinned:
             return None
         return await self._store.read(recall.budget, access)

@@ -25,13 +25,15 @@ _LISTED_IDS = 100_000
 
 
 async def to_access(request: Any) -> Access:
-    """In a thread, since it reads the config and looks for `.git` on a disk that may be slow."""
+    """Return the request's access. A thread reads the config and looks for `.git`, since the disk may be slow."""
     asked = request.access
-    return await asyncio.to_thread(access_for, to_caller(asked.caller), asked.all_scopes, not asked.no_redact)
+    return await asyncio.to_thread(
+        access_for, to_caller(asked.caller), all_scopes=asked.all_scopes, masked=not asked.no_redact
+    )
 
 
 def given(request: Any, field: str) -> Any:
-    """An optional field, or None."""
+    """Return an optional field, or None if it is not set."""
     return getattr(request, field) if request.HasField(field) else None
 
 
@@ -40,12 +42,18 @@ def to_target(request: Any) -> Target:
 
 
 def to_filters(request: pb.ListMemoriesRequest) -> Filters:
-    scope, tags = given(request, "scope"), tuple(request.tags)
-    return Filters(scope, tags, request.stale, request.pinned, request.include_void, request.limit)
+    return Filters(
+        scope=given(request, "scope"),
+        tags=tuple(request.tags),
+        stale=request.stale,
+        pinned=request.pinned,
+        include_void=request.include_void,
+        limit=request.limit,
+    )
 
 
 def memory(stored: Memory, access: Access, opened: Sequence[Evidence] = ()) -> pb.Memory:
-    """Every memory that leaves the daemon as a message passes through here, and is masked."""
+    """Return the memory's message, masked. Every memory that leaves the daemon as a message passes through here."""
     shown = access.shown(stored)
     return pb.Memory(
         id=shown.id,
@@ -66,14 +74,17 @@ def memory(stored: Memory, access: Access, opened: Sequence[Evidence] = ()) -> p
 
 
 def evidence(opened: Evidence) -> pb.Evidence:
-    """Without its quote."""
+    """Return the evidence's message, without its quote."""
     message = pb.Evidence(pointer=opened.pointer, status=opened.status, unread_files=opened.unread_files)
     if record := opened.record:
-        message.role, message.time, message.agent = record.role, record.time.written, record.agent
+        message.role = record.role
+        message.time = record.time.written
+        message.agent = record.agent
     return message
 
 
 def shown(stored: Memory, access: Access, opened: Sequence[Evidence]) -> Iterator[pb.ShowMemoryResponse]:
+    """Yield the memory, and then its quotes in slices that each fit a message."""
     yield pb.ShowMemoryResponse(memory=memory(stored, access, opened))
     for index, each in enumerate(opened):
         quote = each.record.text if each.record else ""
@@ -159,5 +170,6 @@ def health(diagnosis: Diagnosis, access: Access) -> pb.MemoryHealth:
     )
 
 
-def _timestamp(instant: int) -> Timestamp:
-    return Timestamp(seconds=instant // 1000, nanos=instant % 1000 * 1_000_000)
+def _timestamp(epoch_ms: int) -> Timestamp:
+    seconds, milliseconds = divmod(epoch_ms, 1000)
+    return Timestamp(seconds=seconds, nanos=milliseconds * 1_000_000)

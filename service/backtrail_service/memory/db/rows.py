@@ -29,12 +29,27 @@ class Filters(NamedTuple):
 
 
 def to_row(memory: Memory) -> tuple[object, ...]:
+    """Return the memory's values in the order of `COLUMNS`."""
     evidence = json.dumps(memory.evidence) if memory.evidence else ""
-    return (*memory[:4], " ".join(memory.tags), evidence, *memory[6:])
+    return (
+        memory.id,
+        memory.revision,
+        memory.scope,
+        memory.text,
+        " ".join(memory.tags),
+        evidence,
+        memory.pinned,
+        memory.summary,
+        memory.void,
+        memory.merged_into,
+        memory.created_at,
+        memory.updated_at,
+        memory.confirmed_at,
+    )
 
 
 def in_scopes(scopes: Scopes) -> str:
-    """A condition that takes the scopes as its parameters."""
+    """Return an SQL condition that takes the scopes as its parameters."""
     return "1" if scopes is None else f"scope IN ({', '.join('?' * len(scopes))})"
 
 
@@ -43,6 +58,7 @@ def find(db: Connection, memory_id: int) -> Memory | None:
 
 
 def visible(db: Connection, access: Access, memory_id: int) -> Memory:
+    """Return the memory, void or not. One that the caller does not see counts as missing."""
     memory = find(db, checked_number(memory_id, "an id"))
     if memory is None or not access.sees(memory.scope):
         where = "" if access.all_scopes else " in this project or among the global ones"
@@ -50,18 +66,18 @@ def visible(db: Connection, access: Access, memory_id: int) -> Memory:
     return memory
 
 
-def texts(db: Connection, ids: Sequence[int]) -> list[str]:
-    found = dict(db.execute(f"SELECT id, text FROM memories WHERE id IN {listed(ids)}"))
-    return [found[memory_id] for memory_id in ids]
+def texts_by_id(db: Connection, ids: Sequence[int]) -> dict[int, str]:
+    return dict(db.execute(f"SELECT id, text FROM memories WHERE id IN {listed(ids)}"))
 
 
 def active(db: Connection, scopes: Scopes) -> list[Memory]:
-    return list(_select(db, f"{in_scopes(scopes)} AND void = 0 {_NEWEST_FIRST}", *scopes or ()))
+    """Return the memories that are not void, the newest first."""
+    return list(_select(db, f"{in_scopes(scopes)} AND void = 0 {_NEWEST_FIRST}", *(scopes or ())))
 
 
 def newest(db: Connection, scopes: Scopes, pinned: bool, limit: int = -1) -> list[Memory]:
     where = f"{in_scopes(scopes)} AND void = 0 AND pinned = ? {_NEWEST_FIRST} LIMIT ?"
-    return list(_select(db, where, *scopes or (), pinned, limit))
+    return list(_select(db, where, *(scopes or ()), pinned, limit))
 
 
 def count(db: Connection, scopes: Scopes, void: bool = False) -> int:
@@ -70,18 +86,19 @@ def count(db: Connection, scopes: Scopes, void: bool = False) -> int:
 
 
 def listing(db: Connection, access: Access, filters: Filters) -> list[Memory]:
+    """Return the memories that pass the filters: the pinned first, then the newest."""
     scopes = access.visible if filters.scope is None else (access.named_scope(filters.scope),)
     tags = set(checked_tags(filters.tags))
     where = f"{in_scopes(scopes)} AND void <= ? AND pinned >= ? ORDER BY pinned DESC, updated_at DESC, id DESC"
-    found = _select(db, where, *scopes or (), filters.include_void, filters.pinned)
-    chosen = [
-        memory for memory in found if tags.issubset(memory.tags) and (not filters.stale or access.is_stale(memory))
-    ]
+    found = _select(db, where, *(scopes or ()), filters.include_void, filters.pinned)
+    chosen = [memory for memory in found if tags.issubset(memory.tags)]
+    if filters.stale:
+        chosen = [memory for memory in chosen if access.is_stale(memory)]
     return chosen[: filters.limit or None]
 
 
-def born_with(db: Connection, memory: Memory) -> list[Memory]:
-    """Those of the same text and creation time, under whatever id."""
+def with_same_origin(db: Connection, memory: Memory) -> list[Memory]:
+    """Return the memories of the same text and creation time, under whatever id."""
     return list(_select(db, "created_at = ? AND text = ?", memory.created_at, memory.text))
 
 
@@ -105,13 +122,14 @@ def last_id(db: Connection) -> int:
     return int(db.execute("SELECT last_id FROM counters").fetchone()[0])
 
 
-def forgotten_birth(db: Connection, memory_id: int) -> int | None:
-    """When the memory that had this id was written, if it was forgotten."""
+def forgotten_created_at(db: Connection, memory_id: int) -> int | None:
+    """Return when the forgotten memory of this id was written, or None if there was none."""
     found = db.execute("SELECT created_at FROM forgotten WHERE id = ?", (memory_id,)).fetchone()
     return found[0] if found else None
 
 
 def unerased(db: Connection) -> list[int]:
+    """Return the ids of forgotten memories whose text may still be in a file."""
     return [memory_id for (memory_id,) in db.execute("SELECT id FROM forgotten WHERE NOT erased")]
 
 
@@ -120,10 +138,12 @@ def occupied_scopes(db: Connection) -> frozenset[str]:
 
 
 def has_others(db: Connection, scopes: Collection[str]) -> bool:
+    """Tell whether any memory is outside these scopes."""
     return any(scope not in scopes for scope in _scopes(db))
 
 
 def is_occupied(db: Connection, scope: str) -> bool:
+    """Tell whether the scope has a memory that is not void."""
     return bool(db.execute("SELECT 1 FROM memories WHERE scope = ? AND void = 0 LIMIT 1", (scope,)).fetchone())
 
 
@@ -132,7 +152,7 @@ def is_intact(db: Connection) -> bool:
 
 
 def _scopes(db: Connection) -> Iterator[str]:
-    """One step through the index for each, where DISTINCT would read all of it."""
+    """Yield each scope by one step through the index, where DISTINCT would read all of it."""
     (scope,) = db.execute("SELECT min(scope) FROM memories").fetchone()
     while scope is not None:
         yield scope
@@ -145,9 +165,22 @@ def _select(db: Connection, where: str, *values: object) -> Iterator[Memory]:
 
 def _revisions(db: Connection, where: str, *values: object) -> Iterator[Revision]:
     found = db.execute(f"SELECT operation, at, {COLUMNS} FROM revisions WHERE {where} ORDER BY id, revision", values)
-    return (Revision(row[0], row[1], _from_row(row[2:])) for row in found.fetchall())
+    return (Revision(operation, at, _from_row(columns)) for operation, at, *columns in found.fetchall())
 
 
-def _from_row(row: tuple[Any, ...]) -> Memory:
-    tags, evidence = tuple(row[4].split()), tuple(json.loads(row[5])) if row[5] else ()
-    return Memory._make((*row[:4], tags, evidence, *map(bool, row[6:9]), *row[9:]))
+def _from_row(row: Sequence[Any]) -> Memory:
+    # By position, since this runs for every row of a list or an export.
+    memory_id, number, scope, text, tags, evidence, pinned, summary, void, *merged_into_and_times = row
+    pointers = tuple(json.loads(evidence)) if evidence else ()
+    return Memory(
+        memory_id,
+        number,
+        scope,
+        text,
+        tuple(tags.split()),
+        pointers,
+        bool(pinned),
+        bool(summary),
+        bool(void),
+        *merged_into_and_times,
+    )

@@ -43,6 +43,7 @@ MIGRATIONS: tuple[str, ...] = (_VERSION_1,)
 
 
 def open_for_writing(path: Path) -> Connection:
+    """Open the database, creating or upgrading it as needed. An upgrade takes a backup first."""
     version = _usable_version(path)
     db = sqlite3.connect(path, isolation_level=None, timeout=40, check_same_thread=False)
     try:
@@ -71,10 +72,14 @@ def backups(path: Path) -> list[Path]:
 
 
 def _usable_version(path: Path) -> int:
-    """Looks without writing: closing a connection that may write would fold the WAL into the file."""
+    """Return the schema's version. Refuse a newer one, and another program's database.
+
+    It only reads: closing a connection that may write would fold the WAL into the file.
+    """
     if not path.exists():
         return 0
-    with closing(open_for_reading(path, "" if os.path.exists(f"{path}-wal") else "&immutable=1")) as db:
+    flags = "" if os.path.exists(f"{path}-wal") else "&immutable=1"
+    with closing(open_for_reading(path, flags)) as db:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]
         (application,) = db.execute("PRAGMA application_id").fetchone()
         is_empty = not db.execute("SELECT 1 FROM sqlite_master").fetchone()

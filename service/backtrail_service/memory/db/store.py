@@ -31,10 +31,12 @@ logger = logging.getLogger(__name__)
 
 
 class MemoryStore:
-    """Writes run one at a time in one thread, and are not undone by cancelling their caller.
+    """Runs the reads and writes of memory.db off the event loop.
 
-    Each read sees one snapshot, and none waits for a write. A file that cannot be used fails every
-    call here, and leaves the rest of the daemon running.
+    Writes run one at a time in one thread, and are not undone by cancelling their caller.
+    Each read sees one snapshot, and none waits for a write.
+
+    A file that cannot be used fails every call here, and leaves the rest of the daemon running.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -101,6 +103,7 @@ class MemoryStore:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
+        """Run `change` in one transaction, and return its result once that is on disk."""
         return await self._in_writer(lambda: self._commit(lambda tx: change(tx, *args, **kwargs)))
 
     async def scrub(self) -> None:
@@ -126,6 +129,7 @@ class MemoryStore:
         release_space(self._db)
 
     def _as_own_write(self, work: Callable[[], Result]) -> Result:
+        """Run `work`, and note the file's new stamp so that `is_as_left` does not blame another writer."""
         was_as_left = self.is_as_left()
         self._is_writing = True
         try:
@@ -154,9 +158,11 @@ class MemoryStore:
             result = change(tx)
         tx.update_duplicate_indexes()
         if touched := tx.touched_scopes:
-            self.scopes = self.scopes - touched | {scope for scope in touched if rows.is_occupied(self._db, scope)}
+            occupied = {scope for scope in touched if rows.is_occupied(self._db, scope)}
+            self.scopes = (self.scopes - touched) | occupied
             # Log search goes by file stamps, and the WAL's moves before a commit can be read.
-            os.utime(self.path, ns=(time.time_ns(),) * 2)
+            now_ns = time.time_ns()
+            os.utime(self.path, ns=(now_ns, now_ns))
         return result
 
     def _scrub(self) -> None:
@@ -164,5 +170,6 @@ class MemoryStore:
         self._db.execute("VACUUM")
         for backup in backups(self.path):
             backup.unlink()
-        if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        is_busy, _, _ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
             raise ServiceError("a long read keeps deleted text in the WAL of the memory store")

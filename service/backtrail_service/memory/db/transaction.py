@@ -1,6 +1,7 @@
 """One change to memory.db: its rows, their history and the search index move together."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.schema import Connection
@@ -9,9 +10,18 @@ from backtrail_service.memory.model import LARGEST_NUMBER, History, Memory, Revi
 from backtrail_service.memory.search import ranking
 from backtrail_service.memory.search.duplicates import DuplicateIndex
 
-_MARKS = ", ".join("?" * len(Memory._fields))
+_PLACEHOLDERS = ", ".join("?" * len(Memory._fields))
 _MOST_PATCHES = 100  # past this, building a duplicate index anew is quicker
 _KEPT_INDEXES = 16
+
+
+class _Change(NamedTuple):
+    before: Memory | None
+    after: Memory | None
+
+    @property
+    def affects_search(self) -> bool:
+        return _searched(self.before) != _searched(self.after)
 
 
 class Transaction:
@@ -19,20 +29,22 @@ class Transaction:
         self.db = db
         self.now = now()
         self._indexes = indexes
-        self._changes: list[tuple[Memory | None, Memory | None]] = []
-        """Memories before and after."""
+        self._changes: list[_Change] = []
 
     @property
     def touched_scopes(self) -> set[str]:
         return {memory.scope for change in self._changes for memory in change if memory}
 
     def duplicates(self, scope: str) -> DuplicateIndex:
-        """As of the last commit, so ask before changing anything."""
-        index = self._indexes.pop(scope, None)
-        self._indexes[scope] = index if index and not index.is_worn else DuplicateIndex(rows.active(self.db, (scope,)))
+        """Return the scope's duplicate index. It is as of the last commit, so ask before changing anything."""
+        index = self._indexes.pop(scope, None)  # put back last, so that the least recently used is first
+        if index is None or index.is_worn:
+            index = DuplicateIndex(rows.active(self.db, (scope,)))
+        self._indexes[scope] = index
         if len(self._indexes) > _KEPT_INDEXES:
-            del self._indexes[next(iter(self._indexes))]
-        return self._indexes[scope]
+            least_recent = next(iter(self._indexes))
+            del self._indexes[least_recent]
+        return index
 
     def new_id(self) -> int:
         memory_id = rows.last_id(self.db) + 1
@@ -49,6 +61,7 @@ class Transaction:
         self.db.execute("DELETE FROM forgotten WHERE id = ?", (history[-1].memory.id,))
 
     def revise(self, operation: str, before: Memory, after: Memory) -> Memory:
+        """Store `after` as the next revision, and return it with that number."""
         if before.revision >= LARGEST_NUMBER:
             message = f"memory {before.id} is at the last revision there is; write it anew"
             raise RevisionOverflowError(message, id=before.id, currentRevision=before.revision)
@@ -61,14 +74,14 @@ class Transaction:
             self.db.execute(f"DELETE FROM {table} WHERE id = ?", (memory.id,))
         ranking.unindex(self.db, memory.id)
         self.db.execute("INSERT INTO forgotten VALUES (?, ?, 0)", (memory.id, memory.created_at))
-        self._changes.append((memory, None))
+        self._changes.append(_Change(before=memory, after=None))
 
     def note_erased(self, ids: Collection[int]) -> None:
         self.db.executemany("UPDATE forgotten SET erased = 1 WHERE id = ?", [(each,) for each in ids])
 
     def update_duplicate_indexes(self) -> None:
-        """After the commit, since they cannot be rolled back."""
-        changes = [(before, after) for before, after in self._changes if _searched(before) != _searched(after)]
+        """Apply the changes to the cached indexes. Call it after the commit: they cannot be rolled back."""
+        changes = [change for change in self._changes if change.affects_search]
         if len(changes) > _MOST_PATCHES:
             self._indexes.clear()
         for before, after in changes:
@@ -79,18 +92,20 @@ class Transaction:
 
     def _save(self, before: Memory | None, steps: History) -> None:
         after = steps[-1].memory
-        self.db.execute(f"INSERT OR REPLACE INTO memories VALUES ({_MARKS})", rows.to_row(after))
+        self.db.execute(f"INSERT OR REPLACE INTO memories VALUES ({_PLACEHOLDERS})", rows.to_row(after))
         self.db.executemany(
-            f"INSERT INTO revisions VALUES (?, ?, {_MARKS})",
+            f"INSERT INTO revisions VALUES (?, ?, {_PLACEHOLDERS})",
             [(step.operation, step.at, *rows.to_row(step.memory)) for step in steps],
         )
-        if _searched(before) != _searched(after):
+        change = _Change(before, after)
+        if change.affects_search:
             if _searched(before):
                 ranking.unindex(self.db, after.id)
             if _searched(after):
                 ranking.index(self.db, after)
-        self._changes.append((before, after))
+        self._changes.append(change)
 
 
 def _searched(memory: Memory | None) -> tuple[str, tuple[str, ...]] | None:
+    """Return what the indexes hold of the memory, or None if they hold nothing."""
     return (memory.text, memory.tags) if memory and not memory.void else None

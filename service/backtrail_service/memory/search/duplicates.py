@@ -37,7 +37,10 @@ class Likenesses(NamedTuple):
 
 
 class DuplicateIndex:
-    """Each text has a slot. A removed one leaves a hole, which matches nothing."""
+    """The words and n-grams of one scope's memories.
+
+    Each text has a slot. A removed one leaves a hole, whose infinite word count and norm make it match nothing.
+    """
 
     def __init__(self, memories: Sequence[Memory]) -> None:
         self._slots: dict[int, int] = {}
@@ -52,37 +55,52 @@ class DuplicateIndex:
 
     @property
     def is_worn(self) -> bool:
+        """Whether it has so many holes that it should be rebuilt."""
         return len(self._ids) > 2 * len(self._slots) + _TOLERATED_HOLES
 
     def add(self, memories: Sequence[Memory]) -> None:
-        first, counted = len(self._ids), count_grams([memory.text for memory in memories])
-        for slot, memory in enumerate(memories, first):
+        first_slot = len(self._ids)
+        for slot, memory in enumerate(memories, first_slot):
             words = _words(memory.text)
             self._slots[memory.id] = slot
             self._ids.append(memory.id)
             self._word_counts.append(len(words) or np.inf)
             for word in words:
                 self._by_word[word].append(slot)
+        self._add_grams([memory.text for memory in memories], first_slot)
+
+    def _add_grams(self, texts: Sequence[str], first_slot: int) -> None:
+        """Extend each gram's list by one slice of bytes, which is far quicker than a slot at a time."""
+        counted = count_grams(texts)
         self._norms.extend(counted.norms.tolist())
         grams, starts = np.unique(np.repeat(counted.grams, counted.counts), return_index=True)
-        slots = np.repeat(counted.owners + first, counted.counts).astype(np.uintc)
-        data, bounds = slots.tobytes(), [*(starts * slots.itemsize).tolist(), slots.nbytes]
-        for gram, (start, end) in zip(grams.tolist(), pairwise(bounds), strict=True):
+        slots = np.repeat(counted.owners + first_slot, counted.counts).astype(np.uintc)
+        data = slots.tobytes()
+        byte_bounds = [*(starts * slots.itemsize).tolist(), slots.nbytes]
+        for gram, (start, end) in zip(grams.tolist(), pairwise(byte_bounds), strict=True):
             self._by_gram[gram] += data[start:end]
 
     def remove(self, memory_id: int) -> None:
-        if (slot := self._slots.pop(memory_id, None)) is not None:
-            self._word_counts[slot] = self._norms[slot] = np.inf
+        slot = self._slots.pop(memory_id, None)
+        if slot is not None:
+            self._word_counts[slot] = np.inf
+            self._norms[slot] = np.inf
 
-    def near(self, text: str, settings: Settings, most: int) -> Likenesses:
+    def near(self, text: str, settings: Settings, limit: int) -> Likenesses:
+        """Return the closest near-duplicates of the text, and how many there are in all."""
         jaccard = self._jaccard(text)
-        by_words = jaccard >= settings.duplicate_jaccard
         cosine = self._cosine(text) if settings.duplicate_cosine < 1 else np.zeros(len(jaccard))
-        slots = np.flatnonzero(by_words | (cosine >= settings.duplicate_cosine - _ROUNDING))
-        similarity, ids = np.where(by_words, jaccard, np.minimum(cosine, 1)), np.array(self._ids)
-        best = slots[np.lexsort((ids[slots], -similarity[slots]))[:most]]
-        closest = [Likeness(int(ids[n]), float(similarity[n]), "jaccard" if by_words[n] else "cosine") for n in best]
-        return Likenesses(closest, len(slots))
+        near_by_words = jaccard >= settings.duplicate_jaccard
+        near_by_grams = cosine >= settings.duplicate_cosine - _ROUNDING
+        slots = np.flatnonzero(near_by_words | near_by_grams)
+        similarity = np.where(near_by_words, jaccard, np.minimum(cosine, 1))
+        ids = np.array(self._ids)
+        best_first = np.lexsort((ids[slots], -similarity[slots]))
+        closest = []
+        for slot in slots[best_first[:limit]]:
+            measure = "jaccard" if near_by_words[slot] else "cosine"
+            closest.append(Likeness(int(ids[slot]), float(similarity[slot]), measure))
+        return Likenesses(closest, total=len(slots))
 
     def _jaccard(self, text: str) -> Floats:
         words = _words(text)
@@ -90,7 +108,9 @@ class DuplicateIndex:
         return cast(Floats, shared / (np.array(self._word_counts) + len(words) - shared))
 
     def _cosine(self, text: str) -> Floats:
-        asked, products = count_grams([text]), np.zeros(len(self._ids))
+        asked = count_grams([text])
+        products = np.zeros(len(self._ids))
+        # Grams that the text has equally often are tallied together.
         by_count = defaultdict(list)
         for gram, count in zip(asked.grams.tolist(), asked.counts.tolist(), strict=True):
             if gram in self._by_gram:
@@ -100,6 +120,7 @@ class DuplicateIndex:
         return cast(Floats, products / (np.array(self._norms) * asked.norms[0]))
 
     def _tally(self, slots: bytes) -> Floats:
+        """Return how often each slot occurs in a packed list of slots."""
         return np.bincount(np.frombuffer(slots, np.uintc), minlength=len(self._ids)).astype(np.float64)
 
 

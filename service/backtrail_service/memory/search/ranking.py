@@ -1,7 +1,6 @@
 """The search index: FTS5's BM25 picks candidates, and n-gram cosine helps to order them."""
 
 import sqlite3
-from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.schema import Connection
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import LONGEST_TEXT, Memory
-from backtrail_service.memory.search.bm25 import best_by_bm25
-from backtrail_service.memory.search.grams import cosines
+from backtrail_service.memory.search.bm25 import Candidate, best_by_bm25
+from backtrail_service.memory.search.grams import Floats, cosines
 
 _CANDIDATES = 200
 _CREATE = f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')"
@@ -35,44 +34,56 @@ class Ranking(NamedTuple):
 
 
 def search(db: Connection, access: Access, query: str, limit: int, outside_secrets: bool = False) -> Ranking:
+    """Return the memories that best match the query. With `outside_secrets`, masked text matches nothing."""
     settings = access.settings
     if not query.strip() or len(query) > LONGEST_TEXT:
         raise InvalidError(f"the query must have from 1 to {LONGEST_TEXT:,} characters")
-    limit, terms = min(limit or settings.search_limit, settings.search_limit_max), question_terms(query)
-    candidates: Sequence[tuple[float, int]] = best_by_bm25(
-        db, terms, access.visible, max(_CANDIDATES, settings.search_limit_max + 1)
-    )
-    texts = dict(zip(ids := [n for _, n in candidates], rows.texts(db, ids), strict=True))
+    limit = min(limit or settings.search_limit, settings.search_limit_max)
+    terms = question_terms(query)
+    candidates = best_by_bm25(db, terms, access.visible, max(_CANDIDATES, settings.search_limit_max + 1))
     if outside_secrets:
-        shown = [access.shown(rows.visible(db, access, n)) for n in texts]
-        texts = {memory.id: memory.text for memory in shown}
+        masked = [access.shown(rows.visible(db, access, each.id)) for each in candidates]
+        texts = {memory.id: memory.text for memory in masked}
         # Twice, so that one which matched only by its secret does not show in the scores of the rest.
-        matching = {n for _, n in _ranked_among(shown, terms)}
-        candidates = _ranked_among([memory for memory in shown if memory.id in matching], terms)
+        matching = {each.id for each in _ranked_among(masked, terms)}
+        candidates = _ranked_among([memory for memory in masked if memory.id in matching], terms)
+    else:
+        texts = rows.texts_by_id(db, [each.id for each in candidates])
     if not candidates:
-        return Ranking([], limit, False)
-    ranks, ids = [rank for rank, _ in candidates], [n for _, n in candidates]
+        return Ranking([], limit, truncated=False)
+    ids = [each.id for each in candidates]
+    by_grams = cosines(query, [texts[memory_id] for memory_id in ids])
+    scores = settings.bm25_weight * _scaled_ranks(candidates) + (1 - settings.bm25_weight) * by_grams
+    best_first = np.lexsort((np.array(ids), -scores))
+    hits = [Hit(rows.visible(db, access, ids[place]), float(scores[place])) for place in best_first[:limit]]
+    return Ranking(hits, limit, truncated=len(ids) > limit)
+
+
+def _scaled_ranks(candidates: list[Candidate]) -> Floats:
+    """Scale BM25 ranks to run from 0 for the worst to 1 for the best. Where all are equal, each is 1."""
+    ranks = [each.rank for each in candidates]
     spread = max(ranks) - min(ranks)
-    scaled = (max(ranks) - np.array(ranks)) / spread if spread else 1
-    scores = settings.bm25_weight * scaled + (1 - settings.bm25_weight) * cosines(query, [texts[n] for n in ids])
-    hits = [
-        Hit(rows.visible(db, access, ids[n]), float(scores[n])) for n in np.lexsort((np.array(ids), -scores))[:limit]
-    ]
-    return Ranking(hits, limit, len(ids) > limit)
+    if not spread:
+        return np.ones(len(ranks))
+    return (max(ranks) - np.array(ranks, np.float64)) / spread
 
 
-def _ranked_among(memories: list[Memory], terms: list[str]) -> list[tuple[float, int]]:
+def _ranked_among(memories: list[Memory], terms: list[str]) -> list[Candidate]:
+    """Rank the memories in a temporary index that holds only them."""
+    if not memories:
+        return []
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(_CREATE)
         for memory in memories:
             index(db, memory)
-        query = "SELECT rank, rowid FROM terms WHERE terms MATCH ?"
-        return db.execute(query, (any_of(terms),)).fetchall() if memories else []
+        found = db.execute("SELECT rank, rowid FROM terms WHERE terms MATCH ?", (any_of(terms),))
+        return [Candidate(rank, memory_id) for rank, memory_id in found]
 
 
 def index(db: Connection, memory: Memory) -> None:
-    terms = indexed_text(memory.text), indexed_text(" ".join(memory.tags))
-    db.execute("INSERT INTO terms (rowid, words, labels) VALUES (?, ?, ?)", (memory.id, *terms))
+    words = indexed_text(memory.text)
+    labels = indexed_text(" ".join(memory.tags))
+    db.execute("INSERT INTO terms (rowid, words, labels) VALUES (?, ?, ?)", (memory.id, words, labels))
 
 
 def unindex(db: Connection, memory_id: int) -> None:
@@ -80,11 +91,12 @@ def unindex(db: Connection, memory_id: int) -> None:
 
 
 def drop_deleted_terms(db: Connection) -> None:
-    """FTS5 only marks deleted terms, and keeps them until it merges its segments."""
+    """Rebuild the index: FTS5 only marks deleted terms, and keeps them until it merges its segments."""
     db.execute("INSERT INTO terms (terms) VALUES ('rebuild')")
 
 
 def ensure_index(db: Connection) -> None:
+    """Build the index if there is none, or if it was tokenized in another way."""
     if db.execute("SELECT terms FROM counters").fetchone() == (_TERMS_SAMPLE,):
         return
     with db:

@@ -15,7 +15,9 @@ DSH_LTM_FORMATS = ("dsh-ltm-export/1", "dsh-ltm-export/2")
 
 # JSON escapes C0 controls only. These could also drive a terminal.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_FIXED_FIELDS = ("id", "scope", "created_at")
+
+FIXED_FIELDS = ("id", "scope", "created_at")
+"""The same in every revision, so a record has them only at its top."""
 
 
 class Export(NamedTuple):
@@ -28,16 +30,29 @@ class Export(NamedTuple):
 
 
 def export(db: Connection, style: str) -> Export:
+    """Return the memories of every scope, unmasked, in backtrail's format or in dsh-ltm's."""
     if style not in ("", "backtrail", "dsh-ltm"):
         raise InvalidError("an export is written as backtrail or as dsh-ltm")
     histories = list(rows.histories(db))
-    if style != "dsh-ltm":
-        head = {"format": OWN_FORMAT, "last_id": rows.last_id(db)}
-        return Export(_file(head, "memories", map(_own_record, histories)), OWN_FORMAT, len(histories))
+    if style == "dsh-ltm":
+        return _dsh_ltm_export(histories)
+    head = {"format": OWN_FORMAT, "last_id": rows.last_id(db)}
+    data = _file(head, "memories", map(_own_record, histories))
+    return Export(data, OWN_FORMAT, exported=len(histories))
+
+
+def _dsh_ltm_export(histories: list[History]) -> Export:
+    file_format = DSH_LTM_FORMATS[-1]
     kept = [history for history in histories if not history[-1].memory.void]
-    data = _file({"format": DSH_LTM_FORMATS[-1]}, "records", (dsh_ltm_record(each[-1].memory) for each in kept))
-    shortened = sum(len(history) > 1 or bool(history[-1].memory.evidence) for history in kept)
-    return Export(data, DSH_LTM_FORMATS[-1], len(kept), len(histories) - len(kept), shortened)
+    records = (dsh_ltm_record(history[-1].memory) for history in kept)
+    shortened = [history for history in kept if len(history) > 1 or history[-1].memory.evidence]
+    return Export(
+        data=_file({"format": file_format}, "records", records),
+        format=file_format,
+        exported=len(kept),
+        void_left_out=len(histories) - len(kept),
+        shortened=len(shortened),
+    )
 
 
 def dsh_ltm_record(memory: Memory) -> dict[str, object]:
@@ -55,12 +70,17 @@ def dsh_ltm_record(memory: Memory) -> dict[str, object]:
 
 
 def _own_record(history: History) -> dict[str, object]:
-    """The present revision at the top, and those before it under `history`."""
-    *earlier, present = ({**step.memory._asdict(), "operation": step.operation, "at": step.at} for step in history)
-    return {**present, "history": [{key: step[key] for key in step if key not in _FIXED_FIELDS} for step in earlier]}
+    """Return the present revision, with those before it under `history`."""
+    steps = [{**step.memory._asdict(), "operation": step.operation, "at": step.at} for step in history]
+    *earlier, present = steps
+    for step in earlier:
+        for key in FIXED_FIELDS:
+            del step[key]
+    return {**present, "history": earlier}
 
 
 def _file(head: Mapping[str, object], key: str, records: Iterable[Mapping[str, object]]) -> bytes:
     lines = ",".join("\n" + json.dumps(record, ensure_ascii=False) for record in records)
-    text = f'{json.dumps(head).removesuffix("}")}, "{key}": [{lines}\n]}}\n'
+    unclosed_head = json.dumps(head).removesuffix("}")
+    text = f'{unclosed_head}, "{key}": [{lines}\n]}}\n'
     return _RAW_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()

@@ -18,6 +18,7 @@ class Imported(NamedTuple):
 
 
 def import_memories(tx: Transaction, parsed: Parsed, renumber: bool) -> Imported:
+    """Add the memories that the store lacks. One whose id is taken fails them all, unless `renumber`."""
     by_id = _by_id(parsed.histories)
     tx.reserve_ids(max([parsed.last_id, *by_id]))
     new_ids: dict[int, int] = {}
@@ -25,12 +26,14 @@ def import_memories(tx: Transaction, parsed: Parsed, renumber: bool) -> Imported
     for memory_id, history in by_id.items():
         memory = history[-1].memory
         stored = rows.find(tx.db, memory_id)
-        if stored is None and rows.forgotten_birth(tx.db, memory_id) in (None, memory.created_at):
+        if stored is None and _may_reuse_id(tx, memory):
             added.append(memory_id)
             continue
-        # An earlier import of the same file may have renumbered it.
-        rivals = [*filter(None, [stored]), *(rows.born_with(tx.db, memory) if renumber else ())]
-        if twin := next((rival for rival in rivals if _is_same(tx, rival, history, parsed.format)), None):
+        candidates = [stored] if stored else []
+        if renumber:  # an earlier import of the same file may have renumbered it
+            candidates += rows.with_same_origin(tx.db, memory)
+        twins = (each for each in candidates if _is_same(tx, each, history, parsed.format))
+        if twin := next(twins, None):
             new_ids[memory_id] = twin.id
         elif renumber:
             new_ids[memory_id] = tx.new_id()
@@ -40,9 +43,17 @@ def import_memories(tx: Transaction, parsed: Parsed, renumber: bool) -> Imported
             message = f"id {memory_id} belongs to {holder}, so nothing was imported; --renumber gives new ids"
             raise InvalidError(message, id=memory_id)
     for memory_id in added:
-        tx.add([step._replace(memory=_moved(step.memory, new_ids)) for step in by_id[memory_id]])
+        tx.add([step._replace(memory=_renumbered(step.memory, new_ids)) for step in by_id[memory_id]])
     renumbered = {memory_id: new_ids[memory_id] for memory_id in added if memory_id in new_ids}
-    return Imported(parsed.format, len(added), len(parsed.histories) - len(added), renumbered)
+    return Imported(
+        format=parsed.format, imported=len(added), skipped=len(parsed.histories) - len(added), renumbered=renumbered
+    )
+
+
+def _may_reuse_id(tx: Transaction, memory: Memory) -> bool:
+    """Tell whether no forgotten memory had the id, or else this very memory did."""
+    created_at = rows.forgotten_created_at(tx.db, memory.id)
+    return created_at is None or created_at == memory.created_at
 
 
 def _by_id(histories: list[History]) -> dict[int, History]:
@@ -56,7 +67,7 @@ def _by_id(histories: list[History]) -> dict[int, History]:
 
 
 def _is_same(tx: Transaction, stored: Memory, history: History, file_format: str) -> bool:
-    """In all that the file's format can say, ids aside."""
+    """Tell whether they agree in all that the file's format can say, ids aside."""
     if file_format != OWN_FORMAT:
         return dsh_ltm_record(stored._replace(id=0)) == dsh_ltm_record(history[-1].memory._replace(id=0))
     return _without_ids(rows.history(tx.db, stored.id)) == _without_ids(history)
@@ -66,7 +77,7 @@ def _without_ids(history: History) -> History:
     return [step._replace(memory=step.memory._replace(id=0, merged_into=0)) for step in history]
 
 
-def _moved(memory: Memory, new_ids: dict[int, int]) -> Memory:
+def _renumbered(memory: Memory, new_ids: dict[int, int]) -> Memory:
     return memory._replace(
         id=new_ids.get(memory.id, memory.id), merged_into=new_ids.get(memory.merged_into, memory.merged_into)
     )

@@ -14,7 +14,7 @@ from backtrail_service.memory.db.schema import APPLICATION_ID, Connection
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.evidence import well_formed
 from backtrail_service.memory.model import History, Memory, Revision
-from backtrail_service.memory.transfer.exporting import DSH_LTM_FORMATS, OWN_FORMAT
+from backtrail_service.memory.transfer.exporting import DSH_LTM_FORMATS, FIXED_FIELDS, OWN_FORMAT
 from backtrail_service.store.write.packing import storable
 
 Value = TypeVar("Value")
@@ -35,6 +35,7 @@ class Parsed(NamedTuple):
 
 
 def parse_file(data: bytes, wal: bytes = b"") -> Parsed:
+    """Return the memories of a file. `wal` is the write-ahead log of a database that is in use."""
     return _parse_database(data, wal) if data.startswith(_SQLITE_HEADER) else _parse_json(data)
 
 
@@ -47,11 +48,12 @@ def _parse_json(data: bytes) -> Parsed:
         raise InvalidError("the file is neither a SQLite database nor JSON in UTF-8") from None
     name = document.get("format") if isinstance(document, dict) else None
     if name == OWN_FORMAT:
-        histories = _each(_field(document, "memories", list), _own_history)
+        histories = _parse_records(_field(document, "memories", list), _own_history)
         return Parsed(name, histories, _bounded(document, "last_id", model.LARGEST_NUMBER))
     if name in DSH_LTM_FORMATS:
         implied = {"revision": 1} if name == DSH_LTM_FORMATS[0] else {}
-        return Parsed(name, _each(_field(document, "records", list), lambda each: _dsh_history(implied | each)))
+        records = _field(document, "records", list)
+        return Parsed(name, _parse_records(records, lambda record: _dsh_history(implied | record)))
     raise InvalidError(f'the file\'s "format" is none of {", ".join((OWN_FORMAT, *DSH_LTM_FORMATS))}')
 
 
@@ -69,7 +71,7 @@ def _parse_database(data: bytes, wal: bytes) -> Parsed:
             cause = getattr(error, "sqlite_errorname", "text that is not UTF-8")
             raise InvalidError(f"the database cannot be read ({cause})") from None
     implied: Fields = {} if name == "ltm.db/2" else {"revision": 1, "scope": model.GLOBAL}
-    return Parsed(name, _each(found, lambda row: _dsh_history(_as_exported(implied | row))))
+    return Parsed(name, _parse_records(found, lambda row: _dsh_history(_as_exported(implied | row))))
 
 
 def _database_format(db: Connection) -> str:
@@ -77,8 +79,11 @@ def _database_format(db: Connection) -> str:
         raise InvalidError("this is backtrail's own database; import what `backtrail memory export` makes of it")
     tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     columns = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('memories')")}
-    stated = db.execute("SELECT value FROM meta WHERE key = 'schema_version'").fetchone() if "meta" in tables else None
-    version = str(stated[0]) if stated else "2" if "revision" in columns else "1"
+    version = "2" if "revision" in columns else "1"
+    if "meta" in tables:
+        stated = db.execute("SELECT value FROM meta WHERE key = 'schema_version'").fetchone()
+        if stated:
+            version = str(stated[0])
     if version not in ("1", "2"):
         raise InvalidError("the database is from a newer dsh-ltm: only its schemas 1 and 2 are known")
     if "memories" not in tables or not columns >= _DSH_MEMORY_COLUMNS:
@@ -87,6 +92,7 @@ def _database_format(db: Connection) -> str:
 
 
 def _as_exported(row: Fields) -> Fields:
+    """Return a database's row with the fields that dsh-ltm's export gives it."""
     return row | {
         "pinned": {0: False, 1: True}.get(row["pinned"]),
         "createdAt": row["created_at"],
@@ -95,7 +101,7 @@ def _as_exported(row: Fields) -> Fields:
     }
 
 
-def _each(records: Iterable[object], parse: Callable[[Fields], History]) -> list[History]:
+def _parse_records(records: Iterable[object], parse: Callable[[Fields], History]) -> list[History]:
     histories = []
     for number, record in enumerate(records, 1):
         try:
@@ -106,45 +112,58 @@ def _each(records: Iterable[object], parse: Callable[[Fields], History]) -> list
 
 
 def _dsh_history(record: Fields) -> History:
-    created, updated, confirmed = (_instant(record, key) for key in ("createdAt", "updatedAt", "lastConfirmedAt"))
-    return [
-        _revision(
-            record
-            | {"tags": _field(record, "tags", str).split(), "evidence": [], "summary": False, "void": False}
-            | {"merged_into": 0, "created_at": created, "updated_at": updated, "confirmed_at": confirmed}
-            | {"operation": "import", "at": max(updated, confirmed)}
-        )
-    ]
+    """Return a history of one revision: dsh-ltm keeps no earlier ones."""
+    created = _instant(record, "createdAt")
+    updated = _instant(record, "updatedAt")
+    confirmed = _instant(record, "lastConfirmedAt")
+    own_fields = {
+        "tags": _field(record, "tags", str).split(),
+        "evidence": [],
+        "summary": False,
+        "void": False,
+        "merged_into": 0,
+        "created_at": created,
+        "updated_at": updated,
+        "confirmed_at": confirmed,
+        "operation": "import",
+        "at": max(updated, confirmed),
+    }
+    return [_revision(record | own_fields)]
 
 
 def _own_history(record: Fields) -> History:
     present = _revision(record)
-    fixed = {key: record[key] for key in ("id", "scope", "created_at")}
-    history = [*(_revision(_fields(step) | fixed) for step in _field(record, "history", list)), present]
+    fixed = {key: record[key] for key in FIXED_FIELDS}
+    history = [_revision(_fields(step) | fixed) for step in _field(record, "history", list)]
+    history.append(present)
     if any(before.memory.revision >= after.memory.revision for before, after in pairwise(history)):
         raise InvalidError("the revisions of its history must rise")
     return history
 
 
 def _revision(record: Fields) -> Revision:
-    summary, scope, text = _field(record, "summary", bool), _field(record, "scope", str), _field(record, "text", str)
+    summary = _field(record, "summary", bool)
+    scope = _field(record, "scope", str)
+    text = _field(record, "text", str)
     model.checked_text(text, model.LONGEST_TEXT)
     if len(scope) > model.LONGEST_NAME:
         raise InvalidError(f'"scope" has more than {model.LONGEST_NAME:,} characters')
     if _field(record, "operation", str) not in model.OPERATIONS:
         raise InvalidError(f'"operation" must be one of {", ".join(model.OPERATIONS)}')
     memory = Memory(
-        model.checked_number(_field(record, "id", int), '"id"'),
-        model.checked_number(_field(record, "revision", int), '"revision"'),
-        storable(scope, None),
-        storable(text, None),
-        model.checked_tags(_strings(record, "tags")),
-        model.checked_evidence((str(well_formed(each)) for each in _strings(record, "evidence")), summary),
-        _field(record, "pinned", bool),
-        summary,
-        _field(record, "void", bool),
-        _bounded(record, "merged_into", model.LARGEST_NUMBER),
-        *(_instant(record, key) for key in ("created_at", "updated_at", "confirmed_at")),
+        id=model.checked_number(_field(record, "id", int), '"id"'),
+        revision=model.checked_number(_field(record, "revision", int), '"revision"'),
+        scope=storable(scope, None),
+        text=storable(text, None),
+        tags=model.checked_tags(_strings(record, "tags")),
+        evidence=model.checked_evidence((str(well_formed(each)) for each in _strings(record, "evidence")), summary),
+        pinned=_field(record, "pinned", bool),
+        summary=summary,
+        void=_field(record, "void", bool),
+        merged_into=_bounded(record, "merged_into", model.LARGEST_NUMBER),
+        created_at=_instant(record, "created_at"),
+        updated_at=_instant(record, "updated_at"),
+        confirmed_at=_instant(record, "confirmed_at"),
     )
     return Revision(record["operation"], _instant(record, "at"), memory)
 
@@ -172,7 +191,8 @@ def _strings(record: Fields, key: str) -> list[str]:
 
 
 def _bounded(record: Fields, key: str, most: int) -> int:
-    if not 0 <= (number := _field(record, key, int)) <= most:
+    number = _field(record, key, int)
+    if not 0 <= number <= most:
         raise InvalidError(f'"{key}" must be from 0 to {most}')
     return number
 
