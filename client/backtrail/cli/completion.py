@@ -9,9 +9,7 @@ from collections.abc import Iterator
 
 import shtab
 
-from backtrail.cli.arguments import (
-    Parser,
-)
+from backtrail.cli.arguments import Parser
 from backtrail.cli.parser import build
 
 _PATH_METAVARS = ("FILE", "PATH")

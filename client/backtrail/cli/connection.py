@@ -18,11 +18,20 @@ if TYPE_CHECKING:
 
 
 def options(arguments: Namespace, *names: str) -> Any:
-    """The filters that were given and the named flags, as a client's keyword arguments."""
+    """Return the command's filters and the named flags, as a client's keyword arguments."""
     from backtrail.requests import Filters
 
     given = vars(arguments)
-    return {name: given[name] for name in (*Filters.__annotations__, *names) if name in given} | {"fresh": True}
+    chosen = {name: given[name] for name in (*Filters.__annotations__, *names) if name in given}
+    chosen["fresh"] = True
+    return chosen
+
+
+def connection_options(arguments: Namespace) -> dict[str, Any]:
+    """Return the address and the credentials, as a client's keyword arguments."""
+    from backtrail.endpoint import Credentials
+
+    return {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
 
 
 class _ProgressBar:
@@ -58,12 +67,12 @@ class _ProgressBar:
 
 @contextmanager
 def connect(arguments: Namespace) -> Iterator[Client]:
+    """Yield a client that shows progress, and explain where it looked if it finds no logs."""
     from backtrail.client import Client
-    from backtrail.endpoint import Credentials
 
     bar = _ProgressBar()
-    remote = {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
-    client = Client(on_progress=bar.show, **remote)  # never closed: that takes longer than leaving the process
+    # It is never closed: that takes longer than leaving the process.
+    client = Client(on_progress=bar.show, **connection_options(arguments))
     try:
         yield client
     except BacktrailError as error:

@@ -40,12 +40,14 @@ def begin_watch(client: Client, arguments: Namespace) -> Watch:
 
 
 def event_document(event: Event) -> documents.Document:
-    return {
+    document = {
         **documents.pick(event, "change key cursor"),
         **documents.record(event.record),
         "ends_turn": event.record.ends_turn,
-        **({"match": event.match.match} if event.HasField("match") else {}),
     }
+    if event.HasField("match"):
+        document["match"] = event.match.match
+    return document
 
 
 def print_event(printer: MatchPrinter, event: Event) -> None:
@@ -53,7 +55,11 @@ def print_event(printer: MatchPrinter, event: Event) -> None:
     if event.HasField("match"):
         printer.print(event.match)
     else:
-        marks = (event.change * (event.change != "added"), record.meta.get("tool"), "end of turn" * record.ends_turn)
+        marks = (
+            event.change if event.change != "added" else "",
+            record.meta.get("tool"),
+            "end of turn" if record.ends_turn else "",
+        )
         label = "".join(f"[{mark}] " for mark in marks if mark)
         printer.print_line(record, paint(clean(label), DIM) + preview(record.text, _PREVIEW_CHARACTERS))
     sys.stdout.flush()

@@ -11,10 +11,13 @@ from backtrail.cli.output.terminal import complain
 from backtrail.cli.parser import parse
 from backtrail.errors import BacktrailError
 
-FOUND, NOTHING, FAILED = 0, 1, 4
+FOUND = 0
+NOTHING = 1
+FAILED = 4
 
 
 def main(argv: list[str]) -> int:
+    """Run the command that `argv` names, and return its exit code."""
     try:
         arguments = parse(argv)
         found: bool = arguments.run(arguments)
@@ -35,6 +38,7 @@ def main(argv: list[str]) -> int:
 
 
 def run() -> NoReturn:
+    """Run this process's command line, and exit."""
     gc.disable()  # it would only slow the imports down; commands that stream turn it on again
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -3,9 +3,7 @@
 import argparse
 import sys
 
-from backtrail.cli.arguments import (
-    Parser,
-)
+from backtrail.cli.arguments import Parser
 from backtrail.cli.commands import COMMANDS
 from backtrail.errors import BacktrailError
 from backtrail.version import __version__
@@ -37,4 +35,5 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if not argv:
         build().print_help(sys.stderr)
         raise BacktrailError("name a command", "INVALID_ARGUMENT")
-    return build(argv[0] if argv[0] in COMMANDS else None).parse_args(argv)
+    command = argv[0] if argv[0] in COMMANDS else None
+    return build(only=command).parse_args(argv)

@@ -7,13 +7,7 @@ from backtrail.cli.connection import connect
 from backtrail.cli.output import documents
 from backtrail.cli.output.no_sources import nothing_found
 from backtrail.cli.output.notes import print_warnings
-from backtrail.cli.output.terminal import (
-    CYAN,
-    complain,
-    print_table,
-    remark,
-    short_path,
-)
+from backtrail.cli.output.terminal import CYAN, complain, print_table, remark, short_path
 
 
 def add_arguments(parser: Parser) -> None:
@@ -28,10 +22,16 @@ def run(arguments: Namespace) -> bool:
         found = client.locate()
     if arguments.json:
         sources = {} if arguments.brief else {"sources": documents.sources(found.sources)}
-        documents.print_json({
-            **documents.TOOL, "default_scope": list(found.default_scope), **sources,
-            "config": found.config_path, "searched": list(found.searched), "warnings": list(found.warnings),
-        })  # fmt: skip
+        documents.print_json(
+            {
+                **documents.TOOL,
+                "default_scope": list(found.default_scope),
+                **sources,
+                "config": found.config_path,
+                "searched": list(found.searched),
+                "warnings": list(found.warnings),
+            }
+        )
         print_warnings(found.warnings)
     elif found.sources:
         rows = [

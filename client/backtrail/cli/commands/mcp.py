@@ -4,6 +4,7 @@ import gc
 from argparse import Namespace
 
 from backtrail.cli.arguments import Parser, add_connection
+from backtrail.cli.connection import connection_options
 
 
 def add_arguments(parser: Parser) -> None:
@@ -14,10 +15,9 @@ def run(arguments: Namespace) -> bool:
     import asyncio
 
     from backtrail.async_client import AsyncClient
-    from backtrail.endpoint import Credentials
     from backtrail.mcp import server
 
     gc.enable()
-    remote = {name: getattr(arguments, name) for name in ("address", *Credentials.__annotations__)}
-    asyncio.run(server.serve(AsyncClient(**remote)))
+    client = AsyncClient(**connection_options(arguments))
+    asyncio.run(server.serve(client))
     return True

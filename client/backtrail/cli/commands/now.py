@@ -12,17 +12,14 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    BOLD,
-    paint,
-    remark,
-)
+from backtrail.cli.output.terminal import BOLD, paint, remark
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import ActiveSession
 
 _CLOCK_SKEW = timedelta(minutes=5)
+_UNIT_SECONDS = {"d": 86_400, "h": 3_600, "min": 60}
 
 
 def add_arguments(parser: Parser) -> None:
@@ -39,16 +36,19 @@ def run(arguments: Namespace) -> bool:
         sessions = list(found)
     time = found.summary.time.ToDatetime(UTC).astimezone()
     if arguments.json:
-        documents.print_json({
-            "command": "now", "time": time.isoformat(timespec="seconds"), "cursor": found.summary.cursor,
-            "sessions": [_standing_document(each, time) for each in sessions],
-            **documents.covered(found.coverage, arguments.brief),
-        })  # fmt: skip
+        documents.print_json(
+            {
+                "command": "now",
+                "time": time.isoformat(timespec="seconds"),
+                "cursor": found.summary.cursor,
+                "sessions": [_active_document(each, time) for each in sessions],
+                **documents.covered(found.coverage, arguments.brief),
+            }
+        )
     else:
         print(paint(f"{time:%A %Y-%m-%d %H:%M:%S %Z}", BOLD))
         for each in sessions:
-            state = "" if not each.HasField("mid_turn") else ", mid-turn" if each.mid_turn else ", turn finished"
-            print_heading(each.session, _last_seen(each, time) + state)
+            print_heading(each.session, _last_seen(each, time) + _turn_state(each))
             print_exchange(each, "  ")
         if not sessions:
             remark("No session was active in that time.")
@@ -56,28 +56,37 @@ def run(arguments: Namespace) -> bool:
     return True  # the time and the cursor are an answer too
 
 
-def _idle_seconds(standing: ActiveSession, time: datetime) -> int:
-    return max(round((time - standing.last_active.ToDatetime(UTC)).total_seconds()), 0)
+def _turn_state(active: ActiveSession) -> str:
+    if not active.HasField("mid_turn"):
+        return ""
+    return ", mid-turn" if active.mid_turn else ", turn finished"
 
 
-def _last_seen(standing: ActiveSession, time: datetime) -> str:
-    last_active = standing.last_active.ToDatetime(UTC)
+def _idle_seconds(active: ActiveSession, time: datetime) -> int:
+    idle = time - active.last_active.ToDatetime(UTC)
+    return max(round(idle.total_seconds()), 0)
+
+
+def _last_seen(active: ActiveSession, time: datetime) -> str:
+    last_active = active.last_active.ToDatetime(UTC)
     if last_active > time + _CLOCK_SKEW:
         return f"dated {minute(last_active.isoformat())}, in the future"
-    return f"{_age(_idle_seconds(standing, time))} ago"
+    return f"{_age(_idle_seconds(active, time))} ago"
 
 
 def _age(seconds: int) -> str:
-    size, unit = next((pair for pair in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= pair[0]), (1, "s"))
-    return f"{seconds // size} {unit}"
+    for unit, length in _UNIT_SECONDS.items():
+        if seconds >= length:
+            return f"{seconds // length} {unit}"
+    return f"{seconds} s"
 
 
-def _standing_document(standing: ActiveSession, time: datetime) -> documents.Document:
+def _active_document(active: ActiveSession, time: datetime) -> documents.Document:
     return {
-        **documents.session(standing.session),
-        "project": standing.session.cwd,
-        "last_active": standing.last_active.ToDatetime(UTC).isoformat(),
-        "idle_seconds": _idle_seconds(standing, time),
-        "mid_turn": standing.mid_turn if standing.HasField("mid_turn") else None,
-        **exchange_document(standing),
+        **documents.session(active.session),
+        "project": active.session.cwd,
+        "last_active": active.last_active.ToDatetime(UTC).isoformat(),
+        "idle_seconds": _idle_seconds(active, time),
+        "mid_turn": active.mid_turn if active.HasField("mid_turn") else None,
+        **exchange_document(active),
     }

@@ -9,14 +9,7 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.matches import speaker
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    BOLD,
-    DIM,
-    ROLE_STYLES,
-    clean,
-    paint,
-    remark,
-)
+from backtrail.cli.output.terminal import DIM, clean, paint, paint_role, remark
 from backtrail.shared_flags import count
 
 _VERDICTS = {
@@ -40,15 +33,22 @@ def run(arguments: Namespace) -> bool:
         found = client.open(arguments.pointer, **options(arguments, "around", "no_redact"))
         records = list(found)
     if arguments.json:
-        documents.print_json({
-            "command": "open", "pointer": arguments.pointer, **documents.pick(found.summary, "status cited"),
-            "records": list(map(documents.record, records)), **documents.covered(found.coverage, arguments.brief),
-        })  # fmt: skip
+        documents.print_json(
+            {
+                "command": "open",
+                "pointer": arguments.pointer,
+                **documents.pick(found.summary, "status cited"),
+                "records": list(map(documents.record, records)),
+                **documents.covered(found.coverage, arguments.brief),
+            }
+        )
     else:
         for number, record in enumerate(records):
-            mark = "▶ " * (number == found.summary.cited and len(records) > 1)
-            who = paint(clean(speaker(record)), f"{BOLD};{ROLE_STYLES.get(record.role, BOLD)}")
-            print(f"{mark}{who}  {paint(clean(f'{minute(record.time)}  {record.pointer}'), DIM)}")
+            is_marked = len(records) > 1 and number == found.summary.cited
+            mark = "▶ " if is_marked else ""
+            who = paint_role(speaker(record), record.role)
+            where = paint(clean(f"{minute(record.time)}  {record.pointer}"), DIM)
+            print(f"{mark}{who}  {where}")
             print(indent(clean(record.text, multiline=True), "  "), end="\n\n")
         remark(_VERDICTS.get(found.summary.status, found.summary.status))
     print_notes(found.coverage, arguments)

@@ -10,13 +10,7 @@ from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    DIM,
-    clean,
-    counted,
-    paint,
-    remark,
-)
+from backtrail.cli.output.terminal import DIM, clean, counted, paint, remark
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
@@ -51,12 +45,18 @@ def run(arguments: Namespace) -> bool:
         )
         if arguments.json:
             matches = [_match_document(match) for match in found]
-            documents.print_json({
-                "command": "search", **documents.TOOL, "query": arguments.query, "regex": arguments.regex,
-                "ranked": arguments.ranked,
-                **documents.pick(found.summary, "total_matches sessions_hit truncated"),
-                "matches": matches, **documents.covered(found.coverage, arguments.brief),
-            })  # fmt: skip
+            documents.print_json(
+                {
+                    "command": "search",
+                    **documents.TOOL,
+                    "query": arguments.query,
+                    "regex": arguments.regex,
+                    "ranked": arguments.ranked,
+                    **documents.pick(found.summary, "total_matches sessions_hit truncated"),
+                    "matches": matches,
+                    **documents.covered(found.coverage, arguments.brief),
+                }
+            )
         else:
             printer = MatchPrinter()
             for match in found:
@@ -69,11 +69,11 @@ def run(arguments: Namespace) -> bool:
 
 
 def _match_document(match: Match) -> documents.Document:
-    return {
-        **documents.record(match.record),
-        "match": match.match,
-        **({"score": round(match.score, 4)} if match.score else {}),
-    }
+    document = documents.record(match.record)
+    document["match"] = match.match
+    if match.score:
+        document["score"] = round(match.score, 4)
+    return document
 
 
 def _summary(summary: SearchSummary, files: int, is_count: bool) -> str:
@@ -82,4 +82,6 @@ def _summary(summary: SearchSummary, files: int, is_count: bool) -> str:
     found = f"{counted(summary.total_matches, 'match', 'matches')} in {counted(summary.sessions_hit, 'session')}"
     if not summary.truncated:
         return f"{found}."
-    return f"{found}{'' if is_count else ', and there are more'}; --limit 0 shows all."
+    if is_count:
+        return f"{found}; --limit 0 shows all."
+    return f"{found}, and there are more; --limit 0 shows all."

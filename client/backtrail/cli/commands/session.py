@@ -6,6 +6,7 @@ import gc
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import islice
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -15,18 +16,7 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.messages import Message, facts_of, fold
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    BOLD,
-    CYAN,
-    DIM,
-    MAGENTA,
-    ROLE_STYLES,
-    YELLOW,
-    clean,
-    counted,
-    paint,
-    preview,
-)
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, YELLOW, clean, counted, paint, paint_role, preview
 from backtrail.errors import BacktrailError
 from backtrail.shared_flags import count
 
@@ -51,7 +41,9 @@ def run(arguments: Namespace) -> bool:
     if arguments.export and arguments.json:
         raise BacktrailError("choose one of --export and --json", "INVALID_ARGUMENT")
     gc.enable()
-    roles, arguments.roles = arguments.roles, None  # a role selects messages, whose records may differ in it
+    # A role selects messages, whose records may differ in it. So it is applied here, and not by the daemon.
+    roles = arguments.roles
+    arguments.roles = None
     with connect(arguments) as client:
         found = client.read_session(arguments.id, **options(arguments, "no_redact"))
         messages = _first(arguments.limit, fold(found, roles, has_chosen_parts=bool(arguments.parts)))
@@ -63,33 +55,39 @@ def run(arguments: Namespace) -> bool:
         elif arguments.json:
             shown = [_document(message) for message in messages]
             about = found.summary
-            documents.print_json({
-                **documents.session(about), "dir": about.source_path, "messages": shown,
-                "total_records": about.messages + about.inherited, **documents.covered(found.coverage, arguments.brief),
-            })  # fmt: skip
+            documents.print_json(
+                {
+                    **documents.session(about),
+                    "dir": about.source_path,
+                    "messages": shown,
+                    "total_records": about.messages + about.inherited,
+                    **documents.covered(found.coverage, arguments.brief),
+                }
+            )
         else:
-            opening = next(messages, None)
+            opening = list(islice(messages, 1))  # the session itself arrives with its first message
             _print_heading(found.summary)
-            for message in () if opening is None else (opening, *messages):
-                _print_message(message, arguments.tools, bool(roles or arguments.parts))
+            for message in (*opening, *messages):
+                _print_message(message, with_tools=arguments.tools, was_chosen=bool(roles or arguments.parts))
     print_notes(found.coverage, arguments)
     return True
 
 
 def _first(limit: int, messages: Iterator[Message]) -> Iterator[Message]:
-    """Reads on past the limit, since the coverage comes last."""
+    """Yield the first messages, or all for 0. It reads on past the limit, since the coverage comes last."""
     return (message for number, message in enumerate(messages) if not limit or number < limit)
 
 
 def _document(message: Message) -> documents.Document:
-    head, voice = message.head, (message.said or [message.head])[0]
+    head = message.head
+    first_text = message.body[0] if message.body else head
     return {
         "line": head.line,
         "timestamp": head.time,
         "role": head.role,
         "text": message.text,
         "tools": message.tools,
-        **documents.pick(voice, "part pointer inherited"),
+        **documents.pick(first_text, "part pointer inherited"),
         "details": [
             {**documents.pick(each, "part role text pointer"), "tool": each.meta.get("tool", "")}
             for each in message.others
@@ -101,26 +99,39 @@ def _print_heading(about: Session) -> None:
     print(f"{paint(clean(about.session), MAGENTA)}  {paint(clean(about.agent or about.source), CYAN)}")
     if about.title:
         print(paint(clean(about.title), BOLD))
-    print(paint(clean(" · ".join((counted(about.messages + about.inherited, "message"), *facts_of(about)))), DIM))
+    facts = [counted(about.messages + about.inherited, "message"), *facts_of(about)]
+    print(paint(clean(" · ".join(facts)), DIM))
     if about.resume and not about.archived:
         print(paint(clean(f"resume: {about.resume}"), DIM))
 
 
 def _print_message(message: Message, with_tools: bool, was_chosen: bool) -> None:
     head = message.head
-    role = paint(clean(head.role), f"{BOLD};{ROLE_STYLES.get(head.role, BOLD)}")
-    print(f"\n{role}  {paint(clean(minute(head.time)) + '  inherited' * head.inherited, DIM)}".rstrip())
+    when = clean(minute(head.time))
+    if head.inherited:
+        when += "  inherited"
+    print(f"\n{paint_role(head.role, head.role)}  {paint(when, DIM)}".rstrip())
     for record in message.records:
         if record.part == "message":
             print(indent(clean(record.text, multiline=True), "  "))
-        elif record.part != "reasoning" or record in message.said:
+        elif record.part != "reasoning" or record in message.body:
             is_whole = with_tools if record.part.startswith("tool") else record.part == "summary"
             _print_aside(record, is_whole or was_chosen)
 
 
 def _print_aside(record: Record, is_whole: bool) -> None:
-    label = {"tool_call": f"→ {record.meta.get('tool', '')}", "tool_result": "←"}.get(record.part, f"[{record.part}]")
+    """Print a record that is not the message's own words, such as a tool call: whole, or its start."""
+    label = paint(clean(_label(record)), YELLOW)
     if is_whole:
-        print(f"  {paint(clean(label), YELLOW)}\n{indent(clean(record.text, multiline=True), '    ')}")
+        print(f"  {label}")
+        print(indent(clean(record.text, multiline=True), "    "))
     else:
-        print(f"  {paint(clean(label), YELLOW)} {paint(preview(record.text, _PREVIEW_CHARACTERS), DIM)}")
+        print(f"  {label} {paint(preview(record.text, _PREVIEW_CHARACTERS), DIM)}")
+
+
+def _label(record: Record) -> str:
+    if record.part == "tool_call":
+        return f"→ {record.meta.get('tool', '')}"
+    if record.part == "tool_result":
+        return "←"
+    return f"[{record.part}]"

@@ -6,25 +6,12 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from backtrail.cli.arguments import (
-    Parser,
-    add_period,
-    add_sources,
-)
+from backtrail.cli.arguments import Parser, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import AS_LOGGED, Zone, local_zone, minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    BLUE,
-    BOLD,
-    CYAN,
-    bar,
-    clean,
-    counted,
-    paint,
-    print_table,
-)
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, bar, clean, counted, paint, print_table
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Coverage
@@ -56,7 +43,9 @@ def run(arguments: Namespace) -> bool:
         documents.print_json(_document(found, arguments.by, call.coverage, arguments.brief))
     else:
         _print_overview(found)
-        title = f"{arguments.by} ({zone.label})" if arguments.by in _PERIODS else arguments.by or "source"
+        title = arguments.by or "source"
+        if arguments.by in _PERIODS:
+            title += f" ({zone.label})"
         _print_groups(title, found.groups or [each for each in found.sources if each.sessions])
         if arguments.daily:
             _print_groups(f"day ({zone.label})", found.days)
@@ -65,7 +54,7 @@ def run(arguments: Namespace) -> bool:
 
 
 def _zone_of_days(arguments: Namespace) -> Zone:
-    """The zone in which days begin: the one asked for, else local in a table and as logged in JSON."""
+    """Return the zone in which days begin: the one asked for, else local in a table and as logged in JSON."""
     if arguments.timezone:
         return Zone(arguments.timezone, clean(arguments.timezone))
     shows_days = arguments.daily or arguments.by in _PERIODS
@@ -96,10 +85,11 @@ def _print_overview(found: Stats) -> None:
     total = found.totals
     period = f", from {minute(total.first)} to {minute(total.last, with_zone=True)}" if total.first else ""
     print(paint(f"{counted(total.sessions, 'session')}, {counted(total.messages, 'message')}", BOLD) + clean(period))
-    roles = sorted(found.roles.items(), key=lambda pair: (-pair[1], pair[0]))
+    if found.roles:
+        commonest_first = sorted(found.roles, key=lambda role: (-found.roles[role], role))
+        counts = [f"{found.roles[role]:,} {role or 'without'}" for role in commonest_first]
+        print(clean(f"roles   {', '.join(counts)}"))
     cache = f"{total.tokens_cache_read:,} cache read, {total.tokens_cache_write:,} cache write"
-    if roles:
-        print(clean(f"roles   {', '.join(f'''{count:,} {role or 'without'}''' for role, count in roles)}"))
     print(f"tokens  {total.tokens_in:,} in, {total.tokens_out:,} out, {cache}")
     print(f"cost    ${total.cost:,.2f} as logged, {_estimate(total)} with list prices for the rest")
     if total.unpriced_models:
@@ -107,10 +97,11 @@ def _print_overview(found: Stats) -> None:
 
 
 def _estimate(group: Totals) -> str:
-    """A plus says that models without a price are missing from it."""
+    """Return the estimated cost. A plus says that models without a price are missing from it."""
     if group.unpriced_models and not group.cost_estimated:
         return "unknown"
-    return f"${group.cost_estimated:,.2f}{'+' * bool(group.unpriced_models)}"
+    cost = f"${group.cost_estimated:,.2f}"
+    return f"{cost}+" if group.unpriced_models else cost
 
 
 def _print_groups(title: str, groups: Sequence[Totals]) -> None:
@@ -127,6 +118,5 @@ def _print_groups(title: str, groups: Sequence[Totals]) -> None:
     ]
     if rows:
         print()
-        print_table(
-            (title, ">sessions", ">messages", ">in", ">out", ">cached", ">cost", ""), rows, (CYAN, *[""] * 6, BLUE)
-        )
+        header = (title, ">sessions", ">messages", ">in", ">out", ">cached", ">cost", "")
+        print_table(header, rows, styles=(CYAN, "", "", "", "", "", "", BLUE))

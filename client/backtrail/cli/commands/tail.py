@@ -9,9 +9,7 @@ from backtrail.cli.following import add_following, begin_watch, event_document, 
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    remark,
-)
+from backtrail.cli.output.terminal import remark
 
 
 def add_arguments(parser: Parser) -> None:
@@ -21,7 +19,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> bool:
-    printer, has_printed = MatchPrinter(), False
+    printer = MatchPrinter()
+    has_printed = False
     with connect(arguments) as client:
         events = begin_watch(client, arguments)
         print_notes(events.coverage, arguments)

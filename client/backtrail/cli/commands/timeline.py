@@ -6,27 +6,13 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from backtrail.cli.arguments import (
-    Parser,
-    add_no_redact,
-    add_period,
-    add_sources,
-)
+from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    DIM,
-    YELLOW,
-    clean,
-    counted,
-    paint,
-    preview,
-    remark,
-    short_path,
-)
+from backtrail.cli.output.terminal import DIM, YELLOW, clean, counted, paint, preview, remark, short_path
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
@@ -45,18 +31,23 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> bool:
-    if arguments.limit is None and not (arguments.since or arguments.date or arguments.file or arguments.sessions):
+    is_filtered = arguments.since or arguments.date or arguments.file or arguments.sessions
+    if arguments.limit is None and not is_filtered:
         arguments.limit = _UNFILTERED_SESSIONS
     with connect(arguments) as client:
         found = client.timeline(**options(arguments, "limit", "no_redact"))
         entries = _rejoined(found)
     total = found.summary.sessions
     if arguments.json:
-        sessions = [documents.session(e.session) | {"turns": list(map(_turn_document, e.turns))} for e in entries]
-        documents.print_json({
-            "command": "timeline", "total_sessions": total, "sessions": sessions,
-            **documents.covered(found.coverage, arguments.brief),
-        })  # fmt: skip
+        sessions = [_entry_document(entry) for entry in entries]
+        documents.print_json(
+            {
+                "command": "timeline",
+                "total_sessions": total,
+                "sessions": sessions,
+                **documents.covered(found.coverage, arguments.brief),
+            }
+        )
     else:
         for entry in entries:
             print_heading(entry.session, preview(entry.session.title, 60))
@@ -69,6 +60,7 @@ def run(arguments: Namespace) -> bool:
 
 
 def _rejoined(entries: Iterable[TimelineEntry]) -> list[TimelineEntry]:
+    """Return one entry for each session. A long session is sent in several."""
     whole: list[TimelineEntry] = []
     for entry in entries:
         if whole and whole[-1].session == entry.session:
@@ -76,6 +68,10 @@ def _rejoined(entries: Iterable[TimelineEntry]) -> list[TimelineEntry]:
         else:
             whole.append(entry)
     return whole
+
+
+def _entry_document(entry: TimelineEntry) -> documents.Document:
+    return {**documents.session(entry.session), "turns": [_turn_document(turn) for turn in entry.turns]}
 
 
 def _turn_document(turn: Turn) -> documents.Document:
@@ -89,14 +85,18 @@ def _turn_document(turn: Turn) -> documents.Document:
 
 
 def _print_turn(turn: Turn) -> None:
-    print(paint(clean(f"  {minute(turn.time) or 'undated'}  {(turn.asked.pointer or turn.answered.pointer)}"), DIM))
+    when = minute(turn.time) or "undated"
+    pointer = turn.asked.pointer or turn.answered.pointer
+    print(paint(clean(f"  {when}  {pointer}"), DIM))
     print_exchange(turn, "    ")
     lists = {
-        "tools": [tool.name + f" ×{tool.count}" * (tool.count > 1) for tool in turn.tools],
+        "tools": [f"{tool.name} ×{tool.count}" if tool.count > 1 else tool.name for tool in turn.tools],
         "edited": [short_path(file.path) for file in turn.files if file.edited],
         "read": [short_path(file.path) for file in turn.files if not file.edited],
     }
     for label, names in lists.items():
         if names:
-            rest = f" and {len(names) - _LISTED_FILES} more" if len(names) > _LISTED_FILES else ""
-            print(f"    {paint(f'{label:8}', YELLOW)}  {clean(', '.join(names[:_LISTED_FILES]))}{rest}")
+            listed = clean(", ".join(names[:_LISTED_FILES]))
+            if len(names) > _LISTED_FILES:
+                listed += f" and {len(names) - _LISTED_FILES} more"
+            print(f"    {paint(label.ljust(8), YELLOW)}  {listed}")

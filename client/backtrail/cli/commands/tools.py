@@ -6,13 +6,7 @@ from backtrail.cli.arguments import Parser, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    BLUE,
-    CYAN,
-    bar,
-    print_table,
-    remark,
-)
+from backtrail.cli.output.terminal import BLUE, CYAN, bar, print_table, remark
 
 
 def add_arguments(parser: Parser) -> None:

@@ -8,9 +8,7 @@ from backtrail.cli.following import add_following, begin_watch, event_document, 
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import (
-    remark,
-)
+from backtrail.cli.output.terminal import remark
 from backtrail.errors import BacktrailError
 
 

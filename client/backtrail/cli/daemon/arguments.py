@@ -2,9 +2,7 @@
 
 import argparse
 
-from backtrail.cli.arguments import (
-    Parser,
-)
+from backtrail.cli.arguments import Parser
 
 
 def add_action_json(parser: Parser) -> None:

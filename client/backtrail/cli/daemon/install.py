@@ -8,9 +8,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from backtrail.cli.arguments import (
-    Parser,
-)
+from backtrail.cli.arguments import Parser
 from backtrail.cli.daemon.arguments import add_action_json, add_manager
 from backtrail.cli.daemon.managers import chosen_manager
 from backtrail.cli.output.documents import print_json
@@ -31,10 +29,12 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> bool:
     manager = chosen_manager(arguments)
-    command, variables = [*_program(), "serve", "--replace", *_serve_flags(arguments)], _variables()
-    for label, text in (*((ascii(word), word) for word in command), *variables.items()):
-        if _UNWRITABLE.search(text):
-            raise _refusal(f"{label} has a control character or is not UTF-8, so a service file cannot hold it")
+    command = [*_program(), "serve", "--replace", *_serve_flags(arguments)]
+    variables = _variables()
+    for word in command:
+        _check_writable(word, label=ascii(word))
+    for name, value in variables.items():
+        _check_writable(value, label=name)
     _write_private(manager.path, manager.content(command, variables))
     if arguments.json:
         facts = {"arguments": command, "variables": sorted(variables), "enable": manager.enable}
@@ -44,37 +44,55 @@ def run(arguments: Namespace) -> bool:
     return True
 
 
+def _check_writable(text: str, label: str) -> None:
+    if _UNWRITABLE.search(text):
+        raise _refusal(f"{label} has a control character or is not UTF-8, so a service file cannot hold it")
+
+
 def _program() -> list[str]:
-    """Links are not followed: the one on the PATH outlives an upgrade."""
+    """Return the words that run backtrail. Links are not followed: the one on the PATH outlives an upgrade."""
     script = os.path.abspath(sys.argv[0])
-    return [script] if os.path.basename(script) == "backtrail" else [sys.executable, "-P", "-m", "backtrail.cli"]
+    if os.path.basename(script) == "backtrail":
+        return [script]
+    return [sys.executable, "-P", "-m", "backtrail.cli"]
 
 
 def _serve_flags(arguments: Namespace) -> list[str]:
-    """What would keep the service from starting is refused here, where someone reads the message."""
+    """Return the flags to pass on to `serve`.
+
+    What would keep the service from starting is refused here, where someone reads the message.
+    """
     if arguments.listen and not re.fullmatch(r".+:\d+", arguments.listen):
         raise _refusal("--listen takes HOST:PORT")
     if arguments.listen and not is_loopback(arguments.listen) and not (arguments.tls_cert and arguments.tls_key):
         raise _refusal("beyond loopback, --listen needs --tls-cert and --tls-key")
-    serve, flags = argparse.ArgumentParser(add_help=False), []
+    serve = argparse.ArgumentParser(add_help=False)
     add_serve_options(serve)
+    flags = []
     for option in serve._actions:
         value = getattr(arguments, option.dest)
         if value == option.default or option.dest == "replace":
             continue
-        if option.metavar == "FILE" and not os.path.isfile(value := _absolute(value)):
-            raise _refusal(f"{option.option_strings[0]}: there is no file {value}")
-        flags += [option.option_strings[0], *([] if option.nargs == 0 else [str(value)])]
+        flag = option.option_strings[0]
+        if option.metavar == "FILE":
+            value = _absolute(value)
+            if not os.path.isfile(value):
+                raise _refusal(f"{flag}: there is no file {value}")
+        flags.append(flag)
+        if option.nargs != 0:
+            flags.append(str(value))
     return flags
 
 
 def _variables() -> dict[str, str]:
-    """A service has neither this shell's variables nor its directory."""
-    return {
-        name: _absolute(value) if name in _OWN_PLACES or os.path.exists(value) else value
-        for name, value in sorted(os.environ.items())
-        if value and name.isascii() and (DISCOVERY_VARIABLE.fullmatch(name) or name == "BACKTRAIL_TRANSPORT")
-    }
+    """Return the variables that the daemon needs. Paths become absolute, since a service has another directory."""
+    variables = {}
+    for name, value in sorted(os.environ.items()):
+        is_needed = DISCOVERY_VARIABLE.fullmatch(name) or name == "BACKTRAIL_TRANSPORT"
+        if value and name.isascii() and is_needed:
+            is_path = name in _OWN_PLACES or os.path.exists(value)
+            variables[name] = _absolute(value) if is_path else value
+    return variables
 
 
 def _absolute(path: str) -> str:

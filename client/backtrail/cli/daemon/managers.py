@@ -32,11 +32,12 @@ class Systemd:
 
     def __init__(self) -> None:
         chosen = os.environ.get("XDG_CONFIG_HOME", "")
-        folder = Path(chosen if os.path.isabs(chosen) else Path.home() / ".config", "systemd", "user")
+        config = Path(chosen) if os.path.isabs(chosen) else Path.home() / ".config"
+        folder = config / "systemd" / "user"
         self.path = folder / "backtrail.service"
         # Once the unit is gone, `systemctl disable` no longer finds the link that enabled it.
         self.leftovers = [folder / "default.target.wants" / self.path.name]
-        self.enable = " && ".join(f"systemctl --user {step} backtrail" for step in ("enable", "restart"))
+        self.enable = "systemctl --user enable backtrail && systemctl --user restart backtrail"
         self.disable = "systemctl --user stop backtrail; systemctl --user daemon-reload"
 
     def content(self, command: Sequence[str], variables: Mapping[str, str]) -> bytes:
@@ -59,13 +60,15 @@ class Launchd:
         self.disable = f"launchctl bootout gui/$(id -u)/{self._label}"
 
     def content(self, command: Sequence[str], variables: Mapping[str, str]) -> bytes:
-        return plistlib.dumps({
-            "Label": self._label,
-            "ProgramArguments": list(command),
-            "EnvironmentVariables": dict(variables),
-            "RunAtLoad": True,
-            "KeepAlive": {"SuccessfulExit": False},  # so that `backtrail daemon stop` holds
-        })  # fmt: skip
+        return plistlib.dumps(
+            {
+                "Label": self._label,
+                "ProgramArguments": list(command),
+                "EnvironmentVariables": dict(variables),
+                "RunAtLoad": True,
+                "KeepAlive": {"SuccessfulExit": False},  # so that `backtrail daemon stop` holds
+            }
+        )
 
 
 def chosen_manager(arguments: Namespace) -> Systemd | Launchd:

@@ -4,17 +4,12 @@ import argparse
 from argparse import Namespace
 from typing import Any
 
-from backtrail.cli.arguments import (
-    Parser,
-    add_connection,
-    add_json,
-    add_no_redact,
-)
+from backtrail.cli.arguments import Parser, add_connection, add_json, add_no_redact
 from backtrail.cli.output.documents import pick
 
 
 def whole_number(text: str) -> int:
-    """An id as recall prints it will do. The daemon checks the range."""
+    """Read an id or a revision. `#7`, as recall prints it, will do. The daemon checks the range."""
     try:
         return int(text.removeprefix("#"))
     except ValueError:
@@ -59,4 +54,5 @@ def add_common(parser: Parser) -> None:
 
 
 def client_options(arguments: Namespace, names: str = "") -> Any:
+    """Return the access flags and the named ones, which spaces separate, as a client's keyword arguments."""
     return pick(arguments, f"all_scopes no_redact {names}")

@@ -26,7 +26,10 @@ def memory(found: pb.Memory) -> Document:
 
 
 def stored(response: pb.WriteMemoryResponse | pb.UpdateMemoryResponse) -> Document:
-    return memory(response.memory) | ({"budget": _budget(response.budget)} if response.HasField("budget") else {})
+    document = memory(response.memory)
+    if response.HasField("budget"):
+        document["budget"] = _budget(response.budget)
+    return document
 
 
 def written(response: pb.WriteMemoryResponse) -> Document:
@@ -75,10 +78,15 @@ def error(failure: BacktrailError, operation: str) -> Document:
 def _evidence(evidence: pb.Evidence) -> Document:
     if not evidence.status:
         return pick(evidence, "pointer")
-    is_open = evidence.status in ("ok", "unverified")
-    return pick(evidence, f"pointer status {'quote role time agent' if is_open else 'unread_files'}")
+    if evidence.status in ("ok", "unverified"):
+        return pick(evidence, "pointer status quote role time agent")
+    return pick(evidence, "pointer status unread_files")
 
 
 def _budget(budget: pb.RecallBudget) -> Document:
-    tokens = "max_tokens tokens_left" if budget.max_tokens else "problem" if budget.problem else ""
-    return pick(budget, f"max_chars chars_left {tokens}")
+    document = pick(budget, "max_chars chars_left")
+    if budget.max_tokens:
+        document |= pick(budget, "max_tokens tokens_left")
+    elif budget.problem:
+        document["problem"] = budget.problem
+    return document

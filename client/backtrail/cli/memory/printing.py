@@ -17,12 +17,13 @@ _LISTED_IDS = 20
 
 
 def print_memory(memory: pb.Memory, note: str = "") -> None:
+    withdrawn = f"merged into #{memory.merged_into}" if memory.merged_into else "void"
     marks = {
         "global": not memory.scope,
         "pinned": memory.pinned,
         "summary": memory.summary,
         "stale": memory.stale,
-        f"merged into #{memory.merged_into}" if memory.merged_into else "void": memory.void,
+        withdrawn: memory.void,
         f"cites {len(memory.evidence)}": bool(memory.evidence),
     }
     head = (
@@ -41,8 +42,8 @@ def print_in_full(memory: pb.Memory) -> None:
     times = {"written": memory.created_at, "updated": memory.updated_at, "confirmed": memory.confirmed_at}
     print(paint(", ".join(f"{name} {local_minute(stamp)}" for name, stamp in times.items()), DIM))
     for evidence in memory.evidence:
-        said = clean("  ".join(filter(None, (evidence.agent, evidence.role, minute(evidence.time)))))
-        print(f"\n{_status(evidence)}  {paint(said, DIM)}".rstrip())
+        origin = clean("  ".join(filter(None, (evidence.agent, evidence.role, minute(evidence.time)))))
+        print(f"\n{_status(evidence)}  {paint(origin, DIM)}".rstrip())
         if evidence.quote:
             _print_indented(evidence.quote, "  > ")
 
@@ -52,19 +53,27 @@ def local_minute(stamp: Timestamp) -> str:
 
 
 def budget_line(budget: pb.RecallBudget) -> str:
-    shares = [(budget.max_chars, budget.chars_left, "characters"), (budget.max_tokens, budget.tokens_left, "tokens")]
-    use = " and ".join(
-        f"{most - left:,} of {most:,} {unit} ({abs(left):,} {'left' if left >= 0 else 'too many'})"
-        for most, left, unit in shares
-        if most
-    )
-    return f"In recall, pinned memories take {use}{clean(f'; {budget.problem}') if budget.problem else ''}."
+    """Say how much of a recall's room the pinned memories take."""
+    shares = []
+    if budget.max_chars:
+        shares.append(_share(budget.max_chars, budget.chars_left, "characters"))
+    if budget.max_tokens:
+        shares.append(_share(budget.max_tokens, budget.tokens_left, "tokens"))
+    problem = f"; {clean(budget.problem)}" if budget.problem else ""
+    return f"In recall, pinned memories take {' and '.join(shares)}{problem}."
+
+
+def _share(most: int, left: int, unit: str) -> str:
+    rest = f"{left:,} left" if left >= 0 else f"{-left:,} too many"
+    return f"{most - left:,} of {most:,} {unit} ({rest})"
 
 
 def remark_on_omissions(block: pb.RecallMemoriesResponse) -> None:
     for kind, ids in (("pinned", block.omitted_pinned), ("recent", block.omitted_recent)):
         if ids:
-            named = ", ".join(f"#{each}" for each in ids[:_LISTED_IDS]) + (", …" if len(ids) > _LISTED_IDS else "")
+            named = ", ".join(f"#{each}" for each in ids[:_LISTED_IDS])
+            if len(ids) > _LISTED_IDS:
+                named += ", …"
             remark(f"note: left out for lack of room, {len(ids):,} {kind}: {named}")
     if block.older:
         remark(f"note: left out {counted(block.older, 'older memory', 'older memories')}")
@@ -97,7 +106,8 @@ def _complaint(finding: pb.MemoryFinding) -> str:
 
 def _status(evidence: pb.Evidence) -> str:
     doubt = f", but {counted(evidence.unread_files, 'file')} could not be read" if evidence.unread_files else ""
-    return f"{clean(evidence.pointer)}  {paint(evidence.status + doubt, GREEN if evidence.status == 'ok' else YELLOW)}"
+    style = GREEN if evidence.status == "ok" else YELLOW
+    return f"{clean(evidence.pointer)}  {paint(evidence.status + doubt, style)}"
 
 
 def _print_indented(text: str, margin: str) -> None:

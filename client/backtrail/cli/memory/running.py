@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 from backtrail.cli.connection import connect
 from backtrail.cli.memory import documents
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import (
-    complain,
-)
+from backtrail.cli.output.terminal import complain
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

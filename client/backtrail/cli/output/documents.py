@@ -26,6 +26,7 @@ def print_json(document: Document, one_line: bool = False) -> None:
 
 
 def pick(message: object, names: str) -> Document:
+    """Return the message's fields of these names, which spaces separate."""
     return {name: getattr(message, name) for name in names.split()}
 
 
@@ -34,13 +35,16 @@ def sources(found: Iterable[Source]) -> list[Document]:
 
 
 def covered(coverage: Coverage, brief: bool = False) -> Document:
-    """The keys that say what an answer rests on. With `brief`, the sources are left out."""
-    skipped = [pick(each, "source path reason") for each in coverage.skipped]
-    counts = pick(coverage, "files bad_lines cut_records skipped_count")
-    return {
-        **({} if brief else {"sources": sources(coverage.sources)}),
-        "coverage": {**counts, "skipped": skipped, "warnings": list(coverage.warnings)},
+    """Return the keys that say what an answer rests on. With `brief`, the sources are left out."""
+    document: Document = {}
+    if not brief:
+        document["sources"] = sources(coverage.sources)
+    document["coverage"] = {
+        **pick(coverage, "files bad_lines cut_records skipped_count"),
+        "skipped": [pick(each, "source path reason") for each in coverage.skipped],
+        "warnings": list(coverage.warnings),
     }
+    return document
 
 
 def record(found: Record) -> Document:

@@ -38,7 +38,7 @@ def as_markdown(session: Session, messages: Iterable[Message]) -> Iterator[str]:
         yield f"\n## {_inline(message.head.role)} · {_inline(_when(message))}\n"
         for record in message.records:
             text = clean(record.text, multiline=True)
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+            fence = _fence_for(text)
             label = "" if record.part == "message" else f"\n*{_inline(_label(record))}*\n"
             yield f"{label}\n{fence}text\n{text}\n{fence}\n"
 
@@ -52,7 +52,8 @@ def as_html(session: Session, messages: Iterable[Message]) -> Iterator[str]:
     )
     for message in messages:
         role = message.head.role
-        yield f'<article class="{role if role in ("user", "assistant") else "other"}">\n'
+        css_class = role if role in ("user", "assistant") else "other"
+        yield f'<article class="{css_class}">\n'
         yield f"<h2>{_escaped(role)} <small>{_escaped(_when(message))}</small></h2>\n"
         for record in message.records:
             if record.part == "message":
@@ -67,12 +68,19 @@ def as_html(session: Session, messages: Iterable[Message]) -> Iterator[str]:
 EXPORTS = {"md": as_markdown, "html": as_html}
 
 
+def _fence_for(text: str) -> str:
+    """Return a code fence that is longer than any run of backticks in the text."""
+    longest_run = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(3, longest_run + 1)
+
+
 def _about(session: Session) -> str:
     return " · ".join((session.agent or session.source, session.session, *facts_of(session)))
 
 
 def _when(message: Message) -> str:
-    return (minute(message.head.time, with_zone=True) or "undated") + " · inherited" * message.head.inherited
+    when = minute(message.head.time, with_zone=True) or "undated"
+    return f"{when} · inherited" if message.head.inherited else when
 
 
 def _label(record: Record) -> str:

@@ -18,7 +18,7 @@ AS_LOGGED = Zone("", "as logged")
 
 
 def minute(written: str, with_zone: bool = False) -> str:
-    """A logged time to the minute, in the local zone. One that names no zone, or cannot be read, stays as it is."""
+    """Return a logged time to the minute, in the local zone. One with no zone, or unreadable, stays as it is."""
     try:
         moment = datetime.fromisoformat(written)
         if moment.tzinfo:
@@ -31,7 +31,7 @@ def minute(written: str, with_zone: bool = False) -> str:
 
 
 def day(written: str) -> str:
-    """The local day of a logged time."""
+    """Return the local day of a logged time."""
     return minute(written)[: len("YYYY-MM-DD")]
 
 
@@ -40,7 +40,7 @@ def is_utc() -> bool:
 
 
 def local_zone() -> Zone:
-    """The local zone by its name. Where the system gives none, as with TZ=PST8, a zone whose clocks agree with it."""
+    """Return the local zone. If the system gives no name for it, as with TZ=PST8, find a zone whose clocks agree."""
     from zoneinfo import ZoneInfo, available_timezones
 
     if is_utc():

@@ -20,7 +20,9 @@ class MatchPrinter:
 
     def print(self, match: Match) -> None:
         text = match.record.text
-        before, found, after = map(clean, (text[: match.start], text[match.start : match.end], text[match.end :]))
+        before = clean(text[: match.start])
+        found = clean(text[match.start : match.end])
+        after = clean(text[match.end :])
         self.print_line(match.record, f"{before}{paint(found, MATCH)}{after}")
 
     def print_line(self, record: Record, text: str) -> None:
@@ -28,10 +30,11 @@ class MatchPrinter:
             gap = "\n" if self._session else ""
             print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(record.agent or record.source), CYAN)}")
             self._session = (record.source, record.session)
-        when, who = f"{clean(minute(record.time)):16}", f"{clean(speaker(record)):11}"
-        print(f"  {paint(when, DIM)}  {paint(who, ROLE_STYLES.get(record.role, ''))}  {text}")
+        when = paint(clean(minute(record.time)).ljust(16), DIM)
+        who = paint(clean(speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
+        print(f"  {when}  {who}  {text}")
 
 
 def speaker(record: Record) -> str:
-    """The role for first-hand words; otherwise what kind of text it is."""
+    """Return the role for first-hand words; otherwise what kind of text it is."""
     return record.role if record.part == "message" else record.part.replace("_", " ")

@@ -13,13 +13,15 @@ class Message(NamedTuple):
     """The records of one logged message, folded together."""
 
     head: Record
-    said: list[Record]
+    """The record that gives the message its role and its time."""
+    body: list[Record]
     """Those that make up its text."""
     others: list[Record]
+    """The rest, and every tool call."""
 
     @property
     def text(self) -> str:
-        return "\n".join(record.text for record in self.said)
+        return "\n".join(record.text for record in self.body)
 
     @property
     def tools(self) -> list[str]:
@@ -27,20 +29,30 @@ class Message(NamedTuple):
 
     @property
     def records(self) -> list[Record]:
-        return sorted({each.piece: each for each in (*self.said, *self.others)}.values(), key=lambda each: each.piece)
+        by_piece = {record.piece: record for record in (*self.body, *self.others)}
+        return [by_piece[piece] for piece in sorted(by_piece)]
 
 
 def fold(records: Iterable[Record], roles: list[str] | None, has_chosen_parts: bool) -> Iterator[Message]:
+    """Yield the messages of these roles. If the user chose the parts, every record is text and every message shows."""
     for pieces in _by_message(records):
         head = next((record for record in pieces if record.counted), pieces[0])
-        said = pieces if has_chosen_parts else [record for record in pieces if _is_said(record, head.role)]
-        message = Message(head, said, [record for record in pieces if record.part == "tool_call" or record not in said])
-        is_shown = has_chosen_parts or ((head.counted or head.part != "injected") and (message.text or message.tools))
-        if is_shown and (not roles or head.role in roles):
+        if roles and head.role not in roles:
+            continue
+        body = [record for record in pieces if has_chosen_parts or _is_text(record, head.role)]
+        others = [record for record in pieces if record.part == "tool_call" or record not in body]
+        message = Message(head, body, others)
+        if has_chosen_parts or _is_shown_by_default(message):
             yield message
 
 
-def _is_said(record: Record, role: str) -> bool:
+def _is_shown_by_default(message: Message) -> bool:
+    if message.head.part == "injected" and not message.head.counted:
+        return False
+    return bool(message.text or message.tools)
+
+
+def _is_text(record: Record, role: str) -> bool:
     """Tell whether the record is part of the text of a message with this role."""
     if role != "tool":
         return record.part in ("message", "summary", "injected")
@@ -62,5 +74,9 @@ def _by_message(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def facts_of(session: Session) -> list[str]:
-    kin = f"{session.relation} of {session.parent}" if session.parent else session.relation
-    return [fact for fact in (session.cwd, session.branch, session.model, kin, "archived" * session.archived) if fact]
+    """Return what a heading says of a session, besides its name."""
+    relation = f"{session.relation} of {session.parent}" if session.parent else session.relation
+    facts = [session.cwd, session.branch, session.model, relation]
+    if session.archived:
+        facts.append("archived")
+    return [fact for fact in facts if fact]

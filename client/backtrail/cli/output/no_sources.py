@@ -12,15 +12,24 @@ if TYPE_CHECKING:
 
 
 def nothing_found(found: LocateResponse) -> str:
-    # The first folder or two of each place say enough; `locate --json` has them whole.
-    starts = [
-        "/".join(short_path(place).split("/")[:2]) if short_path(place)[0] == "~" else place for place in found.searched
-    ]
+    """Say where the daemon looked, and how to point it elsewhere."""
+    starts = dict.fromkeys(_start_of(place) for place in found.searched)
     places = textwrap.fill(
-        ", ".join(dict.fromkeys(starts)), 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
+        ", ".join(starts), width=100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
     )
-    return (
-        f"no agent logs were found. It looked under\n{places}\n"
-        f'Point it elsewhere with --dir PATH, or add "sources" to {short_path(found.config_path)}.\n'
-        "`backtrail locate --json` lists every place that was tried."
-    ) + "".join(f"\nwarning: in the config, {warning}" for warning in found.warnings)
+    lines = [
+        "no agent logs were found. It looked under",
+        places,
+        f'Point it elsewhere with --dir PATH, or add "sources" to {short_path(found.config_path)}.',
+        "`backtrail locate --json` lists every place that was tried.",
+    ]
+    lines += [f"warning: in the config, {warning}" for warning in found.warnings]
+    return "\n".join(lines)
+
+
+def _start_of(place: str) -> str:
+    """Cut a place in the home folder to its first folder, which says enough. `locate --json` has it whole."""
+    short = short_path(place)
+    if not short.startswith("~"):
+        return place
+    return "/".join(short.split("/")[:2])

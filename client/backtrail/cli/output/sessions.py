@@ -12,15 +12,15 @@ if TYPE_CHECKING:
 
 
 def short_id(session: Session) -> str:
-    """Codex's file names repeat the time before the id, and either selects the session."""
+    """Return the id to show. Codex's file names put a time before the id, and the id alone selects the session."""
     return session.native_id if session.session.endswith(f"-{session.native_id}") else session.session
 
 
 def print_sessions(sessions: list[Session]) -> None:
     rows = []
     for session in sessions:
-        marks = (session.alias, session.relation, "archived" * session.archived)
-        title = " ".join([*(f"[{mark}]" for mark in marks if mark), session.title])
+        marks = (session.alias, session.relation, "archived" if session.archived else "")
+        title = "".join(f"[{mark}] " for mark in marks if mark) + session.title
         day = local_time.day(session.started) if session.started else session.date
         rows.append((day, session.agent or session.source, short_id(session), f"{session.messages:,}", title))
     if rows:

@@ -7,19 +7,30 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TextIO
 
-BOLD, DIM, MATCH = "1", "2", "1;31"
-GREEN, YELLOW, BLUE, MAGENTA, CYAN = "32", "33", "34", "35", "36"
+# ANSI styles
+BOLD = "1"
+DIM = "2"
+MATCH = "1;31"
+GREEN = "32"
+YELLOW = "33"
+BLUE = "34"
+MAGENTA = "35"
+CYAN = "36"
 ROLE_STYLES = {"user": GREEN, "assistant": BLUE, "tool": YELLOW}
 
 # C0 and C1 controls, and the marks that reorder or break a line.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BLANKS = str.maketrans("\t\n", "  ")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_COLUMN_GAP = "  "
+_NARROWEST_LAST_COLUMN = 24
 
 
 def clean(text: str, multiline: bool = False) -> str:
-    text = _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n") if multiline else text)
-    return text if multiline else text.translate(_BLANKS)
+    """Replace what could drive a terminal. Unless `multiline`, tabs and line breaks become spaces."""
+    if multiline:
+        return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+    return _CONTROLS.sub("\ufffd", text).translate(_BLANKS)
 
 
 @cache
@@ -28,52 +39,85 @@ def has_colour(stream: TextIO) -> bool:
 
 
 def paint(text: str, style: str, stream: TextIO | None = None) -> str:
-    return f"\x1b[{style}m{text}\x1b[0m" if text and style and has_colour(stream or sys.stdout) else text
+    """Return the text in a style, if the stream shows colour. The stream is stdout by default."""
+    if text and style and has_colour(stream or sys.stdout):
+        return f"\x1b[{style}m{text}\x1b[0m"
+    return text
+
+
+def paint_role(text: str, role: str) -> str:
+    """Return the text, cleaned, in bold and in the role's colour."""
+    return paint(clean(text), f"{BOLD};{ROLE_STYLES.get(role, BOLD)}")
 
 
 def complain(message: str) -> None:
+    """Print an error on stderr."""
     print(clean(message, multiline=True), file=sys.stderr)
 
 
 def remark(message: str) -> None:
+    """Print a dim line on stderr, after all that stdout has so far."""
     sys.stdout.flush()
     print(paint(clean(message), DIM, sys.stderr), file=sys.stderr)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun, such as "1,200 files"."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def preview(text: str, longest: int) -> str:
-    """The start of a text, clean and on one line."""
+    """Return the start of a text, clean and on one line."""
     line = " ".join(text[: 4 * longest].split())
-    return clean(line[:longest]) + "…" * (len(line) > longest)
+    start = clean(line[:longest])
+    return f"{start}…" if len(line) > longest else start
 
 
 def short_path(path: str) -> str:
+    """Return the path with `~` for the home folder."""
     home = os.path.expanduser("~")
-    return f"~{path[len(home) :]}" if len(home) > 1 and path.startswith(home + os.sep) else path
+    if len(home) > 1 and path.startswith(home + os.sep):
+        return "~" + path.removeprefix(home)
+    return path
 
 
 def bar(value: float, largest: float, width: int = 30) -> str:
-    eighths = max(round(8 * width * value / largest), 1) if value and largest else 0
-    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip()
+    """Return a bar that is `width` cells long for the largest value. Any value above 0 shows."""
+    if not value or not largest:
+        return ""
+    eighths = max(round(8 * width * value / largest), 1)
+    full_cells, rest = divmod(eighths, 8)
+    return ("█" * full_cells + _EIGHTHS[rest]).rstrip()
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
-    """A heading that starts with `>` is a column of numbers. On a terminal the last column is cut to fit."""
+    """Print rows in columns, the first of which take the `styles`. On a terminal the last column is cut to fit.
+
+    A heading that starts with `>` is that of a column of numbers, which is aligned to the right.
+    """
     from rich.cells import cell_len, set_cell_size
 
-    lines = [[title.removeprefix(">") for title in header], *([clean(cell) for cell in row] for row in rows)]
-    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    titles = [title.removeprefix(">") for title in header]
+    body = [[clean(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(titles, *body, strict=True)]
     if sys.stdout.isatty():
-        room = (os.get_terminal_size().columns or 80) - sum(widths[:-1]) - 2 * len(widths[:-1])
-        widths[-1] = min(widths[-1], max(room, 24))
-    for number, line in enumerate(lines):
+        taken = sum(width + len(_COLUMN_GAP) for width in widths[:-1])
+        room = (os.get_terminal_size().columns or 80) - taken
+        widths[-1] = min(widths[-1], max(room, _NARROWEST_LAST_COLUMN))
+
+    def print_row(row: Sequence[str], row_styles: Sequence[str]) -> None:
         cells = []
-        for column, (cell, width) in enumerate(zip(line, widths, strict=True)):
+        for column, cell in enumerate(row):
+            width = widths[column]
             fitted = cell if cell_len(cell) <= width else f"{set_cell_size(cell, width - 1)}…"
             padding = " " * (width - cell_len(fitted))
-            painted = paint(fitted, BOLD if number == 0 else styles[column] if column < len(styles) else "")
+            style = row_styles[column] if column < len(row_styles) else ""
+            painted = paint(fitted, style)
             cells.append(padding + painted if header[column].startswith(">") else painted + padding)
-        print("  ".join(cells).rstrip())
+        print(_COLUMN_GAP.join(cells).rstrip())
+
+    print_row(titles, [BOLD] * len(titles))
+    for row in body:
+        print_row(row, styles)

@@ -12,10 +12,7 @@ from backtrail.cli.memory.arguments import add_common, allow_all_scopes
 from backtrail.cli.memory.changes import counted_memories
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import pick, print_json
-from backtrail.cli.output.terminal import (
-    clean,
-    remark,
-)
+from backtrail.cli.output.terminal import clean, remark
 from backtrail.memory_requests import invalid
 
 if TYPE_CHECKING:

@@ -11,9 +11,7 @@ from backtrail.cli.memory.arguments import add_access, add_common, add_tags, cli
 from backtrail.cli.memory.changes import counted_memories
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import (
-    remark,
-)
+from backtrail.cli.output.terminal import remark
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:

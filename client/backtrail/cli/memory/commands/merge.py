@@ -29,7 +29,8 @@ def add_arguments(parser: Parser) -> None:
 @with_memories
 def run(memories: Memories, arguments: Namespace) -> bool:
     options = client_options(arguments, "expected_revision expected_source_revisions text")
-    return report_change(memories.merge(arguments.id, arguments.source_ids, **options), arguments, "Merged into")
+    memory = memories.merge(arguments.id, arguments.source_ids, **options)
+    return report_change(memory, arguments, "Merged into")
 
 
 def _revisions(text: str) -> dict[int, int]:

@@ -11,9 +11,7 @@ from backtrail.cli.memory.arguments import add_access, add_common, client_option
 from backtrail.cli.memory.changes import counted_memories
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import pick, print_json
-from backtrail.cli.output.terminal import (
-    remark,
-)
+from backtrail.cli.output.terminal import remark
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
@@ -36,5 +34,6 @@ def run(memories: Memories, arguments: Namespace) -> bool:
     else:
         for hit in found.hits:
             printing.print_memory(hit.memory, f"score {hit.score:.2f}")
-        remark(f"{counted_memories(len(found.hits))}{', and more match' if found.truncated else ''}.")
+        more = ", and more match" if found.truncated else ""
+        remark(f"{counted_memories(len(found.hits))}{more}.")
     return bool(found.hits)

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("--text", help="the new text")
     add_tags(parser, "tags in place of the old; '' for none")
-    pin, evidence = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
+    pin = parser.add_mutually_exclusive_group()
     pin.add_argument("--pin", dest="pinned", action="store_const", const=True)
     pin.add_argument("--unpin", "--no-pin", dest="pinned", action="store_const", const=False)
+    evidence = parser.add_mutually_exclusive_group()
     evidence.add_argument("--evidence", action="append", metavar="POINTER", help="in place of the old; repeatable")
     evidence.add_argument("--no-evidence", dest="evidence", action="store_const", const=[], help="drop its evidence")
     add_target(parser)

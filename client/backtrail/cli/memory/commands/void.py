@@ -21,6 +21,5 @@ def add_arguments(parser: Parser) -> None:
 
 @with_memories
 def run(memories: Memories, arguments: Namespace) -> bool:
-    return report_change(
-        memories.void(arguments.id, **client_options(arguments, "expected_revision")), arguments, "Voided"
-    )
+    memory = memories.void(arguments.id, **client_options(arguments, "expected_revision"))
+    return report_change(memory, arguments, "Voided")

@@ -11,10 +11,7 @@ from backtrail.cli.memory.arguments import add_access, add_common, add_tags, cli
 from backtrail.cli.memory.changes import print_stored
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import (
-    counted,
-    remark,
-)
+from backtrail.cli.output.terminal import counted, remark
 
 if TYPE_CHECKING:
     from backtrail.memory import Memories
