@@ -33,6 +33,7 @@ class _Filtered(Tool):
     cursor: str = ""
 
     def filters(self, **more: object) -> Any:
+        """Return the filters that were given, as a client's keyword arguments."""
         given = {"agents": self.agent.lower(), "project": self.project, "since": self.since, **more}
         return {name: value for name, value in given.items() if value} | {"fresh": True}
 
@@ -77,10 +78,12 @@ class Open(Tool):
     cursor: str = ""
 
     async def call(self, client: AsyncClient) -> Reply:
-        page, found = Page(self.cursor), client.open(self.pointer, around=self.around, fresh=True)
+        page = Page(self.cursor)
+        found = client.open(self.pointer, around=self.around, fresh=True)
         number = 0
         async for record in found:
-            page.add(_record_entry(record, cited=self.around > 0 and number == found.summary.cited))
+            is_marked = self.around > 0 and number == found.summary.cited
+            page.add(_record_entry(record, cited=is_marked))
             number += 1
         return page.reply(_VERDICTS[found.summary.status], coverage=found.coverage)
 
@@ -96,12 +99,16 @@ class ReadSession(Tool):
     cursor: str = ""
 
     async def call(self, client: AsyncClient) -> Reply:
-        parts = ["message", "summary", *(("tool_call", "tool_result") if self.tools else ())]
-        page, found = Page(self.cursor), client.read_session(self.id, parts=parts, fresh=True)
+        parts = ["message", "summary"]
+        if self.tools:
+            parts += ["tool_call", "tool_result"]
+        page = Page(self.cursor)
+        found = client.read_session(self.id, parts=parts, fresh=True)
         async with aclosing(cast(Any, aiter(found))) as records:
             first = await anext(records, None)  # the session itself arrives with it
             page.add(_session_entry(found.summary))
-            page.add_all([_record_entry(first)] if first else [])
+            if first:
+                page.add(_record_entry(first))
             async for record in records:
                 page.add(_record_entry(record))
                 if page.is_full:  # the rest may be huge; the last page tells the coverage
@@ -121,15 +128,20 @@ class Timeline(_Filtered):
     async def call(self, client: AsyncClient) -> Reply:
         page = Page(self.cursor)
         found = client.timeline(limit=self.limit, **self.filters(until=self.until, sessions=self.session))
-        session, turns = None, 0
-        async for entry in found:
+        session = None
+        turn_number = 0
+        async for entry in found:  # a long session comes in several entries
             if entry.session != session:
-                session, turns = entry.session, 0
+                session = entry.session
+                turn_number = 0
                 page.add(_session_entry(session))
-            page.add_all(_turn_entry(entry.session, number, turn) for number, turn in enumerate(entry.turns, turns))
-            turns += len(entry.turns)
+            for turn in entry.turns:
+                page.add(_turn_entry(entry.session, turn_number, turn))
+                turn_number += 1
         total = found.summary.sessions
-        remark = f"The last {self.limit} of {total} sessions; a higher limit gives more." * (total > self.limit)
+        remark = ""
+        if total > self.limit:
+            remark = f"The last {self.limit} of {total} sessions; a higher limit gives more."
         return page.reply(remark, if_empty="No sessions.", coverage=found.coverage)
 
 
@@ -139,9 +151,10 @@ class Now(_Filtered):
     name = "now"
 
     async def call(self, client: AsyncClient) -> Reply:
-        page, found = Page(self.cursor), client.now(**self.filters())
-        async for standing in found:
-            page.add(_standing_entry(standing))
+        page = Page(self.cursor)
+        found = client.now(**self.filters())
+        async for active in found:
+            page.add(_active_entry(active))
         time = f"It is {found.summary.time.ToDatetime(UTC).astimezone():%A %Y-%m-%dT%H:%M:%S%z}."
         return page.reply(time, if_empty=f"{time} No session was active in that time.", coverage=found.coverage)
 
@@ -172,22 +185,24 @@ def _session_entry(session: Session, **more: object) -> Entry:
     return Entry((session.path, session.session), facts | more)
 
 
-def _standing_entry(standing: ActiveSession) -> Entry:
-    state = "" if not standing.HasField("mid_turn") else "mid-turn" if standing.mid_turn else "turn finished"
-    last_active = standing.last_active.ToDatetime(UTC).astimezone().isoformat(timespec="seconds")
-    return _session_entry(standing.session, last_active=last_active, state=state, **_exchange(standing))
+def _active_entry(active: ActiveSession) -> Entry:
+    state = ""
+    if active.HasField("mid_turn"):
+        state = "mid-turn" if active.mid_turn else "turn finished"
+    last_active = active.last_active.ToDatetime(UTC).astimezone().isoformat(timespec="seconds")
+    return _session_entry(active.session, last_active=last_active, state=state, **_exchange(active))
 
 
 def _turn_entry(session: Session, number: int, turn: Turn) -> Entry:
     facts = {
         "time": turn.time,
         **_exchange(turn),
-        "tools": [tool.name + f" ×{tool.count}" * (tool.count > 1) for tool in turn.tools],
+        "tools": [f"{tool.name} ×{tool.count}" if tool.count > 1 else tool.name for tool in turn.tools],
         "edited": [file.path for file in turn.files if file.edited],
     }
     return Entry((session.path, session.session, number), facts)
 
 
 def _exchange(exchange: ActiveSession | Turn) -> Facts:
-    said = {"asked": exchange.asked, "answered": exchange.answered}
-    return {name: {"pointer": each.pointer, "text": each.text} for name, each in said.items() if each.pointer}
+    records = {"asked": exchange.asked, "answered": exchange.answered}
+    return {name: {"pointer": each.pointer, "text": each.text} for name, each in records.items() if each.pointer}

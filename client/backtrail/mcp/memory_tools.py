@@ -37,7 +37,8 @@ class Write(Tool):
         written = await client.memory.write(force=self.force, **given)
         if not written.HasField("memory"):
             # The daemon compares real texts. If a memory with a secret could refuse a write, writes could guess at it.
-            if alike := [each.memory for each in written.candidates if not _has_mask(each.memory.text)]:
+            alike = [each.memory for each in written.candidates if not _has_mask(each.memory.text)]
+            if alike:
                 page = Page(limit=_LISTED_DUPLICATES)
                 page.add_all(map(_entry, alike))
                 remark = "Not stored: these say nearly the same. Update one, or write again with force."
@@ -58,7 +59,7 @@ class Search(Tool):
         page = Page(self.cursor)
         found = await client.memory.search(self.query, limit=self.limit or 0, outside_secrets=True)
         page.add_all(_entry(hit.memory) for hit in found.hits)
-        remark = f"More match than these best {found.limit}." * found.truncated
+        remark = f"More match than these best {found.limit}." if found.truncated else ""
         return page.reply(remark, if_empty="No memories match.")
 
 
@@ -81,11 +82,10 @@ class List(Tool):
         # The daemon would filter on the real tags, and so confirm a guess at a masked one.
         wanted = {"-".join(tag.lower().split()) for tag in self.tags} - {""}
         async for memory in client.memory.list(**self.model_dump(include={"scope"})):
-            if (
-                wanted <= set(memory.tags)
-                and self.stale in (None, memory.stale)
-                and self.pinned in (None, memory.pinned)
-            ):
+            has_tags = wanted <= set(memory.tags)
+            fits_stale = self.stale in (None, memory.stale)
+            fits_pinned = self.pinned in (None, memory.pinned)
+            if has_tags and fits_stale and fits_pinned:
                 page.add(_entry(memory))
         return page.reply(if_empty="No memories.")
 
@@ -94,6 +94,26 @@ class _Change(Tool):
     effect: ClassVar[Effect] = "replaces"
     expected_revision: int | None = None
     """Fail if it is at another revision"""
+
+    async def _guarded_revision(
+        self, client: AsyncClient, ids: Sequence[int], text: str | None, tags: list[str] | None
+    ) -> int | None:
+        """Refuse a mask in place of what it hides, and return the revision to expect of the first memory.
+
+        If the memories had to be read to tell, the change must find the first as it was then.
+        """
+        mask_in_text = _has_mask(text or "")
+        mask_in_tags = _has_mask(*(tags or ()))
+        if not mask_in_text and not mask_in_tags:
+            return self.expected_revision
+        memories = [await client.memory.show(each) for each in ids]
+        for memory in memories:
+            if (mask_in_text and _has_mask(memory.text)) or (mask_in_tags and _has_mask(*memory.tags)):
+                raise invalid(
+                    f"memory {memory.id} is shown masked, and writing the mask back would replace what it hides;"
+                    " leave that field out, or ask the user to run `backtrail memory update`"
+                )
+        return memories[0].revision if self.expected_revision is None else self.expected_revision
 
 
 class Update(_Change):
@@ -108,9 +128,9 @@ class Update(_Change):
 
     async def call(self, client: AsyncClient) -> Reply:
         given = self.model_dump(exclude={"id"})
-        if seen := await _vet_masks(client, [self.id], self.text, self.tags):
-            given["expected_revision"] = _either(self.expected_revision, seen[0].revision)
-        return _done("Updated", (await client.memory.update(self.id, **given)).memory)
+        given["expected_revision"] = await self._guarded_revision(client, [self.id], self.text, self.tags)
+        updated = await client.memory.update(self.id, **given)
+        return _done("Updated", updated.memory)
 
 
 class Confirm(_Change):
@@ -123,10 +143,12 @@ class Confirm(_Change):
 
     async def call(self, client: AsyncClient) -> Reply:
         if self.id != "*":
-            return _done("Confirmed", await client.memory.confirm(int(self.id), **self.model_dump(exclude={"id"})))
+            memory = await client.memory.confirm(int(self.id), **self.model_dump(exclude={"id"}))
+            return _done("Confirmed", memory)
         if self.expected_revision is not None:
             raise invalid("confirming all memories takes no revision")
-        return Reply(f"Confirmed all: {await client.memory.confirm_all()}.")
+        confirmed = await client.memory.confirm_all()
+        return Reply(f"Confirmed all: {confirmed}.")
 
 
 class _SourceRevision(Arguments):
@@ -148,22 +170,22 @@ class Merge(_Change):
 
     async def call(self, client: AsyncClient) -> Reply:
         given = self.model_dump(include={"text", "expected_revision"})
-        if seen := await _vet_masks(client, [self.target_id, *self.source_ids], self.text, self.tags):
-            given["expected_revision"] = _either(self.expected_revision, seen[0].revision)
-        revisions = {each.id: each.revision for each in self.expected_source_revisions or ()}
-        if len(revisions) < len(self.expected_source_revisions or ()):
+        ids = [self.target_id, *self.source_ids]
+        given["expected_revision"] = await self._guarded_revision(client, ids, self.text, self.tags)
+        expectations = self.expected_source_revisions or []
+        revisions = {each.id: each.revision for each in expectations}
+        if len(revisions) < len(expectations):
             raise invalid("expectedSourceRevisions names a memory twice")
         merged = await client.memory.merge(
             self.target_id, self.source_ids, expected_source_revisions=revisions, **given
         )
         if self.tags is not None:
             try:
-                merged = (
-                    await client.memory.update(merged.id, tags=self.tags, expected_revision=merged.revision)
-                ).memory
+                updated = await client.memory.update(merged.id, tags=self.tags, expected_revision=merged.revision)
             except BacktrailError as error:
                 message = f"the memories were merged, but the tags were not replaced: {error}"
                 raise BacktrailError(message, error.code, error.reason) from None
+            merged = updated.memory
         return _done("Merged into", merged)
 
 
@@ -181,25 +203,8 @@ class Forget(_Change):
 TOOLS = (Write, Search, Update, Confirm, List, Merge, Forget)
 
 
-async def _vet_masks(client: AsyncClient, ids: Sequence[int], text: str | None, tags: list[str] | None) -> list[Memory]:
-    """Refuses a mask in place of what it hides. Returns the memories that had to be read to tell."""
-    in_text, in_tags = _has_mask(text or ""), _has_mask(*tags or ())
-    seen = [await client.memory.show(each) for each in ids] if in_text or in_tags else []
-    for memory in seen:
-        if (in_text and _has_mask(memory.text)) or (in_tags and _has_mask(*memory.tags)):
-            raise invalid(
-                f"memory {memory.id} is shown masked, and writing the mask back would replace what it hides;"
-                " leave that field out, or ask the user to run `backtrail memory update`"
-            )
-    return seen
-
-
 def _has_mask(*texts: str) -> bool:
     return any(mask in text for text in texts for mask in _MASKS)
-
-
-def _either(expected: int | None, seen: int) -> int:
-    return seen if expected is None else expected
 
 
 def _done(verb: str, memory: Memory) -> Reply:

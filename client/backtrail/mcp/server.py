@@ -23,7 +23,7 @@ _INSTRUCTIONS = (
 
 
 async def serve(client: AsyncClient) -> None:
-    """Until stdin closes. The daemon is not needed before the first call."""
+    """Serve the tools until stdin closes. The daemon is not needed before the first call."""
 
     async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.described() for tool in _TOOLS.values()])
@@ -31,7 +31,9 @@ async def serve(client: AsyncClient) -> None:
     async def call_tool(context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         tool = _tool_named(call.name)
         try:
-            return _result(str(await _parse(tool, call.arguments or {}).call(client)))
+            parsed = _parse(tool, call.arguments or {})
+            reply = await parsed.call(client)
+            return _result(str(reply))
         except BacktrailError as error:
             cause = clipped(" ".join(str(error).split()), _LONGEST_ERROR)
             return _result(f"{error.reason or error.code}: {cause}", is_error=True)

@@ -13,7 +13,7 @@ from backtrail.mcp.replies import Reply
 
 Effect = Literal["reads", "adds", "replaces"]
 
-_UNSAID = ("title", "default", "additionalProperties", "maximum", "minimum")
+_OMITTED_KEYS = ("title", "default", "additionalProperties", "maximum", "minimum")
 
 
 class Arguments(BaseModel):
@@ -51,13 +51,18 @@ class Tool(Arguments):
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """The list is in every prompt, so it is short. Some models take neither references nor unions with null."""
+    """Return a JSON schema without references, unions with null, and keys that a model does not need.
+
+    The list of tools is in every prompt, so it must be short, and some models take neither references nor unions.
+    """
     schema = dict(schema)
-    schema |= schema.pop("anyOf", [{}])[0]
+    if "anyOf" in schema:
+        schema |= schema.pop("anyOf")[0]  # the other choice is null
     if "$ref" in schema:
-        schema |= definitions[schema.pop("$ref").rpartition("/")[2]]
+        definition = schema.pop("$ref").removeprefix("#/$defs/")
+        schema |= definitions[definition]
     if "items" in schema:
         schema["items"] = _plain(schema["items"], definitions)
     if "properties" in schema:
         schema["properties"] = {name: _plain(each, definitions) for name, each in schema["properties"].items()}
-    return {key: value for key, value in schema.items() if key not in _UNSAID}
+    return {key: value for key, value in schema.items() if key not in _OMITTED_KEYS}
