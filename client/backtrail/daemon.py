@@ -22,7 +22,7 @@ _START_LOCK_FILE = "start.lock"
 
 
 def find(folder: str) -> Announcement | None:
-    """The daemon of this data folder, if one is listening."""
+    """Return the daemon of this data folder, if one is listening."""
     announced = Announcement.read(folder)
     if announced is None:
         return None
@@ -31,19 +31,22 @@ def find(folder: str) -> Announcement | None:
     if os.path.dirname(announced.socket) != folder and not _is_locked(folder):
         return None  # a copy of a folder holds the announcement of the original's daemon
     with socket.socket(socket.AF_UNIX) as probe:
-        return None if probe.connect_ex(announced.socket) else announced
+        is_listening = probe.connect_ex(announced.socket) == 0
+    return announced if is_listening else None
 
 
 def ensure(folder: str) -> Announcement:
-    """The daemon of this data folder, started if need be. Racing callers get the same one."""
-    if (running := find(folder)) and _will_do(running):
+    """Return the daemon of this data folder, and start it if need be. Racing callers get the same one."""
+    running = find(folder)
+    if running and _is_usable(running):
         return running
     from filelock import FileLock
 
     try:
         home.make_private(folder)
         with FileLock(os.path.join(folder, _START_LOCK_FILE), timeout=_START_TIMEOUT_S, mode=0o600):
-            if (running := find(folder)) and _will_do(running):
+            running = find(folder)
+            if running and _is_usable(running):
                 return running
             if running:
                 _stop(folder, running)
@@ -91,17 +94,27 @@ def _is_locked(folder: str, lock_file: str = home.LOCK_FILE) -> bool:
         return True
 
 
-def _will_do(running: Announcement) -> bool:
+def _is_usable(running: Announcement) -> bool:
+    """Tell whether to keep this daemon. One of another version is replaced, unless the user started it."""
     return running.version == __version__ or not running.on_demand
 
 
-def _cause_of_end(status: int) -> str:
-    """Explain the exit status of a daemon that did not complain. One that a signal ended has a negative status."""
-    return "it was stopped as it started" if status <= 0 else f"it ended with status {status}"
+def _cause_of_end(folder: str, status: int, stderr: bytes) -> str:
+    """Explain why a daemon ended as it started."""
+    import shutil
+
+    if not shutil.disk_usage(folder).free:  # then it could not even complain
+        return f"the disk that holds {folder} is full"
+    last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if complaint := last_line.removeprefix("backtrail: "):
+        return complaint
+    if status <= 0:  # a signal gives a negative status
+        return "it was stopped as it started"
+    return f"it ended with status {status}"
 
 
 def _start(folder: str) -> Announcement:
-    import shutil
+    """Start a daemon, and wait until it listens."""
     import subprocess
     import tempfile
     import threading
@@ -124,10 +137,7 @@ def _start(folder: str) -> Announcement:
                 return running
             if ended:
                 complaints.seek(0)
-                last_words = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-                cause = last_words.removeprefix("backtrail: ") or _cause_of_end(process.returncode)
-                if not shutil.disk_usage(folder).free:  # then it could not even complain
-                    cause = f"the disk that holds {folder} is full"
+                cause = _cause_of_end(folder, process.returncode, complaints.read())
                 raise BacktrailError(f"the daemon did not start: {cause}")
             time.sleep(_POLL_S)
     raise BacktrailError(f"the daemon did not start in {_START_TIMEOUT_S} s; see {folder}/{home.LOG_FILE}")

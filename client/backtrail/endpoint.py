@@ -40,7 +40,7 @@ class Route(NamedTuple):
     tls: grpc.ChannelCredentials | None = None
 
     def channel(self, library: Any) -> Any:
-        """`library` is `grpc` or `grpc.aio`."""
+        """Open a channel with `library`, which is `grpc` or `grpc.aio`."""
         if self.tls:
             return library.secure_channel(self.address, self.tls, _CHANNEL_OPTIONS)
         return library.insecure_channel(self.address, _CHANNEL_OPTIONS)
@@ -58,14 +58,13 @@ class Endpoint:
         """The daemon goes by its own directory and variables, and not by this process's."""
 
     def resolve(self) -> Route:
+        """Return the way to the daemon. This starts the local one if need be, and reads tokens and certificates."""
         try:
-            return (
-                self._remote_route()
-                if self.is_remote
-                else Route(self._address)
-                if self._address
-                else self._local_route()
-            )
+            if self.is_remote:
+                return self._remote_route()
+            if self._address:
+                return Route(self._address)
+            return self._local_route()
         except OSError as error:
             raise BacktrailError(f"cannot read {error.filename}: {error.strerror}", "INVALID_ARGUMENT") from None
 
@@ -75,17 +74,25 @@ class Endpoint:
         return Route(running.address, _bearer(token))
 
     def _remote_route(self) -> Route:
-        given = {
-            name: self._credentials.get(name) or os.environ.get(f"BACKTRAIL_{name.upper()}", "")
-            for name in Credentials.__annotations__
-        }
-        token = _read(given["token_file"]) if given["token_file"] and not self._credentials.get("token") else b""
-        ca, key, cert = (_read(given[name]) if given[name] else None for name in ("ca", "key", "cert"))
+        token = b""
+        if self._setting("token_file") and not self._credentials.get("token"):
+            token = _read(self._setting("token_file"))
+        ca = self._file_of("ca")
+        key = self._file_of("key")
+        cert = self._file_of("cert")
         if bool(key) != bool(cert):
             raise BacktrailError("a client certificate needs both its cert and its key", "INVALID_ARGUMENT")
         is_plain = is_loopback(self._address) and not ca and not cert
         tls = None if is_plain else grpc.ssl_channel_credentials(ca, key, cert)
-        return Route(self._address, _bearer(token or os.fsencode(given["token"])), tls)
+        return Route(self._address, _bearer(token or os.fsencode(self._setting("token"))), tls)
+
+    def _setting(self, name: str) -> Path:
+        """Return a credential as it was given, else from its variable, else an empty string."""
+        return self._credentials.get(name) or os.environ.get(f"BACKTRAIL_{name.upper()}", "")
+
+    def _file_of(self, name: str) -> bytes | None:
+        path = self._setting(name)
+        return _read(path) if path else None
 
 
 def is_loopback(address: str) -> bool:

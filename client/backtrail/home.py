@@ -14,6 +14,7 @@ ANNOUNCEMENT_FILE = "daemon.json"
 
 
 def data_dir() -> str:
+    """Return the data folder: BACKTRAIL_HOME, or the system's usual place."""
     if chosen := os.environ.get("BACKTRAIL_HOME"):
         return os.path.abspath(os.path.expanduser(chosen))
     import platformdirs
@@ -41,6 +42,7 @@ class Announcement(NamedTuple):
 
     @classmethod
     def read(cls, folder: str) -> Self | None:
+        """Return the folder's announcement, or None if it has none that can be read."""
         try:
             with open(os.path.join(folder, ANNOUNCEMENT_FILE), "rb") as file:
                 written = json.load(file)

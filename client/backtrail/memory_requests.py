@@ -112,8 +112,12 @@ def _take_access(given: dict[str, Any]) -> MemoryAccess:
 
 
 def upload(file: Path | bytes, renumber: bool) -> Iterator[ImportMemoriesRequest]:
-    """The file is read at once, so that a failure to is raised here and not inside gRPC."""
-    data, wal = (file, b"") if isinstance(file, bytes) else _read_with_wal(os.fspath(file))
+    """Return the requests that carry a file. It is read now, so that a failure is raised here and not inside gRPC."""
+    if isinstance(file, bytes):
+        data = file
+        wal = b""
+    else:
+        data, wal = _read_with_wal(os.fspath(file))
     return (
         ImportMemoriesRequest(data=data[start : start + _CHUNK], wal=wal[start : start + _CHUNK], renumber=renumber)
         for start in range(0, max(len(data), len(wal), 1), _CHUNK)
@@ -121,21 +125,27 @@ def upload(file: Path | bytes, renumber: bool) -> Iterator[ImportMemoriesRequest
 
 
 def _read_with_wal(path: str) -> tuple[bytes, bytes]:
-    """As plain bytes: opening a database with SQLite, even to read, changes the files beside it."""
+    """Return the bytes of a file and of its write-ahead log, as they were at one moment.
+
+    SQLite is not used: opening a database, even to read it, changes the files beside it.
+    """
     wal = f"{os.path.realpath(path)}-wal"
     try:
         for _ in range(_ATTEMPTS):
             before = _stamps(path, wal)
-            content = _read(path), _read(wal) if os.path.isfile(wal) else b""
+            data = _read(path)
+            wal_data = _read(wal) if os.path.isfile(wal) else b""
             if _stamps(path, wal) == before:
-                return content
+                return data, wal_data
     except OSError as error:
         raise invalid(f"cannot read {error.filename}: {error.strerror}") from None
     raise invalid(f"{path} kept changing while it was read; try again")
 
 
 def _stamps(*paths: str) -> list[tuple[int, int]]:
-    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, filter(os.path.isfile, paths))]
+    """Return the size and the modification time of each file that exists."""
+    statuses = [os.stat(path) for path in paths if os.path.isfile(path)]
+    return [(status.st_size, status.st_mtime_ns) for status in statuses]
 
 
 def _read(path: str) -> bytes:

@@ -11,6 +11,7 @@ Response = TypeVar("Response", bound=Message)
 
 
 def joined(responses: Iterable[Response]) -> Response:
+    """Merge the responses into the first, and return it."""
     whole, *rest = responses
     for response in rest:
         whole.MergeFrom(response)
@@ -18,7 +19,8 @@ def joined(responses: Iterable[Response]) -> Response:
 
 
 def with_quotes(responses: Iterable[ShowMemoryResponse]) -> Memory:
-    first, *stretches = responses
-    for stretch in stretches:
-        first.memory.evidence[stretch.evidence_index].quote += stretch.quote
+    """Return the memory of the first response, with the pieces of quotes that the others carry."""
+    first, *pieces = responses
+    for piece in pieces:
+        first.memory.evidence[piece.evidence_index].quote += piece.quote
     return first.memory

@@ -92,6 +92,7 @@ _LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles",
 
 
 def caller() -> Caller:
+    """Return this process's working directory and discovery variables."""
     try:
         cwd = os.getcwd()
     except FileNotFoundError:  # the shell stands in a deleted folder
@@ -101,7 +102,10 @@ def caller() -> Caller:
 
 
 def drop_caller(request: Any) -> None:
-    for field, value in request.ListFields() if isinstance(request, Message) else ():
+    """Clear every `caller` field of a request, at any depth."""
+    if not isinstance(request, Message):
+        return
+    for field, value in request.ListFields():
         if field.name == "caller":
             request.ClearField("caller")
         else:
@@ -125,7 +129,7 @@ def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def fields(options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
-    """The fields of a request: filters gathered in `scope`, the rest as they are."""
+    """Return the fields of a request: filters gathered in `scope`, the rest as they are."""
     wanted = without_none({**options, **more})
     given = {name: _field(name, value) for name, value in _with_local_day(wanted).items()}
     scope = {name: given.pop(name) for name in Filters.__annotations__ if name in given}
@@ -143,6 +147,7 @@ def _with_local_day(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _field(name: str, value: Any) -> Any:
+    """Convert an option's value to what its field takes."""
     if name in ("since", "until", "before"):
         stamp = Timestamp()
         stamp.FromDatetime(instant(value, end=name == "until"))
@@ -152,7 +157,9 @@ def _field(name: str, value: Any) -> Any:
         if _utf8(text) != text:
             raise BacktrailError(f"{name} is not valid UTF-8: {text!a}", "INVALID_ARGUMENT")
         return [text] if name in _LISTS else text
-    return [_field(name, item)[0] for item in value] if name in _LISTS else value
+    if name in _LISTS:
+        return [_field(name, item)[0] for item in value]
+    return value
 
 
 def _utf8(text: str) -> str:

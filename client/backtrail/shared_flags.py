@@ -4,6 +4,7 @@ import argparse
 
 
 def count(text: str) -> int:
+    """Read an argument as a whole number that fits in 31 bits."""
     if not text.strip().isdecimal() or int(text) >= 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
     return int(text)

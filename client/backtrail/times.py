@@ -52,7 +52,7 @@ class _Days(NamedTuple):
 
 
 def instant(when: When, *, end: bool = False) -> datetime:
-    """The instant that `when` names. For a day or month: its start, or with `end` the start of the next."""
+    """Return the instant that `when` names. For a day or month: its start, or with `end` the start of the next."""
     try:
         named = _parse(when) if isinstance(when, str) else when
         if isinstance(named, timedelta):
@@ -70,7 +70,7 @@ def instant(when: When, *, end: bool = False) -> datetime:
 
 
 def relative_day(text: str) -> date | None:
-    """The local day that `today`, `yesterday` or an age falls on. None for any other spelling."""
+    """Return the local day that `today`, `yesterday` or an age falls on. None for any other spelling."""
     text = _tidy(text)
     if text in _DAYS_AGO:
         return date.today() - timedelta(days=_DAYS_AGO[text])
@@ -81,7 +81,7 @@ def relative_day(text: str) -> date | None:
 
 
 def written_date(text: str) -> str | None:
-    """A `date` filter as it would stand in an ISO 8601 time: `2026-03-04` for `2026/3/4`. None if it is unreadable."""
+    """Return a `date` filter as in an ISO 8601 time: `2026-03-04` for `2026/3/4`. None if it is unreadable."""
     tidy = _tidy(text)
     fragment = tidy.upper().replace(" ", "T")
     if _is_part_of_a_time(fragment):
@@ -103,7 +103,7 @@ def written_date(text: str) -> str | None:
 
 
 def _is_part_of_a_time(text: str) -> bool:
-    """Whether some valid time holds the text, as one does `03-04` or `T09:3`, and none does `2026-3`."""
+    """Tell whether some valid time holds the text, as one does `03-04` or `T09:3`, and none does `2026-3`."""
     if not text or (text.isdigit() and len(text) > len("YYYY")):
         return False
     for sample in _SAMPLE_TIMES:
@@ -122,7 +122,7 @@ def _layout(text: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    """The text in lower case, with plain digits, hyphens and spaces, whichever were typed or pasted."""
+    """Return the text in lower case, with plain digits, hyphens and spaces, whichever were typed or pasted."""
     text = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", text))
     return " ".join(text.lower().split())
 
@@ -139,14 +139,25 @@ def _parse(text: str) -> datetime | timedelta | _Days:
         return age
     if days := _days(text):
         return days
-    if (parts := re.fullmatch(_DAY_AND_CLOCK, text)) and (days := _days(parts["day"])):
-        if days.first != days.last:
-            raise ValueError("a time of day needs a day")
-        rest = re.sub("(utc|gmt|z)$", "+00:00", parts["rest"]).replace(" ", "")
-        return datetime.fromisoformat(f"{days.first}T{parts['hour']:0>2}{rest}")
+    if moment := _day_and_clock(text):
+        return moment
     if re.fullmatch(r"\d{4}-\d\d-\d\d[-+]\d\d:?\d\d", text):
         raise ValueError("fromisoformat would take this zone for a time of day")
     return datetime.fromisoformat(text.upper())
+
+
+def _day_and_clock(text: str) -> datetime | None:
+    """Read a day in any spelling that a time of day follows, such as `yesterday 18:00`."""
+    parts = re.fullmatch(_DAY_AND_CLOCK, text)
+    if not parts:
+        return None
+    days = _days(parts["day"])
+    if not days:
+        return None
+    if days.first != days.last:
+        raise ValueError("a time of day needs a day")
+    rest = re.sub("(utc|gmt|z)$", "+00:00", parts["rest"]).replace(" ", "")
+    return datetime.fromisoformat(f"{days.first}T{parts['hour']:0>2}{rest}")
 
 
 def _age(text: str) -> timedelta | None:
@@ -160,6 +171,7 @@ def _age(text: str) -> timedelta | None:
 
 
 def _days(text: str) -> _Days | None:
+    """Read a year, a month, an ISO week or a day."""
     if re.fullmatch(_YEAR, text):
         return _Days(date(int(text), 1, 1), date(int(text), 12, 31))
     if month := re.fullmatch(_MONTH, text):

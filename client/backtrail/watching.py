@@ -18,12 +18,15 @@ from backtrail.v1.logs_pb2 import Event, WatchRequest, WatchResponse
 Begin = Callable[[WatchRequest, bool], Any]
 """Starts a call; with True, on a new connection."""
 
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 2.0
+_FIRST_PAUSE_S = 0.1
+_LONGEST_PAUSE_S = 2.0
 _LATE_S = 10
 """How long after its time-out a watch still tries to learn what was written before it."""
 
 
 class _Position:
+    """What the blocking and the asyncio watch share: the cursor, the events received, and when to retry."""
+
     cursor: str
     """Resumes after the last event that was handed out."""
     coverage: Coverage
@@ -37,10 +40,11 @@ class _Position:
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
         self._on_progress = on_progress or (lambda _: None)
         self._call: Any = None
-        self._has_begun = self._has_ended = False
-        self._pause = 0.0
+        self._has_begun = False
+        self._has_ended = False
+        self._pause = 0.0  # the last wait before a retry; 0 while the call is well
         self._received: deque[Event] = deque()
-        self._reached = ""
+        self._reached = ""  # the cursor of the last response
         self._unfinished: Event | None = None
         self._joiner = RecordJoiner()
 
@@ -50,15 +54,18 @@ class _Position:
             self._call.cancel()
 
     def _resumed(self) -> WatchRequest:
+        """Return the request that goes on from the cursor, for the time that is left."""
         self._request.cursor = self.cursor
         # A record that was cut off is sent again from its start.
         self._unfinished = None
         self._joiner = RecordJoiner()
         if self._deadline < math.inf:
-            self._request.duration.FromMilliseconds(max(round((self._deadline - time.monotonic()) * 1000), 0))
+            left_ms = round((self._deadline - time.monotonic()) * 1000)
+            self._request.duration.FromMilliseconds(max(left_ms, 0))
         return self._request
 
     def _take(self, response: WatchResponse | None) -> None:
+        """Queue a response's events. None is the end of the call."""
         if response is None:
             self._has_ended = True
         elif response.HasField("progress"):
@@ -67,10 +74,13 @@ class _Position:
             if response.HasField("coverage"):
                 self.coverage = response.coverage
                 self._on_progress(None)
-            self._has_begun, self._pause, self._reached = True, 0, response.cursor
+            self._has_begun = True
+            self._pause = 0
+            self._reached = response.cursor
             for event in response.events:
                 self._rejoin(event)
-            self.cursor = self.cursor if self._received else self._reached
+            if not self._received:
+                self.cursor = self._reached
 
     def _rejoin(self, event: Event) -> None:
         """Queue the event once its record is whole. A long one takes its cursor and its match from its later pieces."""
@@ -92,12 +102,16 @@ class _Position:
         return event
 
     def _pause_after(self, error: grpc.RpcError | BacktrailError) -> float:
-        """Raises unless another try may help."""
+        """Return how long to wait before a retry. Raise the error if a retry cannot help."""
         problem = failure(error) if isinstance(error, grpc.RpcError) else error
-        is_passing = problem.code in ("UNAVAILABLE", "CANCELLED") and time.monotonic() < self._deadline + _LATE_S
-        if not self._has_ended and not (is_passing and (self._has_begun or not self._pause)):
+        is_transient = problem.code in ("UNAVAILABLE", "CANCELLED")
+        has_time = time.monotonic() < self._deadline + _LATE_S
+        has_tries = self._has_begun or not self._pause  # a watch that never began is retried once
+        may_retry = is_transient and has_time and has_tries
+        if not may_retry and not self._has_ended:
             raise problem from None
-        self._call, self._pause = None, min(2 * self._pause or _FIRST_PAUSE_S, _LONGEST_PAUSE_S)
+        self._call = None
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_S) if self._pause else _FIRST_PAUSE_S
         return self._pause
 
 
@@ -121,13 +135,16 @@ class Watch(_Position):
         return self._hand_out()
 
     def begin(self) -> Self:
+        """Wait until the daemon is watching."""
         while not self._has_begun and not self._has_ended:
             self._receive()
         return self
 
     def _receive(self) -> None:
         try:
-            self._call = self._call or self._begin(self._resumed(), bool(self._pause))
+            if not self._call:
+                reconnect = self._pause > 0
+                self._call = self._begin(self._resumed(), reconnect)
             self._take(next(self._call, None))
         except (grpc.RpcError, BacktrailError) as error:
             time.sleep(self._pause_after(error))
@@ -156,8 +173,11 @@ class AsyncWatch(_Position):
 
     async def _receive(self) -> None:
         try:
-            self._call = self._call or await self._begin(self._resumed(), bool(self._pause))
-            self._take(await self._call.read() or None)
+            if not self._call:
+                reconnect = self._pause > 0
+                self._call = await self._begin(self._resumed(), reconnect)
+            response = await self._call.read()
+            self._take(None if response is grpc.aio.EOF else response)
         except (grpc.RpcError, BacktrailError) as error:
             await asyncio.sleep(self._pause_after(error))
         except asyncio.CancelledError:
