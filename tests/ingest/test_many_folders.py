@@ -75,3 +75,16 @@ def test_ranked_search_follows_mask_patterns_as_they_come_and_go(home):
     for patterns, expected in (([], 1), (["walrus"], 0), ([], 1)):
         home.configure(mask_patterns=patterns)
         assert len(home.matches("walrus", ranked=True)) == expected
+
+
+def test_a_log_that_is_a_link_is_followed_after_it_is_pointed_elsewhere(home):
+    link = home.path / "current.jsonl"
+    link.symlink_to(home.jsonl("old/chat.jsonl", says("old", "s1")))
+    home.configure(sources=[{"path": str(link)}])
+    with home.client.watch(timeout=20) as events:
+        (home.path / "next").symlink_to(home.jsonl("new/chat.jsonl", says("new", "s2")))
+        (home.path / "next").rename(link)
+        added = (event.record.text for event in events if event.record.text)
+        assert next(added) == "new"
+        home.append("new/chat.jsonl", says("newer", "s2"))
+        assert next(added) == "newer"

@@ -44,7 +44,7 @@ async def test_an_append_reads_the_same_from_fetched_bytes_as_from_the_disk(tmp_
     from_disk = read(work)
 
     prefetcher = Prefetcher()
-    (fetched,) = await prefetcher.fetch([work])
+    fetched = await prefetcher.fetch(work)
     prefetcher.close()
     path.unlink()
 

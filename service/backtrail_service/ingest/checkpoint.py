@@ -11,7 +11,7 @@ from backtrail_service.sources.stamps import Stamp
 
 EDGE_BYTES = 4096
 _CHUNK_BYTES = 1 << 16
-_ALWAYS_CHECKED_BYTES = 1 << 20
+ALWAYS_CHECKED_BYTES = 1 << 20
 
 
 class PrefixHash(NamedTuple):
@@ -98,7 +98,7 @@ class Checkpoint:
         return has_grown or stamp == self.stamp
 
     def _edges_suffice(self, run: str) -> bool:
-        return run == self.run and self.offset > _ALWAYS_CHECKED_BYTES
+        return run == self.run and self.offset > ALWAYS_CHECKED_BYTES
 
 
 def edge_hash(file: BinaryIO, offset: int) -> str:

@@ -21,6 +21,7 @@ Output = TypeVar("Output")
 Write = Callable[[Batch], Awaitable[None]]
 
 _THREAD_BYTES = 4 << 20  # less than this is read before a worker has started
+_THREADS = 4
 _JOB_BYTES = 16 << 20
 _JOB_FILES = 2000
 _MOST_WORKERS = 6  # more than the one writer can keep up with
@@ -43,9 +44,10 @@ class _Request:
 class Pipeline:
     def __init__(self) -> None:
         self._workers = WorkerPool(min(CORES, _MOST_WORKERS))
-        self._threads = ThreadPoolExecutor(4, "ingest")
+        self._threads = ThreadPoolExecutor(_THREADS, "ingest")
         self._prefetcher = Prefetcher()
         self._bytes_in_threads = 0
+        self._readings_in_threads = 0
         self._most_unwritten = self._workers.size + 2
         """How many groups of jobs may be in a worker or wait for the store, which bounds the memory in use."""
         self._unwritten = asyncio.Semaphore(self._most_unwritten)
@@ -67,9 +69,12 @@ class Pipeline:
         if size <= _BUNDLED_BYTES and await self._offer_for_bundling(work, write, size):
             return
         if self._suits_a_thread(size):
+            # A fetch takes several turns of the event loop, which would lengthen a backlog.
+            is_behind = self._readings_in_threads >= _THREADS
             with self._counted_in_threads(size):
-                (fetched,) = await self._prefetcher.fetch([work])
-                await self._in_thread(read_files, fetched, write)
+                if not is_behind:
+                    work = await self._prefetcher.fetch(work)
+                await self._in_thread(read_files, work, write)
         else:
             await self._in_workers(work, write)
 
@@ -101,10 +106,12 @@ class Pipeline:
     @contextmanager
     def _counted_in_threads(self, size: int) -> Iterator[None]:
         self._bytes_in_threads += size
+        self._readings_in_threads += 1
         try:
             yield
         finally:
             self._bytes_in_threads -= size
+            self._readings_in_threads -= 1
 
     def _offer_for_bundling(self, work: SourceJobs, write: Write, size: int) -> asyncio.Future[bool]:
         """Return whether a bundle took the jobs. Sources that ask in one turn of the loop are bundled, if many do."""
@@ -126,6 +133,8 @@ class Pipeline:
                 request.bundled.set_result(False)
 
     async def _run_bundle(self, requests: Sequence[_Request]) -> None:
+        """Read these sources as one job. Nothing is fetched ahead, since so many changes keep the loop busy."""
+
         async def write_batch(request: _Request, batch: Batch) -> None:
             try:
                 if not request.bundled.done():
@@ -145,7 +154,6 @@ class Pipeline:
         # The unfinished ones are then read alone, and the one that is at fault fails alone.
         with suppress(Exception):
             if self._suits_a_thread(size):
-                sources = list(await self._prefetcher.fetch(sources))
                 await self._wait_for_turn()
                 with self._counted_in_threads(size):
                     await self._in_thread(read_bundle, sources, write)

@@ -1,18 +1,17 @@
 """Fetching the bytes of the live path with aiofiles: appended tails and small files, concurrently across sources.
 
-The bytes go with the job to the same readers that would otherwise open the file. A slow disk so holds up no parsing
-thread, and a reader sees a file as it was at one stamp. Whatever is not fetched here, for any reason, is read from
-the disk by the job itself, which also reports the errors.
+The bytes go with the job to the same readers that would otherwise open the file. The files of all sources wait for
+the disk side by side, and none takes a parsing thread meanwhile. Whatever is not fetched here, for any reason, is
+read from the disk by the job itself, which also reports the errors.
 """
 
 import asyncio
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import aiofiles
 import aiofiles.os
 
-from backtrail_service.ingest.checkpoint import EDGE_BYTES, Checkpoint
+from backtrail_service.ingest.checkpoint import ALWAYS_CHECKED_BYTES, EDGE_BYTES, Checkpoint
 from backtrail_service.ingest.jobs import Job, Prefetched, SourceJobs
 from backtrail_service.readers.choice import format_of
 from backtrail_service.readers.log import Log
@@ -20,13 +19,15 @@ from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import Stamp, seconds_until_distinct, stamp_of
 
 _TEXT_FORMATS = ("jsonl", "json", "markdown")
-_LARGEST_FETCH = 5 << 18
+_LARGEST_FETCH = 2 << 20
 # Each file takes several turns of the event loop, which thousands cannot afford, and each is open meanwhile.
 _MOST_FILES_AT_ONCE = 32
 _THREADS = 4
 
 
 class Prefetcher:
+    """Shared by all sources, each of which fetches in a task of its own."""
+
     def __init__(self) -> None:
         # Not the loop's own threads, which a disk that does not answer would use up.
         self._threads = ThreadPoolExecutor(_THREADS, "prefetch")
@@ -35,19 +36,16 @@ class Prefetcher:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    async def fetch(self, sources: Sequence[SourceJobs]) -> Sequence[SourceJobs]:
-        """Return the same jobs with their bytes, or without them if there are too many."""
-        count = sum(len(each.jobs) for each in sources)
+    async def fetch(self, work: SourceJobs) -> SourceJobs:
+        """Return the same jobs with their bytes, or without them if too many files are being fetched."""
+        count = len(work.jobs)
         if self._files_under_way + count > _MOST_FILES_AT_ONCE:
-            return sources
+            return work
         self._files_under_way += count
         try:
-            return await asyncio.gather(*map(self._fetch_source, sources))
+            jobs = await asyncio.gather(*(self._fetch_job(job, work.source) for job in work.jobs))
         finally:
             self._files_under_way -= count
-
-    async def _fetch_source(self, work: SourceJobs) -> SourceJobs:
-        jobs = await asyncio.gather(*(self._fetch_job(job, work.source) for job in work.jobs))
         return work._replace(jobs=jobs)
 
     async def _fetch_job(self, job: Job, source: Source) -> Job:
@@ -78,6 +76,6 @@ class Prefetcher:
 
 
 def _first_byte_needed(job: Job, stamp: Stamp) -> int:
-    if stamp.size <= _LARGEST_FETCH or job.resume is None or not job.resume.checkpoint:
+    if stamp.size <= ALWAYS_CHECKED_BYTES or job.resume is None or not job.resume.checkpoint:
         return 0
     return Checkpoint.load(job.resume.checkpoint).first_byte_needed(stamp, job.run)
