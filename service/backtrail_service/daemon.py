@@ -16,8 +16,10 @@ from urllib.parse import quote
 
 from backtrail import __version__, home
 from backtrail_service.errors import PreconditionError
-from backtrail_service.ingest.indexer import Indexer, running_indexer
+from backtrail_service.ingest.indexer import running_indexer
 from backtrail_service.local.doctor.diagnosis import check_daily
+from backtrail_service.local.machine import Machine
+from backtrail_service.local.views import LocalViews
 from backtrail_service.memory.db.store import MEMORY_FILE
 from backtrail_service.memory.service import check_own_settings, running_memory_service
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
@@ -26,9 +28,9 @@ from backtrail_service.runtime.heap import return_free_memory
 from backtrail_service.runtime.locking import only_daemon
 from backtrail_service.runtime.logfile import start_logging
 from backtrail_service.runtime.options import Options
-from backtrail_service.runtime.own_files import OwnFiles, database_files, side_files, store_files
+from backtrail_service.runtime.own_files import OwnFiles, database_files, side_files
 from backtrail_service.runtime.sqlite_support import check_sqlite
-from backtrail_service.store.isolated import IsolatingStore
+from backtrail_service.store.index import SqliteIndex
 from backtrail_service.store.store import STORE_FILE, Store
 
 _LONGEST_SOCKET_PATH = 100
@@ -83,18 +85,21 @@ class _Daemon:
 
     async def _start(self, stack: contextlib.AsyncExitStack, remote: list[Listener]) -> None:
         folder = self._folder
-        store = stack.enter_context(contextlib.closing(IsolatingStore(folder)))
-        self._files.add(*store_files(store))
+        store = stack.enter_context(contextlib.closing(Store(folder)))
+        self._files.add(*store.vital_files)
         indexer = await stack.enter_async_context(running_indexer(store))
-        stack.callback(asyncio.create_task(check_daily(indexer)).cancel)
+        index = await stack.enter_async_context(contextlib.aclosing(SqliteIndex(store)))
+        views = LocalViews(indexer, index)
+        machine = Machine(views, self._files)
+        stack.callback(asyncio.create_task(check_daily(views)).cancel)
         stack.callback(asyncio.create_task(_shrink_after_bursts(store)).cancel)
-        memories = await stack.enter_async_context(running_memory_service(folder, indexer))
+        memories = await stack.enter_async_context(running_memory_service(folder, views))
         self._files.add(*database_files(memories.store.path))
         self._files.add_test(memories.store.path, memories.store.is_as_left)
-        metrics = stack.enter_context(_metrics(indexer, self._options.metrics))
+        metrics = stack.enter_context(_metrics(machine, self._options.metrics))
         own = self._own_listener()
         stack.callback(self._exit_if_folder_is_lost)  # it may be lost while the last calls end
-        await stack.enter_async_context(serving(indexer, memories, [own, *remote], self._files))
+        await stack.enter_async_context(serving(machine, memories, [own, *remote]))
         stack.callback(self._exit_if_folder_is_lost)
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)
@@ -176,7 +181,7 @@ class _Daemon:
 async def _shrink_after_bursts(store: Store) -> None:
     """Give freed memory back to the system whenever many records have been stored and a pause follows."""
     while True:
-        await store.changed_since(store.change + _BURST_CHANGES)
+        await store.announcer.wait_past(store.change + _BURST_CHANGES)
         seen = None
         while seen != store.change:
             seen = store.change
@@ -199,13 +204,13 @@ def _remote_listener(folder: Path, options: Options) -> Listener:
 
 
 @contextlib.contextmanager
-def _metrics(indexer: Indexer, port: int | None) -> Iterator[str]:
+def _metrics(machine: Machine, port: int | None) -> Iterator[str]:
     if port is None:
         yield ""
         return
     from backtrail_service.rpc.metrics import serving_metrics
 
-    with serving_metrics(indexer, port) as bound:
+    with serving_metrics(machine.measures(), port) as bound:
         yield f"http://127.0.0.1:{bound}/metrics"
 
 

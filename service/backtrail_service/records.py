@@ -143,6 +143,11 @@ class Pointer(NamedTuple):
         return f"{address}@{self.digest}" if self.digest else address
 
 
+def short_digest(digest: int) -> str:
+    """Return the part of a record's digest that a pointer quotes."""
+    return f"{digest >> 31:08x}"
+
+
 @dataclass(slots=True)
 class Record:
     """One stored piece of a message, as a query returns it."""
@@ -165,6 +170,13 @@ class Record:
     echo: bool
     counted: bool
     ends_turn: bool
+
+
+class StoredRecord(NamedTuple):
+    """A record before masking, with its text still in UTF-8, the form in which it is searched and masked."""
+
+    record: Record
+    text: bytes
 
 
 @dataclass(slots=True)

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail import BacktrailError
+from backtrail_service.matching.folding import loosely_folded, outline
 from backtrail_service.matching.matchers import Literal
 from backtrail_service.matching.regex_sieve import sieve_for
 from backtrail_service.matching.visible import ESCAPE_CODE
 from backtrail_service.store.blocks import BlockInfo
-from backtrail_service.store.exact.grams import loosely_folded, outline, signature
+from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.exact.signatures import Signatures
 from tests.support.logs import CLAUDE, at, claude, claude_reply, plain, text, tool_use
 

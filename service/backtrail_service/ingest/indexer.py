@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
+from backtrail_service.index import OnProgress
 from backtrail_service.ingest.excluding import erase_excluded
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.screening import refresh_changed
@@ -24,12 +24,8 @@ from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.resolve import OwnSources, Resolved, resolve
 from backtrail_service.store import catalogue
-from backtrail_service.store.ranked.builder import RankedIndexBuilder
 from backtrail_service.store.store import Store
 from backtrail_service.store.write import erasing
-
-OnProgress = Callable[[int, int], Awaitable[None]]
-"""Takes the bytes done and the bytes in all."""
 
 RESOLVED_FOR_S = 0.15
 """How long a call that is not fresh may go by the roots that an earlier one found."""
@@ -59,7 +55,6 @@ class Indexer:
         self.watcher = Watcher(machinery)
         self.own_sources: OwnSources = lambda caller, config: []
         self._machinery = machinery
-        self.ranking = RankedIndexBuilder(self.store, should_give_way=self._is_reading_in_bulk)
         self._enforced: dict[str, Exclusions] = {}
         """By config file, the exclusions that every stored source has been held against."""
         self._enforcing = asyncio.Lock()
@@ -108,7 +103,7 @@ class Indexer:
     def track(self, sources: Sequence[Source], config: Config, insist: bool = True) -> list[TrackedSource]:
         """Without `insist`, a source that a caller last used under another config file stays under that."""
         found, now = [], time.time()
-        self.ranking.note_config(config)
+        self.store.mask_patterns.note(config.path, config.mask_patterns)
         for source in sources:
             tracked = self._tracked.get((source.path, source.reading))
             if tracked is None:
@@ -178,16 +173,6 @@ class Indexer:
             [each for each in self._tracked.values() if each.is_watched or not each.source.transient], fresh=True
         )
 
-    async def rank(self, on_progress: OnProgress | None = None) -> None:
-        """Wait until the ranked index has all that the store has now."""
-
-        async def report(share: float) -> None:
-            if on_progress:
-                size = os.path.getsize(self.store.path)
-                await on_progress(round(share * size), size)
-
-        await self.ranking.wait_until_current(report)
-
     async def repair(self) -> None:
         await self.store.repair()
         for each in self._tracked.values():
@@ -202,7 +187,8 @@ class Indexer:
                 await self.rescan()
                 await self._evict_transient_sources()
                 await self.store.tidy()
-                await self.ranking.build_in_background()
+                for index in self.store.derived:
+                    await index.catch_up(should_give_way=self._is_reading_in_bulk)
                 return_free_memory()
             except Exception:
                 logger.exception("housekeeping failed")
@@ -242,7 +228,6 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
                 yield indexer
             finally:
                 indexer.watcher.close()
-                indexer.ranking.close()
             raise _LeftError
     except* _LeftError:
         pass

@@ -15,12 +15,13 @@ from backtrail_service.ingest.jobs import SourceJobs
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.versions import candidates_hash
 from backtrail_service.records import Problem
+from backtrail_service.runtime.storage_errors import explained
 from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.listing import FolderNames
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import side_stamp
-from backtrail_service.store import catalogue, health
+from backtrail_service.store import catalogue
 from backtrail_service.store.store import Store
 from backtrail_service.store.write import erasing
 from backtrail_service.store.write.batch import Batch, KnownFile
@@ -157,7 +158,7 @@ class TrackedSource:
                     self.baseline = Baseline(self._folders, self.known)
             except Exception as error:
                 logger.exception("cannot index %s", self.source.path)
-                self.problems = [Problem(self.source.path, f"could not be indexed: {health.explained(error) or error}")]
+                self.problems = [Problem(self.source.path, f"could not be indexed: {explained(error) or error}")]
                 self.reload()
                 self.has_logs = True
             self.done_bytes = 0

@@ -5,36 +5,40 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import stringzilla
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.matching import visible
-from backtrail_service.matching.regex_needs import needs_of
+from backtrail_service.matching.folding import DOT_ABOVE, HAS_OUTLINE, fold, loosely_folded, outline, outline_of_query
+from backtrail_service.matching.regex_needs import required_by
 from backtrail_service.matching.regex_sieve import sieve_for
+from backtrail_service.matching.required import AllOf, AnyOf, RequiredText, is_held
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.exact import grams
-from backtrail_service.store.exact.grams import DOT_ABOVE, AllOf, AnyOf, Need, fold, loosely_folded
 
 LONGEST_QUERY = 100_000
 LONGEST_REGEX = 10_000
 _BLOCKS_WORTH_A_SIEVE = 100
 
-Reach = tuple[int, int]
-"""The first and the last offset in a block."""
+
+class Reach(NamedTuple):
+    """A stretch of a block, by its first and last offset."""
+
+    first: int
+    last: int
 
 
 class Matcher(Protocol):
-    need: Need
+    required: RequiredText
 
     def reach(self, block: bytes) -> Reach | None:
-        """Every record in the block that matches overlaps this. None if none matches."""
+        """Return a stretch that every matching record of the block overlaps, or None if none matches."""
 
     def matches(self, text: bytes) -> bool: ...
 
     def span(self, text: bytes) -> tuple[int, int]:
-        """The first occurrence in a text that matches, in bytes."""
+        """Return the first occurrence in a text that matches, in bytes."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,12 @@ class Pattern:
             raise InvalidArgumentError(f"the query has {len(self.query)} characters; the limit is {longest}")
         if self.regex:
             with _regex_errors():
-                needs_of(self.query)
+                required_by(self.query)
 
     @property
-    def need(self) -> Need:
-        """A regex is only parsed for this. Compiling one can take a minute, so that is left to the worker."""
-        return needs_of(self.query) if self.regex else Literal(self.query).need
+    def required(self) -> RequiredText:
+        """What a match must contain. A regex is only parsed for this, since compiling one can take a minute."""
+        return required_by(self.query) if self.regex else Literal(self.query).required
 
     @property
     def as_typed(self) -> str | None:
@@ -80,17 +84,17 @@ class Literal:
         self._has_other_forms = not query.isascii()
         self._composed = self._typed
         self._outline = b""
-        self.need: Need = self._typed.need
+        self.required: RequiredText = self._typed.required
         if self._goes_by_looks:
             if not visible.is_composed(typed):
                 self._composed = _Substring(visible.composed(typed))
-            self._outline = grams.outline_of_query(typed)
-            spellings = dict.fromkeys((self._typed.need, self._composed.need))
-            self.need = AnyOf((*spellings, AllOf((grams.HAS_OUTLINE, self._outline))))
+            self._outline = outline_of_query(typed)
+            spellings = dict.fromkeys((self._typed.required, self._composed.required))
+            self.required = AnyOf((*spellings, AllOf((HAS_OUTLINE, self._outline))))
 
     def reach(self, block: bytes) -> Reach | None:
-        whole = (0, len(block))
-        if self._looks_different(block) and self._outline in grams.outline(block):
+        whole = Reach(0, len(block))
+        if self._looks_different(block) and self._outline in outline(block):
             return whole
         if self._composed is not self._typed and self._composed.matches(block):
             return whole
@@ -128,7 +132,7 @@ class _Substring:
 
     def __init__(self, query: bytes) -> None:
         self._folded = fold(query)
-        self.need = loosely_folded(query)
+        self.required = loosely_folded(query)
 
     def reach(self, block: bytes) -> Reach | None:
         return _reach(block, fold, self._folded)
@@ -148,10 +152,8 @@ class _Substring:
         def folded_length(count: int) -> int:
             return len(fold(characters[:count].encode()))
 
-        first, last = (
-            bisect_right(offsets, start, key=folded_length) - 1,
-            bisect_left(offsets, end, key=folded_length),
-        )
+        first = bisect_right(offsets, start, key=folded_length) - 1
+        last = bisect_left(offsets, end, key=folded_length)
         return len(characters[:first].encode()), len(characters[:last].encode())
 
     def _find(self, folded: bytes) -> int:
@@ -159,31 +161,37 @@ class _Substring:
 
 
 class Regex:
-    """Python's `re` has the last word. It can run for ever, so this is used only in a worker process."""
+    """Finds a regex as Python's `re` does. That can run for ever, so this is used only in a worker process."""
 
     def __init__(self, query: str) -> None:
         with _regex_errors():
             self._pattern = re.compile(query, re.IGNORECASE)
-            self.need = needs_of(query)
-        needs = self.need.needs if isinstance(self.need, AllOf) else (self.need,)
-        self._literal = max((need for need in needs if isinstance(need, bytes)), key=len, default=b"")
+            self.required = required_by(query)
+        parts = self.required.parts if isinstance(self.required, AllOf) else (self.required,)
+        self._literal = max((part for part in parts if isinstance(part, bytes)), key=len, default=b"")
         self._blocks_let_through = 0
 
     def reach(self, block: bytes) -> Reach | None:
         if self._literal:
             reach = _reach(block, loosely_folded, self._literal)
+        elif self.required == b"" or is_held(self.required, loosely_folded(block)):
+            reach = Reach(0, len(block))
         else:
-            reach = (0, len(block)) if self.need == b"" or _meets(loosely_folded(block), self.need) else None
-        self._blocks_let_through += reach is not None
-        return reach if reach and self._may_match(block) else None
+            reach = None
+        if reach is None:
+            return None
+        self._blocks_let_through += 1
+        return reach if self._may_match(block) else None
 
     def matches(self, text: bytes) -> bool:
-        is_possible = _meets(loosely_folded(text), self.need) and self._may_match(text)
+        is_possible = is_held(self.required, loosely_folded(text)) and self._may_match(text)
         return is_possible and self._pattern.search(text.decode()) is not None
 
     def _may_match(self, text: bytes) -> bool:
-        sieve = self._blocks_let_through > _BLOCKS_WORTH_A_SIEVE and sieve_for(self._pattern.pattern)
-        return not sieve or sieve.search(text) is not None
+        if self._blocks_let_through <= _BLOCKS_WORTH_A_SIEVE:
+            return True
+        sieve = sieve_for(self._pattern.pattern)
+        return sieve is None or sieve.search(text) is not None
 
     def span(self, text: bytes) -> tuple[int, int]:
         characters = text.decode()
@@ -199,7 +207,7 @@ class OutsideSecrets:
     def __init__(self, matcher: Matcher, masker: Masker) -> None:
         self._matcher = matcher
         self._masker = masker
-        self.need = matcher.need
+        self.required = matcher.required
 
     def reach(self, block: bytes) -> Reach | None:
         return self._matcher.reach(block)
@@ -230,23 +238,18 @@ def _regex_errors() -> Iterator[None]:
 
 def _reach(block: bytes, folding: Callable[[bytes], bytes], needle: bytes) -> Reach | None:
     if not needle:
-        return 0, len(block)
+        return Reach(0, len(block))
     folded = folding(block)
-    if (first := stringzilla.find(folded, needle)) < 0:
+    first = stringzilla.find(folded, needle)
+    if first < 0:
         return None
     last = stringzilla.rfind(folded, needle)
     if block.isascii() or all(_is_unmoved(block, offset, folding) for offset in {first, last}):
-        return first, last
-    return 0, len(block)
+        return Reach(first, last)
+    return Reach(0, len(block))
 
 
 def _is_unmoved(text: bytes, offset: int, folding: Callable[[bytes], bytes]) -> bool:
-    """Whether an offset means the same before and after folding, which seldom changes a length."""
+    """Tell whether an offset means the same before and after folding, which seldom changes a length."""
     is_between_characters = offset == len(text) or (offset < len(text) and text[offset] & 0xC0 != 0x80)
     return is_between_characters and len(folding(text[:offset])) == offset and not text.startswith(DOT_ABOVE, offset)
-
-
-def _meets(folded: bytes, need: Need) -> bool:
-    if isinstance(need, bytes):
-        return not need or stringzilla.find(folded, need) >= 0
-    return (all if isinstance(need, AllOf) else any)(_meets(folded, each) for each in need.needs)

@@ -7,7 +7,8 @@ from re import _constants as op  # type: ignore[attr-defined]
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from backtrail_service.store.exact.grams import AllOf, AnyOf, Need, loosely_folded
+from backtrail_service.matching.folding import loosely_folded
+from backtrail_service.matching.required import AllOf, AnyOf, RequiredText
 
 Node = tuple[Any, Any]
 
@@ -15,26 +16,29 @@ REPEATS = (op.MAX_REPEAT, op.MIN_REPEAT, op.POSSESSIVE_REPEAT)
 
 
 def parsed(pattern: str) -> Any:
-    """The tree that `re` itself compiles, so that nothing is read differently."""
+    """Return the tree that `re` itself compiles, so that nothing is read differently."""
     return _parser.parse(pattern, re.IGNORECASE)
 
 
-def needs_of(pattern: str) -> Need:
+def required_by(pattern: str) -> RequiredText:
+    """Return the text that every match of a regex contains."""
     return _sequence(parsed(pattern))
 
 
-def _sequence(nodes: Iterable[Node]) -> Need:
-    needs: list[Need] = []
+def _sequence(nodes: Iterable[Node]) -> RequiredText:
+    parts: list[RequiredText] = []
     for is_literal, run in groupby(nodes, lambda node: node[0] is op.LITERAL):
         if is_literal:
-            needs.append(loosely_folded("".join(chr(code) for _, code in run).encode(errors="replace")))
+            parts.append(loosely_folded("".join(chr(code) for _, code in run).encode(errors="replace")))
         else:
-            needs += (_node(*node) for node in run)
-    needs = [need for need in needs if need != b""]
-    return AllOf(tuple(needs)) if len(needs) > 1 else needs[0] if needs else b""
+            parts += (_node(*node) for node in run)
+    parts = [part for part in parts if part != b""]
+    if len(parts) > 1:
+        return AllOf(tuple(parts))
+    return parts[0] if parts else b""
 
 
-def _node(kind: Any, value: Any) -> Need:
+def _node(kind: Any, value: Any) -> RequiredText:
     if kind is op.SUBPATTERN:
         return _sequence(value[3])
     if kind is op.ATOMIC_GROUP:

@@ -27,7 +27,7 @@ _CHARACTER_FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII | re.UNICODE
 
 @lru_cache(16)
 def sieve_for(pattern: str) -> Any:
-    """None if RE2 cannot hold it."""
+    """Return the compiled sieve for a Python regex, or None if RE2 cannot hold it."""
     tree = parsed(pattern)
     try:
         return compile_pattern(_sequence(tree, tree.state.flags).encode())
@@ -64,13 +64,17 @@ def _character(kind: Any, value: Any, flags: int) -> str:
     narrow = "".join(f"\\x{code:02x}" for code in range(128) if takes(chr(code)))
     others = _by_first_byte(only_cased=kind is op.LITERAL and value < 128)
     wide = "".join(f"\\x{first:02x}" for first, characters in others.items() if takes(characters))
-    choices = [f"[{narrow}]"] * bool(narrow) + [f"[{wide}][\\x80-\\xbf]+"] * bool(wide)
+    choices = []
+    if narrow:
+        choices.append(f"[{narrow}]")
+    if wide:
+        choices.append(f"[{wide}][\\x80-\\xbf]+")
     return f"(?:{'|'.join(choices)})"
 
 
 @cache
 def _by_first_byte(only_cased: bool) -> dict[int, str]:
-    """Every character beyond ASCII, or only those that may be another case of a letter in it."""
+    """Group by first byte every character beyond ASCII, or only those that may be another case of a letter in it."""
     codes = np.arange(0x80, 0x3000 if only_cased else sys.maxunicode + 1, dtype="<u4")
     codes = codes[(codes < 0xD800) | (codes > 0xDFFF)]
     firsts = np.select([codes < 0x800, codes < 0x10000], [0xC0 | codes >> 6, 0xE0 | codes >> 12], 0xF0 | codes >> 18)

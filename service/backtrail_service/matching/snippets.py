@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from backtrail_service.records import Record
+from backtrail_service.records import Record, StoredRecord
 from backtrail_service.redaction.fields import mask_meta
 from backtrail_service.redaction.masking import Masker, moved, replaced
-from backtrail_service.store.read.reading import StoredRecord
 
 LONGEST_STRETCH = 100_000
 """In characters, for the occurrence and for each side of it, so that a match fits in one gRPC message."""
@@ -21,18 +20,27 @@ class Match(NamedTuple):
 
 
 def cut_match(stored: StoredRecord, span: tuple[int, int], context: int, masker: Masker, as_typed: str | None) -> Match:
-    """`as_typed` is reported as the match, unless the occurrence touches a secret."""
+    """Mask a record and cut it down to the occurrence at `span`, with `context` characters on each side.
+
+    `as_typed` is reported as the match, unless the occurrence touches a secret.
+    """
     secrets = masker.spans(stored.text)
-    text, (start, end) = replaced(stored.text, secrets), moved(*span, secrets)
+    text = replaced(stored.text, secrets)
+    start, end = moved(*span, secrets)
     context = min(context, LONGEST_STRETCH)
-    reach = 4 * context + 4  # enough bytes for one character more than is shown
-    before = text[max(start - reach, 0) : start].decode(errors="ignore")
+    margin = 4 * context + 4  # enough bytes for one character more than is shown
+
     found = text[start:end].decode(errors="ignore")
-    after = (found[LONGEST_STRETCH:] + text[end : end + reach].decode(errors="ignore"))[: context + 1]
+    before = text[max(start - margin, 0) : start].decode(errors="ignore")
+    after = found[LONGEST_STRETCH:] + text[end : end + margin].decode(errors="ignore")
     found = found[:LONGEST_STRETCH]
-    before = f"…{before[len(before) - context :]}" if len(before) > context else before
-    after = f"{after[:context]}…" if len(after) > context else after
+    if len(before) > context:
+        before = f"…{before[len(before) - context :]}"
+    if len(after) > context:
+        after = f"{after[:context]}…"
+
     record = mask_meta(stored.record, masker)
     record.text = f"{before}{found}{after}".replace("\r", " ").replace("\n", " ")
     is_secret = any(secret.start < span[1] and span[0] < secret.end for secret in secrets)
-    return Match(record, found if as_typed is None or is_secret else as_typed, len(before), len(before) + len(found))
+    reported = found if as_typed is None or is_secret else as_typed
+    return Match(record, match=reported, start=len(before), end=len(before) + len(found))

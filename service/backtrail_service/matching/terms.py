@@ -26,7 +26,7 @@ _STOP_WORDS = frozenset(
 
 
 def indexed_text(text: str) -> str:
-    """Adds the words inside `camelCase` identifiers, and turns CJK runs into characters and pairs.
+    """Add the words inside `camelCase` identifiers, and turn CJK runs into characters and pairs.
 
     FTS5 itself splits at punctuation, which covers `snake_case`. Escape codes are dropped, since their last
     letter would become the first of the next word.
@@ -35,28 +35,31 @@ def indexed_text(text: str) -> str:
         text = _ESCAPE_CODE.sub("", text)
     if not text.isascii():
         text = _CJK_RUN.sub(_characters_and_pairs, unicodedata.normalize("NFKC", text))
-    words, position = [text], 0
+    words = [text]
+    position = 0
     while hump := _CAMEL_CASE.search(text, position):
         before = text[max(hump.start() - _LONGEST_IDENTIFIER, 0) : hump.start()]
-        head, tail = _LETTERS.match(before[::-1]), _LETTERS.match(text, hump.start())
+        head = _LETTERS.match(before[::-1])
+        tail = _LETTERS.match(text, hump.start())
         assert head is not None
         assert tail is not None
         position = tail.end()
-        if len(identifier := head[0][::-1] + tail[0]) <= _LONGEST_IDENTIFIER:
+        identifier = head[0][::-1] + tail[0]
+        if len(identifier) <= _LONGEST_IDENTIFIER:
             words.append(_HUMP.sub(" ", identifier))
     return " ".join(words)
 
 
 def question_terms(question: str) -> list[str]:
-    """Without repeats, and without stop words unless there is nothing else."""
-    terms = [
-        term for term in dict.fromkeys(_SEPARATORS.split(indexed_text(question).lower())) if any(map(str.isalnum, term))
-    ]
-    return ([term for term in terms if term not in _STOP_WORDS] or terms)[:_MOST_QUESTION_TERMS]
+    """Return a question's terms: without repeats, and without stop words unless there is nothing else."""
+    words = dict.fromkeys(_SEPARATORS.split(indexed_text(question).lower()))
+    terms = [word for word in words if any(map(str.isalnum, word))]
+    telling = [term for term in terms if term not in _STOP_WORDS]
+    return (telling or terms)[:_MOST_QUESTION_TERMS]
 
 
 def any_of(terms: list[str]) -> str:
-    """An FTS5 query. Each term is quoted, so none is read as syntax."""
+    """Return an FTS5 query for any of the terms. Each term is quoted, so none is read as syntax."""
     return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
 
 

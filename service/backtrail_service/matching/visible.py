@@ -9,7 +9,7 @@ import stringzilla
 ESCAPE = 0x1B
 BELL = 0x07
 
-# The forms are those of ECMA-48. `store.grams.outline_of_query` relies on their being ASCII, and on a lone
+# The forms are those of ECMA-48. `folding.outline_of_query` relies on their being ASCII, and on a lone
 # terminator being no code.
 ESCAPE_CODE = re.compile(
     rb"""\x1b (?: \[ [0-?]*+ [ -/]*+ [@-~]      # colours, erasing and moving

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, PreconditionError
-from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.access import Access
 from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import checked_evidence
 from backtrail_service.query.pointers import open_pointer, parse_pointer
-from backtrail_service.query.scope import Scope
 from backtrail_service.records import Pointer, Record
+from backtrail_service.views import Scope, Views
 
 
 class Evidence(NamedTuple):
@@ -26,14 +25,15 @@ class Evidence(NamedTuple):
 class EvidenceResolver:
     """Opens the pointers of one call. The first brings the caller's logs up to date for all."""
 
-    def __init__(self, indexer: Indexer, access: Access) -> None:
-        self._indexer = indexer
+    def __init__(self, views: Views, access: Access) -> None:
+        self._views = views
         self._scope = Scope(access.caller, fresh=True, masked=access.masker.is_enabled)
 
     async def open(self, pointer: str) -> Evidence:
-        scope, self._scope = self._scope, replace(self._scope, fresh=False)
+        scope = self._scope
+        self._scope = replace(scope, fresh=False)
         try:
-            opened, view = await open_pointer(self._indexer, scope, parse_pointer(pointer))
+            opened, view = await open_pointer(self._views, scope, parse_pointer(pointer))
         except PreconditionError as error:
             if error.reason != "AMBIGUOUS_POINTER":
                 raise
@@ -43,7 +43,7 @@ class EvidenceResolver:
         return Evidence(pointer, opened.status, unread_files=len((await view.full_coverage()).skipped))
 
     async def verified(self, pointers: Iterable[str]) -> list[str]:
-        """Each with its hash, so that it cannot come to mean another record."""
+        """Return the pointers if all open: each with its hash, so that it cannot come to mean another record."""
         found = []
         for pointer in map(well_formed, checked_evidence(pointers)):
             evidence = await self.open(str(pointer))

@@ -1,6 +1,5 @@
 """Showing memories in log search, and taking erased ones out of the log store again."""
 
-import json
 import os
 
 from backtrail_service.errors import ServiceError
@@ -13,12 +12,11 @@ from backtrail_service.memory.settings import settings_of
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source
-from backtrail_service.store.catalogue import StoredSource
 from backtrail_service.store.write import erasing
 
 
 def sources_for(store: MemoryStore, caller: Caller, config: Config) -> list[Source]:
-    """One source with the caller's memories and the global ones; none while it has neither.
+    """Return one source with the caller's memories and the global ones; none while it has neither.
 
     A store that cannot be used is listed, so that a search says what it misses.
     """
@@ -36,15 +34,11 @@ async def erase_copies(store: MemoryStore, indexer: Indexer) -> None:
     strays = [each for each in indexer.store.sources.values() if each.root == ROOT.name and each not in copies]
     for stray in strays:  # read before the data folder was moved
         await indexer.store.write(erasing.delete_source, stray.id)
-    tracked = indexer.track(list(map(_source, copies)), Config("", keep_deleted=False), insist=False)
+    tracked = indexer.track(
+        [copy.as_source(ROOT.name) for copy in copies], Config("", keep_deleted=False), insist=False
+    )
     stalled = await indexer.update(tracked, fresh=True)
     if stalled or any(each.problems or not all(file.stamp for file in each.known.values()) for each in tracked):
         raise ServiceError("the log store could not read the memory store again")
     if copies or strays:
         await indexer.store.purge(())
-
-
-def _source(stored: StoredSource) -> Source:
-    root, file_format, kind, options, transient = json.loads(stored.reading)
-    options = tuple(map(tuple, options))
-    return Source(ROOT.name, kind, file_format, stored.path, root=root, options=options, transient=transient)

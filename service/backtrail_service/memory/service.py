@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from backtrail_service.errors import PreconditionError, ServiceError
-from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.local.views import LocalViews
 from backtrail_service.memory import changes, log_source
 from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
@@ -26,13 +26,13 @@ logger = logging.getLogger(__name__)
 
 
 class MemoryService:
-    def __init__(self, store: MemoryStore, indexer: Indexer) -> None:
+    def __init__(self, store: MemoryStore, views: LocalViews) -> None:
         self.store = store
-        self._indexer = indexer
+        self._views = views
         self._erasing = asyncio.Lock()
 
     def resolver(self, access: Access) -> EvidenceResolver:
-        return EvidenceResolver(self._indexer, access)
+        return EvidenceResolver(self._views, access)
 
     async def forget(self, access: Access, target: changes.Target) -> None:
         """Runs to its end if the caller is cancelled. What a crash cuts short, the next start finishes."""
@@ -42,7 +42,7 @@ class MemoryService:
         async with self._erasing:
             if pending := await self.store.read(rows.unerased):
                 await self.store.scrub()
-                await log_source.erase_copies(self.store, self._indexer)
+                await log_source.erase_copies(self.store, self._views.indexer)
                 await self.store.write(Transaction.note_erased, pending)
 
     async def _forget(self, access: Access, target: changes.Target) -> None:
@@ -55,10 +55,10 @@ class MemoryService:
 
 
 @asynccontextmanager
-async def running_memory_service(folder: Path, indexer: Indexer) -> AsyncIterator[MemoryService]:
+async def running_memory_service(folder: Path, views: LocalViews) -> AsyncIterator[MemoryService]:
     with closing(MemoryStore(folder)) as store:
-        service = MemoryService(store, indexer)
-        indexer.own_sources = partial(log_source.sources_for, store)
+        service = MemoryService(store, views)
+        views.indexer.own_sources = partial(log_source.sources_for, store)
         try:
             await service.finish_erasing()
         except _FAILURES as error:

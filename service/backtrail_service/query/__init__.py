@@ -1,5 +1,4 @@
-"""Answering questions from the store.
+"""Answering questions, on any engine.
 
-`scope.open_view` brings a call's sources up to date and gives a `View` of them. Every other module asks
-one question of a view. What they return has been masked.
+Each module asks one question of a `View`, through its `Index`. What they return has been masked.
 """

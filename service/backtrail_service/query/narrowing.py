@@ -1,69 +1,77 @@
 """Finding the sessions that a scope selects by name, descent, project or file."""
 
+import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.index import Filter, Index
+from backtrail_service.results import Child, FileUse, SessionName
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.projects import in_project
-from backtrail_service.store.read import sessions
-from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import Selection
-
-if TYPE_CHECKING:
-    from backtrail_service.query.scope import Scope
+from backtrail_service.views import Scope
 
 _SHORTEST_PREFIX = 6
+_NAMES_SHOWN = 4
 
 
-def narrow_to_sessions(db: Connection, selection: Selection, scope: "Scope") -> Selection:
-    def only(found: list[int]) -> Selection:
-        return replace(selection, sessions=tuple(found))
-
+async def narrow_to_sessions(index: Index, where: Filter, scope: Scope) -> Filter:
+    """Return the filter for just the sessions that the scope selects."""
     if scope.sessions:
-        found = [session for name in scope.sessions for session in find_session(db, selection, name)]
-        selection = only(_with_descendants(db, selection, found, scope.sessions) if scope.tree else found)
+        named = [session for name in scope.sessions for session in await find_session(index, where, name)]
+        if scope.tree:
+            where = where.only(_with_descendants(named, await index.children(where), scope.sessions))
+        else:
+            where = where.only(session.id for session in named)
     if scope.project:
-        belongs = in_project(scope.caller.absolute(scope.project))
-        selection = only([session for session, cwd in sessions.working_folders(db, selection) if belongs(cwd)])
+        folders = await index.working_folders(where)
+        where = where.only(await asyncio.to_thread(_in_project, folders, scope))
     if scope.file:
-        is_it = _file_test(scope.file, scope.caller)
-        uses = sessions.file_uses(db, selection, os.path.basename(os.path.normpath(scope.file)))
-        selection = only(list({n for n, cwd, paths in uses if any(is_it(cwd, path) for path in paths.split("\n"))}))
-    return selection
+        uses = await index.file_uses(where, os.path.basename(os.path.normpath(scope.file)))
+        where = where.only(await asyncio.to_thread(_users_of_file, uses, scope))
+    return where
 
 
-def find_session(db: Connection, selection: Selection, name: str) -> list[int]:
-    """More than one where several sources hold a session of that id."""
-    found = sessions.named(db, selection, name, by_prefix=len(name) >= _SHORTEST_PREFIX)
+async def find_session(index: Index, where: Filter, name: str) -> list[SessionName]:
+    """Return the sessions that a name means: more than one where several sources hold a session of that id."""
+    found = await index.named(where, name, by_prefix=len(name) >= _SHORTEST_PREFIX)
     names = sorted({session.name for session in found if not session.is_exact})
     if len(names) > 1:
-        some = ", ".join(names[:4]) + (", …" if len(names) > 4 else "")
+        some = ", ".join(names[:_NAMES_SHOWN])
+        if len(names) > _NAMES_SHOWN:
+            some += ", …"
         raise InvalidArgumentError(f"{name!r} begins the ids of {len(names)} sessions: {some}", "AMBIGUOUS_SESSION")
-    return [session.id for session in found]
+    return found
 
 
-def _with_descendants(db: Connection, selection: Selection, roots: list[int], names: tuple[str, ...]) -> list[int]:
-    offspring = sessions.offspring(db, selection)
-    children = defaultdict(list)
-    for child in offspring:
-        children[child.parent_identity or child.origin].append(child)
+def _with_descendants(roots: list[SessionName], children: list[Child], names: tuple[str, ...]) -> set[int]:
+    by_parent = defaultdict(list)
+    for child in children:
+        by_parent[child.parent_identity or child.origin].append(child)
     # A sub-agent may log before its parent does.
-    orphans = [child for child in offspring if child.parent in names]
-    tree = {*roots, *(child.id for child in orphans)}
-    pending = [*sessions.identities(db, roots), *(child.identity for child in orphans)]
+    orphans = [child for child in children if child.parent in names]
+    pending: list[SessionName | Child] = [*roots, *orphans]
+    tree = set()
     while pending:
-        for child in children.pop(pending.pop(), ()):
-            tree.add(child.id)
-            pending.append(child.identity)
-    return list(tree)
+        session = pending.pop()
+        tree.add(session.id)
+        pending += by_parent.pop(session.identity, ())
+    return tree
+
+
+def _in_project(folders: dict[int, str], scope: Scope) -> list[int]:
+    belongs = in_project(scope.caller.absolute(scope.project))
+    return [session for session, cwd in folders.items() if belongs(cwd)]
+
+
+def _users_of_file(uses: list[FileUse], scope: Scope) -> set[int]:
+    is_the_file = _file_test(scope.file, scope.caller)
+    return {use.session for use in uses if any(is_the_file(use.cwd, path) for path in use.paths)}
 
 
 def _file_test(file: str, caller: Caller) -> Callable[[str, str], bool]:
-    """Tests a path that a tool call wrote in a working folder."""
+    """Return a test of a path that a tool call wrote in a working folder."""
     absolute = caller.absolute(file)
     same = {absolute, os.path.realpath(absolute)}
     is_anchored = os.path.isabs(file) or file.startswith(("~", "./", "../"))

@@ -3,21 +3,19 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from backtrail_service.query.scope import View
+from backtrail_service.index import Filter, Index
+from backtrail_service.query.excerpts import excerpts
 from backtrail_service.query.timeline import active_sessions
 from backtrail_service.records import Record, Session
-from backtrail_service.redaction.fields import excerpts
-from backtrail_service.store.read import outline
-from backtrail_service.store.read.outline import Ending
-from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import Selection
+from backtrail_service.results import Ending
+from backtrail_service.views import View
 
 _RECENT_MS = 24 * 3600 * 1000
 _CLOCK_SKEW_MS = 10 * 60 * 1000
 """A time that is further ahead than this comes from a wrong clock."""
 
 
-class Standing(NamedTuple):
+class SessionStatus(NamedTuple):
     session: Session
     last_active: int
     mid_turn: bool | None
@@ -25,24 +23,20 @@ class Standing(NamedTuple):
     answered: Record | None
 
 
-async def standings(view: View, now: int, limit: int) -> list[Standing]:
-    """The last active first. Sessions that the scope names are told of however long ago they ended."""
-    if not view.selection.filters_time and not view.scope.sessions:
-        view = replace(view, selection=replace(view.selection, since=now - _RECENT_MS))
+async def session_statuses(view: View, now: int, limit: int) -> list[SessionStatus]:
+    """Return the recent sessions, the last active first. Those that the scope names count however old they are."""
+    if not view.filter.filters_time and not view.scope.sessions:
+        view = replace(view, filter=replace(view.filter, since=now - _RECENT_MS))
     sessions = await active_sessions(view)
-    return await view.store.read(_standings, view, sessions, now, limit)
-
-
-def _standings(db: Connection, view: View, sessions: list[Session], now: int, limit: int) -> list[Standing]:
     latest_credible = now + _CLOCK_SKEW_MS
-    active_at = _last_activity(db, sessions, latest_credible)
-    if view.selection.since is not None:
-        sessions = [session for session in sessions if active_at[session.id] >= min(view.selection.since, now)]
+    active_at = await _last_activity(view.index, sessions, latest_credible)
+    if view.filter.since is not None:
+        sessions = [session for session in sessions if active_at[session.id] >= min(view.filter.since, now)]
     sessions = sorted(sessions, key=lambda session: -active_at[session.id])[: limit or None]
 
-    endings = outline.endings(db, [session.id for session in sessions])
-    quoted = [number for ending in endings.values() for number in (ending.asked, ending.answered) if number]
-    texts = excerpts(db, Selection(view.selection.sources, inherited=True), view.masker, sorted(quoted))
+    endings = await view.index.endings([session.id for session in sessions])
+    quoted = [record for ending in endings.values() for record in (ending.asked, ending.answered)]
+    texts = await excerpts(view, Filter(view.filter.sources, inherited=True), quoted)
     found = []
     for session in sessions:
         ending = endings.get(session.id, Ending())
@@ -50,7 +44,7 @@ def _standings(db: Connection, view: View, sessions: list[Session], now: int, li
         if last_active < ending.last_instant <= latest_credible:  # a step that is not counted as a message
             last_active = ending.last_instant
         found.append(
-            Standing(
+            SessionStatus(
                 session=session,
                 last_active=last_active,
                 mid_turn=_is_mid_turn(session, ending),
@@ -61,11 +55,13 @@ def _standings(db: Connection, view: View, sessions: list[Session], now: int, li
     return found
 
 
-def _last_activity(db: Connection, sessions: list[Session], latest_credible: int) -> dict[int, int]:
+async def _last_activity(index: Index, sessions: list[Session], latest_credible: int) -> dict[int, int]:
     """Return when each session was last active, going by no time in the future. 0 where nothing tells."""
     active_at = {session.id: session.last_active for session in sessions}
     misdated = [session for session in sessions if session.last_active > latest_credible]
-    credible = outline.last_instants(db, [session.id for session in misdated], latest_credible)
+    if not misdated:
+        return active_at
+    credible = await index.last_instants([session.id for session in misdated], latest_credible)
     for session in misdated:
         written_at = session.mtime_ns // 1_000_000
         active_at[session.id] = credible.get(session.id, written_at if written_at <= latest_credible else 0)

@@ -1,17 +1,16 @@
 """Opening a pointer. A wrong citation is worse than none, so only the hash decides."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sized
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, PreconditionError
-from backtrail_service.ingest.indexer import Indexer, OnProgress
-from backtrail_service.query.scope import Scope, View, open_view
-from backtrail_service.records import KINDS, Pointer, Record
-from backtrail_service.redaction.fields import masked_record
-from backtrail_service.store.read import reading, sessions
-from backtrail_service.store.read.reading import Citable
-from backtrail_service.store.schema import Connection
+from backtrail_service.index import OnProgress
+from backtrail_service.records import KINDS, Pointer, Record, short_digest
+from backtrail_service.results import Citable
+from backtrail_service.views import Scope, View, Views
 
 Status = Literal["ok", "unverified", "changed", "gone"]
 
@@ -36,43 +35,63 @@ def parse_pointer(text: str) -> Pointer:
 
 
 async def open_pointer(
-    indexer: Indexer, scope: Scope, pointer: Pointer, around: int = 0, on_progress: OnProgress | None = None
+    views: Views, scope: Scope, pointer: Pointer, around: int = 0, on_progress: OnProgress | None = None
 ) -> tuple[Opened, View]:
-    """`around` is the number of messages to add on each side. The view says what was looked at."""
+    """Open a pointer, with `around` messages on each side. Also return the view, which says what was looked at."""
     if around > MOST_AROUND:
         raise InvalidArgumentError(f"at most {MOST_AROUND} messages can be shown on each side")
-    view = await open_view(indexer, scope, on_progress, may_be_empty=True)
-    opened = await view.store.read(_open, view, pointer, around)
+    view = await views.open(scope, on_progress, may_be_empty=True)
+    opened = await _open(view, pointer, around)
     if opened.status == "gone" and not (scope.sources or scope.kinds or scope.formats or scope.paths):
         # It may lie in a source that is off by default.
-        view = await open_view(indexer, replace(scope, kinds=KINDS), on_progress, may_be_empty=True)
-        opened = await view.store.read(_open, view, pointer, around)
+        view = await views.open(replace(scope, kinds=KINDS), on_progress, may_be_empty=True)
+        opened = await _open(view, pointer, around)
     return opened, view
 
 
-def _open(db: Connection, view: View, pointer: Pointer, around: int) -> Opened:
-    named = sessions.named(db, view.selection, pointer.session, by_prefix=False)
-    records = reading.citable(db, [session.id for session in named])
-    numbered = [record for record in records if record.number == pointer.number]
-    if pointer.digest:
-        cited = [record for record in records if reading.short_digest(record.digest) == pointer.digest]
-        rivals = len({record.digest for record in cited})
-        cited = sorted(cited, key=lambda record: abs(record.number - pointer.number))[:1]
-    else:
-        cited = [record for record in numbered if record.session == numbered[0].session]
-        rivals = len({tuple(r.digest for r in numbered if r.session == session.id) for session in named} - {()})
-    if rivals > 1:
-        raise PreconditionError("the pointer fits two different records; narrow the scope", "AMBIGUOUS_POINTER")
+async def _open(view: View, pointer: Pointer, around: int) -> Opened:
+    named = await view.index.named(view.filter, pointer.session, by_prefix=False)
+    records = await view.index.citable([session.id for session in named])
+    numbered = [record for record in records if record.seq == pointer.number]
+    cited = _by_digest(records, pointer) if pointer.digest else _of_one_session(numbered)
     if not cited:
         return Opened("changed" if numbered else "gone", [])
-    shown = _with_neighbours(cited[0], records, around) if around else cited
-    stored = reading.by_number(db, replace(view.selection, inherited=True), [record.id for record in shown])
-    found = [masked_record(record, view.masker) for record in stored]
-    return Opened("ok" if pointer.digest else "unverified", found, shown.index(cited[0]))
+
+    first = cited[0]
+    shown = _with_neighbours(first, records, around) if around else cited
+    fetched = await view.index.fetch(replace(view.filter, inherited=True), [each.id for each in shown], view.masker)
+    # The log may have been rewritten since its outline was read.
+    if first.id not in fetched:
+        return Opened("gone", [])
+    if fetched[first.id].pointer.digest != short_digest(first.digest):
+        return Opened("changed", [])
+    ids = [each.id for each in shown if each.id in fetched]
+    return Opened("ok" if pointer.digest else "unverified", [fetched[each] for each in ids], ids.index(first.id))
+
+
+def _by_digest(records: list[Citable], pointer: Pointer) -> list[Citable]:
+    """Return the record with the pointer's digest. Of repeats, that is the one nearest to its number."""
+    fitting = [record for record in records if short_digest(record.digest) == pointer.digest]
+    _require_one_meaning({record.digest for record in fitting})
+    return sorted(fitting, key=lambda record: abs(record.seq - pointer.number))[:1]
+
+
+def _of_one_session(numbered: list[Citable]) -> list[Citable]:
+    """Return the pieces of one message, where several copies of a session may each have it."""
+    by_session = defaultdict(list)
+    for record in numbered:
+        by_session[record.id.session].append(record)
+    _require_one_meaning({tuple(record.digest for record in pieces) for pieces in by_session.values()})
+    return next(iter(by_session.values()), [])
+
+
+def _require_one_meaning(meanings: Sized) -> None:
+    if len(meanings) > 1:
+        raise PreconditionError("the pointer fits two different records; narrow the scope", "AMBIGUOUS_POINTER")
 
 
 def _with_neighbours(cited: Citable, records: list[Citable], around: int) -> list[Citable]:
-    own = [record for record in records if record.session == cited.session]
+    own = [record for record in records if record.id.session == cited.id.session]
     places = sorted({record.place for record in own})
     middle = places.index(cited.place)
     wanted = set(places[max(middle - around, 0) : middle + around + 1])

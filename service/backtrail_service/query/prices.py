@@ -5,9 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail_service.query.price_table import find_model, has_no_charges, is_free
-from backtrail_service.store.read.totals import Spending
-from backtrail_service.store.tallies import QUARTER_MS
-from backtrail_service.store.write.packing import NANODOLLARS
+from backtrail_service.results import NANODOLLARS, QUARTER_MS, Spending
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

@@ -1,21 +1,28 @@
 """Counting sessions, messages, tokens and cost."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.query.prices import list_price, spans_prices, unpriced_name
-from backtrail_service.query.scope import View
+from backtrail_service.results import (
+    NANODOLLARS,
+    QUARTER_MS,
+    Activity,
+    Counts,
+    Moment,
+    SessionGroups,
+    Spending,
+    ToolCount,
+)
 from backtrail_service.sources.projects import project_of
-from backtrail_service.store.read import totals
-from backtrail_service.store.read.totals import Activity, SessionGroups, Spending
-from backtrail_service.store.schema import Connection
-from backtrail_service.store.tallies import QUARTER_MS
-from backtrail_service.store.write.packing import NANODOLLARS
+from backtrail_service.views import View
 
 GROUPINGS = ("day", "week", "month", "agent", "model", "project")
 
@@ -32,10 +39,10 @@ class Totals:
     listed_nanodollars: int = 0
     """For the requests whose log has no cost."""
     unpriced_models: set[str] = field(default_factory=set)
-    earliest: tuple[int, int] | None = None
-    """An instant, and the session that has it."""
-    latest: tuple[int, int] | None = None
+    earliest: Moment | None = None
+    latest: Moment | None = None
     first: str = ""
+    """The earliest time, as its log wrote it."""
     last: str = ""
 
     @property
@@ -50,7 +57,7 @@ class Totals:
         self.sessions.add(row.session)
         self.messages += row.messages
         if row.day:
-            self._stretch((row.first, row.session), (row.last, row.session))
+            self._stretch(Moment(row.first, row.session), Moment(row.last, row.session))
 
     def add_spending(self, row: Spending) -> None:
         self.sessions.add(row.session)
@@ -60,7 +67,9 @@ class Totals:
         self.cache_write += row.cache_write
         if row.has_cost:
             self.nanodollars += row.cost
-        elif (price := list_price(row)) is None:
+            return
+        price = list_price(row)
+        if price is None:
             self.unpriced_models.add(unpriced_name(row))
         else:
             self.listed_nanodollars += price
@@ -78,7 +87,7 @@ class Totals:
         if other.earliest and other.latest:
             self._stretch(other.earliest, other.latest)
 
-    def _stretch(self, earliest: tuple[int, int], latest: tuple[int, int]) -> None:
+    def _stretch(self, earliest: Moment, latest: Moment) -> None:
         if self.earliest is None or earliest < self.earliest:
             self.earliest = earliest
         if self.latest is None or latest > self.latest:
@@ -95,60 +104,106 @@ class Stats:
 
 
 async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
+    """Count a view. Days are those that the logs wrote, unless a time zone is given."""
     if by and by not in GROUPINGS:
         raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
-    return await view.store.read(_count, view, by, timezone)
-
-
-async def count_tools(view: View) -> list[tuple[str, int]]:
-    return [
-        (view.masker.mask(name), count) for name, count in await view.store.read(totals.tool_counts, view.selection)
-    ]
-
-
-def _count(db: Connection, view: View, by: str, timezone: str) -> Stats:
-    selection, day_in_zone = view.selection, _day_in(timezone) if timezone else None
-    sessions = totals.session_groups(db, selection, with_cwd=by == "project")
-    group_of = _grouping(by, sessions)
-    # Rows are many, so each is added to one cell only: by source, day and group.
-    cells: dict[tuple[int, str, str], Totals] = defaultdict(Totals)
-
-    def cell(row: Activity | Spending, model: str) -> Totals:
-        day = day_in_zone(row.first // QUARTER_MS) if row.day and day_in_zone else row.day
-        return cells[sessions[row.session].source, day, group_of(row.session, day, model)]
-
-    def spans_days(row: Activity | Spending) -> bool:
-        return bool(day_in_zone and day_in_zone(row.first // QUARTER_MS) != day_in_zone(row.last // QUARTER_MS))
-
-    roles: dict[str, int] = defaultdict(int)
-    for activity in totals.activity(db, selection, spans_days):
-        roles[activity.role] += activity.messages
-        cell(activity, sessions[activity.session].model).add_activity(activity)
-    for spending in totals.spending(db, selection, lambda row: spans_days(row) or spans_prices(row)):
-        cell(spending, spending.model).add_spending(spending)
-    stats = Stats(Totals(), roles, {}, defaultdict(Totals), {})
-    stats.sources |= {source.name: Totals() for source in view.coverage.sources}
-    days, groups = defaultdict[str, Totals](Totals), defaultdict[str, Totals](Totals)
-    for (source, day, group), counted in cells.items():
-        for each in (stats.totals, stats.sources[view.sources[source].name], days[day], groups[group]):
-            each.add(counted)
-    if not selection.filters_records:
-        stats.totals.sessions.update(sessions)
-        for session, facts in sessions.items():
-            stats.sources[view.sources[facts.source].name].sessions.add(session)
-    for each in (stats.totals, *stats.sources.values()):
-        if each.earliest and each.latest:
-            each.first, each.last = (
-                totals.time_as_written(db, session, at) for at, session in (each.earliest, each.latest)
-            )
-    stats.days = {day: days[day] for day in sorted(days) if day}
-    stats.groups = {group: groups[group] for group in sorted(groups) if by}
+    calendar = await asyncio.to_thread(_Calendar, timezone) if timezone else _Calendar("")
+    counts = await view.index.counts(view.filter, with_cwd=by == "project")
+    if straddling := await asyncio.to_thread(_straddling_sessions, counts, calendar):
+        finer = await view.index.counts(view.filter.only(straddling), by_quarter_hour=True)
+        counts = counts._replace(
+            activity=[row for row in counts.activity if row.session not in straddling] + finer.activity,
+            spending=[row for row in counts.spending if row.session not in straddling] + finer.spending,
+        )
+    stats = await asyncio.to_thread(_sum_up, counts, view, by, calendar)
+    await _spell_times(view, [stats.totals, *stats.sources.values()])
     return stats
 
 
+async def count_tools(view: View) -> list[ToolCount]:
+    tools = await view.index.tool_counts(view.filter)
+    return [tool._replace(name=view.masker.mask(tool.name)) for tool in tools]
+
+
+class _Calendar:
+    """Tells the day of a row: in a time zone, or else as its log wrote it."""
+
+    def __init__(self, timezone: str) -> None:
+        self._day_of_quarter = _day_in(timezone) if timezone else None
+
+    def day(self, row: Activity | Spending) -> str:
+        if row.day and self._day_of_quarter:
+            return self._day_of_quarter(row.first // QUARTER_MS)
+        return row.day
+
+    def spans_days(self, row: Activity | Spending) -> bool:
+        if self._day_of_quarter is None:
+            return False
+        return self._day_of_quarter(row.first // QUARTER_MS) != self._day_of_quarter(row.last // QUARTER_MS)
+
+
+class _Cell(NamedTuple):
+    source: int
+    day: str
+    group: str
+
+
+def _straddling_sessions(counts: Counts, calendar: _Calendar) -> set[int]:
+    """Return the sessions with a row that spans midnight or a change of price, and so must be split."""
+    sessions = {row.session for row in counts.activity if calendar.spans_days(row)}
+    return sessions | {row.session for row in counts.spending if calendar.spans_days(row) or spans_prices(row)}
+
+
+def _sum_up(counts: Counts, view: View, by: str, calendar: _Calendar) -> Stats:
+    sessions = counts.sessions
+    group_of = _grouping(by, sessions)
+    # Rows are many, so each is added to one cell only, and the cells to the totals.
+    cells: dict[_Cell, Totals] = defaultdict(Totals)
+
+    def cell(row: Activity | Spending, model: str) -> Totals:
+        day = calendar.day(row)
+        return cells[_Cell(sessions[row.session].source, day, group_of(row.session, day, model))]
+
+    roles: dict[str, int] = defaultdict(int)
+    for activity in counts.activity:
+        roles[activity.role] += activity.messages
+        cell(activity, sessions[activity.session].model).add_activity(activity)
+    for spending in counts.spending:
+        cell(spending, spending.model).add_spending(spending)
+
+    totals = Totals()
+    days: dict[str, Totals] = defaultdict(Totals)
+    groups: dict[str, Totals] = defaultdict(Totals)
+    sources = defaultdict(Totals, {source.name: Totals() for source in view.coverage.sources})
+    for key, counted in cells.items():
+        for each in (totals, sources[view.sources[key.source].name], days[key.day], groups[key.group]):
+            each.add(counted)
+    if not view.filter.filters_records:  # then a session without messages counts too
+        totals.sessions.update(sessions)
+        for session, facts in sessions.items():
+            sources[view.sources[facts.source].name].sessions.add(session)
+    return Stats(
+        totals=totals,
+        roles=roles,
+        days={day: days[day] for day in sorted(days) if day},
+        sources=sources,
+        groups={group: groups[group] for group in sorted(groups) if by},
+    )
+
+
+async def _spell_times(view: View, all_totals: list[Totals]) -> None:
+    moments = {moment for totals in all_totals for moment in (totals.earliest, totals.latest) if moment}
+    times = await view.index.times_as_written(moments)
+    for totals in all_totals:
+        if totals.earliest and totals.latest:
+            totals.first = times.get(totals.earliest, "")
+            totals.last = times.get(totals.latest, "")
+
+
 def _grouping(by: str, sessions: dict[int, SessionGroups]) -> Callable[[int, str, str], str]:
-    """The key of the group for a session, a day and a model."""
-    project, monday = cache(project_of), cache(_monday)
+    """Return a function from a session, a day and a model to the key of their group."""
+    project = cache(project_of)
+    monday = cache(_monday)
     groupings: dict[str, Callable[[int, str, str], str]] = {
         "": lambda session, day, model: "",
         "day": lambda session, day, model: day,

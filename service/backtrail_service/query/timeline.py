@@ -1,16 +1,14 @@
 """What was asked and done, turn by turn."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from backtrail_service.query.scope import View
+from backtrail_service.query.excerpts import excerpts
 from backtrail_service.query.transcripts import list_sessions
-from backtrail_service.records import Pointer, Record, Session
-from backtrail_service.redaction.fields import excerpts
-from backtrail_service.store.read import outline
-from backtrail_service.store.read.outline import Step
-from backtrail_service.store.read.reading import short_digest
-from backtrail_service.store.schema import Connection
+from backtrail_service.records import Pointer, Record, Session, short_digest
+from backtrail_service.results import RecordId, Step
+from backtrail_service.views import View
 
 _LONGEST_PATH = 1000
 _MOST_FILES = 500
@@ -34,29 +32,43 @@ class Turn:
 
 
 async def active_sessions(view: View) -> list[Session]:
-    """Those with messages of their own in scope, the last active first."""
-    view = replace(view, selection=replace(view.selection, roles=(), parts=()))
+    """Return the sessions with messages of their own in scope, the last active first."""
+    view = replace(view, filter=replace(view.filter, roles=(), parts=()))
     sessions = [session for session in await list_sessions(view) if session.messages and _is_talk(view, session)]
     return sorted(sessions, key=lambda session: -session.last_active)
 
 
-def turns_of(db: Connection, view: View, session: Session) -> list[Turn]:
-    groups = list(_by_turn(outline.steps(db, view.selection, session.id)))
-    asked = [steps[0].id if steps[0].asks else 0 for steps in groups]
-    answered = [next((step.id for step in reversed(steps) if step.answers), 0) for steps in groups]
-    texts = excerpts(db, view.selection, view.masker, sorted(filter(None, (*asked, *answered))))
-    turns = []
-    for steps, question, answer in zip(groups, asked, answered, strict=True):
-        turn = Turn(steps[0].time, texts.get(question), texts.get(answer), steps[-1].ends_turn)
-        for step in steps:
-            if step.tool or step.files:
-                _note_call(turn, step, Pointer(session.name, step.number, short_digest(step.digest)), view)
-        turns.append(turn)
-    return turns
+async def turns_of(view: View, session: Session) -> list[Turn]:
+    """Return a session's turns, in order."""
+    groups = list(_by_turn(await view.index.steps(view.filter, session.id)))
+    quoted = [record for steps in groups for record in (_question(steps), _answer(steps))]
+    texts = await excerpts(view, view.filter, quoted)
+    return await asyncio.to_thread(lambda: [_turn(steps, texts, session, view) for steps in groups])
+
+
+def _turn(steps: list[Step], texts: dict[RecordId | None, Record], session: Session, view: View) -> Turn:
+    turn = Turn(
+        time=steps[0].time,
+        asked=texts.get(_question(steps)),
+        answered=texts.get(_answer(steps)),
+        ended=steps[-1].ends_turn,
+    )
+    for step in steps:
+        if step.tool or step.files:
+            _note_call(turn, step, Pointer(session.name, step.seq, short_digest(step.digest)), view)
+    return turn
+
+
+def _question(steps: list[Step]) -> RecordId | None:
+    return steps[0].id if steps[0].asks else None
+
+
+def _answer(steps: list[Step]) -> RecordId | None:
+    return next((step.id for step in reversed(steps) if step.answers), None)
 
 
 def _is_talk(view: View, session: Session) -> bool:
-    """Memories are on by default, but nothing happens in them."""
+    """Tell a conversation from a memory, which is on by default but in which nothing happens."""
     return view.sources[session.source].kind == "session" or bool(view.scope.kinds or view.scope.sources)
 
 
@@ -74,7 +86,10 @@ def _by_turn(steps: Iterable[Step]) -> Iterator[list[Step]]:
 def _note_call(turn: Turn, step: Step, pointer: Pointer, view: View) -> None:
     if step.tool:
         turn.tools.setdefault(view.masker.mask(step.tool), Use(pointer)).count += 1
-    for path in view.masker.mask(step.files).splitlines():
-        known = turn.files.get(path := path[:_LONGEST_PATH])
-        if (len(turn.files) < _MOST_FILES) if known is None else (step.edits and not known.edited):
+    for line in view.masker.mask(step.files).splitlines():
+        path = line[:_LONGEST_PATH]
+        known = turn.files.get(path)
+        is_first_use = known is None and len(turn.files) < _MOST_FILES
+        is_first_edit = known is not None and step.edits and not known.edited
+        if is_first_use or is_first_edit:
             turn.files[path] = Use(pointer, edited=bool(step.edits))

@@ -1,15 +1,9 @@
 """Records and sessions as they may leave the daemon. references/security.md says which fields are masked."""
 
-from collections.abc import Sequence
-
-from backtrail_service.records import Record, Session
+from backtrail_service.records import Record, Session, StoredRecord
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.read.reading import StoredRecord, by_number
-from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import Selection
 
 _TITLE_CHARACTERS = 160
-_EXCERPT_CHARACTERS = 400
 _IDS = {"call_id", "model", "access"}
 
 
@@ -22,14 +16,6 @@ def mask_meta(record: Record, masker: Masker) -> Record:
 def masked_record(stored: StoredRecord, masker: Masker) -> Record:
     stored.record.text = masker.mask_bytes(stored.text).decode(errors="replace")
     return mask_meta(stored.record, masker)
-
-
-def excerpts(db: Connection, selection: Selection, masker: Masker, numbers: Sequence[int]) -> dict[int, Record]:
-    """Records by number, each with the start of its text on one line."""
-    records = [masked_record(stored, masker) for stored in by_number(db, selection, numbers)]
-    for record in records:
-        record.text = one_line(record.text, _EXCERPT_CHARACTERS)
-    return dict(zip(numbers, records, strict=True))
 
 
 def masked_session(session: Session, masker: Masker) -> Session:

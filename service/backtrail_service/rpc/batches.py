@@ -25,30 +25,34 @@ def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
         size += item.ByteSize() + 8
         if size >= _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 
 
 def sliced(record: Record) -> Iterator[Record]:
-    """The record, or for a long one its start and then the rest of its text."""
+    """Yield the record, or for a long one its start and then the rest of its text."""
     text = record.text
     if len(text) <= _SLICE_CHARACTERS:
         yield record
         return
     for start in range(0, len(text), _SLICE_CHARACTERS):
         piece = record if start == 0 else Record()
-        piece.text, piece.continued = (text[start : start + _SLICE_CHARACTERS], start + _SLICE_CHARACTERS < len(text))
+        end = start + _SLICE_CHARACTERS
+        piece.text = text[start:end]
+        piece.continued = end < len(text)
         yield piece
 
 
 def record_responses(response: Callable[..., Any], sources: Sources, records: Iterable[DomainRecord]) -> list[bytes]:
-    """Serialized. Most pages fit in one, and then no record has to be copied or measured."""
+    """Return records as serialized responses. Most pages fit in one, and then no record is copied or measured."""
     whole = response()
     add = whole.records.add
     for each in records:
         convert.record(each, sources, add)
-    if len(serialized := whole.SerializeToString()) <= _LARGEST_RESPONSE:
+    serialized = whole.SerializeToString()
+    if len(serialized) <= _LARGEST_RESPONSE:
         return [serialized] if serialized else []
     pieces = (piece for record in whole.records for piece in sliced(record))
     return [response(records=batch).SerializeToString() for batch in batched(pieces)]

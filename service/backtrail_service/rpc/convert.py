@@ -6,14 +6,12 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
-from backtrail_service.local.doctor.check import Check
 from backtrail_service.matching.snippets import Match
-from backtrail_service.query.scope import Coverage, Scope
 from backtrail_service.query.stats import Stats, Totals
 from backtrail_service.records import Record, Session
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
-from backtrail_service.store.write.packing import storable
+from backtrail_service.views import Coverage, Scope
 
 Sources = Mapping[int, Source]
 
@@ -21,8 +19,8 @@ _LISTED_PROBLEMS = 200
 
 
 def shown(path: str) -> str:
-    """File names need not be UTF-8, but protobuf strings must."""
-    return path if path.isascii() else storable(path, None)
+    """Return a path as valid text. File names need not be UTF-8, but protobuf strings must."""
+    return path if path.isascii() else path.encode(errors="replace").decode()
 
 
 def to_caller(caller: common.Caller) -> Caller:
@@ -86,13 +84,14 @@ def coverage(covered: Coverage) -> common.Coverage:
 
 
 def record(found: Record, sources: Sources, new: Callable[..., common.Record] = common.Record) -> common.Record:
-    origin, (written, instant, _) = sources[found.source], found.time
+    origin = sources[found.source]
+    instant = found.time.instant
     message = new(
         source=shown(origin.name),
         format=origin.format,
         kind=origin.kind,
         session=found.session,
-        time=written,
+        time=found.time.written,
         role=found.role,
         text=found.text,
         path=shown(found.path),
@@ -114,7 +113,8 @@ def record(found: Record, sources: Sources, new: Callable[..., common.Record] = 
             meta[name] = value
     if instant:
         stamp = message.instant
-        stamp.seconds, stamp.nanos = instant // 1000, instant % 1000 * 1_000_000
+        stamp.seconds = instant // 1000
+        stamp.nanos = instant % 1000 * 1_000_000
     return message
 
 
@@ -180,7 +180,3 @@ def stats(counted: Stats, invalid: int) -> logs.Stats:
         sources=[totals(*pair) for pair in counted.sources.items()],
         groups=[totals(*pair) for pair in counted.groups.items()],
     )
-
-
-def check(found: Check) -> logs.Check:
-    return logs.Check(name=found.name, status=found.status, where=shown(found.where), saw=shown(found.saw))

@@ -1,27 +1,26 @@
-"""Events, turns and standings as protobuf messages."""
+"""Events, turns and statuses as protobuf messages."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 from backtrail.v1 import logs_pb2 as logs
-from backtrail_service.query.now import Standing
+from backtrail_service.query.now import SessionStatus
 from backtrail_service.query.timeline import Turn
 from backtrail_service.records import Session
+from backtrail_service.results import Event
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, sliced
 from backtrail_service.rpc.convert import Sources
-from backtrail_service.store.read.events import Event
 
 
-def events(found: Event, sources: Sources, cursor_at: Callable[[int], str]) -> Iterator[logs.Event]:
-    """One, or several for a long record."""
-    for piece in sliced(convert.record(found.record, sources)):
-        if piece.continued:
-            yield logs.Event(change=found.kind, key=found.key, record=piece)
-        else:
-            match = found.match and convert.match(found.match, sources)
-            yield logs.Event(
-                change=found.kind, key=found.key, record=piece, cursor=cursor_at(found.number), match=match
-            )
+def events(found: Iterable[Event], sources: Sources) -> Iterator[logs.Event]:
+    """Yield a message for each event, or several for a long record, of which the last has the cursor."""
+    for event in found:
+        for piece in sliced(convert.record(event.record, sources)):
+            if piece.continued:
+                yield logs.Event(change=event.change, key=event.key, record=piece)
+            else:
+                match = event.match and convert.match(event.match, sources)
+                yield logs.Event(change=event.change, key=event.key, record=piece, cursor=event.cursor, match=match)
 
 
 def entries(session: Session, turns: list[Turn], sources: Sources) -> Iterator[logs.TimelineEntry]:
@@ -29,7 +28,7 @@ def entries(session: Session, turns: list[Turn], sources: Sources) -> Iterator[l
         yield logs.TimelineEntry(session=convert.session(session, sources), turns=some)
 
 
-def standing(found: Standing, sources: Sources) -> logs.ActiveSession:
+def status(found: SessionStatus, sources: Sources) -> logs.ActiveSession:
     return logs.ActiveSession(
         session=convert.session(found.session, sources),
         last_active=convert.timestamp(found.last_active),

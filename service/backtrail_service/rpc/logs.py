@@ -1,171 +1,116 @@
-"""LogService."""
+"""The calls of LogService that read records, on any engine."""
 
-import asyncio
 import math
 import time
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
-from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.local.doctor.diagnosis import diagnose, last_daily_check
-from backtrail_service.local.locate import locate
-from backtrail_service.local.purge import purge, with_every_stored_source
+from backtrail_service.index import Interest, Question
 from backtrail_service.matching.matchers import Pattern
 from backtrail_service.query import stats, timeline, transcripts
-from backtrail_service.query.now import standings as find_standings
+from backtrail_service.query.now import session_statuses
 from backtrail_service.query.pointers import open_pointer, parse_pointer
-from backtrail_service.query.scope import open_view
-from backtrail_service.query.watch import Interest, Watch, cursor_at
+from backtrail_service.query.watch import Watch
 from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context, reports_errors
-from backtrail_service.rpc.stream import Stream
-from backtrail_service.runtime.own_files import OwnFiles, store_files
-from backtrail_service.runtime.workers import CORES, WorkerPool
-from backtrail_service.store.exact.search import Question, Search
-from backtrail_service.store.ranked import search as ranked
+from backtrail_service.rpc.stream import Stream, coverage_message
+from backtrail_service.views import Views
 
-_MOST_STREAM_WORKERS = 4
-_MOST_SLOW_REGEXES = 12
+_RANKED_CONTEXT = 120
 
 
 class LogServicer:
-    def __init__(self, indexer: Indexer, files: OwnFiles) -> None:
-        self._indexer = indexer
-        self._files = files
-        self._regex_workers = WorkerPool(CORES + 2, warm=1, most_slow=_MOST_SLOW_REGEXES)
-        self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
+    def __init__(self, views: Views) -> None:
+        self._views = views
         self.is_stopping = False
-
-    async def close(self) -> None:
-        await self._regex_workers.close()
-        await self._stream_workers.close()
-
-    @reports_errors
-    async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:
-        located = await locate(self._indexer, convert.to_caller(request.caller))
-        return pb.LocateResponse(
-            sources=map(convert.source, located.sources),
-            default_scope=located.config.default_scope,
-            searched=map(convert.shown, located.searched),
-            config_path=convert.shown(located.config.path),
-            warnings=map(convert.shown, located.config.warnings),
-        )
 
     @reports_errors
     async def ListSessions(self, request: pb.ListSessionsRequest, context: Context) -> None:
         stream = Stream(context, pb.ListSessionsResponse)
-        view = await stream.open(self._indexer, request)
-        found, covered = await transcripts.list_sessions(view), await view.full_coverage()
-        await stream.send_all(
-            "sessions", (convert.session(each, view.sources) for each in found[: request.limit or None])
-        )
+        view = await stream.open(self._views, request)
+        found = await transcripts.list_sessions(view)
+        coverage = await view.full_coverage()
+        shown = found[: request.limit or None]
+        await stream.send_all("sessions", (convert.session(each, view.sources) for each in shown))
         summary = pb.SessionTotals(
-            sessions=len(found), messages=sum(each.messages for each in found), invalid=covered.bad_lines
+            sessions=len(found), messages=sum(each.messages for each in found), invalid=coverage.bad_lines
         )
-        await stream.send(summary=summary, coverage=convert.coverage(covered))
+        await stream.send(summary=summary, coverage=coverage_message(coverage))
 
     @reports_errors
     async def Search(self, request: pb.SearchRequest, context: Context) -> None:
-        chosen = {name: getattr(request, name) for name in ("limit", "context") if request.HasField(name)}
-        if request.ranked:
-            chosen.setdefault("context", ranked.DEFAULT_CONTEXT)
-        question = Question(
-            Pattern(request.query, request.regex, request.outside_secrets),
-            count=request.count,
-            echoes=request.echoes,
-            seconds=context.time_remaining(),
-            **chosen,
-        )
+        question = _question(request, context.time_remaining())
         stream = Stream(context, pb.SearchResponse)
-        view = await stream.open(self._indexer, request)
-        search = ranked.RankedSearch(view, question) if request.ranked else Search(view, question, self._regex_workers)
-        if request.ranked:
-            await self._indexer.rank(stream.report)
-        last: list[pb.Match] = []
-        async for matches in search:
+        view = await stream.open(self._views, request)
+        async for matches, totals in view.index.search(view.filter, question, view.masker, stream.report):
             batches = list(batched(convert.match(each, view.sources) for each in matches))
-            last = batches.pop() if search.outcome.is_final else []
+            # The last matches leave with the totals, so that most answers are one message.
+            last = batches.pop() if totals and batches else []
             for batch in batches:
                 await stream.send(matches=batch)
-        outcome = search.outcome
-        await stream.close(
-            matches=last,
-            summary=pb.SearchSummary(
-                total_matches=outcome.total, sessions_hit=outcome.sessions, truncated=outcome.truncated
-            ),
-        )
+            if totals:
+                summary = pb.SearchSummary(
+                    total_matches=totals.matches, sessions_hit=totals.sessions, truncated=totals.truncated
+                )
+                await stream.close(matches=last, summary=summary)
 
     @reports_errors
     async def ReadSession(self, request: pb.ReadSessionRequest, context: Context) -> None:
         stream = Stream(context, pb.ReadSessionResponse)
-        view = await stream.open(self._indexer, request)
+        view = await stream.open(self._views, request)
         session = await transcripts.one_session(view, request.session)
         await stream.send(summary=convert.session(session, view.sources))
-        await stream.send_records(lambda pack: transcripts.session_records(view, session, pack, self._stream_workers))
+        await stream.send_pages(await transcripts.session_records(view, session, stream.packer))
         await stream.close()
 
     @reports_errors
     async def StreamRecords(self, request: pb.StreamRecordsRequest, context: Context) -> None:
         stream = Stream(context, pb.StreamRecordsResponse)
-        view = await stream.open(self._indexer, request)
-        await stream.send_records(lambda pack: transcripts.all_records(view, pack, self._stream_workers))
+        view = await stream.open(self._views, request)
+        await stream.send_pages(view.index.records(view.filter, view.masker, stream.packer))
         await stream.close()
 
     @reports_errors
     async def GetStats(self, request: pb.GetStatsRequest, context: Context) -> None:
         stream = Stream(context, pb.GetStatsResponse)
-        view = await stream.open(self._indexer, request)
-        counted, covered = await stats.get_stats(view, request.by, request.timezone), await view.full_coverage()
-        await stream.send(summary=convert.stats(counted, covered.bad_lines), coverage=convert.coverage(covered))
+        view = await stream.open(self._views, request)
+        counted = await stats.get_stats(view, request.by, request.timezone)
+        coverage = await view.full_coverage()
+        await stream.send(summary=convert.stats(counted, coverage.bad_lines), coverage=coverage_message(coverage))
 
     @reports_errors
     async def ListTools(self, request: pb.ListToolsRequest, context: Context) -> None:
         stream = Stream(context, pb.ListToolsResponse)
-        counts = await stats.count_tools(await stream.open(self._indexer, request))
-        await stream.send_all("tools", (pb.ToolCount(name=name, count=count) for name, count in counts))
-        await stream.close()
-
-    @reports_errors
-    async def Purge(self, request: pb.PurgeRequest, context: Context) -> None:
-        stream = Stream(context, pb.PurgeResponse)
-        stream.view = await open_view(self._indexer, convert.to_scope(request.scope), stream.report, may_be_empty=True)
-        view = await with_every_stored_source(stream.view)
-        before = convert.to_instant(request.before) if request.HasField("before") else None
-        purged = await purge(view, before, request.archived, request.dry_run)
-        await stream.send_all("sessions", (convert.session(each, view.sources) for each in purged))
+        tools = await stats.count_tools(await stream.open(self._views, request))
+        await stream.send_all("tools", (pb.ToolCount(name=tool.name, count=tool.calls) for tool in tools))
         await stream.close()
 
     @reports_errors
     async def Watch(self, request: pb.WatchRequest, context: Context) -> None:
-        pattern = Pattern(request.query, request.regex, request.outside_secrets) if request.query else None
-        seconds = request.duration.ToMilliseconds() / 1000 if request.HasField("duration") else math.inf
-        scope, interest = (
-            convert.to_scope(request.scope, request.no_redact),
-            Interest(pattern, request.echoes, request.turn_ends, seconds),
-        )
-        stream, watch = Stream(context, pb.WatchResponse), Watch(self._indexer, scope, interest, self._regex_workers)
+        stream = Stream(context, pb.WatchResponse)
+        watch = Watch(self._views, convert.to_scope(request.scope, request.no_redact), _interest(request))
         await watch.begin(request.cursor, stream.report)
-        cursor = watch.cursor()
-        await stream.send(cursor=cursor, coverage=convert.coverage(await watch.view.full_coverage()))
+        cursor = watch.cursor
+        await stream.send(cursor=cursor, coverage=coverage_message(await watch.view.full_coverage()))
         async for page in watch:
             if self.is_stopping:
                 raise UnavailableError("the daemon is stopping; resume from the last cursor", "STOPPING")
-            sources = watch.view.sources
-            for batch in batched(
-                e for each in page.events for e in convert_activity.events(each, sources, watch.cursor)
-            ):
+            for batch in batched(convert_activity.events(page.events, watch.view.sources)):
+                # A batch may hold nothing but the first slices of one long record.
                 cursor = next((event.cursor for event in reversed(batch) if event.cursor), cursor)
                 await stream.send(events=batch, cursor=cursor)
             if coverage := await watch.news_of_coverage():
-                await stream.send(cursor=(cursor := watch.cursor()), coverage=convert.coverage(coverage))
-        await stream.send(cursor=watch.cursor(), coverage=convert.coverage(await watch.view.full_coverage()))
+                cursor = watch.cursor
+                await stream.send(cursor=cursor, coverage=coverage_message(coverage))
+        await stream.send(cursor=watch.cursor, coverage=coverage_message(await watch.view.full_coverage()))
 
     @reports_errors
     async def Open(self, request: pb.OpenRequest, context: Context) -> None:
-        stream, pointer = Stream(context, pb.OpenResponse), parse_pointer(request.pointer)
+        stream = Stream(context, pb.OpenResponse)
+        pointer = parse_pointer(request.pointer)
         scope = convert.to_scope(request.scope, request.no_redact)
-        opened, stream.view = await open_pointer(self._indexer, scope, pointer, request.around, stream.report)
+        opened, stream.view = await open_pointer(self._views, scope, pointer, request.around, stream.report)
         await stream.send(summary=pb.Citation(status=opened.status, cited=opened.cited))
         for response in record_responses(pb.OpenResponse, stream.view.sources, opened.records):
             await context.write(response)
@@ -174,42 +119,43 @@ class LogServicer:
     @reports_errors
     async def Timeline(self, request: pb.TimelineRequest, context: Context) -> None:
         stream = Stream(context, pb.TimelineResponse)
-        view = await stream.open(self._indexer, request)
+        view = await stream.open(self._views, request)
         active = await timeline.active_sessions(view)
-        for session in sorted(active[: request.limit or None], key=lambda each: each.first_instant or each.last_active):
-            turns = await view.store.read(timeline.turns_of, view, session)
+        shown = active[: request.limit or None]
+        for session in sorted(shown, key=lambda each: each.first_instant or each.last_active):
+            turns = await timeline.turns_of(view, session)
             await stream.send_all("entries", convert_activity.entries(session, turns, view.sources))
-        await stream.close(summary=pb.SessionTotals(sessions=len(active), messages=sum(s.messages for s in active)))
+        summary = pb.SessionTotals(sessions=len(active), messages=sum(session.messages for session in active))
+        await stream.close(summary=summary)
 
     @reports_errors
     async def Now(self, request: pb.NowRequest, context: Context) -> None:
-        stream, scope = Stream(context, pb.NowResponse), convert.to_scope(request.scope, request.no_redact)
-        view = stream.view = await open_view(self._indexer, scope, stream.report, may_be_empty=True)
+        stream = Stream(context, pb.NowResponse)
+        view = await stream.open(self._views, request, may_be_empty=True)
         now = round(time.time() * 1000)
-        await stream.send(
-            summary=pb.Present(time=convert.timestamp(now), cursor=cursor_at(view.store.id, view.store.change))
-        )
-        standings = await find_standings(view, now, request.limit)
-        await stream.send_all("sessions", (convert_activity.standing(each, view.sources) for each in standings))
+        await stream.send(summary=pb.Present(time=convert.timestamp(now), cursor=await view.index.cursor()))
+        statuses = await session_statuses(view, now, request.limit)
+        await stream.send_all("sessions", (convert_activity.status(each, view.sources) for each in statuses))
         await stream.close()
 
-    @reports_errors
-    async def Diagnose(self, request: pb.DiagnoseRequest, context: Context) -> None:
-        stream, scope = Stream(context, pb.DiagnoseResponse), convert.to_scope(request.scope)
-        repair = self._repair if request.repair else None
-        checks, coverage = await diagnose(self._indexer, scope, request.deep, repair, stream.report)
-        await stream.send_all("checks", map(convert.check, checks))
-        summary = pb.Diagnosis(
-            faults=sum(check.status == "fault" for check in checks),
-            last_daily_check=convert.timestamp(round(last_daily_check(self._indexer.store.folder) * 1000)),
-        )
-        await stream.send(summary=summary, coverage=convert.coverage(coverage))
 
-    async def _repair(self) -> None:
-        """Repair the store, to the end even if the caller leaves."""
+def _question(request: pb.SearchRequest, seconds: float | None) -> Question:
+    default_context = _RANKED_CONTEXT if request.ranked else Question.context
+    return Question(
+        pattern=Pattern(request.query, request.regex, request.outside_secrets),
+        ranked=request.ranked,
+        limit=request.limit if request.HasField("limit") else Question.limit,
+        context=request.context if request.HasField("context") else default_context,
+        count=request.count,
+        echoes=request.echoes,
+        seconds=seconds,
+    )
 
-        async def repair() -> None:
-            with self._files.replacing(*store_files(self._indexer.store)):
-                await self._indexer.repair()
 
-        await asyncio.shield(repair())
+def _interest(request: pb.WatchRequest) -> Interest:
+    return Interest(
+        pattern=Pattern(request.query, request.regex, request.outside_secrets) if request.query else None,
+        echoes=request.echoes,
+        turn_ends=request.turn_ends,
+        seconds=request.duration.ToMilliseconds() / 1000 if request.HasField("duration") else math.inf,
+    )

@@ -14,14 +14,13 @@ from grpc_reflection.v1alpha import reflection
 
 from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
-from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
-from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.machine import MachineServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
-from backtrail_service.runtime.own_files import OwnFiles
 
 MOST_CALLS = 512
 """At once, on each listener. Further calls get RESOURCE_EXHAUSTED."""
@@ -41,12 +40,10 @@ class _Service(NamedTuple):
 
 
 @asynccontextmanager
-async def serving(
-    indexer: Indexer, memories: MemoryService, listeners: Sequence[Listener], files: OwnFiles
-) -> AsyncIterator[None]:
-    """Leaving the context refuses new calls, and gives those under way a few seconds to end."""
+async def serving(machine: Machine, memories: MemoryService, listeners: Sequence[Listener]) -> AsyncIterator[None]:
+    """Serve on the listeners. Leaving the context refuses new calls, and lets those under way end."""
     checker = cast(Any, health).aio.HealthServicer()
-    logs = LogServicer(indexer, files)
+    logs = MachineServicer(machine)
     services = [
         _Service(logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge"}),
         _Service(
@@ -58,7 +55,7 @@ async def serving(
     for service in services:
         await checker.set(service.descriptor.full_name, health_pb2.HealthCheckResponse.SERVING)
     servers = [_server(listener, services, checker) for listener in listeners]
-    statuses.find_loss = files.check
+    statuses.find_loss = machine.files.check
     for server in servers:
         await server.start()
     try:
@@ -67,7 +64,6 @@ async def serving(
         logs.is_stopping = True
         await checker.enter_graceful_shutdown()
         await asyncio.gather(*(server.stop(_DRAIN_S) for server in servers))
-        await logs.close()
 
 
 def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.aio.Server:
@@ -98,7 +94,7 @@ def _server(listener: Listener, services: list[_Service], checker: Any) -> grpc.
 
 
 def _handler(service: ServiceDescriptor, servicer: object) -> grpc.GenericRpcHandler:
-    """Unlike the generated one, it also sends responses that a worker has already serialized."""
+    """Return a service's handler. Unlike the generated one, it also sends what a worker has serialized."""
     methods = {
         method.name: _HANDLERS[method.client_streaming, method.server_streaming](
             getattr(servicer, method.name), GetMessageClass(method.input_type).FromString, _serialized

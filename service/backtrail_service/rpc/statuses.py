@@ -13,7 +13,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
 from backtrail_service.errors import ServiceError, UnavailableError
-from backtrail_service.store.health import explained
+from backtrail_service.runtime.storage_errors import explained
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Handler = TypeVar("Handler", bound=Callable[..., Coroutine[Any, Any, Any]])
@@ -30,7 +30,8 @@ find_loss: Callable[[], str] = str
 def reports_errors(handler: Handler) -> Handler:
     @functools.wraps(handler)
     async def guarded(servicer: object, request: object, context: Context) -> Any:
-        began, status = time.monotonic(), "CANCELLED"
+        began = time.monotonic()
+        status = "CANCELLED"
         try:
             if loss := find_loss():
                 raise UnavailableError(f"{loss}, so it is stopping; call again", "CALL_AGAIN")

@@ -1,19 +1,18 @@
 """The shape that all streamed answers share."""
 
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from functools import partial
 from typing import Any
 
 from backtrail.v1.common_pb2 import Coverage as CoverageMessage
 from backtrail.v1.common_pb2 import Progress
-from backtrail_service.ingest.indexer import Indexer
-from backtrail_service.query.scope import Coverage, View, open_view
-from backtrail_service.query.transcripts import Pack
+from backtrail_service.index import Pack
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context
 from backtrail_service.sources.model import Source
+from backtrail_service.views import Coverage, View, Views
 
 
 class _CoverageEncoder:
@@ -39,25 +38,33 @@ coverage_message = _CoverageEncoder()
 class Stream:
     """The responses of one call: progress, then results, then the coverage."""
 
+    view: View
+
     def __init__(self, context: Context, response: Any) -> None:
         self._context = context
         self._response = response
 
-    async def open(self, indexer: Indexer, request: Any) -> View:
+    async def open(self, views: Views, request: Any, may_be_empty: bool = False) -> View:
+        """Open the view that a request asks about, and report the progress of that."""
         scope = convert.to_scope(request.scope, getattr(request, "no_redact", False))
-        self.view = await open_view(indexer, scope, self.report)
+        self.view = await views.open(scope, self.report, may_be_empty)
         return self.view
 
     async def send(self, **fields: object) -> None:
-        """Waits while the caller is behind."""
+        """Send one response. This waits while the caller is behind."""
         await self._context.write(self._response(**fields))
 
     async def send_all(self, field: str, items: Iterable[Any]) -> None:
         for batch in batched(items):
             await self.send(**{field: batch})
 
-    async def send_records(self, read: Callable[[Pack[Any]], AsyncGenerator[Any, None]]) -> None:
-        async with aclosing(read(partial(record_responses, self._response, self.view.sources))) as pages:
+    @property
+    def packer(self) -> Pack[list[bytes]]:
+        """Serializes a page of records as responses of this call."""
+        return partial(record_responses, self._response, self.view.sources)
+
+    async def send_pages(self, pages: AsyncGenerator[list[bytes], None]) -> None:
+        async with aclosing(pages):
             async for page in pages:
                 for response in page:
                     await self._context.write(response)

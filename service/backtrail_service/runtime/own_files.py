@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail_service.store.store import Store
-
 _CHECK_EVERY_S = 1
 
 
@@ -37,11 +35,6 @@ def side_files(database: Path) -> list[Path]:
 
 def database_files(database: Path) -> list[Path]:
     return [database, *side_files(database)]
-
-
-def store_files(store: Store) -> list[Path]:
-    """Return what the record store cannot do without. A repair may replace each."""
-    return [*database_files(Path(store.path)), store.folder / "signatures"]
 
 
 class OwnFiles:

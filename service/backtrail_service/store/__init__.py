@@ -1,6 +1,6 @@
-"""The store: a SQLite catalogue, record text in zstd blocks, and a gram signature for each block.
+"""The SQLite engine: a catalogue, record text in zstd blocks, and the indexes that are derived from them.
 
-Ingest packs what readers found into a `Batch` (`packing`), and one thread applies batches (`writing`).
-Queries run on snapshots in other threads or processes. `store.Store` owns the connections; the other
-modules are functions of one.
+`store.Store` owns the connections, and most other modules are functions of one. Ingest packs what readers found
+into a batch, and one thread applies batches (`write/`). Queries reach it through `index.SqliteIndex`, and run on
+snapshots in other threads or processes (`read/`, `exact/`, `ranked/`).
 """

@@ -38,14 +38,14 @@ class Block(NamedTuple):
 
 @dataclass(slots=True)
 class _OpenBlock:
-    number: int
+    id: int
     size: int = 0
     texts: list[bytes] = field(default_factory=list)
     instants: list[int] = field(default_factory=list)
 
 
 class BlockPacker:
-    """Numbers its blocks from 1; the store moves them past its own."""
+    """Packs texts into blocks with ids from 1. The store moves those past its own."""
 
     def __init__(self) -> None:
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
@@ -53,7 +53,7 @@ class BlockPacker:
         self._sealed: list[Block] = []
 
     def add(self, lane: int, text: bytes, instant: int) -> tuple[int, int]:
-        """The block that the text will be in, and where it starts."""
+        """Take a text. Return the block that it will be in, and where it starts."""
         block = self._open.get(lane)
         if block is None:
             block = self._open[lane] = _OpenBlock(len(self._sealed) + len(self._open) + 1)
@@ -63,7 +63,7 @@ class BlockPacker:
         block.instants.append(instant)
         if block.size >= BLOCK_SIZE:
             self._seal(lane)
-        return block.number, start
+        return block.id, start
 
     def finish(self) -> list[Block]:
         for lane in list(self._open):
@@ -74,8 +74,14 @@ class BlockPacker:
         block = self._open.pop(lane)
         text = b"".join(block.texts)
         data = self._compressor.compress(text)
-        digest, is_small = xxhash.xxh3_64_intdigest(data) >> 1, block.size < BLOCK_SIZE // 2
-        info = BlockInfo(block.number, lane, min(block.instants), max(block.instants), digest, is_small)
+        info = BlockInfo(
+            id=block.id,
+            lane=lane,
+            oldest=min(block.instants),
+            newest=max(block.instants),
+            digest=xxhash.xxh3_64_intdigest(data) >> 1,
+            small=block.size < BLOCK_SIZE // 2,
+        )
         self._sealed.append(Block(info, data, signature(text)))
 
 
@@ -87,7 +93,7 @@ def decompress(data: bytes) -> bytes:
 
 
 def block_text(db: Connection, block: int) -> bytes:
-    """Empty if the block is not in this snapshot."""
+    """Return a block's text, which is empty if the block is not in this snapshot."""
     found = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
     return decompress(found[0]) if found else b""
 

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from backtrail_service.records import Problem
+from backtrail_service.results import FileProblem, ReadErrors
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import SideStamp, Stamp
 from backtrail_service.store.read.sessions import labelled
@@ -25,6 +26,12 @@ class StoredSource(NamedTuple):
     used_at: float
     exclusions: str
 
+    def as_source(self, name: str) -> Source:
+        """Return a source that the store takes for this one."""
+        root, file_format, kind, options, transient = json.loads(self.reading)
+        options = tuple(map(tuple, options))
+        return Source(name, kind, file_format, self.path, root=root, options=options, transient=transient)
+
 
 class ResumePoint(NamedTuple):
     """What the store has of a file from its last reading."""
@@ -37,13 +44,6 @@ class ResumePoint(NamedTuple):
     checkpoint: str
     fingerprints: dict[str, str]
     """Of its sessions, by slot."""
-
-
-class Faults(NamedTuple):
-    bad_lines: int
-    cut_records: int
-    problems: list[tuple[int, Problem]]
-    """With the number of each one's source."""
 
 
 def stored_sources(db: Connection) -> dict[tuple[str, str], StoredSource]:
@@ -132,11 +132,11 @@ def sources_with_sessions(db: Connection) -> set[int]:
     return {source for (source,) in db.execute("SELECT DISTINCT source FROM sessions")}
 
 
-def faults(db: Connection, selection: Selection) -> Faults:
-    """Bad lines count against the selected sessions only; what is wrong with whole files, against all."""
+def read_errors(db: Connection, selection: Selection) -> ReadErrors:
+    """Count the bad lines of the selected sessions, and list what is wrong with any file of their sources."""
     files = db.execute(f"""
         SELECT source, path, problem, invalid FROM files INDEXED BY files_with_faults
-        WHERE (invalid > 0 OR problem != '') AND +source IN {listed(selection.sources)} ORDER BY source, path
+        WHERE (invalid > 0 OR problem != '') AND +source IN {selection.source_list} ORDER BY source, path
     """).fetchall()
     bad_lines, cut = db.execute(
         f"""SELECT (SELECT total(invalid) FROM sessions s INDEXED BY sessions_with_faults
@@ -147,5 +147,5 @@ def faults(db: Connection, selection: Selection) -> Faults:
     ).fetchone()
     if selection.sessions is None:
         bad_lines += sum(invalid for *_, invalid in files)
-    problems = [(source, Problem(os.fsdecode(path), reason)) for source, path, reason, _ in files if reason]
-    return Faults(int(bad_lines), cut, problems)
+    problems = [FileProblem(source, Problem(os.fsdecode(path), reason)) for source, path, reason, _ in files if reason]
+    return ReadErrors(int(bad_lines), cut, problems)

@@ -1,19 +1,13 @@
 """Looking for damage in the store."""
 
-import errno
-import sqlite3
 from typing import NamedTuple
 
-import zstandard
-
-from backtrail_service.errors import DataLossError, ExhaustedError, ServiceError
+from backtrail_service.matching.folding import loosely_folded
+from backtrail_service.runtime.storage_errors import STORE_ERRORS, is_damage
 from backtrail_service.store.blocks import decompress
-from backtrail_service.store.exact.grams import loosely_folded
 from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import listed
-
-STORE_ERRORS = (sqlite3.DatabaseError, zstandard.ZstdError)
 
 _SIGNED_SAMPLE = 300
 
@@ -29,23 +23,8 @@ class FileState(NamedTuple):
     bad_lines: int
 
 
-def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return isinstance(error, zstandard.ZstdError) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def explained(error: BaseException) -> ServiceError | None:
-    """What to tell a user of an error that came from the store."""
-    if is_damage(error):
-        return DataLossError(f"the store is damaged ({error}); run `backtrail doctor --repair`", "STORE_DAMAGED")
-    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    if is_full or getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        return ExhaustedError(f"the store cannot be written ({error}); is the disk full?", "DISK_FULL")
-    return None
-
-
 def find_damage(db: Connection, deep: bool) -> str:
-    """What is wrong; empty if nothing is."""
+    """Say what is wrong with the store, or return an empty string."""
     try:
         (verdict,) = db.execute(f"PRAGMA {'integrity_check' if deep else 'quick_check'}(1)").fetchone()
         if verdict != "ok":
@@ -64,13 +43,14 @@ def find_damage(db: Connection, deep: bool) -> str:
 
 
 def wrong_signatures(db: Connection, signatures: Signatures) -> tuple[int, int]:
-    """Of a sample of blocks: how many a search for their own text would pass over, and how many were tried."""
+    """Try a sample of blocks. Return how many a search for their own text would pass over, and the sample's size."""
     sample = db.execute(f"SELECT id, lane FROM blocks WHERE NOT small ORDER BY random() LIMIT {_SIGNED_SAMPLE}")
     wrong = tried = 0
     for block, lane in sample.fetchall():
         (data,) = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
         found = signatures.candidates(loosely_folded(decompress(data)), [lane])
-        wrong += block <= found.known_through and block not in found.ids and signatures.has(block)
+        if block <= found.known_through and block not in found.ids and signatures.has(block):
+            wrong += 1
         tried += 1
     return wrong, tried
 
@@ -91,7 +71,7 @@ def file_states(db: Connection, sources: tuple[int, ...]) -> list[FileState]:
 
 
 def stored_digests(db: Connection, source: int, path: bytes) -> dict[str, set[tuple[int, int, int]]]:
-    """The key, piece and digest of every record of a file, by session."""
+    """Return the key, piece and digest of every record of a file, by session."""
     query = """SELECT s.id, slot FROM files f JOIN sessions s ON s.file = f.id
                WHERE f.source = ? AND path = ? AND NOT archived"""
     return {

@@ -13,7 +13,6 @@ from backtrail_service.errors import DeadlineError
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.schema import Connection, open_for_reading, snapshot
 from backtrail_service.store.store import Store
-from backtrail_service.store.write.transaction import Transaction
 
 Result = TypeVar("Result")
 
@@ -21,50 +20,36 @@ REGEX_DEADLINE_S = 30.0
 _GRACE_S = 2
 _GIVE_WAY_AFTER_S = 0.5
 
-_erasures: dict[str, set[asyncio.Task[None]]] = {}
-"""Those under way, by the path of their store."""
-
-
-class IsolatingStore(Store):
-    """A store whose erasures do not wait for workers. A worker's snapshot would keep erased text in the WAL."""
-
-    async def erase(self, deletion: Callable[[Transaction], None]) -> None:
-        under_way = _erasures.setdefault(self.path, set())
-        erasure = asyncio.create_task(super().erase(deletion))
-        under_way.add(erasure)
-        erasure.add_done_callback(under_way.discard)
-        await asyncio.shield(erasure)
-
 
 async def read_isolated(
-    workers: WorkerPool, path: str, query: Callable[[Connection], Result], seconds: float | None = REGEX_DEADLINE_S
+    workers: WorkerPool, store: Store, query: Callable[[Connection], Result], seconds: float | None
 ) -> Result:
     """Run a query in a worker, for at most `seconds`. The query must survive pickling.
 
-    A slow one gives way to an erasure, and begins again after it.
+    A slow one gives way to an erasure, and begins again after it: its snapshot would keep erased text in the WAL.
     """
     try:
         async with asyncio.timeout(seconds):
             while True:
-                reading = asyncio.create_task(_read_in_worker(workers, path, query, seconds))
+                reading = asyncio.create_task(_read_in_worker(workers, store.path, query, seconds))
                 try:
-                    if await _ends_before_erasure(reading, path):
+                    if await _ends_before_erasure(reading, store):
                         return reading.result()
                 finally:
                     reading.cancel()
-                await asyncio.wait(_erasures[path])
+                await asyncio.wait(store.erasures)
     except TimeoutError:
         hint = "narrow the scope, or rewrite it so that it backtracks less"
-        if _erasures.get(path):
+        if store.erasures:
             hint = "it had to wait for a purge, so try again"
         raise DeadlineError(f"the regex was stopped at its deadline; {hint}", "REGEX_DEADLINE") from None
 
 
-async def _ends_before_erasure(reading: asyncio.Task[Result], path: str) -> bool:
+async def _ends_before_erasure(reading: asyncio.Task[Result], store: Store) -> bool:
     """Wait until the reading ends, or is in the way of an erasure. Return whether it ended."""
     while True:
         await asyncio.wait([reading], timeout=_GIVE_WAY_AFTER_S)
-        if reading.done() or _erasures.get(path):
+        if reading.done() or store.erasures:
             return reading.done()
 
 
@@ -91,7 +76,7 @@ def _read(
 
 @lru_cache(1)
 def _connection(path: str, inode: int) -> Connection:
-    """Kept for the next call, unless a repair has replaced the file."""
+    """Open the store. The connection is kept for the next call, unless a repair has replaced the file."""
     return open_for_reading(path)
 
 

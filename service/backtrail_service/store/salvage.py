@@ -34,7 +34,8 @@ UPDATE counters SET change = (SELECT coalesce(max(id), 0) FROM records),
 
 def replace_damaged(path: str) -> str:
     """Put a new store with all that is readable in the place of this one. Returns where the old one went."""
-    new, aside = f"{path}.new", os.path.join(os.path.dirname(path), SET_ASIDE.replace("*", f"{time.time_ns():x}"))
+    new = f"{path}.new"
+    aside = os.path.join(os.path.dirname(path), SET_ASIDE.replace("*", f"{time.time_ns():x}"))
     for suffix in ("", "-wal", "-shm"):
         Path(new + suffix).unlink(missing_ok=True)
     with closing(open_for_writing(new)) as db, closing(open_for_reading(path)) as old, db:
@@ -86,20 +87,24 @@ def _column_names(db: Connection, table: str) -> list[str]:
 
 
 def _readable_rows(old: Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    """A scan ends at a damaged page, so the next one begins further on, by ever longer leaps."""
-    after, leap = 0, 1
+    """Yield what can be read of a table. After a damaged page, go on by ever longer leaps."""
+    after = 0
+    leap = 1
     while after < _LARGEST_ROWID:
         # One row at a time, since a cursor reads ahead and would lose the last good row.
         query = f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
         try:
             found = old.execute(query, (after,)).fetchone()
         except sqlite3.DatabaseError:
-            after, leap = after + leap, leap + leap // 8 + 1
+            after += leap
+            leap += leap // 8 + 1
             continue
         if found is None:
             return
-        after, leap = max(found[0], after + 1), 1
-        yield found[1:]
+        row_id, *columns = found
+        after = max(row_id, after + 1)
+        leap = 1
+        yield tuple(columns)
 
 
 def _until_damage(old: Connection, query: str, *values: object) -> Iterator[tuple[Any, ...]]:

@@ -1,45 +1,31 @@
-"""A call's scope as SQL. Sessions are `s`, and records or usage rows are `r`."""
+"""A filter as SQL. Sessions are `s`, and records or usage rows are `r`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 
 from backtrail.times import PREFIX_LENGTHS, written_date
-from backtrail_service.records import Part
+from backtrail_service.index import Filter
 from backtrail_service.store.schema import PART_CODES, Flag
 
 
 def listed(numbers: Iterable[int]) -> str:
-    """Only our own integers are ever written into SQL. Text is bound."""
+    """Write integers as a list for `IN`. Only our own integers are ever written into SQL; text is bound."""
     return f"({', '.join(f'{number:d}' for number in numbers) or 'NULL'})"
 
 
 def _holds(time: str, parameter: str, date: str) -> str:
-    """SQL for whether a written time holds the date that is bound to `parameter`."""
+    """Return SQL for whether a written time holds the date that is bound to `parameter`."""
     return f"instr({time}, {parameter}) {'= 1' if len(date) in PREFIX_LENGTHS else '> 0'}"
 
 
 @dataclass(frozen=True)
-class Selection:
-    sources: tuple[int, ...]
-    sessions: tuple[int, ...] | None = None
-    agents: tuple[str, ...] = ()
-    roles: tuple[str, ...] = ()
-    parts: tuple[Part, ...] = ()
-    since: int | None = None
-    until: int | None = None
-    date: str = ""
-    echoes: bool = True
-    inherited: bool = False
-    """Include copies of what another session among the sources said first."""
+class Selection(Filter):
+    """A filter with its tests in SQL, which need `parameters`."""
 
-    @property
-    def filters_time(self) -> bool:
-        return self.since is not None or self.until is not None or bool(self.date)
-
-    @property
-    def filters_records(self) -> bool:
-        return self.filters_time or bool(self.roles or self.parts)
+    @cached_property
+    def source_list(self) -> str:
+        return listed(self.sources)
 
     @cached_property
     def parameters(self) -> dict[str, object]:
@@ -53,7 +39,7 @@ class Selection:
 
     @cached_property
     def of_sessions(self) -> str:
-        tests = [f"s.source IN {listed(self.sources)}"]
+        tests = [f"s.source IN {self.source_list}"]
         if self.sessions is not None:
             tests = [f"+{tests[0]}", f"s.id IN {listed(self.sessions)}"]  # the plus keeps the wider index out
         if self.agents:
@@ -62,14 +48,18 @@ class Selection:
 
     @cached_property
     def of_sessions_in_time(self) -> str:
-        """Leaves out sessions that cannot have a record in the period."""
-        bounds = (("s.newest >= :since", self.since), ("s.oldest < :until", self.until))
-        return " AND ".join([self.of_sessions, *(test for test, instant in bounds if instant is not None)])
+        """Like `of_sessions`, without the sessions that cannot have a record in the period."""
+        tests = [self.of_sessions]
+        if self.since is not None:
+            tests.append("s.newest >= :since")
+        if self.until is not None:
+            tests.append("s.oldest < :until")
+        return " AND ".join(tests)
 
     @cached_property
     def is_copy(self) -> str:
         return f"""EXISTS (SELECT 1 FROM copies c
-                           WHERE c.session = r.session AND c.key = r.key AND +c.source IN {listed(self.sources)})"""
+                           WHERE c.session = r.session AND c.key = r.key AND +c.source IN {self.source_list})"""
 
     @cached_property
     def of_time(self) -> str:
@@ -109,3 +99,9 @@ class Selection:
     @cached_property
     def of_records(self) -> str:
         return f"{self.of_content} AND {self.of_usage}"
+
+
+@lru_cache(32)
+def selection_of(where: Filter) -> Selection:
+    """Return a filter's selection. It is cached, since the SQL for thousands of sources takes a while to write."""
+    return Selection(**{field.name: getattr(where, field.name) for field in fields(Filter)})

@@ -7,12 +7,9 @@ and for sessions that hold copies.
 from dataclasses import dataclass
 
 from backtrail_service.records import Part
+from backtrail_service.results import PRICE_TIERS, QUARTER_MS
 from backtrail_service.store.schema import PART_CODES, Connection, Flag
 from backtrail_service.store.selection import Selection
-
-QUARTER_MS = 15 * 60 * 1000  # every time zone's days start on a quarter of an hour
-# Prompt sizes above which some models charge more. Requests are summed apart on either side of each.
-PRICE_TIERS = (524_288, 512_000, 272_000, 256_000, 200_000, 199_999, 128_000, 100_000, 32_000)
 
 _DAY = "iif(r.instant != 0, substr(r.time, 1, 10), '') AS day"
 _BOUNDS = "min(r.instant) AS first, max(r.instant) AS last"
@@ -43,18 +40,25 @@ class Tally:
         self.add(db, f"r.session = {session:d}")
 
     def within(self, selection: Selection, by_quarter: bool = False) -> str:
-        """A subquery with the tally's columns, for just what is selected. A row spans a day, or a quarter hour."""
-        is_usage = self.counts == "usage"
+        """Return a subquery with the tally's columns, for what is selected. A row spans a day or a quarter hour."""
+        if self.counts == "usage":
+            test = selection.of_usage
+            is_filtered = selection.filters_time
+        else:
+            test = selection.of_records
+            is_filtered = selection.filters_records
         sessions = f"SELECT s.id FROM sessions s WHERE {selection.of_sessions_in_time}"
-        test = selection.of_usage if is_usage else selection.of_records
-        if by_quarter or (selection.filters_time if is_usage else selection.filters_records):
-            counted = self.query.format(rows=f"{self.counts} r WHERE r.session IN ({sessions}) AND {test}", sign=1)
-            return f"({counted}{f', r.instant / {QUARTER_MS}' * by_quarter})"
+
+        def counted(some_sessions: str) -> str:
+            return self.query.format(rows=f"{self.counts} r WHERE r.session IN ({some_sessions}) AND {test}", sign=1)
+
+        if by_quarter:
+            return f"({counted(sessions)}, r.instant / {QUARTER_MS})"
+        if is_filtered:
+            return f"({counted(sessions)})"
         has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
-        exact = self.query.format(
-            rows=f"{self.counts} r WHERE r.session IN ({sessions} AND {has_copies}) AND {test}", sign=1
-        )
-        return f"(SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {has_copies}) UNION ALL {exact})"
+        totalled = f"SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {has_copies})"
+        return f"({totalled} UNION ALL {counted(f'{sessions} AND {has_copies}')})"
 
     def _merge(self, db: Connection, rows: str, sign: int) -> None:
         select = self.query.format(rows=rows, sign=sign)

@@ -9,12 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from backtrail_service.errors import PreconditionError
-from backtrail_service.ingest.indexer import Indexer, OnProgress
+from backtrail_service.index import OnProgress
 from backtrail_service.local.doctor import data, logs
 from backtrail_service.local.doctor.check import Check
-from backtrail_service.query.scope import Coverage, Scope, open_view
+from backtrail_service.local.views import LocalViews
+from backtrail_service.runtime.storage_errors import STORE_ERRORS
 from backtrail_service.sources.caller import Caller
 from backtrail_service.store import health
+from backtrail_service.views import Coverage, Scope
 
 _DAY_S = 24 * 3600
 _CLOCK_READ_EVERY_S = 600  # a sleep of a day would not count the hours that a laptop is shut
@@ -24,22 +26,25 @@ logger = logging.getLogger(__name__)
 
 
 async def diagnose(
-    indexer: Indexer,
+    views: LocalViews,
     scope: Scope,
     deep: bool = False,
     repair: Callable[[], Awaitable[None]] | None = None,
     on_progress: OnProgress | None = None,
 ) -> tuple[list[Check], Coverage]:
-    store, checks = indexer.store, [await logs.check_lag(indexer)]
+    """Run the checks, after `repair` if that is given."""
+    indexer = views.indexer
+    store = indexer.store
+    checks = [await logs.check_lag(indexer)]
     if repair:
         data.make_private(store.folder)
         await repair()
         checks.append(Check("repair", "ok", store.path, "indexes and totals were rebuilt, and the logs read again"))
-    coverage = Coverage([], 0, 0, 0, [])
+    coverage = Coverage(sources=[], skipped=[])
     try:
-        found, coverage = await _check_logs(indexer, replace(scope, fresh=True), deep, on_progress)
+        found, coverage = await _check_logs(views, replace(scope, fresh=True), deep, on_progress)
         checks += found
-    except (PreconditionError, *health.STORE_ERRORS) as error:
+    except (PreconditionError, *STORE_ERRORS) as error:
         if isinstance(error, PreconditionError):
             checks.append(Check("config", "fault", error.details.get("path", ""), str(error)))
         checks.append(Check("roots", "unknown", "nowhere", f"could not be looked at: {error}"))
@@ -51,24 +56,24 @@ async def diagnose(
 
 
 def last_daily_check(folder: Path) -> float:
-    """0 if there has been none."""
+    """Return the time of the last daily check, or 0 if there has been none."""
     with suppress(FileNotFoundError):
         return (folder / _STAMP_FILE).stat().st_mtime
     return 0
 
 
-async def check_daily(indexer: Indexer) -> None:
-    store = indexer.store
+async def check_daily(views: LocalViews) -> None:
+    store = views.indexer.store
     while True:
         if abs(time.time() - last_daily_check(store.folder)) >= _DAY_S:
             try:
-                await indexer.rescan()
-                checks, _ = await diagnose(indexer, Scope(Caller.of()))
+                await views.indexer.rescan()
+                checks, _ = await diagnose(views, Scope(Caller.of()))
                 for check in checks:
                     if check.status == "fault":
                         logger.warning("the daily check found a fault: %s %s", check.where, check.saw)
                 (store.folder / _STAMP_FILE).touch()
-                if await store.read(store.ranked.has_remains):
+                if await store.read(store.ranked.postings.has_remains):
                     await asyncio.to_thread(store.ranked.discard)
             except Exception:
                 logger.exception("the daily check failed")
@@ -76,10 +81,11 @@ async def check_daily(indexer: Indexer) -> None:
 
 
 async def _check_logs(
-    indexer: Indexer, scope: Scope, deep: bool, on_progress: OnProgress | None
+    views: LocalViews, scope: Scope, deep: bool, on_progress: OnProgress | None
 ) -> tuple[list[Check], Coverage]:
-    view = await open_view(indexer, scope, on_progress, may_be_empty=True)
-    config, files = view.resolved.config, await view.store.read(health.file_states, view.selection.sources)
+    view = await views.open(scope, on_progress, may_be_empty=True)
+    config = view.resolved.config
+    files = await views.indexer.store.read(health.file_states, view.filter.sources)
     saw = "is valid" if Path(config.path).exists() else "does not exist, so the defaults hold"
     checks = [
         Check("config", "ok", config.path, saw),
@@ -90,5 +96,5 @@ async def _check_logs(
     if not view.coverage.sources:
         checks.append(Check("logs", "warning", "every root", "none was found"))
     if deep:
-        checks += await logs.check_sample(view, {each.id: each for each in indexer.tracked}, files)
+        checks += await logs.check_sample(views.indexer, files)
     return checks, await view.full_coverage()

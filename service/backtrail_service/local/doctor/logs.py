@@ -10,9 +10,7 @@ from contextlib import aclosing
 
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.ingest.rereading import reread
-from backtrail_service.ingest.tracked import TrackedSource
 from backtrail_service.local.doctor.check import Check, counted
-from backtrail_service.query.scope import View
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import is_opaque
 from backtrail_service.runtime.workers import WorkerPool
@@ -22,6 +20,7 @@ from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import SideStamp, side_stamp
 from backtrail_service.store import health
 from backtrail_service.store.health import FileState
+from backtrail_service.views import View
 
 _TOLERATED_LAG_S = 5
 _NEWEST_SAMPLED, _OTHERS_SAMPLED = 10, 30
@@ -29,8 +28,9 @@ _LARGEST_SAMPLED = 256 << 20
 
 
 async def check_lag(indexer: Indexer) -> Check:
-    """Call it before anything is refreshed."""
-    live, where = [each for each in indexer.tracked if each.is_live and not each.is_busy], "the watched sources"
+    """Look for changes that no file event told of. Call it before anything is refreshed."""
+    live = [each for each in indexer.tracked if each.is_live and not each.is_busy]
+    where = "the watched sources"
     if not live:
         return Check("lag", "unknown", where, "none is both watched and at rest")
     ages = [time.time() - changed / 1e9 for each in live for changed in await each.unread_changes()]
@@ -53,7 +53,8 @@ def check_plugins() -> Iterator[Check]:
 
 
 def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iterator[Check]:
-    by_source, covered = defaultdict(list), set(view.coverage.sources)
+    covered = set(view.coverage.sources)
+    by_source = defaultdict(list)
     for file in files:
         by_source[view.sources[file.source]].append(file)
     by_root = defaultdict(list)
@@ -63,7 +64,9 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         if source in covered:
             yield _check_yield(view, "source", source.path, by_source[source], is_expected=True)
     if any(source.transient for source in known):
-        yield from (_check_yield(view, "source", s.path, by_source[s], False) for s in covered if s.root)
+        for source in covered:
+            if source.root:
+                yield _check_yield(view, "source", source.path, by_source[source], is_expected=False)
         return
     for root in registry.roots():
         sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
@@ -74,16 +77,16 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         elif covered.isdisjoint(sources):
             yield Check(name, "unknown", _common_path(sources), "holds files, but is off or out of scope, and not read")
         else:
-            yield _check_yield(
-                view, name, _common_path(sources), [f for each in sources for f in by_source[each]], False
-            )
+            own_files = [file for source in sources for file in by_source[source]]
+            yield _check_yield(view, name, _common_path(sources), own_files, is_expected=False)
 
 
 def check_files(view: View, files: list[FileState]) -> Iterator[Check]:
     for _, problem in view.coverage.skipped:
         yield Check("file", "fault", problem.path, problem.reason)
     for file in files:
-        path, source = os.fsdecode(file.path), view.sources[file.source]
+        path = os.fsdecode(file.path)
+        source = view.sources[file.source]
         if file.problem:
             yield Check("file", "fault" if file.has_failed else "warning", path, file.problem)
         elif file.bad_lines:
@@ -92,18 +95,22 @@ def check_files(view: View, files: list[FileState]) -> Iterator[Check]:
             yield Check("file", "warning", path, f"is not in a shape of {source.agent}, so a generic reader has it")
 
 
-async def check_sample(view: View, tracked: dict[int, TrackedSource], files: list[FileState]) -> list[Check]:
+async def check_sample(indexer: Indexer, files: list[FileState]) -> list[Check]:
     """Read the newest files and some others again, and compare every record with the store's."""
     files = [file for file in files if not file.has_failed and 0 < file.size <= _LARGEST_SAMPLED]
     others = files[_NEWEST_SAMPLED:]
-    purged, workers = await view.store.read(health.purged_identities), WorkerPool(1)
-    checks, compared = [], 0
+    tracked = {each.id: each for each in indexer.tracked}
+    purged = await indexer.store.read(health.purged_identities)
+    workers = WorkerPool(1)
+    checks = []
+    compared = 0
     try:
         for file in files[:_NEWEST_SAMPLED] + random.sample(others, min(len(others), _OTHERS_SAMPLED)):
-            path, source = os.fsdecode(file.path), tracked[file.source]
+            path = os.fsdecode(file.path)
+            source = tracked[file.source]
             before = _stamps(path)
             await asyncio.shield(source.refresh([path]))
-            stored = await view.store.read(health.stored_digests, file.source, file.path)
+            stored = await indexer.store.read(health.stored_digests, file.source, file.path)
             async with aclosing(workers.stream(reread, source.source, path, source.config.exclusions)) as sessions:
                 read = {
                     each.session.slot: each.digests async for each in sessions if each.session.identity not in purged

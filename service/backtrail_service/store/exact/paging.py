@@ -18,17 +18,24 @@ from backtrail_service.matching.matchers import Matcher, Pattern
 from backtrail_service.matching.snippets import Match, cut_match
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store.blocks import BlockCache, block_infos
-from backtrail_service.store.exact.scan import sifted
+from backtrail_service.store.exact.scan import BlockRef, scanned
 from backtrail_service.store.exact.signatures import Candidates
 from backtrail_service.store.read import reading
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
-Position = tuple[int, str, int, int]
-"""A message's place in the order: negated instant, session name, session number, negated place."""
-
-_FIRST_BLOCKS, _FEW_BLOCKS = 48, 256
+_FIRST_BLOCKS = 48
+_FEW_BLOCKS = 256
 _PAGE_BYTES = 16 << 20
+
+
+class Position(NamedTuple):
+    """A message's place in the order of matches. Negated, the newest sorts first."""
+
+    negated_instant: int
+    session_name: str
+    session: int
+    negated_place: int
 
 
 @dataclass(frozen=True)
@@ -56,76 +63,97 @@ class Page(NamedTuple):
 class _Hit(NamedTuple):
     position: Position
     piece: int
-    number: int
+    row_id: int
     size: int
 
 
 def find_page(
     db: Connection, request: PageRequest, candidates: Candidates, is_cancelled: Callable[[], bool] = bool
 ) -> Page:
-    matcher, texts = request.pattern.matcher(request.masker), BlockCache(db)
+    """Return the next matches among the candidates."""
+    matcher = request.pattern.matcher(request.masker)
+    texts = BlockCache(db)
     deadline = time.monotonic() + request.patience_s
+    longest_snippet = 8 * request.context + len(request.pattern.query)
     hits: list[_Hit] = []
-    size, is_last = 0, False
+    size = 0
+    is_last = False
     for hit in _settled_hits(db, request, matcher, candidates, texts):
         if hit is None:
             if is_cancelled() or (hits and time.monotonic() > deadline):
                 break
         elif not hits or hit.position != hits[-1].position:
             hits.append(hit)
-            size += min(hit.size, 8 * request.context + len(request.pattern.query)) * (len(hits) <= request.shown)
+            if len(hits) <= request.shown:
+                size += min(hit.size, longest_snippet)
             if len(hits) == request.shown + request.counted or size > _PAGE_BYTES:
                 break
     else:
         is_last = True
-    records = reading.by_number(db, request.selection, [hit.number for hit in hits[: request.shown]], texts)
-    as_typed, mask = request.pattern.as_typed, request.masker
-    matches = [cut_match(each, matcher.span(each.text), request.context, mask, as_typed) for each in records]
+    records = reading.by_row_id(db, request.selection, [hit.row_id for hit in hits[: request.shown]], texts)
+    matches = [
+        cut_match(record, matcher.span(record.text), request.context, request.masker, request.pattern.as_typed)
+        for record in records
+    ]
     return Page(matches, [hit.position for hit in hits], is_last)
 
 
 def _settled_hits(
     db: Connection, request: PageRequest, matcher: Matcher, candidates: Candidates, texts: BlockCache
 ) -> Iterator[_Hit | None]:
-    """Matching records in order, with a None for each block."""
+    """Yield the matching records in order, and a None for each block, at which the caller may stop."""
     pending: list[_Hit] = []
-    for block, newest, text, reach in sifted(db, _blocks_to_open(db, request, candidates), matcher.reach):
-        while pending and -pending[0].position[0] > newest:
+    for block, text, reach in scanned(db, _blocks_to_open(db, request, candidates), matcher):
+        while pending and -pending[0].position.negated_instant > block.newest:
             yield heapq.heappop(pending)
         yield None
         if reach is None:
             continue
-        texts.keep(block, text)
-        for instant, name, session, place, piece, number, start, size in reading.block_members(
-            db, request.selection, block, *reach
-        ):
-            position = (-instant, name, session, -place)
-            if (request.after is None or position > request.after) and matcher.matches(text[start : start + size]):
-                heapq.heappush(pending, _Hit(position, piece, number, size))
+        texts.keep(block.id, text)
+        for member in reading.block_members(db, request.selection, block.id, reach):
+            position = Position(-member.instant, member.session_name, member.session, -member.place)
+            is_new = request.after is None or position > request.after
+            if is_new and matcher.matches(text[member.start : member.start + member.size]):
+                heapq.heappush(pending, _Hit(position, member.piece, member.row_id, member.size))
     while pending:
         yield heapq.heappop(pending)
 
 
-def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates) -> Iterator[tuple[int, int]]:
-    """Each block with the instant of its newest record, the newest first."""
-    selection, (ids, oldest, newest, known_through) = request.selection, candidates
-    wanted = np.ones(len(ids), np.bool_)
+def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates) -> Iterator[BlockRef]:
+    """Return the blocks that may hold a match that is still to come, the newest first."""
+    selection = request.selection
+    is_wanted = np.ones(len(candidates.ids), np.bool_)
     if request.after is not None:
-        wanted &= oldest <= -request.after[0]
+        is_wanted &= candidates.oldest <= -request.after.negated_instant
     if selection.since is not None:
-        wanted &= newest >= selection.since
+        is_wanted &= candidates.newest >= selection.since
     if selection.until is not None:
-        wanted &= oldest < selection.until
-
-    def pairs(chosen: NDArray[np.intp]) -> Iterator[tuple[int, int]]:
-        # Most searches end within a few blocks, and need not pay for the rest.
-        yield from zip(ids[chosen[:_FIRST_BLOCKS]].tolist(), newest[chosen[:_FIRST_BLOCKS]].tolist(), strict=True)
-        chosen = chosen[_FIRST_BLOCKS:]
-        if len(chosen) > _FEW_BLOCKS and (narrow := reading.blocks_of_narrow_scope(db, selection)) is not None:
-            chosen = chosen[np.isin(ids[chosen], narrow)]
-        yield from zip(ids[chosen].tolist(), newest[chosen].tolist(), strict=True)
-
-    signed = pairs(np.flatnonzero(wanted))
+        is_wanted &= candidates.oldest < selection.until
+    signed = _in_scope(db, selection, candidates, np.flatnonzero(is_wanted))
     # Blocks that were written since the signatures were asked cannot be ruled out.
-    unsigned = sorted(((info.id, info.newest) for info in block_infos(db, known_through)), key=lambda pair: -pair[1])
-    return heapq.merge(signed, unsigned, key=lambda pair: -pair[1]) if unsigned else signed
+    unsigned = [BlockRef(info.id, info.newest) for info in block_infos(db, after=candidates.known_through)]
+    if not unsigned:
+        return signed
+    return heapq.merge(signed, sorted(unsigned, key=_newest_first), key=_newest_first)
+
+
+def _in_scope(
+    db: Connection, selection: Selection, candidates: Candidates, chosen: NDArray[np.intp]
+) -> Iterator[BlockRef]:
+    """Yield the chosen candidates. If they are many and the scope is narrow, drop those that lie outside it."""
+
+    def blocks(some: NDArray[np.intp]) -> Iterator[BlockRef]:
+        return map(BlockRef, candidates.ids[some].tolist(), candidates.newest[some].tolist())
+
+    # Most searches end within a few blocks, and need not pay for the rest.
+    yield from blocks(chosen[:_FIRST_BLOCKS])
+    rest = chosen[_FIRST_BLOCKS:]
+    if len(rest) > _FEW_BLOCKS:
+        own_blocks = reading.blocks_of_narrow_scope(db, selection)
+        if own_blocks is not None:
+            rest = rest[np.isin(candidates.ids[rest], own_blocks)]
+    yield from blocks(rest)
+
+
+def _newest_first(block: BlockRef) -> int:
+    return -block.newest

@@ -2,54 +2,62 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Any, TypeVar
+from typing import NamedTuple
 
+from backtrail_service.matching.matchers import Matcher, Reach
 from backtrail_service.store.blocks import block_text, decompress
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
-Verdict = TypeVar("Verdict")
-
-_OPENED_SINGLY, _MISSED_SINGLY = 96, 16
-"""Most searches end within these, and would only lose by reading ahead."""
+# Most searches end within this many blocks and misses, and would only lose by reading ahead.
+_OPENED_SINGLY = 96
+_MISSED_SINGLY = 16
 _BLOCKS_A_TASK = 48
 _THREADS = min(os.cpu_count() or 1, 8)
 
-_threads = ThreadPoolExecutor(_THREADS, "sifter")
+_threads = ThreadPoolExecutor(_THREADS, "scanner")
 
 
-def sifted(
-    db: Connection, blocks: Iterator[tuple[int, int]], test: Callable[[bytes], Verdict | None]
-) -> Iterator[tuple[int, int, bytes, Verdict | None]]:
-    """Each pair of `blocks`, which starts with a block's number, with its text and verdict if it passed."""
+class BlockRef(NamedTuple):
+    id: int
+    newest: int
+    """The instant of its newest record."""
+
+
+class Scanned(NamedTuple):
+    block: BlockRef
+    text: bytes = b""
+    reach: Reach | None = None
+    """None if nothing in it matches, and then its text is dropped."""
+
+
+def scanned(db: Connection, blocks: Iterator[BlockRef], matcher: Matcher) -> Iterator[Scanned]:
+    """Test the blocks, and yield each in its turn."""
     missed = 0
-    for block, label in islice(blocks, _OPENED_SINGLY):
-        text = block_text(db, block)
-        verdict = test(text) if text else None
-        yield block, label, text, verdict
-        missed += verdict is None
+    for block in islice(blocks, _OPENED_SINGLY):
+        result = _test(block, block_text(db, block.id), matcher)
+        yield result
+        if result.reach is None:
+            missed += 1
         if missed == _MISSED_SINGLY:
             break
-    tasks: deque[tuple[list[tuple[int, int]], Future[dict[int, tuple[bytes, Verdict]]]]] = deque()
-    while True:
-        while len(tasks) <= _THREADS and (some := list(islice(blocks, _BLOCKS_A_TASK))):
-            rows = db.execute(f"SELECT id, data FROM block_data WHERE id IN {listed(n for n, _ in some)}").fetchall()
-            tasks.append((some, _threads.submit(_passing, rows, test)))
-        if not tasks:
-            return
-        some, task = tasks.popleft()
-        passed = task.result()
-        for block, label in some:
-            text, verdict = passed.get(block, (b"", None))
-            yield block, label, text, verdict
+    tasks: deque[Future[list[Scanned]]] = deque()
+    while some := list(islice(blocks, _BLOCKS_A_TASK)):
+        data = dict(db.execute(f"SELECT id, data FROM block_data WHERE id IN {listed(each.id for each in some)}"))
+        tasks.append(_threads.submit(_test_all, some, data, matcher))
+        if len(tasks) > _THREADS:
+            yield from tasks.popleft().result()
+    while tasks:
+        yield from tasks.popleft().result()
 
 
-def _passing(rows: list[Any], test: Callable[[bytes], Verdict | None]) -> dict[int, tuple[bytes, Verdict]]:
-    passed = {}
-    for block, data in rows:
-        if (verdict := test(text := decompress(data))) is not None:
-            passed[block] = text, verdict
-    return passed
+def _test_all(blocks: list[BlockRef], data: dict[int, bytes], matcher: Matcher) -> list[Scanned]:
+    return [_test(block, decompress(data[block.id]) if block.id in data else b"", matcher) for block in blocks]
+
+
+def _test(block: BlockRef, text: bytes, matcher: Matcher) -> Scanned:
+    reach = matcher.reach(text) if text else None
+    return Scanned(block) if reach is None else Scanned(block, text, reach)

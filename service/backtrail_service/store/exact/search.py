@@ -4,89 +4,74 @@ import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from backtrail_service.matching.matchers import Pattern
-from backtrail_service.matching.snippets import Match
-from backtrail_service.query.scope import View
-from backtrail_service.records import INJECTING_ROLES, SEARCHED_PARTS, Part
+from backtrail_service.index import Question
+from backtrail_service.redaction.masking import Masker
+from backtrail_service.results import SearchPage, SearchTotals
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.blocks import LANES
 from backtrail_service.store.exact.paging import Page, PageRequest, find_page
 from backtrail_service.store.exact.signatures import Candidates
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
 from backtrail_service.store.selection import Selection
+from backtrail_service.store.store import Store
 
-_FIRST_PAGE, _LARGEST_PAGE = 256, 16_384
+_FIRST_PAGE = 256
+_LARGEST_PAGE = 16_384
+_LONGEST_PATIENCE_S = 2
 _COUNTED_A_PAGE = 200_000
 
 
-@dataclass(frozen=True)
-class Question:
-    pattern: Pattern
-    limit: int = 50
-    """0 for all."""
-    context: int = 40
-    count: bool = False
-    echoes: bool = False
-    seconds: float | None = None
-
-
-@dataclass
-class Outcome:
-    total: int = 0
-    sessions: int = 0
-    truncated: bool = False
-    is_final: bool = False
-    """Set before the last page is given, so that both can leave in one message."""
-
-
-def searched(selection: Selection, echoes: bool) -> Selection:
-    """What a search covers of a selection that may not have chosen parts."""
-    injected = (Part.INJECTED,) if set(selection.roles) & set(INJECTING_ROLES) else ()
-    return replace(selection, parts=selection.parts or (*SEARCHED_PARTS, *injected), echoes=echoes)
-
-
-class Search:
-    """Iterate for the matches, a page at a time; `outcome` is complete afterwards."""
-
-    def __init__(self, view: View, question: Question, regex_workers: WorkerPool) -> None:
-        self._view = view
+class ExactSearch:
+    def __init__(
+        self, store: Store, selection: Selection, question: Question, masker: Masker, regex_workers: WorkerPool
+    ) -> None:
+        self._store = store
         self._question = question
         self._regex_workers = regex_workers
-        self._selection = searched(view.selection, question.echoes)
-        self._need = question.pattern.need
+        self._request = PageRequest(question.pattern, selection, question.context, masker)
+        self._required = question.pattern.required
         self._seconds_left = question.seconds or REGEX_DEADLINE_S
-        self.outcome = Outcome()
 
-    async def __aiter__(self) -> AsyncIterator[list[Match]]:
-        question, outcome = self._question, self.outcome
-        request = PageRequest(question.pattern, self._selection, question.context, self._view.masker)
-        returned, page_size, sessions = 0, _FIRST_PAGE, set()
+    async def pages(self) -> AsyncIterator[SearchPage]:
+        """Yield the matches in pages that grow, so that the first comes soon."""
+        question = self._question
+        request = self._request
+        page_size = _FIRST_PAGE
+        returned = 0
+        total = 0
+        sessions: set[int] = set()
+        is_truncated = False
         while True:
-            shown = min(page_size, question.limit - returned) if question.limit else page_size
-            reaches_limit = returned + shown == question.limit != 0
-            # One hit past the limit tells whether the answer is truncated.
-            counted = (_COUNTED_A_PAGE if question.count else 1) * reaches_limit
-            page = await self._page(replace(request, shown=shown, counted=counted))
+            page = await self._page(self._sized(request, page_size, returned))
             returned += len(page.matches)
-            outcome.truncated |= len(page.positions) > len(page.matches)
-            for _, _, session, _ in page.positions if question.count else page.positions[: len(page.matches)]:
-                outcome.total += 1
-                sessions.add(session)
-            outcome.sessions = len(sessions)
-            outcome.is_final = page.is_last or (outcome.truncated and not question.count)
-            if page.matches:
-                yield page.matches
-            if outcome.is_final:
+            if len(page.positions) > len(page.matches):
+                is_truncated = True
+            counted = page.positions if question.count else page.positions[: len(page.matches)]
+            total += len(counted)
+            sessions.update(position.session for position in counted)
+            if page.is_last or (is_truncated and not question.count):
+                yield SearchPage(page.matches, SearchTotals(total, len(sessions), is_truncated))
                 return
-            request = replace(request, after=page.positions[-1], patience_s=min(4 * request.patience_s, 2))
+            if page.matches:
+                yield SearchPage(page.matches)
+            patience_s = min(4 * request.patience_s, _LONGEST_PATIENCE_S)
+            request = replace(request, after=page.positions[-1], patience_s=patience_s)
             page_size = min(4 * page_size, _LARGEST_PAGE)
 
+    def _sized(self, request: PageRequest, page_size: int, returned: int) -> PageRequest:
+        """Say how many matches the next page shows, and how many more it counts."""
+        limit = self._question.limit
+        if not limit or returned + page_size < limit:
+            return replace(request, shown=page_size, counted=0)
+        # One hit past the limit tells whether the answer is truncated.
+        return replace(request, shown=limit - returned, counted=_COUNTED_A_PAGE if self._question.count else 1)
+
     def _candidates(self) -> Candidates:
-        lanes = {LANES[part] for part in self._selection.parts}
-        return self._view.store.signatures.candidates(self._need, lanes)
+        lanes = {LANES[part] for part in self._request.selection.parts}
+        return self._store.signatures.candidates(self._required, lanes)
 
     async def _page(self, request: PageRequest) -> Page:
         if request.pattern.regex:
@@ -94,13 +79,14 @@ class Search:
         cancelled = threading.Event()
         try:
             # A snapshot begins with its first statement, so the candidates are never newer than it.
-            return await self._view.store.read(lambda db: find_page(db, request, self._candidates(), cancelled.is_set))
+            return await self._store.read(lambda db: find_page(db, request, self._candidates(), cancelled.is_set))
         finally:
             cancelled.set()
 
     async def _regex_page(self, request: PageRequest) -> Page:
-        began, candidates = time.monotonic(), await asyncio.to_thread(self._candidates)
+        began = time.monotonic()
+        candidates = await asyncio.to_thread(self._candidates)
         find = partial(find_page, request=request, candidates=candidates)
-        page = await read_isolated(self._regex_workers, self._view.store.path, find, self._seconds_left)
+        page = await read_isolated(self._regex_workers, self._store, find, self._seconds_left)
         self._seconds_left = max(self._seconds_left - (time.monotonic() - began), 0.001)
         return page

@@ -6,6 +6,7 @@ Segments are disposable: a block that none covers is signed again from its text.
 """
 
 import os
+import shutil
 import threading
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -17,13 +18,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrail_service.matching.required import AllOf, RequiredText
 from backtrail_service.store.blocks import BlockInfo
-from backtrail_service.store.exact.grams import BITS, AllOf, Need, query_bits
+from backtrail_service.store.derived import Commit
+from backtrail_service.store.exact.grams import BITS, query_bits
 
 SEGMENT_BLOCKS = 1024
 
 _INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
 _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
+_ABSENT = BlockInfo(id=0, lane=0, oldest=0, newest=0, digest=0, small=False)
 _FEW_TEXTS = 4
 _ROW_BYTES = SEGMENT_BLOCKS // 8
 _SUFFIX = ".bits3"  # change it when signatures change, and they are made anew; a test pins the bits to it
@@ -55,7 +59,7 @@ class _Segment:
 
 
 class Signatures:
-    """One thread changes it, and any number query it."""
+    """A derived index that the store's writer owns, and keeps current with each commit. Any thread may query it."""
 
     def __init__(self, folder: Path, blocks: Iterable[BlockInfo], sign: Callable[[int], bytes]) -> None:
         self._folder = folder
@@ -74,10 +78,33 @@ class Signatures:
             self._load(path, unsigned)
         self._sign_again(list(unsigned.values()))
 
-    def save(self) -> None:
-        """Spare the next start from signing the recent blocks again."""
+    @property
+    def paths(self) -> list[Path]:
+        return [self._folder]
+
+    async def catch_up(self, should_give_way: Callable[[], bool]) -> None:
+        """Do nothing, since it is never behind."""
+
+    def note_commit(self, commit: Commit) -> None:
+        self.update(commit.added_blocks, commit.removed_blocks)
+
+    def erase(self) -> None:
+        self._rewrite_segments(below_share=1)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def tidy(self) -> None:
+        self._rewrite_segments(below_share=0.5)
+        for segment in self._segments:
+            if segment.path.exists():
+                segment.rows = _mapped(segment.path)  # unmaps the pages that queries have touched
+
+    def close(self) -> None:
+        """Save the recent signatures, to spare the next start from making them again."""
         saved = np.zeros(len(self._recent_infos), _SAVED)
-        saved["id"], saved["digest"] = self._recent_infos["id"], self._recent_infos["digest"]
+        saved["id"] = self._recent_infos["id"]
+        saved["digest"] = self._recent_infos["digest"]
         saved["signature"] = self._recent[: len(saved)].view(_SAVED["signature"]).ravel()
         with suppress(OSError):
             _write(self._folder / _RECENT_FILE, saved.tobytes())
@@ -89,45 +116,56 @@ class Signatures:
             self._add(added)
         self._seal()
 
-    def candidates(self, need: Need, lanes: Collection[int]) -> Candidates:
-        test = _compile(need)
+    def candidates(self, required: RequiredText, lanes: Collection[int]) -> Candidates:
+        """Return the blocks of these lanes that may hold what is required."""
+        test = _compile(required)
         with self._lock:
-            segments, known_through = self._segments, self._known_through
-            recent = self._recent[: len(self._recent_infos)]
-            passed = test(lambda bits: (recent.take(bits >> 3, axis=1) & _BIT_MASKS[bits & 7] != 0).T.view(np.uint8))
-            found = [_as_table(self._recent_infos)[passed != 0]]
-            if segments:
-                passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in segments]))
-                if self._table is None:
-                    self._table = np.vstack([_as_table(segment.infos) for segment in segments])
-                found.append(self._table.take(np.flatnonzero(np.unpackbits(passed).view(np.bool_)), axis=0))
-        ids, in_lane, oldest, newest = np.vstack(found).T[:4]
-        wanted = sum(1 << lane for lane in lanes)
-        kept = np.flatnonzero((ids > 0) & (wanted >> in_lane & 1 > 0))
+            known_through = self._known_through
+            passed = [self._recent_passing(test), self._sealed_passing(test)]
+        ids, lane, oldest, newest = np.vstack(passed).T[:4]
+        wanted_lanes = sum(1 << each for each in lanes)
+        is_wanted = (wanted_lanes >> lane) & 1 > 0
+        kept = np.flatnonzero((ids > 0) & is_wanted)
         kept = kept[np.argsort(-newest[kept])]
         return Candidates(ids[kept], oldest[kept], newest[kept], known_through)
+
+    def _recent_passing(self, test: Callable[[Rows], Bytes]) -> NDArray[np.int64]:
+        """Return the infos of the blocks in memory that pass a test. There, a block is a row and a bit a column."""
+        recent = self._recent[: len(self._recent_infos)]
+
+        def rows_of(bits: NDArray[np.intp]) -> Bytes:
+            is_set = recent.take(bits >> 3, axis=1) & _BIT_MASKS[bits & 7] != 0
+            rows: Bytes = is_set.T.view(np.uint8)
+            return rows
+
+        passed: NDArray[np.int64] = _as_table(self._recent_infos)[test(rows_of) != 0]
+        return passed
+
+    def _sealed_passing(self, test: Callable[[Rows], Bytes]) -> NDArray[np.int64]:
+        """Return the infos of the blocks in segments that pass a test."""
+        if not self._segments:
+            return _as_table(np.zeros(0, _INFO))
+        if self._table is None:
+            self._table = np.vstack([_as_table(segment.infos) for segment in self._segments])
+        passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in self._segments]))
+        return self._table.take(np.flatnonzero(np.unpackbits(passed).view(np.bool_)), axis=0)
 
     def has(self, block: int) -> bool:
         with self._lock:
             return any(block in infos["id"] for infos in (self._recent_infos, *(each.infos for each in self._segments)))
 
-    def drop_segments(self, below_share: float) -> None:
+    def _rewrite_segments(self, below_share: float) -> None:
         """Rewrite the segments of whose blocks less than this share is left. At 1, no trace of any stays."""
         for segment in self._segments:
             left = segment.infos[segment.infos["id"] > 0]
             if len(left) < below_share * SEGMENT_BLOCKS:
                 signed = [(BlockInfo(*info), self._sign(info[0])) for info in left.tolist()]
                 with self._lock:
-                    self._segments, self._table = [other for other in self._segments if other is not segment], None
+                    self._segments = [other for other in self._segments if other is not segment]
+                    self._table = None
                     self._add(signed)
                 segment.path.unlink(missing_ok=True)
                 self._seal()
-
-    def release_memory(self) -> None:
-        """Unmap the pages that queries have touched."""
-        for segment in self._segments:
-            if segment.path.exists():
-                segment.rows = _mapped(segment.path)
 
     def _add(self, added: Collection[tuple[BlockInfo, bytes]]) -> None:
         count = len(self._recent_infos)
@@ -142,8 +180,10 @@ class Signatures:
     def _remove(self, ids: NDArray[np.int64]) -> None:
         is_recent = np.isin(self._recent_infos["id"], ids)
         self._keep_recent(~is_recent)
-        for segment in self._segments if is_recent.sum() < len(ids) else ():
-            self._table = None
+        if is_recent.sum() == len(ids):
+            return
+        self._table = None
+        for segment in self._segments:
             segment.infos["id"][np.isin(segment.infos["id"], ids)] = 0
 
     def _keep_recent(self, kept: NDArray[np.bool_]) -> None:
@@ -151,47 +191,56 @@ class Signatures:
         self._recent_infos = self._recent_infos[kept]
 
     def _seal(self) -> None:
-        # Small blocks wait here to be merged, and would leave holes in a segment.
-        while len(chosen := np.flatnonzero(self._recent_infos["small"] == 0)[:SEGMENT_BLOCKS]) == SEGMENT_BLOCKS:
+        """Move recent signatures into segments, as long as there are enough to fill one."""
+        while True:
+            # Small blocks wait in memory to be merged, and would leave holes in a segment.
+            chosen = np.flatnonzero(self._recent_infos["small"] == 0)[:SEGMENT_BLOCKS]
+            if len(chosen) < SEGMENT_BLOCKS:
+                return
             infos = self._recent_infos[chosen]
             by_byte = np.ascontiguousarray(self._recent[chosen].T)
             rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
             path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}{_SUFFIX}"
             _write(path, rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
             with self._lock:
-                self._segments, self._table = [*self._segments, _Segment(path, _mapped(path), infos)], None
+                self._segments = [*self._segments, _Segment(path, _mapped(path), infos)]
+                self._table = None
                 self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
 
     def _take_saved(self, unsigned: dict[int, BlockInfo]) -> None:
-        """The file is gone while the daemon runs, so a purge need not think of it."""
+        """Take over what `close` saved. The file is gone while the daemon runs, so a purge need not think of it."""
         path = self._folder / _RECENT_FILE
-        if path.exists():
-            saved = np.fromfile(path, _SAVED).tolist()
-            path.unlink()
-            self._add(
-                [(unsigned.pop(n), bits) for n, digest, bits in saved if n in unsigned and unsigned[n].digest == digest]
-            )
+        if not path.exists():
+            return
+        saved = np.fromfile(path, _SAVED).tolist()
+        path.unlink()
+        signed = [(_claim(unsigned, block, digest), bits) for block, digest, bits in saved]
+        self._add([(info, bits) for info, bits in signed if info is not _ABSENT])
 
     def _load(self, path: Path, unsigned: dict[int, BlockInfo]) -> None:
         if path.suffix != _SUFFIX or path.stat().st_size != BITS * _ROW_BYTES + 16 * SEGMENT_BLOCKS:
             path.unlink()
             return
-        rows, absent = _mapped(path), BlockInfo(0, 0, 0, 0, 0, False)
+        rows = _mapped(path)
         ids, digests = rows[BITS:].view(np.int64).reshape(2, -1).tolist()
-        columns = [
-            unsigned.pop(block) if unsigned.get(block, absent).digest == digest and block in unsigned else absent
-            for block, digest in zip(ids, digests, strict=True)
-        ]
+        columns = [_claim(unsigned, block, digest) for block, digest in zip(ids, digests, strict=True)]
         self._segments.append(_Segment(path, rows, np.array(columns, np.int64).ravel().view(_INFO)))
 
     def _sign_again(self, blocks: list[BlockInfo]) -> None:
-        self.drop_segments(below_share=0.5)
+        self._rewrite_segments(below_share=0.5)
         for start in range(0, len(blocks), SEGMENT_BLOCKS):
             self.update([(block, self._sign(block.id)) for block in blocks[start : start + SEGMENT_BLOCKS]], ())
 
 
+def _claim(unsigned: dict[int, BlockInfo], block: int, digest: int) -> BlockInfo:
+    """Take a block from those that lack a signature, if it is the one for which a saved signature was made."""
+    if block in unsigned and unsigned[block].digest == digest:
+        return unsigned.pop(block)
+    return _ABSENT
+
+
 def _as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
-    """numpy moves plain rows many times faster than records."""
+    """View records as plain rows. numpy moves plain rows many times faster than records."""
     return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))
 
 
@@ -207,31 +256,31 @@ def _mapped(path: Path) -> Bytes:
     return np.asarray(np.memmap(path, np.uint8, "r")).reshape(-1, _ROW_BYTES)
 
 
-def _compile(need: Need) -> Callable[[Rows], Bytes]:
-    """Return a test that, given a way to fetch bit rows, gives the row of the blocks that may meet the need."""
-    bits = {text: query_bits(text) for text in _texts_of(need)}
+def _compile(required: RequiredText) -> Callable[[Rows], Bytes]:
+    """Return a test that, given a way to fetch bit rows, gives the row of the blocks that may hold what is required."""
+    bits = {text: query_bits(text) for text in _texts_of(required)}
     if len(bits) == 1 or len(bits) > _FEW_TEXTS:
-        return lambda fetch: _passing(need, lambda text: fetch(bits[text]))
+        return lambda fetch: _passing(required, lambda text: fetch(bits[text]))
     # The spellings of one query share most of their bits, so each row is fetched once for all of them.
     shared = np.unique(np.concatenate(list(bits.values())))
 
     def test(fetch: Rows) -> Bytes:
         rows = fetch(shared)
-        return _passing(need, lambda text: rows[shared.searchsorted(bits[text])])
+        return _passing(required, lambda text: rows[shared.searchsorted(bits[text])])
 
     return test
 
 
-def _texts_of(need: Need) -> set[bytes]:
-    if isinstance(need, bytes):
-        return {need}
-    return set().union(*map(_texts_of, need.needs or (b"",)))
+def _texts_of(required: RequiredText) -> set[bytes]:
+    if isinstance(required, bytes):
+        return {required}
+    return set().union(*map(_texts_of, required.parts or (b"",)))
 
 
-def _passing(need: Need, rows_of: Callable[[bytes], Bytes]) -> Bytes:
-    """Return the row of the blocks that may meet the need."""
-    if isinstance(need, bytes):
-        passed: Bytes = np.bitwise_and.reduce(rows_of(need), axis=0)
+def _passing(required: RequiredText, rows_of: Callable[[bytes], Bytes]) -> Bytes:
+    """Return the row of the blocks that may hold what is required."""
+    if isinstance(required, bytes):
+        passed: Bytes = np.bitwise_and.reduce(rows_of(required), axis=0)
         return passed
-    combine = np.bitwise_and if isinstance(need, AllOf) else np.bitwise_or
-    return reduce(combine, (_passing(each, rows_of) for each in need.needs or (b"",)))
+    combine = np.bitwise_and if isinstance(required, AllOf) else np.bitwise_or
+    return reduce(combine, (_passing(each, rows_of) for each in required.parts or (b"",)))

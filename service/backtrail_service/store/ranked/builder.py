@@ -1,53 +1,45 @@
-"""Bringing the ranked index up to date with the store."""
+"""The ranked index: postings that one task keeps up to date with the store."""
 
 import asyncio
 import calendar
 import json
-import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
 
 from backtrail_service.matching.terms import indexed_text
-from backtrail_service.redaction.masking import Masker, masker
-from backtrail_service.sources.config import Config
-from backtrail_service.store.ranked.postings import Bookmark, conversation
-from backtrail_service.store.read.feed import Span
+from backtrail_service.redaction.masking import Masker
+from backtrail_service.runtime.own_files import database_files
+from backtrail_service.store.derived import Commit, Origin
+from backtrail_service.store.ranked.documents import RankedDocument, conversation
+from backtrail_service.store.ranked.postings import Bookmark, PostingsFile
+from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import Connection
-from backtrail_service.store.store import Store
 
 # Raise it when terms or masking change, and the index is built again.
 _VERSION = 2
 _CHANGES_A_STEP = 8000
 _PROGRESS_EVERY_S = 0.2
-_CONFIG_KEPT_S = 3600
 
 
-class _ConfigInUse(NamedTuple):
-    mask_patterns: tuple[str, ...]
-    used_at: float
+class RankedIndex:
+    """A derived index that is built in one task, which calls wait for.
 
-
-class RankedIndexBuilder:
-    """Builds the ranked index in one task, which calls wait for.
-
-    Secrets are masked first, so no query can match one. All callers share the index, so it is masked with the
-    patterns of every config file in use, and is begun again when those change.
+    Secrets are masked first, so no query can match one. It is begun again when the mask patterns change.
     """
 
-    def __init__(self, store: Store, should_give_way: Callable[[], bool]) -> None:
-        """`should_give_way` ends a build that no call waits for."""
+    def __init__(self, store: Origin, folder: Path) -> None:
+        self.postings = PostingsFile(folder / "ranked.db")
         self._store = store
-        self._should_give_way = should_give_way
-        self._configs: dict[str, _ConfigInUse] = {}
+        self._should_give_way: Callable[[], bool] = lambda: False
         self._task: asyncio.Task[None] | None = None
         self._goal = 0
         self._share_done = 0.0
         self._waiting_calls = 0
 
-    def note_config(self, config: Config) -> None:
-        """Take the file's patterns in place of those that it had."""
-        self._configs[config.path] = _ConfigInUse(config.mask_patterns, time.monotonic())
+    @property
+    def paths(self) -> list[Path]:
+        return database_files(self.postings.path)
 
     async def wait_until_current(self, on_progress: Callable[[float], Awaitable[None]]) -> None:
         """Wait until the index has all that the store has now. `on_progress` takes the share that is done."""
@@ -62,15 +54,29 @@ class RankedIndexBuilder:
         finally:
             self._waiting_calls -= 1
 
-    async def build_in_background(self) -> None:
-        oldest = time.monotonic() - _CONFIG_KEPT_S
+    async def catch_up(self, should_give_way: Callable[[], bool]) -> None:
+        self._should_give_way = should_give_way
         if not self._waiting_calls:
-            self._configs = {path: config for path, config in self._configs.items() if config.used_at > oldest}
+            self._store.mask_patterns.forget_unused()
         await asyncio.shield(self._start())
+
+    def note_commit(self, commit: Commit) -> None:
+        if commit.regroups_records:
+            self.discard()
+
+    def erase(self) -> None:
+        self.discard()  # postings cannot be deleted one by one
+
+    def discard(self) -> None:
+        self.postings.discard()
+
+    def tidy(self) -> None:
+        self.postings.tidy()
 
     def close(self) -> None:
         if self._task:
             self._task.cancel()
+        self.postings.close()
 
     def _start(self) -> asyncio.Task[None]:
         self._goal = self._store.change
@@ -79,41 +85,40 @@ class RankedIndexBuilder:
             self._task = asyncio.create_task(self._build())
         return self._task
 
-    def _mask_patterns(self) -> tuple[str, ...]:
-        return tuple(sorted({pattern for config in self._configs.values() for pattern in config.mask_patterns}))
-
     async def _build(self) -> None:
         store = self._store
         while self._waiting_calls or not self._should_give_way():
-            patterns = self._mask_patterns()
-            masking = masker(True, patterns)
-            bookmark = await store.read(_bookmark, store, masking)
+            masker = store.mask_patterns.masker()
+            # Run as a read, so that the searches which the last build let go are ahead of it in the queue.
+            bookmark = await store.read(self._bookmark, masker)
             goal = min(self._goal, store.change)  # a repair may have replaced the store
-            if patterns != self._mask_patterns():
+            if masker.settings != store.mask_patterns.masker().settings:
                 continue
             if bookmark.through >= goal:
                 return
             self._share_done = bookmark.through / goal
-            await store.read(_step, store, masking, bookmark, min(bookmark.through + _CHANGES_A_STEP, goal))
+            await store.read(self._step, masker, bookmark, min(bookmark.through + _CHANGES_A_STEP, goal))
+
+    def _bookmark(self, _: Connection, masker: Masker) -> Bookmark:
+        edition = json.dumps([_VERSION, self._store.id, masker.settings])
+        return self.postings.bookmark(edition, self._store.change)
+
+    def _step(self, db: Connection, masker: Masker, bookmark: Bookmark, through: int) -> None:
+        documents = conversation(db, ChangeRange(bookmark.through, through))
+        texts = [_words_of(document, masker) for document in documents]
+        self.postings.add(bookmark, through, documents, texts)
 
 
-def _bookmark(_: Connection, store: Store, masking: Masker) -> Bookmark:
-    """Run as a read, so that the searches which the last build let go are ahead of it in the queue."""
-    edition = json.dumps([_VERSION, store.id, masking.settings])
-    return store.ranked.bookmark(edition, store.change)
-
-
-def _step(db: Connection, store: Store, masking: Masker, bookmark: Bookmark, through: int) -> None:
-    said = conversation(db, Span(bookmark.through, through))
-    texts = [
-        f"{indexed_text(masking.mask_bytes(each.text).decode(errors='replace'))} {_date_words(each.time[:10])}"
-        for each in said
-    ]
-    store.ranked.add(bookmark, through, said, texts)
+def _words_of(document: RankedDocument, masker: Masker) -> str:
+    text = masker.mask_bytes(document.text).decode(errors="replace")
+    return f"{indexed_text(text)} {_date_words(document.time[:10])}"
 
 
 @lru_cache(64)
 def _date_words(day: str) -> str:
-    """People remember when they spoke of a thing: "the login loop in March"."""
-    year, month, number = (*day.split("-"), "", "")[:3]
-    return f"{calendar.month_name[int(month)]} {year} {number.lstrip('0')}" if month.isdigit() else ""
+    """Spell out a date, since people remember when they spoke of a thing: "the login loop in March"."""
+    year, _, rest = day.partition("-")
+    month, _, day_of_month = rest.partition("-")
+    if not month.isdigit():
+        return ""
+    return f"{calendar.month_name[int(month)]} {year} {day_of_month.lstrip('0')}"

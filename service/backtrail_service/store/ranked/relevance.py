@@ -30,14 +30,16 @@ class Ranking:
         chosen = np.flatnonzero(selected)
         sessions = postings.documents["session"][chosen]
         order = np.argsort(sessions, kind="stable")
-        chosen, sessions = chosen[order], sessions[order]
+        chosen = chosen[order]
+        sessions = sessions[order]
         positions = np.full(len(selected), -1)
         positions[chosen] = np.arange(len(chosen))
         self._records = postings.documents["record"][chosen]
         self._hits = [found[found >= 0] for found in (positions[numbers] for numbers in postings.by_term)]
         self._bounds = np.append(np.flatnonzero(np.diff(sessions, prepend=0)), len(chosen))
         self._goes_on = [sessions[step:] == sessions[:-step] for step in range(1, _WINDOW)]
-        self._messages, self._windows = np.zeros((2, len(chosen)), np.float32)
+        self._messages = np.zeros(len(chosen), np.float32)
+        self._windows = np.zeros(len(chosen), np.float32)
         self._scores = np.zeros(len(self._bounds) - 1, np.float32)
         if len(chosen):
             self._score(postings.documents["length"][chosen])
@@ -47,7 +49,7 @@ class Ranking:
         return int(np.count_nonzero(self._scores))
 
     def __getitem__(self, rank: int) -> Ranked:
-        """The best message in the best window of the session at this rank."""
+        """Return the best message in the best window of the session at this rank."""
         session = self._order[rank]
         start, end = self._bounds[session : session + 2]
         window = start + self._windows[start:end].argmax()
@@ -57,7 +59,8 @@ class Ranking:
 
     def _score(self, lengths: Scores) -> None:
         starts = self._bounds[:-1]
-        of_sessions, of_windows = _damping(np.add.reduceat(lengths, starts)), _damping(self._by_window(lengths))
+        of_sessions = _damping(np.add.reduceat(lengths, starts))
+        of_windows = _damping(self._by_window(lengths))
         for hits in filter(len, self._hits):
             held = np.zeros(len(lengths), np.float32)
             held[hits] = 1
@@ -67,7 +70,7 @@ class Ranking:
         self._scores += np.maximum.reduceat(self._windows, starts)
 
     def _by_window(self, values: Scores) -> Scores:
-        """The sum over the window that starts at each message."""
+        """Return the sum over the window that starts at each message."""
         sums = values.copy()
         for step, goes_on in enumerate(self._goes_on, 1):
             sums[:-step] += values[step:] * goes_on

@@ -1,78 +1,96 @@
 """Ranked search: the sessions that best fit a question, each with its most telling message."""
 
+import os
 import re
 from collections.abc import AsyncIterator
 
 from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.index import OnProgress, Question
 from backtrail_service.matching import visible
 from backtrail_service.matching.snippets import Match, cut_match
 from backtrail_service.matching.terms import question_terms
-from backtrail_service.query.scope import View
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.store.exact.search import Outcome, Question
-from backtrail_service.store.ranked.postings import RANKED_PARTS, selected
+from backtrail_service.results import SearchPage, SearchTotals
+from backtrail_service.store.ranked.documents import RANKED_PARTS, selected
 from backtrail_service.store.ranked.relevance import Ranked, Ranking
 from backtrail_service.store.read import reading
 from backtrail_service.store.schema import Connection
-
-DEFAULT_CONTEXT = 120
+from backtrail_service.store.selection import Selection
+from backtrail_service.store.store import Store
 
 _PAGE = 100
 _SHORTEST_STEM = 3
 _STEM_SLACK = 6
+_WORD_START = r"(?:(?<![a-zA-Z0-9])|(?=[^\0-@\[-\x7f]))"
+"""After no letter or digit, or at a capital or a character beyond ASCII."""
 
 
 class RankedSearch:
-    """Iterate for the matches, a page at a time; `outcome` is complete afterwards."""
-
-    def __init__(self, view: View, question: Question) -> None:
+    def __init__(self, store: Store, selection: Selection, question: Question, masker: Masker) -> None:
         if question.pattern.regex:
             raise InvalidArgumentError("a ranked search takes words, not a regex")
-        if set(view.selection.parts) - set(RANKED_PARTS):
+        if set(selection.parts) - set(RANKED_PARTS):
             raise InvalidArgumentError(f"a ranked search covers only the parts {' and '.join(RANKED_PARTS)}")
-        self._view = view
+        self._store = store
+        self._selection = selection
         self._question = question
+        self._masker = masker
         self._terms = question_terms(question.pattern.query)
-        self.outcome = Outcome()
 
-    async def __aiter__(self) -> AsyncIterator[list[Match]]:
-        question, store = self._question, self._view.store
-        ranking = await store.read(self._rank)
-        wanted, returned = min(question.limit or len(ranking), len(ranking)), 0
+    async def pages(self, on_progress: OnProgress | None) -> AsyncIterator[SearchPage]:
+        """Wait for the ranked index, then yield the matches."""
+
+        async def report(share: float) -> None:
+            if on_progress:
+                size = os.path.getsize(self._store.path)
+                await on_progress(round(share * size), size)
+
+        await self._store.ranked.wait_until_current(report)
+        ranking = await self._store.read(self._rank)
+        wanted = min(self._question.limit or len(ranking), len(ranking))
+        returned = 0
         for start in range(0, wanted, _PAGE):
-            matches = await store.read(self._cut, ranking, range(start, min(start + _PAGE, wanted)))
+            matches = await self._store.read(self._cut, ranking, range(start, min(start + _PAGE, wanted)))
             returned += len(matches)
-            yield matches
-        total = len(ranking) if question.count else returned
-        self.outcome = Outcome(total, total, wanted < len(ranking))
+            yield SearchPage(matches)
+        total = len(ranking) if self._question.count else returned
+        yield SearchPage([], SearchTotals(matches=total, sessions=total, truncated=wanted < len(ranking)))
 
     def _rank(self, db: Connection) -> Ranking:
-        postings = self._view.store.ranked.postings(db, self._terms)
-        return Ranking(postings, selected(db, self._view.selection, postings.documents))
+        postings = self._store.ranked.postings.look_up(db, self._terms)
+        return Ranking(postings, selected(db, self._selection, postings.documents))
 
     def _cut(self, db: Connection, ranking: Ranking, ranks: range) -> list[Match]:
-        view, matches = self._view, []
-        for best in map(ranking.__getitem__, ranks):
-            for stored in reading.by_number(db, view.selection, [best.record]):
-                span = self._telling_word(stored.text, best, view.masker)
-                match = cut_match(stored, span, self._question.context, view.masker, None)
+        matches = []
+        for rank in ranks:
+            best = ranking[rank]
+            for stored in reading.by_row_id(db, self._selection, [best.record]):
+                span = self._telling_word(stored.text, best)
+                match = cut_match(stored, span, self._question.context, self._masker, as_typed=None)
                 matches.append(match._replace(score=best.score))
         return matches
 
-    def _telling_word(self, text: bytes, best: Ranked, masker: Masker) -> tuple[int, int]:
-        """The word that begins most like the record's rarest term; stems are beginnings, near enough."""
+    def _telling_word(self, text: bytes, best: Ranked) -> tuple[int, int]:
+        """Find the word that begins most like the record's rarest term. Stems are beginnings, near enough."""
         blanked = bytearray(text)
-        for secret in masker.spans(text):
+        for secret in self._masker.spans(text):
             blanked[secret.start : secret.end] = b" " * (secret.end - secret.start)
         # A mask can end inside a character, whose other bytes each become a question mark.
         unmasked = blanked.decode(errors="surrogateescape").encode(errors="replace")
         stripped = visible.without_escapes(unmasked)
         characters = visible.composed(stripped).decode()
-        for term in map(self._terms.__getitem__, best.terms):
-            shortest = min(len(term), max(len(term) - _STEM_SLACK, _SHORTEST_STEM))
-            for size in range(len(term), shortest - 1, -1):
-                word = f"(?:(?<![a-zA-Z0-9])|(?=[^\\0-@\\[-\\x7f]))(?i:{re.escape(term[:size])})[a-z]*"
-                if found := re.search(word, characters):
-                    start, end = (len(characters[:at].encode()) for at in found.span())
-                    return visible.span_with_escapes(unmasked, *visible.span_before_composing(stripped, start, end))
+        for term in best.terms:
+            if found := _word_like(self._terms[term], characters):
+                start = len(characters[: found.start()].encode())
+                end = len(characters[: found.end()].encode())
+                return visible.span_with_escapes(unmasked, *visible.span_before_composing(stripped, start, end))
         return 0, 0
+
+
+def _word_like(term: str, text: str) -> re.Match[str] | None:
+    """Find the first word that shares the longest beginning with a term."""
+    shortest = min(len(term), max(len(term) - _STEM_SLACK, _SHORTEST_STEM))
+    for size in range(len(term), shortest - 1, -1):
+        if found := re.search(f"{_WORD_START}(?i:{re.escape(term[:size])})[a-z]*", text):
+            return found
+    return None

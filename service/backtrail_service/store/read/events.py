@@ -1,17 +1,19 @@
 """One page of a watch, from one snapshot."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from backtrail_service.errors import OutOfRangeError
 from backtrail_service.matching.matchers import Pattern
-from backtrail_service.matching.snippets import Match, cut_match
+from backtrail_service.matching.snippets import cut_match
 from backtrail_service.records import Record
 from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
+from backtrail_service.results import Changes, Event
+from backtrail_service.store.cursors import cursor_at
 from backtrail_service.store.read import feed
-from backtrail_service.store.read.feed import Span
+from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
@@ -24,54 +26,50 @@ _PAGE_CHANGES = 512
 _CONTEXT = 80
 
 
-class Event(NamedTuple):
-    number: int
-    kind: str
-    key: str
-    record: Record
-    match: Match | None
-
-
 @dataclass(frozen=True)
 class EventsRequest:
+    store_id: str
     selection: Selection
-    span: Span
+    span: ChangeRange
     pattern: Pattern | None
     turn_ends: bool
     masker: Masker
 
 
-class Events(NamedTuple):
-    events: list[Event]
-    through: int
-
-
-def find_events(db: Connection, request: EventsRequest) -> Events:
-    check_horizon(db, request.selection, request.span.after)
-    pattern, masker = request.pattern, request.masker
-    matcher = pattern and pattern.matcher(masker)
-    events: list[Event] = []
+def find_events(db: Connection, request: EventsRequest) -> Changes:
+    """Return the first page of the events in a range of changes."""
+    after = request.span.after
+    if after < feed.horizon(db, request.selection):
+        raise OutOfRangeError(
+            "the cursor is too old: the store has forgotten some of what changed since; start again without it",
+            "CURSOR_EXPIRED",
+        )
+    span = ChangeRange(after, min(request.span.through, after + _PAGE_CHANGES))
+    events = []
     size = 0
-    span = Span(request.span.after, min(request.span.through, request.span.after + _PAGE_CHANGES))
+    for event in _events(db, request, span):
+        events.append(event)
+        size += _size_of(event.record)
+        if event.match:
+            size += _size_of(event.match.record)
+        if size >= _PAGE_BYTES:
+            return Changes(events, event.cursor)
+    return Changes(events, cursor_at(request.store_id, span.through))
+
+
+def _events(db: Connection, request: EventsRequest, span: ChangeRange) -> Iterator[Event]:
+    pattern = request.pattern
+    masker = request.masker
+    matcher = pattern.matcher(masker) if pattern else None
     for number, kind, key, stored in feed.changes(db, request.selection, span, request.turn_ends):
         match = None
         if pattern and matcher and kind != "removed":
             if not matcher.matches(stored.text):
                 continue
-            twin = stored._replace(record=copy(stored.record))  # whose text becomes the snippet
-            match = cut_match(twin, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
-        events.append(Event(number, kind, key, masked_record(stored, masker), match))
-        size += len(stored.text) + _BYTES_AN_EVENT
-        if match:
-            size += len(match.record.text) + _BYTES_AN_EVENT
-        if size >= _PAGE_BYTES:
-            return Events(events, number)
-    return Events(events, span.through)
+            to_cut = stored._replace(record=copy(stored.record))
+            match = cut_match(to_cut, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
+        yield Event(cursor_at(request.store_id, number), kind, key, masked_record(stored, masker), match)
 
 
-def check_horizon(db: Connection, selection: Selection, after: int) -> None:
-    if after < feed.horizon(db, selection):
-        raise OutOfRangeError(
-            "the cursor is too old: the store has forgotten some of what changed since; start again without it",
-            "CURSOR_EXPIRED",
-        )
+def _size_of(record: Record) -> int:
+    return len(record.text.encode()) + _BYTES_AN_EVENT

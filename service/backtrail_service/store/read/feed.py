@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from heapq import merge
 from typing import NamedTuple
 
-from backtrail_service.store.read.reading import StoredRecord, by_number, to_record
+from backtrail_service.records import StoredRecord
+from backtrail_service.results import Selectable
+from backtrail_service.store.read.reading import by_row_id, to_record
 from backtrail_service.store.schema import Connection, Flag
-from backtrail_service.store.selection import Selection, listed
+from backtrail_service.store.selection import Selection
+
+_KEY = "printf('%x-%x-%x', r.session, r.key, r.piece)"
 
 
-class Span(NamedTuple):
+class ChangeRange(NamedTuple):
     after: int
     through: int
 
@@ -26,49 +30,55 @@ class Change(NamedTuple):
 
 
 def horizon(db: Connection, selection: Selection) -> int:
-    """Changes up to this number can no longer be told in full."""
-    of_sources = f"SELECT coalesce(max(horizon), 0) FROM sources WHERE id IN {listed(selection.sources)}"
+    """Return the number up to which changes can no longer be told in full."""
+    of_sources = f"SELECT coalesce(max(horizon), 0) FROM sources WHERE id IN {selection.source_list}"
     return int(db.execute(f"SELECT max(horizon, ({of_sources})) FROM counters").fetchone()[0])
 
 
-def touched_sessions(db: Connection, selection: Selection, span: Span) -> set[tuple[object, ...]]:
-    """The sessions with new records, each with the facts by which a scope may select it."""
-    return set(
-        db.execute(f"""
-            SELECT id, name, native_id, parent_identity, origin, cwd FROM sessions
-            WHERE id IN (SELECT session FROM records r WHERE {span.test}) AND +source IN {listed(selection.sources)}
-        """)
-    )
+def touched_sessions(db: Connection, selection: Selection, span: ChangeRange) -> set[Selectable]:
+    rows = db.execute(f"""
+        SELECT {", ".join(Selectable._fields)} FROM sessions
+        WHERE id IN (SELECT session FROM records r WHERE {span.test}) AND +source IN {selection.source_list}
+    """)
+    return set(map(Selectable._make, rows))
 
 
-def deleted_sessions(db: Connection, selection: Selection, span: Span) -> list[tuple[int, str]]:
-    """The number and name of each session that was deleted whole."""
-    return db.execute(f"""
-        SELECT DISTINCT session, name FROM removals r WHERE {span.test} AND source IN {listed(selection.sources)}
+def deleted_sessions(db: Connection, selection: Selection, span: ChangeRange) -> dict[int, str]:
+    rows = db.execute(f"""
+        SELECT DISTINCT session, name FROM removals r WHERE {span.test} AND source IN {selection.source_list}
           AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = r.session)
-    """).fetchall()
+    """)
+    return dict(rows)
 
 
-def changes(db: Connection, selection: Selection, span: Span, turn_ends: bool) -> Iterator[Change]:
-    """In order. A record that was replaced several times comes once, as it is now."""
-    wanted = f"{span.test} AND {f'r.flags & {Flag.ENDS_TURN:d}' if turn_ends else 'r.part'} AND {selection.of_sessions}"
-    key = "printf('%x-%x-%x', r.session, r.key, r.piece)"
-    written = db.execute(
-        f"""SELECT r.id, iif(r.replaces BETWEEN 1 AND {span.after:d}, 'replaced', 'added'), {key}
+def changes(db: Connection, selection: Selection, span: ChangeRange, turn_ends: bool) -> Iterator[Change]:
+    """Yield the changes in order. A record that was replaced several times comes once, as it is now."""
+    of_interest = f"r.flags & {Flag.ENDS_TURN:d}" if turn_ends else "r.part"
+    wanted = f"{span.test} AND {of_interest} AND {selection.of_sessions}"
+    return merge(_written(db, selection, wanted, span.after), _removed(db, selection, wanted))
+
+
+def _written(db: Connection, selection: Selection, wanted: str, after: int) -> Iterator[Change]:
+    rows = db.execute(
+        f"""SELECT r.id, iif(r.replaces BETWEEN 1 AND {after:d}, 'replaced', 'added'), {_KEY}
             FROM records r NOT INDEXED CROSS JOIN sessions s ON s.id = r.session
             WHERE {wanted} AND {selection.of_records} ORDER BY r.id""",
         selection.parameters,
     ).fetchall()
-    removed = db.execute(
-        f"""SELECT r.id, {key}, r.source, r.name, r.agent, path, piece, place, line, digest, part, role, time, instant,
+    if rows:
+        records = by_row_id(db, selection, [row_id for row_id, _, _ in rows])
+        for (row_id, kind, key), stored in zip(rows, records, strict=True):
+            yield Change(row_id, kind, key, stored)
+
+
+def _removed(db: Connection, selection: Selection, wanted: str) -> Iterator[Change]:
+    rows = db.execute(
+        f"""SELECT r.id, {_KEY}, r.source, r.name, r.agent, path, piece, place, line, digest, part, role, time, instant,
                    flags, number
             FROM removals r CROSS JOIN (SELECT id AS removal, session AS id, source, agent FROM removals) s
               ON s.removal = r.id
             WHERE {wanted} AND {selection.of_content} AND {selection.of_time} ORDER BY r.id""",
         selection.parameters,
     ).fetchall()
-    records = by_number(db, selection, [number for number, _, _ in written]) if written else iter(())
-    return merge(
-        (Change(number, kind, key, stored) for (number, kind, key), stored in zip(written, records, strict=True)),
-        (Change(number, "removed", key, StoredRecord(to_record(*row), b"")) for number, key, *row in removed),
-    )
+    for change, key, *columns in rows:
+        yield Change(change, "removed", key, StoredRecord(to_record(*columns), b""))

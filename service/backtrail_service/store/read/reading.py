@@ -2,41 +2,77 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
-from backtrail_service.records import Part, Pointer, Record, Time
+from backtrail_service.matching.matchers import Reach
+from backtrail_service.records import Part, Pointer, Record, StoredRecord, Time, short_digest
+from backtrail_service.results import Citable, RecordId
 from backtrail_service.store.blocks import BlockCache
 from backtrail_service.store.schema import PARTS, Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 
-_COUNTED, _ECHO, _ENDS_TURN, _CUT, _TIME_GUESSED, _EDITS = map(int, Flag)
+# Plain integers, which are tested several times faster than a `Flag`.
+_COUNTED = Flag.COUNTED.value
+_ECHO = Flag.ECHO.value
+_ENDS_TURN = Flag.ENDS_TURN.value
+_CUT = Flag.CUT.value
+_TIME_GUESSED = Flag.TIME_GUESSED.value
+_EDITS = Flag.EDITS.value
 _NARROW_SCOPE = 20_000
 """Up to this many messages, it is quicker to look up their blocks than to try every candidate."""
 
 
-class StoredRecord(NamedTuple):
-    """A record with its text still in UTF-8, the form in which it is searched and masked."""
+class Slot(NamedTuple):
+    """Where a record is. Its row id changes when it is replaced; its session, key and piece do not."""
 
-    record: Record
-    text: bytes
+    row_id: int
+    size: int
+    session: int
+    key: int
+    piece: int
 
 
-Slot = tuple[int, int, int, int, int]
-"""A record's number and size; then its session, key and piece, which outlive its replacement."""
+class BlockMember(NamedTuple):
+    instant: int
+    session_name: str
+    session: int
+    place: int
+    piece: int
+    row_id: int
+    start: int
+    size: int
 
 
-def select_records(
-    db: Connection, selection: Selection, rows: str, texts: BlockCache | None = None, **values: object
+def by_row_id(
+    db: Connection, selection: Selection, row_ids: Sequence[int], texts: BlockCache | None = None
 ) -> Iterator[StoredRecord]:
-    """`rows` is the FROM clause and what follows it, with records as `r` and their sessions as `s`."""
+    """Yield records in the order given."""
     texts = texts or BlockCache(db)
+    is_inherited = selection.is_copy if selection.inherited else 0
     query = f"""SELECT r.block, r.start, r.size, s.source, s.name, s.agent, (SELECT path FROM files WHERE id = s.file),
                        r.piece, r.place, r.line, r.digest, r.part, r.role, r.time, r.instant, r.flags, r.number,
-                       r.tool, r.call_id, r.model, r.files, r.meta, {selection.is_copy if selection.inherited else 0}
-                FROM {rows}"""
-    for row in db.execute(query, selection.parameters | values):
-        yield StoredRecord(to_record(*row[3:]), texts.text(*row[:3]))
+                       r.tool, r.call_id, r.model, r.files, r.meta, {is_inherited}
+                FROM json_each(?) n CROSS JOIN records r ON r.id = n.value CROSS JOIN sessions s ON s.id = r.session"""
+    for block, start, size, *columns in db.execute(query, (json.dumps(row_ids),)):
+        yield StoredRecord(to_record(*columns), texts.text(block, start, size))
+
+
+def by_record_id(
+    db: Connection, selection: Selection, ids: Collection[RecordId]
+) -> Iterator[tuple[RecordId, StoredRecord]]:
+    """Yield those of the records that exist, in the order of storing, in which neighbours share a block."""
+    found = {row_id: each for each in ids if (row_id := _row_id(db, *each))}
+    row_ids = sorted(found)
+    return zip(map(found.__getitem__, row_ids), by_row_id(db, selection, row_ids), strict=True)
+
+
+def _row_id(db: Connection, session: int, key: int, piece: int) -> int:
+    """Return 0 for a record that is gone."""
+    row = db.execute(
+        "SELECT id FROM records WHERE session = ? AND key = ? AND piece = ?", (session, key, piece)
+    ).fetchone()
+    return int(row[0]) if row else 0
 
 
 def to_record(
@@ -44,6 +80,7 @@ def to_record(
     role: str, time: str, instant: int, flags: int, number: int,
     tool: str = "", call_id: str = "", model: str = "", files: str = "", more: str = "", inherited: int = 0,
 ) -> Record:  # fmt: skip
+    """Make a record, without its text, from its columns. This runs for each one streamed, so all goes by position."""
     meta: dict[str, str] = json.loads(more) if more else {}
     if tool:
         meta["tool"] = tool
@@ -52,7 +89,8 @@ def to_record(
     if model:
         meta["model"] = model
     if files:
-        meta["files"], meta["access"] = files, "edit" if flags & _EDITS else "read"
+        meta["files"] = files
+        meta["access"] = "edit" if flags & _EDITS else "read"
     if flags & _CUT:
         meta["cut"] = "true"
     if flags & _TIME_GUESSED:
@@ -64,66 +102,44 @@ def to_record(
     )  # fmt: skip
 
 
-def by_number(
-    db: Connection, selection: Selection, numbers: Sequence[int], texts: BlockCache | None = None
-) -> Iterator[StoredRecord]:
-    """In the order given."""
-    rows = """json_each(:numbers) n CROSS JOIN records r ON r.id = n.value
-               CROSS JOIN sessions s ON s.id = r.session"""
-    return select_records(db, selection, rows, texts, numbers=json.dumps(numbers))
-
-
 def slots_of(db: Connection, selection: Selection, session: int) -> list[Slot]:
-    """Of the selected records of a session that have text, in order."""
+    """Return the slots of a session's selected records that have text, in order."""
     query = f"""SELECT r.id, r.size, r.session, r.key, r.piece FROM records r
                 WHERE r.session = {session:d} AND r.part AND {selection.of_records} ORDER BY r.place, r.piece"""
-    return db.execute(query, selection.parameters).fetchall()
+    return list(map(Slot._make, db.execute(query, selection.parameters)))
 
 
 def in_slots(db: Connection, selection: Selection, slots: Sequence[Slot]) -> Iterator[StoredRecord]:
-    """In the order given."""
-    numbers = [slot[0] for slot in slots]
-    if db.execute(f"SELECT count(*) FROM records WHERE id IN {listed(numbers)}").fetchone()[0] < len(numbers):
-        query = "SELECT id FROM records WHERE session = ? AND key = ? AND piece = ?"
-        numbers = [number for slot in slots for (number,) in db.execute(query, slot[2:])]
-    return by_number(db, selection, numbers)
+    """Yield the records that are in these slots now, in the order given."""
+    row_ids = [slot.row_id for slot in slots]
+    (unchanged,) = db.execute(f"SELECT count(*) FROM records WHERE id IN {listed(row_ids)}").fetchone()
+    if unchanged < len(row_ids):
+        row_ids = [_row_id(db, slot.session, slot.key, slot.piece) for slot in slots]
+    return by_row_id(db, selection, row_ids)
 
 
-def block_members(db: Connection, selection: Selection, block: int, first: int, last: int) -> list[Any]:
-    """The selected records of a block that overlap these offsets: instant, session name, session number,
-    place, piece, number, start and size."""
+def block_members(db: Connection, selection: Selection, block: int, reach: Reach) -> list[BlockMember]:
+    """Return the selected records that overlap a stretch of a block."""
     query = f"""SELECT r.instant, s.name, s.id, r.place, r.piece, r.id, r.start, r.size
                 FROM records r INDEXED BY records_by_block CROSS JOIN sessions s ON s.id = r.session
                 WHERE r.block = :block AND r.start <= :last
                   AND r.start >= coalesce((SELECT max(start) FROM records WHERE block = :block AND start <= :first), 0)
                   AND {selection.of_sessions} AND {selection.of_records}"""
-    return db.execute(query, {**selection.parameters, "block": block, "first": first, "last": last}).fetchall()
+    parameters = {**selection.parameters, "block": block, "first": reach.first, "last": reach.last}
+    return list(map(BlockMember._make, db.execute(query, parameters)))
 
 
 def blocks_of_narrow_scope(db: Connection, selection: Selection) -> list[int] | None:
-    """The blocks that hold the selected sessions; None if those are too many to look up."""
+    """Return the blocks that hold the selected sessions, or None if those are too many to look up."""
     sessions = f"FROM sessions s WHERE {selection.of_sessions}"
-    if db.execute(f"SELECT total(places) {sessions}", selection.parameters).fetchone()[0] > _NARROW_SCOPE:
+    (messages,) = db.execute(f"SELECT total(places) {sessions}", selection.parameters).fetchone()
+    if messages > _NARROW_SCOPE:
         return None
     query = f"SELECT DISTINCT block FROM records WHERE session IN (SELECT s.id {sessions})"
     return [block for (block,) in db.execute(query, selection.parameters)]
 
 
-class Citable(NamedTuple):
-    id: int
-    session: int
-    place: int
-    number: int
-    """What pointers call its message: the log's own number, else its place."""
-    digest: int
-
-
-def citable(db: Connection, sessions: Sequence[int]) -> list[Citable]:
-    """Every record of these sessions that has text, in order."""
-    query = f"""SELECT id, session, place, iif(number < 0, place, number), digest FROM records
+def citable(db: Connection, sessions: Collection[int]) -> list[Citable]:
+    query = f"""SELECT session, key, piece, place, iif(number < 0, place, number), digest FROM records
                 WHERE session IN {listed(sessions)} AND part ORDER BY session, place, piece"""
-    return list(map(Citable._make, db.execute(query)))
-
-
-def short_digest(digest: int) -> str:
-    return f"{digest >> 31:08x}"
+    return [Citable(RecordId(session, key, piece), *rest) for session, key, piece, *rest in db.execute(query)]

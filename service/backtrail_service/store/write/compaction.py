@@ -1,5 +1,7 @@
 """Repacking the small blocks that live appends make, and those that hold deleted text."""
 
+from typing import NamedTuple
+
 from backtrail_service.store.blocks import BlockCache, BlockPacker
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
@@ -9,10 +11,15 @@ TOLERATED_LOOSE_BLOCKS = 48
 _BLOCKS_A_ROUND = 256
 
 
-def loose_blocks(db: Connection) -> tuple[int, int]:
-    """How many blocks are small or stale, and how many of those are stale."""
-    loose, stale = db.execute("SELECT count(*), total(stale) FROM blocks WHERE small OR stale").fetchone()
-    return loose, int(stale)
+class LooseBlocks(NamedTuple):
+    total: int
+    stale: int
+
+
+def loose_blocks(db: Connection) -> LooseBlocks:
+    """Count the blocks that are small or stale."""
+    total, stale = db.execute("SELECT count(*), total(stale) FROM blocks WHERE small OR stale").fetchone()
+    return LooseBlocks(total, int(stale))
 
 
 def compact(tx: Transaction) -> None:
@@ -23,7 +30,9 @@ def compact(tx: Transaction) -> None:
         SELECT r.id, b.lane, r.instant, r.block, r.start, r.size FROM blocks b JOIN records r ON r.block = b.id
         WHERE b.id IN {listed(loose)} ORDER BY b.id, r.start
     """).fetchall()
-    packer, texts, moves = BlockPacker(), BlockCache(tx.db), []
+    packer = BlockPacker()
+    texts = BlockCache(tx.db)
+    moves = []
     for record, lane, instant, *location in records:
         block, start = packer.add(lane, texts.text(*location), instant)
         moves.append((tx.block + block, start, record))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from xxhash import xxh3_64_intdigest
 
 from backtrail_service.records import Label, Message, Part, Piece, SessionFacts, Usage
+from backtrail_service.results import NANODOLLARS
 from backtrail_service.store.blocks import LANES, BlockPacker
 from backtrail_service.store.schema import PART_CODES, Flag
 from backtrail_service.store.write.batch import PackedRecord, PackedUsage, SessionRow
@@ -14,9 +15,14 @@ from backtrail_service.store.write.batch import PackedRecord, PackedUsage, Sessi
 LONGEST_TEXT = 8 << 20
 LONGEST_NAME = 512
 LONGEST_TITLE = 2000
-NANODOLLARS = 10**9
 
-_COUNTED, _ECHO, _ENDS_TURN, _CUT, _TIME_GUESSED, _EDITS = map(int, Flag)
+# Plain integers, which combine several times faster than a `Flag`.
+_COUNTED = Flag.COUNTED.value
+_ECHO = Flag.ECHO.value
+_ENDS_TURN = Flag.ENDS_TURN.value
+_CUT = Flag.CUT.value
+_TIME_GUESSED = Flag.TIME_GUESSED.value
+_EDITS = Flag.EDITS.value
 _NO_PIECES = [Piece(Part.MESSAGE, "")]
 _LONGEST_META = 16_000
 _LARGEST_INTEGER = 1 << 63
@@ -24,7 +30,7 @@ _LARGEST_COUNT = 1 << 44  # keeps sums inside SQLite's integers
 
 
 def _key(name: str, salt: int) -> int:
-    """63 bits, to fit SQLite's integers. Stores hold these, so it must never change."""
+    """Hash a name to 63 bits, to fit SQLite's integers. Stores hold these, so it must never change."""
     return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass"), salt) >> 1
 
 
@@ -33,12 +39,12 @@ def identity_of(*names: str) -> int:
 
 
 def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
-    """SQLite and protobuf both refuse lone surrogates."""
+    """Cut a text, and replace its lone surrogates, which SQLite and protobuf both refuse."""
     return text[:longest] if text.isascii() else text[:longest].encode(errors="replace").decode()
 
 
 def session_row(facts: SessionFacts, slot: str, scope: str, agent: str, opening: str) -> SessionRow:
-    """`scope` is that within which native ids are unique: the agent's name, or else the file's path."""
+    """Return a session's row. Native ids are unique within `scope`: the agent's name, or else the file's path."""
     native_id = facts.native_id or facts.name
     # An id that begins with a dash would be read as an option.
     resume = "" if native_id.startswith("-") else shlex.join(facts.resume)
@@ -69,33 +75,50 @@ def label_row(label: Label) -> Label:
 
 
 def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> list[PackedRecord]:
-    """`salt` keeps the keys of messages that are not copyable from meeting those of other sessions."""
+    """Return a row for each piece of the messages, and give their texts to `blocks`.
+
+    `salt` keeps the keys of messages that are not copyable from meeting those of other sessions.
+    """
     rows: list[PackedRecord] = []
     for place, message in enumerate(messages, 1):
         key = _key(message.key, 0 if message.copyable else salt)
-        written, instant, is_guessed = message.time
-        instant, line, number = _integer(instant), _integer(message.line), _integer(message.number)
-        written, speaker, model = storable(written), storable(message.role), storable(message.model)
+        written = storable(message.time.written)
+        instant = _integer(message.time.instant)
+        line = _integer(message.line)
+        number = _integer(message.number)
+        speaker = storable(message.role)
+        model = storable(message.model)
         meta = json.dumps(_storable_meta(message.meta)) if message.meta else ""
+        # Pointers quote the digest, so it must never change. A guessed time may, so it is left out.
+        digested_time = "" if message.time.guessed else written
         pieces = message.pieces or _NO_PIECES
-        counted = _counted_piece(pieces) if message.counted else -1
+        counted_piece = _counted_piece(pieces) if message.counted else -1
         for index, piece in enumerate(pieces):
-            part, text = piece.part, piece.text.encode("utf-8", "replace")
-            role = "tool" if part is Part.TOOL_RESULT else speaker
-            flags = (index == counted) | piece.echo * _ECHO | is_guessed * _TIME_GUESSED | piece.edits * _EDITS
+            text = piece.text.encode("utf-8", "replace")
+            role = "tool" if piece.part is Part.TOOL_RESULT else speaker
+            flags = _COUNTED if index == counted_piece else 0
+            if piece.echo:
+                flags |= _ECHO
+            if piece.edits:
+                flags |= _EDITS
+            if message.time.guessed:
+                flags |= _TIME_GUESSED
             if message.ends_turn and index == len(pieces) - 1:
                 flags |= _ENDS_TURN
             if len(text) > LONGEST_TEXT:
-                text, flags = _head_and_tail(text), flags | _CUT
-            block, start = blocks.add(LANES[part], text, instant) if text else (0, 0)
-            # Pointers quote this digest, so it must never change. A guessed time may, so it is left out.
-            seed = xxh3_64_intdigest(f"{role}\0{'' if is_guessed else written}".encode())
+                text = _head_and_tail(text)
+                flags |= _CUT
+            block, start = blocks.add(LANES[piece.part], text, instant) if text else (0, 0)
+            seed = xxh3_64_intdigest(f"{role}\0{digested_time}".encode())
+            digest = xxh3_64_intdigest(text, seed) >> 1
+            part = PART_CODES[piece.part] if text or piece.tool else 0
+            tool = piece.tool and storable(piece.tool)
+            call_id = piece.call_id and storable(piece.call_id)
+            files = storable("\n".join(piece.files), _LONGEST_META) if piece.files else ""
+            # The fields of `RecordRow`, in its order.
             rows.append((
-                key, index, place, line, block, start,
-                len(text), xxh3_64_intdigest(text, seed) >> 1, PART_CODES[part] if text or piece.tool else 0, role,
-                written, instant, flags, number,
-                piece.tool and storable(piece.tool), piece.call_id and storable(piece.call_id), model,
-                storable("\n".join(piece.files), _LONGEST_META) if piece.files else "", meta,
+                key, index, place, line, block, start, len(text), digest, part, role,
+                written, instant, flags, number, tool, call_id, model, files, meta,
             ))  # fmt: skip
     return rows
 
@@ -127,7 +150,7 @@ def _count(value: int) -> int:
 
 
 def _counted_piece(pieces: list[Piece]) -> int:
-    """A message has the role `tool` only if it holds nothing but results."""
+    """Return which piece stands for its message in counts. It is a tool's result only if all are."""
     if pieces[0].part is not Part.TOOL_RESULT:
         return 0
     return next((index for index, piece in enumerate(pieces) if piece.part not in (Part.TOOL_RESULT, Part.INJECTED)), 0)

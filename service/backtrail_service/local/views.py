@@ -1,0 +1,96 @@
+"""Views of this machine's logs. Opening one resolves the caller's sources, and reads what is new in them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from backtrail_service.errors import NotFoundError
+from backtrail_service.index import Index, OnProgress
+from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.local.choice import SourceChoice, SourceFilter
+from backtrail_service.local.locate import locate
+from backtrail_service.query.scope import check_scope, filter_for
+from backtrail_service.readers import registry
+from backtrail_service.records import Problem
+from backtrail_service.redaction.masking import masker
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.resolve import Resolved
+from backtrail_service.views import Coverage, Scope, Skipped, View
+
+_CACHED_CHOICES = 16
+
+
+@dataclass
+class LocalView(View):
+    resolved: Resolved
+    set_aside: str
+    """Where a damaged store went, if this process found one."""
+
+    async def full_coverage(self) -> Coverage:
+        coverage = await super().full_coverage()
+        problems = list(registry.plugins().failures)
+        if self.set_aside:
+            reason = "is a damaged store that was set aside; all that was readable is kept"
+            problems.append(Problem(self.set_aside, reason))
+        skipped = coverage.skipped + [Skipped("", problem) for problem in problems]
+        return coverage._replace(skipped=skipped, warnings=self.resolved.config.warnings)
+
+
+class LocalViews:
+    def __init__(self, indexer: Indexer, index: Index) -> None:
+        self.indexer = indexer
+        self.index = index
+        self._cached_choice = lru_cache(_CACHED_CHOICES)(SourceChoice)
+
+    @property
+    def sources_revision(self) -> int:
+        return self.indexer.store.sources_revision
+
+    def note_watcher(self) -> None:
+        self.indexer.watcher.stay_alert()
+
+    async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> LocalView:
+        check_scope(scope, _known_agents() if scope.agents else ())
+        paths = _named_paths(scope)
+        resolved = await self.indexer.resolve(scope.caller, paths, scope.fresh, may_be_empty)
+        await self.indexer.enforce_exclusions(resolved.config)
+
+        wanted = SourceFilter(scope.sources, scope.agents, scope.kinds, scope.formats)
+        # Named paths are resolved anew each time, and count as used only when they are tracked anew.
+        choose = SourceChoice if paths else self._cached_choice
+        choice = choose(self.indexer, resolved, wanted)
+        await choice.update(scope.fresh, on_progress)
+        sources = choice.by_id
+        coverage = choice.coverage
+        if not coverage.sources and not may_be_empty and not paths:
+            await self._complain_if_nothing_is_found(scope.caller)
+
+        return LocalView(
+            scope=scope,
+            index=self.index,
+            filter=await filter_for(self.index, scope, sources),
+            sources=sources,
+            masker=masker(scope.masked, resolved.config.mask_patterns),
+            coverage=coverage,
+            resolved=resolved,
+            set_aside=self.indexer.store.set_aside,
+        )
+
+    async def _complain_if_nothing_is_found(self, caller: Caller) -> None:
+        located = await locate(self.indexer, caller)
+        if not located.sources:
+            raise NotFoundError(
+                "no agent logs were found. `backtrail locate` lists every place that was tried; "
+                f'point elsewhere with --dir PATH, or add "sources" to {located.config.path}',
+                "NO_SOURCES",
+            )
+
+
+def _known_agents() -> list[str]:
+    return sorted({root.agent for root in registry.roots() if root.agent})
+
+
+def _named_paths(scope: Scope) -> tuple[str, ...]:
+    named_dir = scope.caller.environment.get("YOTTA_LOGS_DIR")
+    if named_dir and not scope.paths:
+        return (named_dir,)
+    return scope.paths

@@ -1,0 +1,55 @@
+"""LogService on a machine with logs of its own."""
+
+from backtrail.v1 import logs_pb2 as pb
+from backtrail_service.local.machine import Machine
+from backtrail_service.rpc import convert
+from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.statuses import Context, reports_errors
+from backtrail_service.rpc.stream import Stream
+
+
+class MachineServicer(LogServicer):
+    """Adds the calls that are about this machine's files and store."""
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine.views)
+        self._machine = machine
+
+    @reports_errors
+    async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:
+        located = await self._machine.locate(convert.to_caller(request.caller))
+        return pb.LocateResponse(
+            sources=map(convert.source, located.sources),
+            default_scope=located.config.default_scope,
+            searched=map(convert.shown, located.searched),
+            config_path=convert.shown(located.config.path),
+            warnings=map(convert.shown, located.config.warnings),
+        )
+
+    @reports_errors
+    async def Purge(self, request: pb.PurgeRequest, context: Context) -> None:
+        stream = Stream(context, pb.PurgeResponse)
+        view = await stream.open(self._views, request, may_be_empty=True)
+        view = await self._machine.with_every_stored_source(view)
+        before = convert.to_instant(request.before) if request.HasField("before") else None
+        purged = await self._machine.purge(view, before, request.archived, request.dry_run)
+        await stream.send_all("sessions", (convert.session(each, view.sources) for each in purged))
+        await stream.close()
+
+    @reports_errors
+    async def Diagnose(self, request: pb.DiagnoseRequest, context: Context) -> None:
+        stream = Stream(context, pb.DiagnoseResponse)
+        scope = convert.to_scope(request.scope)
+        diagnosis = await self._machine.diagnose(scope, request.deep, request.repair, stream.report)
+        checks = [
+            pb.Check(
+                name=check.name, status=check.status, where=convert.shown(check.where), saw=convert.shown(check.saw)
+            )
+            for check in diagnosis.checks
+        ]
+        await stream.send_all("checks", checks)
+        summary = pb.Diagnosis(
+            faults=sum(check.status == "fault" for check in checks),
+            last_daily_check=convert.timestamp(round(diagnosis.last_daily_check * 1000)),
+        )
+        await stream.send(summary=summary, coverage=convert.coverage(diagnosis.coverage))

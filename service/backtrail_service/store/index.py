@@ -1,0 +1,143 @@
+"""The SQLite store as an `Index`."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from functools import partial
+
+from backtrail_service import results
+from backtrail_service.index import Filter, Interest, OnProgress, Pack, Packed, Question
+from backtrail_service.records import Record, Session
+from backtrail_service.redaction.fields import masked_record
+from backtrail_service.redaction.masking import Masker
+from backtrail_service.results import CursorRange, RecordId
+from backtrail_service.runtime.workers import CORES, WorkerPool
+from backtrail_service.store import catalogue
+from backtrail_service.store.cursors import change_at, cursor_at
+from backtrail_service.store.exact.search import ExactSearch
+from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
+from backtrail_service.store.ranked.search import RankedSearch
+from backtrail_service.store.read import feed, outline, reading, sessions, totals
+from backtrail_service.store.read.events import EventsRequest, find_events
+from backtrail_service.store.read.feed import ChangeRange
+from backtrail_service.store.read.pages import record_pages
+from backtrail_service.store.schema import Connection
+from backtrail_service.store.selection import selection_of
+from backtrail_service.store.store import Store
+
+_MOST_STREAM_WORKERS = 4
+_MOST_SLOW_REGEXES = 12
+_CACHED_READ_ERRORS = 16
+
+
+class SqliteIndex:
+    """Each method is one read of the store. `Index` says what they return."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._regex_workers = WorkerPool(CORES + 2, warm=1, most_slow=_MOST_SLOW_REGEXES)
+        self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
+        self._read_errors: dict[tuple[int, Filter], results.ReadErrors] = {}
+
+    async def aclose(self) -> None:
+        await self._regex_workers.close()
+        await self._stream_workers.close()
+
+    async def sessions(self, where: Filter) -> list[Session]:
+        return await self._store.read(sessions.list_sessions, selection_of(where))
+
+    async def named(self, where: Filter, name: str, by_prefix: bool) -> list[results.SessionName]:
+        return await self._store.read(sessions.named, selection_of(where), name, by_prefix)
+
+    async def children(self, where: Filter) -> list[results.Child]:
+        return await self._store.read(sessions.children, selection_of(where))
+
+    async def with_remnants(self, session: int) -> list[int]:
+        return await self._store.read(sessions.with_remnants, session)
+
+    async def working_folders(self, where: Filter) -> dict[int, str]:
+        return await self._store.read(sessions.working_folders, selection_of(where))
+
+    async def file_uses(self, where: Filter, name: str) -> list[results.FileUse]:
+        return await self._store.read(sessions.file_uses, selection_of(where), name)
+
+    async def steps(self, where: Filter, session: int) -> list[results.Step]:
+        return await self._store.read(outline.steps, selection_of(where), session)
+
+    async def endings(self, sessions: Collection[int]) -> dict[int, results.Ending]:
+        return await self._store.read(outline.endings, sessions)
+
+    async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
+        return await self._store.read(outline.last_instants, sessions, not_after)
+
+    async def citable(self, sessions: Collection[int]) -> list[results.Citable]:
+        return await self._store.read(reading.citable, sessions)
+
+    async def fetch(self, where: Filter, ids: Collection[RecordId], masker: Masker) -> dict[RecordId, Record]:
+        def read(db: Connection) -> dict[RecordId, Record]:
+            found = reading.by_record_id(db, selection_of(where), ids)
+            return {record_id: masked_record(stored, masker) for record_id, stored in found}
+
+        return await self._store.read(read)
+
+    def records(
+        self, where: Filter, masker: Masker, pack: Pack[Packed], order: Sequence[int] | None = None
+    ) -> AsyncGenerator[Packed, None]:
+        return record_pages(self._store, self._stream_workers, selection_of(where), masker, pack, order)
+
+    def search(
+        self, where: Filter, question: Question, masker: Masker, on_progress: OnProgress | None = None
+    ) -> AsyncIterator[results.SearchPage]:
+        if question.ranked:
+            return RankedSearch(self._store, selection_of(where), question, masker).pages(on_progress)
+        selection = selection_of(where.for_search(question.echoes))
+        return ExactSearch(self._store, selection, question, masker, self._regex_workers).pages()
+
+    async def counts(self, where: Filter, with_cwd: bool = False, by_quarter_hour: bool = False) -> results.Counts:
+        return await self._store.read(totals.counts, selection_of(where), with_cwd, by_quarter_hour)
+
+    async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:
+        return await self._store.read(totals.times_as_written, moments)
+
+    async def tool_counts(self, where: Filter) -> list[results.ToolCount]:
+        return await self._store.read(totals.tool_counts, selection_of(where))
+
+    async def read_errors(self, where: Filter) -> results.ReadErrors:
+        """Every answer ends with these, so they are cached until the next write."""
+        of_sessions = Filter(where.sources, where.sessions, where.agents)
+        key = (self._store.commits, of_sessions)
+        errors = self._read_errors.get(key)
+        if errors is None:
+            errors = await self._store.read(catalogue.read_errors, selection_of(of_sessions))
+            if len(self._read_errors) >= _CACHED_READ_ERRORS:
+                self._read_errors.clear()
+            self._read_errors[key] = errors
+        return errors
+
+    async def cursor(self) -> str:
+        return cursor_at(self._store.id, self._store.change)
+
+    async def wait_for_changes(self, after: str, seconds: float) -> str:
+        announcer = self._store.announcer
+        await announcer.wait_past(self._change_at(after), seconds)
+        # The cursor is checked again, since a repair may have replaced the store meanwhile.
+        return cursor_at(self._store.id, max(announcer.change, self._change_at(after)))
+
+    async def changes(self, where: Filter, span: CursorRange, interest: Interest, masker: Masker) -> results.Changes:
+        pattern = interest.pattern
+        selection = selection_of(where.for_search(interest.echoes) if pattern else where)
+        request = EventsRequest(self._store.id, selection, self._range(span), pattern, interest.turn_ends, masker)
+        if pattern and pattern.regex:
+            seconds = min(interest.seconds, REGEX_DEADLINE_S)
+            return await read_isolated(self._regex_workers, self._store, partial(find_events, request=request), seconds)
+        return await self._store.readers.read_shared(find_events, request)
+
+    async def touched_sessions(self, where: Filter, span: CursorRange) -> set[results.Selectable]:
+        return await self._store.read(feed.touched_sessions, selection_of(where), self._range(span))
+
+    async def deleted_sessions(self, where: Filter, span: CursorRange) -> dict[int, str]:
+        return await self._store.read(feed.deleted_sessions, selection_of(where), self._range(span))
+
+    def _change_at(self, cursor: str) -> int:
+        return change_at(cursor, self._store.id, self._store.change)
+
+    def _range(self, span: CursorRange) -> ChangeRange:
+        return ChangeRange(self._change_at(span.after), self._change_at(span.through))

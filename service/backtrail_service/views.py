@@ -1,0 +1,96 @@
+"""From what a caller asks for to the records that answer it.
+
+A `Views` turns a `Scope` into a `View`. On a machine with logs, that means reading the new ones first.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from backtrail_service.index import Filter, Index, OnProgress
+from backtrail_service.records import Problem
+from backtrail_service.redaction.masking import Masker
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.model import Source
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a call asks about, in the caller's words."""
+
+    caller: Caller
+    paths: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    formats: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    project: str = ""
+    roles: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    since: int | None = None
+    until: int | None = None
+    date: str = ""
+    fresh: bool = False
+    file: str = ""
+    tree: bool = False
+    masked: bool = True
+
+    @property
+    def narrows(self) -> bool:
+        """Whether it selects among the sessions of its sources."""
+        return bool(self.sessions or self.project or self.file)
+
+
+class Skipped(NamedTuple):
+    source: str
+    problem: Problem
+
+
+class Coverage(NamedTuple):
+    """What an answer rests on, and what it misses."""
+
+    sources: list[Source]
+    skipped: list[Skipped]
+    files: int = 0
+    bad_lines: int = 0
+    cut_records: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass
+class View:
+    """A scope, ready to be asked about."""
+
+    scope: Scope
+    index: Index
+    filter: Filter
+    sources: dict[int, Source]
+    """By their ids in the index, in order of precedence."""
+    masker: Masker
+    coverage: Coverage
+    """Without what only the index knows; see `full_coverage`."""
+
+    async def full_coverage(self) -> Coverage:
+        """Return the coverage, with the files and lines that could not be read."""
+        errors = await self.index.read_errors(self.filter)
+        unread = [Skipped(self.sources[file.source].name, file.problem) for file in errors.files]
+        return self.coverage._replace(
+            bad_lines=errors.bad_lines,
+            cut_records=errors.cut_records,
+            skipped=self.coverage.skipped + unread,
+        )
+
+
+class Views(Protocol):
+    @property
+    def index(self) -> Index: ...
+
+    @property
+    def sources_revision(self) -> int:
+        """Rises when the index gains or loses a source, which an earlier view does not know of."""
+
+    async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> View:
+        """Return a view that is up to date. Unless `may_be_empty`, having no source at all is an error."""
+
+    def note_watcher(self) -> None:
+        """Hear that a caller is waiting for changes, so that they are looked for more often."""
