@@ -122,7 +122,7 @@ def test_no_neighbour_in_a_block_hides_a_record(tmp_path):
         if number % 5 == 0:
             signatures = Signatures(tmp_path, [], signature)
             signatures.update([(BlockInfo(1, 0, 0, 0, 0, True), signature(block))], ())
-            assert signatures.candidates(matcher.need, [0]).ids.tolist() == [1]
+            assert signatures.candidates(matcher.required, [0]).ids.tolist() == [1]
 
 
 def test_every_form_of_a_character_has_one_outline():

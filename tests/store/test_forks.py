@@ -33,3 +33,14 @@ def test_a_family_that_grows_line_by_line_equals_one_read_at_once(home):
         assert stepwise == owners(home, shutil.copytree(grown, home.path / f"fresh{family}"))
 
     check()
+
+
+def test_copies_that_went_different_ways_count_each_message_once(home):
+    shared = [claude("user", "u1", "one", 1), claude("user", "u2", "two", 2)]
+    three = claude("user", "u3", "three", 3)
+    for folder, last in {"a": three, "b": claude("user", "u4", "four", 4), "c": three}.items():
+        home.jsonl(f"{folder}/s1.jsonl", [*shared, last])
+    assert home.stats(paths=["a", "b", "c"]).totals.messages == 4
+    assert home.stats(paths=["b", "c"]).totals.messages == 4
+    assert home.stats(paths=["a", "c"]).totals.messages == 3
+    assert home.stats(paths=["a", "c"]).totals.sessions == 1

@@ -114,6 +114,7 @@ def test_what_the_user_edits_or_takes_out_goes(log):
 
 def test_nothing_is_kept_with_keep_deleted_off(log):
     log.configure(keep_deleted=False)
+    log.home.stats()  # the daemon learns of a setting from a call
     log.write(4)
     assert log.birds() == ["finch"]
 
