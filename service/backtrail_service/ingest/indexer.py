@@ -12,7 +12,7 @@ from backtrail_service.index import OnProgress
 from backtrail_service.ingest.excluding import erase_excluded
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.screening import refresh_changed
-from backtrail_service.ingest.tracked import Machinery, TrackedSource
+from backtrail_service.ingest.tracked import IngestContext, TrackedSource
 from backtrail_service.ingest.watcher import Watcher
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import recognises
@@ -50,11 +50,11 @@ class _Resolution(NamedTuple):
 
 
 class Indexer:
-    def __init__(self, machinery: Machinery) -> None:
-        self.store = machinery.store
-        self.watcher = Watcher(machinery)
+    def __init__(self, context: IngestContext) -> None:
+        self.store = context.store
+        self.watcher = Watcher(context)
         self.own_sources: OwnSources = lambda caller, config: []
-        self._machinery = machinery
+        self._context = context
         self._enforced: dict[str, Exclusions] = {}
         """By config file, the exclusions that every stored source has been held against."""
         self._enforcing = asyncio.Lock()
@@ -94,7 +94,7 @@ class Indexer:
     @property
     def revision(self) -> int:
         """Rises when a tracked source's config, liveness or coverage changes."""
-        return self._machinery.revision
+        return self._context.revision
 
     @property
     def tracked(self) -> list[TrackedSource]:
@@ -105,9 +105,9 @@ class Indexer:
         found, now = [], time.time()
         self.store.mask_patterns.note(config.path, config.mask_patterns)
         for source in sources:
-            tracked = self._tracked.get((source.path, source.reading))
+            tracked = self._tracked.get((source.path, source.read_key))
             if tracked is None:
-                tracked = self._tracked[source.path, source.reading] = TrackedSource(source, self._machinery)
+                tracked = self._tracked[source.path, source.read_key] = TrackedSource(source, self._context)
             if insist or tracked.config.path in ("", config.path):
                 tracked.configure(config)
             tracked.used_at = now
@@ -144,7 +144,7 @@ class Indexer:
         if unwatched := [each for each in sources if not each.is_watched and not (fresh and each.source.transient)]:
             await self.watcher.cover(unwatched)
         due = sources if fresh else [each for each in sources if not each.is_live]
-        waiting = await refresh_changed(due, self._machinery.screeners)
+        waiting = await refresh_changed(due, self._context.screeners)
         sizes: dict[TrackedSource, int] = {}
         while waiting:
             # Each round goes through all of them, so rounds are fewer where there are thousands.
@@ -204,10 +204,10 @@ class Indexer:
             if each.used_at < now - _TRANSIENT_KEPT_S and not each.is_busy:
                 self.watcher.release(self._tracked.pop(key))
         for stored in self.store.sources.values():
-            is_tracked = (stored.path, stored.reading) in self._tracked
+            is_tracked = (stored.path, stored.read_key) in self._tracked
             if stored.transient and not is_tracked and stored.used_at < now - _TRANSIENT_KEPT_S:
                 await self.store.write(erasing.delete_source, stored.id)
-                if revived := self._tracked.pop((stored.path, stored.reading), None):
+                if revived := self._tracked.pop((stored.path, stored.read_key), None):
                     self.watcher.release(revived)
 
 
@@ -222,7 +222,7 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     screeners = JobThreads(_LISTERS, _SCREENING_PATIENCE_S, "screener")
     try:
         async with asyncio.TaskGroup() as tasks:
-            indexer = Indexer(Machinery(store, pipeline, listers, tasks, screeners))
+            indexer = Indexer(IngestContext(store, pipeline, listers, tasks, screeners))
             tasks.create_task(indexer.keep_house())
             try:
                 yield indexer

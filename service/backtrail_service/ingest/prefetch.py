@@ -6,10 +6,10 @@ read from the disk by the job itself, which also reports the errors.
 """
 
 import asyncio
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import aiofiles
-import aiofiles.os
 
 from backtrail_service.ingest.checkpoint import ALWAYS_CHECKED_BYTES, EDGE_BYTES, Checkpoint
 from backtrail_service.ingest.jobs import Job, Prefetched, SourceJobs
@@ -57,8 +57,9 @@ class Prefetcher:
             return job
 
     async def _read(self, job: Job) -> Prefetched | None:
-        async with aiofiles.open(job.path, "rb", buffering=0, executor=self._threads) as file:
-            stamp = stamp_of(await aiofiles.os.stat(file.fileno(), executor=self._threads))
+        opener = _StampingOpener()
+        async with aiofiles.open(job.path, "rb", buffering=0, opener=opener, executor=self._threads) as file:
+            stamp = opener.stamp
             if pause_s := seconds_until_distinct(stamp):
                 await asyncio.sleep(pause_s)
             tail_offset = _first_byte_needed(job, stamp)
@@ -73,6 +74,16 @@ class Prefetcher:
         if len(tail) != tail_size:  # it was cut meanwhile
             return None
         return Prefetched(stamp=stamp, head=head, tail_offset=tail_offset, tail=tail)
+
+
+class _StampingOpener:
+    """Takes a file's stamp in the thread that opens it, which saves a turn of the event loop."""
+
+    stamp: Stamp
+
+    def __call__(self, path: str, flags: int) -> int:
+        self.stamp = stamp_of(os.stat(path))
+        return os.open(path, flags)
 
 
 def _first_byte_needed(job: Job, stamp: Stamp) -> int:

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Machinery:
+class IngestContext:
     """What all sources share."""
 
     store: Store
@@ -46,7 +46,7 @@ class Machinery:
 class TrackedSource:
     """Keeps the store's copy of one source up to date. Its refreshes run one at a time."""
 
-    def __init__(self, source: Source, machinery: Machinery) -> None:
+    def __init__(self, source: Source, context: IngestContext) -> None:
         self.source = source
         self.id = 0
         """Its row id in the store; 0 until there is something to store."""
@@ -61,8 +61,8 @@ class TrackedSource:
         self.done_bytes = 0
         self.total_bytes = 0
         self.listing_since: float | None = None
-        self._machinery = machinery
-        self._store = machinery.store
+        self._context = context
+        self._store = context.store
         self._candidates_hash = candidates_hash(source)
         self._folders: FolderNames | None = None
         self._is_watched = False
@@ -82,7 +82,7 @@ class TrackedSource:
     @is_watched.setter
     def is_watched(self, is_watched: bool) -> None:
         self._is_watched = is_watched
-        self._machinery.revision += 1
+        self._context.revision += 1
 
     @property
     def is_live(self) -> bool:
@@ -97,12 +97,12 @@ class TrackedSource:
         """Note that it was found unchanged after its watch began."""
         if not self._is_settled:
             self._is_settled = True
-            self._machinery.revision += 1
+            self._context.revision += 1
 
     def unsettle(self) -> None:
         """Note that file events may have been missed."""
         self._is_settled = False
-        self._machinery.revision += 1
+        self._context.revision += 1
         if self.baseline:  # a comparison that is under way began too early to settle it
             self.baseline = Baseline(*self.baseline)
 
@@ -114,7 +114,7 @@ class TrackedSource:
 
     def configure(self, config: Config) -> None:
         if config is not self.config and config != self.config:
-            self._machinery.revision += 1
+            self._context.revision += 1
             if config.exclusions != self.config.exclusions:
                 self.reload()
         self.config = config
@@ -124,7 +124,7 @@ class TrackedSource:
         changes = await self._find_changes(None)
         awaited = self._unsettled_databases()
         paths = [job.path for job in changes.jobs if job.path not in awaited]
-        stamps = await self._machinery.listers.run(lambda: [side_stamp(path) for path in paths])
+        stamps = await self._context.listers.run(lambda: [side_stamp(path) for path in paths])
         return [stamp.mtime_ns for stamp in stamps if stamp]
 
     def refresh(self, only: Collection[str] | None = None) -> asyncio.Future[None]:
@@ -142,7 +142,7 @@ class TrackedSource:
         self.baseline = None
         if not self._is_running:
             self._is_running = True
-            self._machinery.tasks.create_task(self._run())
+            self._context.tasks.create_task(self._run())
         return self._next
 
     async def _run(self) -> None:
@@ -164,7 +164,7 @@ class TrackedSource:
             self.done_bytes = 0
             self.total_bytes = 0
             if self._outward_state() != before:
-                self._machinery.revision += 1
+                self._context.revision += 1
             done.set_result(None)
         self._is_running = False
 
@@ -200,13 +200,13 @@ class TrackedSource:
 
     async def _find_changes(self, only: Collection[str] | None) -> Changes:
         arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
-        return await self._machinery.listers.run(partial(find_changes, *arguments))
+        return await self._context.listers.run(partial(find_changes, *arguments))
 
     async def _load(self) -> None:
         """Fetch what the store knows of the source, after erasing what is newly excluded."""
         self._is_loaded = True
         self.log_count = 0
-        stored = self._store.sources.get((self.source.path, self.source.reading))
+        stored = self._store.sources.get((self.source.path, self.source.read_key))
         if stored is None:
             self.id = 0
             self.known = {}
@@ -248,7 +248,7 @@ class TrackedSource:
             is_gone=lambda path: path in changes.outranked or not os.path.exists(path),
         )
         work = SourceJobs(self.source, self.config.exclusions, jobs)
-        await self._machinery.pipeline.run(work, partial(self._write, destination))
+        await self._context.pipeline.run(work, partial(self._write, destination))
 
     async def _write(self, destination: Destination, batch: Batch) -> None:
         if batch.files:
@@ -270,7 +270,7 @@ class TrackedSource:
         """Have the databases read once more, for a commit that became visible without a file event."""
         self._wal_settles_at = time.monotonic() + wal.SETTLES_AFTER_S
         if self._wal_timer is None:
-            self._wal_timer = self._machinery.tasks.create_task(self._await_settled_wals())
+            self._wal_timer = self._context.tasks.create_task(self._await_settled_wals())
 
     async def _await_settled_wals(self) -> None:
         while time.monotonic() < self._wal_settles_at:  # each further reading moves it on

@@ -12,7 +12,7 @@ import aiofiles.os
 
 from backtrail_service.ingest.file_events import Listener, Watch
 from backtrail_service.ingest.screening import refresh_changed
-from backtrail_service.ingest.tracked import Machinery, TrackedSource
+from backtrail_service.ingest.tracked import IngestContext, TrackedSource
 from backtrail_service.ingest.watch_plans import WatchPlan, plan_watches, replaced_folders
 
 _ALERT_FOR_S = 2
@@ -28,10 +28,10 @@ logger = logging.getLogger(__name__)
 class Watcher:
     """Keeps one listener on the folders of all watched sources, and refreshes those that its events concern."""
 
-    def __init__(self, machinery: Machinery) -> None:
+    def __init__(self, context: IngestContext) -> None:
         self.failure = ""
         """Why events are not to be had. Sources are then polled."""
-        self._machinery = machinery
+        self._context = context
         self._sources: dict[Watch, set[TrackedSource]] = defaultdict(set)
         """By the folders whose events concern them."""
         self._plans: dict[TrackedSource, WatchPlan] = {}
@@ -63,7 +63,7 @@ class Watcher:
         """Watch these sources too, where that can be done. What is written to them afterwards causes a refresh."""
         if not self.failure and not self._is_closed:
             # In a task, since a caller that leaves must not leave the watches half replaced.
-            await asyncio.shield(self._machinery.tasks.create_task(self._cover(list(sources))))
+            await asyncio.shield(self._context.tasks.create_task(self._cover(list(sources))))
 
     def release(self, tracked: TrackedSource) -> None:
         """Stop refreshing a source on events."""
@@ -90,12 +90,12 @@ class Watcher:
         is_due = time.monotonic() > self._compared_at + _COMPARE_FOLDERS_EVERY_S
         if is_due and not self._is_closed and (self._comparing is None or self._comparing.done()):
             self._compared_at = time.monotonic()
-            self._comparing = self._machinery.tasks.create_task(self._compare_folders())
+            self._comparing = self._context.tasks.create_task(self._compare_folders())
             await asyncio.wait([self._comparing], timeout=_COMPARING_PATIENCE_S)
 
     async def _compare_folders(self) -> None:
         listener = self._listener
-        replaced = await self._machinery.screeners.run(partial(replaced_folders, dict(listener.watching)))
+        replaced = await self._context.screeners.run(partial(replaced_folders, dict(listener.watching)))
         if replaced and listener is self._listener:
             self._lose(replaced)
 
@@ -105,7 +105,7 @@ class Watcher:
             shared = self._shared_watches(new)
             self._shared.update(shared.values())
             plan_all = partial(plan_watches, [each.source for each in new], shared, set(self._listener.watching))
-            plans = await self._machinery.screeners.run(plan_all)
+            plans = await self._context.screeners.run(plan_all)
             is_restart_needed = False
             added = []
             for tracked, plan in zip(new, plans, strict=True):
@@ -182,7 +182,7 @@ class Watcher:
 
     def _refresh(self, sources: list[TrackedSource]) -> None:
         if sources and not self._is_closed:
-            self._machinery.tasks.create_task(refresh_changed(sources, self._machinery.screeners))
+            self._context.tasks.create_task(refresh_changed(sources, self._context.screeners))
 
     def _lose(self, watches: set[Watch]) -> None:
         """Leave the sources that need these watches to be polled, until a call covers them again."""
@@ -197,7 +197,7 @@ class Watcher:
         if self._is_closed:
             return
         if isinstance(paths, Exception):
-            self._machinery.tasks.create_task(self._recover(listener))
+            self._context.tasks.create_task(self._recover(listener))
             return
         self.stay_alert()
         named = {Watch(path, recursive) for path in paths for recursive in (True, False)}

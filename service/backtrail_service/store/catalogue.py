@@ -20,7 +20,7 @@ from backtrail_service.store.write.transaction import Transaction
 class StoredSource(NamedTuple):
     id: int
     path: str
-    reading: str
+    read_key: str
     root: str
     transient: bool
     used_at: float
@@ -50,11 +50,11 @@ def stored_sources(db: Connection) -> dict[tuple[str, str], StoredSource]:
     """By path and way of reading."""
     rows = db.execute("SELECT id, path, reading, root, transient, used_at, exclusions FROM sources")
     sources = (StoredSource(source, os.fsdecode(path), *rest) for source, path, *rest in rows)
-    return {(source.path, source.reading): source for source in sources}
+    return {(source.path, source.read_key): source for source in sources}
 
 
 def add_source(tx: Transaction, source: Source, exclusions: str) -> None:
-    values = (os.fsencode(source.path), source.reading, source.root, source.transient, time.time(), exclusions)
+    values = (os.fsencode(source.path), source.read_key, source.root, source.transient, time.time(), exclusions)
     tx.db.execute(
         "INSERT OR IGNORE INTO sources SELECT NULL, ?1, ?2, ?3, ?4, ?4 * evicted, ?5, ?6 FROM counters", values
     )

@@ -88,7 +88,7 @@ class Store:
 
     def number_of(self, source: Source) -> int:
         """Return the source's row id, or 0 if nothing of it was ever stored."""
-        stored = self.sources.get((source.path, source.reading))
+        stored = self.sources.get((source.path, source.read_key))
         return stored.id if stored else 0
 
     async def read(
