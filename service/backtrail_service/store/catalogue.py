@@ -28,7 +28,7 @@ class StoredSource(NamedTuple):
 
     def as_source(self, name: str) -> Source:
         """Return a source that the store takes for this one."""
-        root, file_format, kind, options, transient = json.loads(self.reading)
+        root, file_format, kind, options, transient = json.loads(self.read_key)
         options = tuple(map(tuple, options))
         return Source(name, kind, file_format, self.path, root=root, options=options, transient=transient)
 
