@@ -5,7 +5,7 @@ from contextlib import closing
 from backtrail_service.store.store import Store
 from tests.support.logs import CLAUDE, claude
 
-NOT_DERIVED = ("store.db", "memory.db", "daemon.", "checked", "tmp")
+NOT_DERIVED = ("store.db", "memory.db", "daemon.", "start.lock", "checked", "tmp")
 
 
 def files_below(paths):
