@@ -9,6 +9,8 @@ from backtrail_service.redaction.values import (
     QUOTED,
     WINDOW,
     begins_with_jumble,
+    content_of,
+    content_span,
     is_long_enough,
     is_placeholder,
     looks_made_up,
@@ -45,6 +47,10 @@ _PLAIN_WORD = re.compile(rb"[\w+/=.~!@#%^*-]+(?![\w(\[<])")
 _AFTER_STRING = re.compile(rb"""\\?["'`](?:\s*[,);\]}:]|\s+[+%.]|\+[a-z]+[.+)]|\.[a-z_]+\(|\s*(?:\Z|\n))""")
 _SHELL_DEFAULT = re.compile(rb"[?+]|[-=]?[$}]")
 _AWS_RESOURCE = re.compile(rb"\barn:[^\s\"']*:\Z")
+_GIT_COMMAND = re.compile(rb"\bgit (?:push|fetch|show) [^:]*\Z")
+_EXPRESSION_END = re.compile(rb"\n|\\n|;|, \\?[\"']?\w+\\?[\"']? ?[=:]")
+_VARIABLE_NAME = re.compile(rb"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_ESCAPE_OR_TEMPLATE = re.compile(rb"[\\{\[]")
 _GIT_REF = re.compile(rb"[\w./-]+(?=\s|\Z)")
 
 
@@ -56,7 +62,7 @@ def _assigned_value(text: bytes, start: int, end: int) -> Iterator[Span]:
     if _has_no_value(assignment) or (not ending["closing"] and _ends_string(assignment)):
         return
     if value := QUOTED.match(text, end):
-        content = value[value.lastindex or 0]
+        content = content_of(value)
         if not is_long_enough(content) or is_placeholder(content) or _repeats_name(assignment.name, content):
             return
     else:
@@ -68,10 +74,13 @@ def _assigned_value(text: bytes, start: int, end: int) -> Iterator[Span]:
         if not is_parameter and is_code(assignment):
             yield from _strings_in_expression(text, end)
             return
-        if not is_long_enough(head[0]) or not (value := value_pattern.match(text, end)):
+        if not is_long_enough(head[0]):
+            return
+        value = value_pattern.match(text, end)  # all of it, where `head` ends with the window
+        if not value:
             return
     if ending["closing"] or ending["type"]:  # JSON and code keep their shape
-        yield Span(*value.span(value.lastindex or 0))
+        yield content_span(value)
     else:
         yield Span(ending.start(), value.end(), b"=***")
 
@@ -80,7 +89,7 @@ def _doubtful_value(text: bytes, start: int, end: int) -> Iterator[Span]:
     """Mask the value only if it looks like a secret by itself."""
     value = QUOTED.match(text, end, end + WINDOW) or _PLAIN_WORD.match(text, end, end + WINDOW)
     is_cut = not value and QUOTED.match(text, end)
-    if is_cut or (value and looks_made_up(value[value.lastindex or 0])):
+    if is_cut or (value and looks_made_up(content_of(value))):
         yield from _assigned_value(text, start, end)
 
 
@@ -118,9 +127,7 @@ def _is_git_refspec(assignment: Assignment) -> bool:
     target = _GIT_REF.match(assignment.after)
     if not target:
         return False
-    return target[0].endswith(assignment.name) or bool(
-        re.search(rb"\bgit (?:push|fetch|show) [^:]*\Z", assignment.before)
-    )
+    return target[0].endswith(assignment.name) or bool(_GIT_COMMAND.search(assignment.before))
 
 
 def _repeats_name(name: bytes, value: bytes) -> bool:
@@ -136,12 +143,12 @@ def _repeats_name(name: bytes, value: bytes) -> bool:
 
 def _strings_in_expression(text: bytes, start: int) -> Iterator[Span]:
     """Mask the secret in `SecretStr("hunter22")` or `env.PASSWORD || "hunter22"`."""
-    expression = re.split(rb"\n|\\n|;|, \\?[\"']?\w+\\?[\"']? ?[=:]", text[start : start + WINDOW], maxsplit=1)[0]
+    expression = _EXPRESSION_END.split(text[start : start + WINDOW], maxsplit=1)[0]
     for string in QUOTED.finditer(expression):
-        group = string.lastindex or 0
-        is_variable_name = re.fullmatch(rb"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+", string[group])
-        if looks_made_up(string[group]) and not is_variable_name and not re.search(rb"[\\{\[]", string[group]):
-            yield Span(start + string.start(group), start + string.end(group))
+        content = content_of(string)
+        if looks_made_up(content) and not _VARIABLE_NAME.fullmatch(content) and not _ESCAPE_OR_TEMPLATE.search(content):
+            span = content_span(string)
+            yield Span(start + span.start, start + span.end)
 
 
 ASSIGNMENT_RULES = (

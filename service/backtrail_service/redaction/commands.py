@@ -6,7 +6,15 @@ from functools import partial
 
 from backtrail_service.redaction.assignments import PASSWORD_NAME, SECRET_NAME
 from backtrail_service.redaction.model import Rule, Span
-from backtrail_service.redaction.values import QUOTED, WINDOW, is_common_word, is_placeholder, looks_made_up
+from backtrail_service.redaction.values import (
+    QUOTED,
+    WINDOW,
+    content_of,
+    content_span,
+    is_common_word,
+    is_placeholder,
+    looks_made_up,
+)
 
 # Programs, and what stands before the password among their arguments. A short option means nothing without its
 # program: `-p` is also a port.
@@ -41,17 +49,9 @@ def _argument_at(text: bytes, start: int) -> re.Match[bytes] | None:
     if text.startswith((b"-", b"<", b">", b"`"), start) or is_placeholder(head):
         return None
     argument = QUOTED.match(text, start) or _WORD.match(text, start)
-    if not argument or not _content(argument) or is_placeholder(_content(argument)):
+    if not argument or not content_of(argument) or is_placeholder(content_of(argument)):
         return None
     return argument
-
-
-def _content(argument: re.Match[bytes]) -> bytes:
-    return argument[argument.lastindex or 0]
-
-
-def _span_of(argument: re.Match[bytes]) -> Span:
-    return Span(*argument.span(argument.lastindex or 0))
 
 
 def _after_option(option: re.Pattern[bytes], text: bytes, start: int, end: int) -> Iterator[Span]:
@@ -62,8 +62,8 @@ def _after_option(option: re.Pattern[bytes], text: bytes, start: int, end: int) 
         if argument := _argument_at(text, position):
             position = argument.end()
             # `docker run --name mysql -p3306:3306`
-            if not _PORTS_OR_IDS.fullmatch(_content(argument)):
-                yield _span_of(argument)
+            if not _PORTS_OR_IDS.fullmatch(content_of(argument)):
+                yield content_span(argument)
 
 
 def _program_rule(program: bytes, option: bytes) -> Rule:
@@ -76,21 +76,26 @@ def _after_long_option(text: bytes, start: int, end: int) -> Iterator[Span]:
     if _TAKES_NO_SECRET.search(text, start, end):
         return
     head = _WORD.match(text, end, end + WINDOW)
-    if (
-        head
-        and not looks_made_up(head[0])
-        and (_NAMES_A_VALUE.fullmatch(head[0]) or is_common_word(head[0].rstrip(b".,)")))
-    ):
+    if head and _is_help_text(head[0]):
         return
     if argument := _argument_at(text, end):
-        yield _span_of(argument)
+        yield content_span(argument)
+
+
+def _is_help_text(word: bytes) -> bool:
+    """Tell whether the word names or describes a value, as in `--password PASSWORD` and `--token flag`."""
+    if looks_made_up(word):
+        return False
+    return bool(_NAMES_A_VALUE.fullmatch(word)) or is_common_word(word.rstrip(b".,)"))
 
 
 def _echoed(text: bytes, start: int, end: int) -> Iterator[Span]:
     """Mask what `echo` pipes into a program that reads a password."""
     echo = _ECHO.match(text, start)
-    if echo and (argument := _argument_at(text, echo.end())):
-        yield _span_of(argument)
+    if not echo:
+        return
+    if argument := _argument_at(text, echo.end()):
+        yield content_span(argument)
 
 
 _LONG_OPTION = rb"(?:^|[\s\"'`])--?[\w-]*?(?:%s|%s|pass) +" % (PASSWORD_NAME, SECRET_NAME)

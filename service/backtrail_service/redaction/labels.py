@@ -8,6 +8,8 @@ from backtrail_service.redaction.model import Rule, Span
 from backtrail_service.redaction.values import (
     QUOTED,
     WINDOW,
+    content_of,
+    content_span,
     is_common_word,
     is_long_enough,
     is_placeholder,
@@ -22,9 +24,13 @@ _GAP = rb"(?:\s|\\[nrt])+"
 _CJK_LABEL = (
     "(?:密码|密碼|口令|密钥|密鑰|秘钥|令牌|パスワード|비밀번호) ?(?:(?:是|为|為|は) ?(?:：|:)?|：|:|=| ) ?".encode()
 )
-_NETRC_ENTRY = rb"\b(?:machine%s[\w.:-]+%slogin%s[^\s\\]+|machine%s[\w-]+\.[\w.:-]+|default%slogin%s[^\s\\]+)" % (
-    (_GAP,) * 6
+_NETRC_LOGIN = rb"%slogin%s[^\s\\]+" % (_GAP, _GAP)
+_NETRC_ENTRIES = (
+    rb"machine%s[\w.:-]+%s" % (_GAP, _NETRC_LOGIN),
+    rb"machine%s[\w-]+\.[\w.:-]+" % _GAP,  # without a login, the host must have a dot
+    rb"default%s" % _NETRC_LOGIN,
 )
+_NETRC_ENTRY = rb"\b(?:%s)" % b"|".join(_NETRC_ENTRIES)
 
 _WORD = re.compile(rb"""[!#-&(-\[\]-_a-~]+""")  # ASCII without space, quotes and backslash
 _NETRC_WORD = re.compile(rb"(?:(?!\\[nr])\S)++")
@@ -41,21 +47,20 @@ def _quoted_password(text: bytes, start: int, end: int) -> Iterator[Span]:
     string = QUOTED.match(text, _opening_quote(text, end), end + WINDOW)
     if not string:
         return
-    group = string.lastindex or 0
-    value = string[group]
+    value = content_of(string)
     # In `"bad password " + name + "!"`, what lies between the quotes is code.
     if _BETWEEN_STRINGS.match(value) or is_placeholder(value) or is_common_word(value) or not is_long_enough(value):
         return
-    if not (reads_as_name(value) and words_of(value)[-1:] == [b"password"] and b"_" in value):
-        yield Span(*string.span(group))
+    is_field_name = reads_as_name(value) and words_of(value)[-1:] == [b"password"] and b"_" in value
+    if not is_field_name:
+        yield content_span(string)
 
 
 def _made_up_value(text: bytes, start: int, end: int) -> Iterator[Span]:
     """Mask the word or string after the match, if it looks like a secret by itself."""
     if string := QUOTED.match(text, end, end + WINDOW):
-        group = string.lastindex or 0
-        if looks_made_up(string[group]):
-            yield Span(*string.span(group))
+        if looks_made_up(content_of(string)):
+            yield content_span(string)
     elif head := _WORD.match(text, end, end + WINDOW):
         value = head[0].rstrip(_SENTENCE_END)
         if looks_made_up(value) and not _CODE_OR_PLACE.search(value.rstrip(b"=")):
@@ -85,18 +90,21 @@ def _ascii_value(text: bytes, start: int, end: int) -> Iterator[Span]:
     value = QUOTED.match(text, end, end + WINDOW) or _WORD.match(text, end, end + WINDOW)
     if not value:
         return
-    group = value.lastindex or 0
-    if not is_long_enough(value[group]) or is_placeholder(value[group]) or is_common_word(value[group]):
+    content = content_of(value)
+    if not is_long_enough(content) or is_placeholder(content) or is_common_word(content):
         return
-    if group:
-        yield Span(*value.span(group))
+    if value.re is QUOTED:
+        yield content_span(value)
     else:
         yield from _word_at(text, end)
 
 
 def _word_at(text: bytes, start: int) -> Iterator[Span]:
+    """Mask the word that begins at `start`, without the punctuation after it."""
     word = _WORD.match(text, start)
-    if word and (value := word[0].rstrip(_SENTENCE_END)):
+    if not word:
+        return
+    if value := word[0].rstrip(_SENTENCE_END):
         yield Span(start, start + len(value))
 
 

@@ -61,15 +61,14 @@ class Masker:
         return replaced(text, self.spans(text))
 
     def mask(self, text: str) -> str:
-        return (
-            self.mask_bytes(text.encode()).decode(errors="replace")
-            if self._own_rules or len(text) >= _SHORTEST_SECRET
-            else text
-        )
+        if len(text) < _SHORTEST_SECRET and not self._own_rules:
+            return text
+        return self.mask_bytes(text.encode()).decode(errors="replace")
 
 
 @lru_cache(16)
 def masker(enabled: bool = True, patterns: tuple[str, ...] = ()) -> Masker:
+    """Return the shared masker of these settings, whose patterns are compiled once."""
     return Masker(enabled, patterns)
 
 
@@ -122,6 +121,7 @@ def _merged(spans: list[Span]) -> list[Span]:
 
 
 def replaced(text: bytes, spans: Sequence[Span]) -> bytes:
+    """Return the text with each span replaced. The spans must be in order and apart."""
     if not spans:
         return text
     parts: list[bytes] = []
@@ -133,14 +133,16 @@ def replaced(text: bytes, spans: Sequence[Span]) -> bytes:
 
 
 def moved(start: int, end: int, spans: Sequence[Span]) -> tuple[int, int]:
-    """Where a stretch of a text is after masking, widened to the whole of any mask that it touches."""
-    new_start, new_end = start, end
+    """Return where a stretch of a text is after masking, widened to the whole of any mask that it touches."""
+    new_start = start
+    new_end = end
     for span in spans:
         growth = len(span.replacement) - (span.end - span.start)
-        if span.end <= start:
+        if span.end <= start:  # the mask lies before the stretch
             new_start += growth
-        elif span.start < start:
+        elif span.start < start:  # the stretch begins inside the mask
             new_start -= start - span.start
         if span.start < end or span.start < start:
-            new_end += growth + max(span.end - end, 0)
+            overhang = max(span.end - end, 0)
+            new_end += growth + overhang
     return new_start, new_end

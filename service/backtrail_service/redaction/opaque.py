@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from backtrail_service.redaction.model import Span
+
 LONG = 40
 
 _SEGMENT = re.compile(rb"[A-Za-z0-9]+")
@@ -10,6 +12,12 @@ _GIT_HASH = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}|[0-9A-F]{40}")
 _WORD = re.compile(rb"[A-Z]?[a-z]{3,20}")
 _URL_BEFORE = re.compile(rb"https?:(?:/[^\s\"'<>]*)?\Z")
 _LONGEST_URL = 2000
+# A run is masked whole if so much of it is jumbled.
+_LEAST_JUMBLED_SHARE = 0.6
+_LEAST_JUMBLED_BYTES = 24
+# A segment reads as words if they cover this share of it, with so many of its bytes to each word.
+_LEAST_WORD_SHARE = 0.7
+_LEAST_BYTES_PER_WORD = 4
 _RUN_BYTES_AS_X = bytes(ord("x") if re.match(rb"[\w+/-]", bytes([byte])) else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * LONG
 
@@ -19,24 +27,29 @@ def has_long_run(text: bytes) -> bool:
     return _LONG_RUN in text.translate(_RUN_BYTES_AS_X)
 
 
-def opaque_parts(text: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The spans to mask in a run of letters, digits and `_+/-=`."""
+def opaque_parts(text: bytes, start: int, end: int) -> Iterator[Span]:
+    """Yield the spans to mask in a run of letters, digits and `_+/-=`."""
     segments = list(_SEGMENT.finditer(text, start, end))
-    mixed = sum(len(segment[0]) for segment in segments if _is_jumbled(segment[0]))
-    is_path = (
-        text[start : start + 1] == b"/"
-        and sum(segment[0].islower() and segment[0].isalpha() for segment in segments) > 1
-    )
-    if mixed >= max(0.6 * (end - start), 24) and not is_path:
-        found = [(start, end)]
+    jumbled = sum(len(segment[0]) for segment in segments if _is_jumbled(segment[0]))
+    is_mostly_jumbled = jumbled >= max(_LEAST_JUMBLED_SHARE * (end - start), _LEAST_JUMBLED_BYTES)
+    if is_mostly_jumbled and not _is_path(text, start, segments):
+        found = [Span(start, end)]
     else:
-        found = [segment.span() for segment in segments if _is_long_and_opaque(segment[0])]
+        found = [Span(*segment.span()) for segment in segments if _is_long_and_opaque(segment[0])]
     if found and not _is_in_url(text, start):
         yield from found
 
 
+def _is_path(text: bytes, start: int, segments: list[re.Match[bytes]]) -> bool:
+    """Tell whether the run begins with a slash and has several lower-case words."""
+    if not text.startswith(b"/", start):
+        return False
+    words = [segment for segment in segments if segment[0].islower() and segment[0].isalpha()]
+    return len(words) > 1
+
+
 def _is_jumbled(segment: bytes) -> bool:
-    """Both cases, and no words: as base64 is."""
+    """Tell whether it has both cases and no words, as base64 does."""
     return not (segment.islower() or segment.isupper() or segment.isdigit() or _reads_as_words(segment))
 
 
@@ -45,9 +58,12 @@ def _is_long_and_opaque(segment: bytes) -> bool:
 
 
 def _reads_as_words(segment: bytes) -> bool:
+    """Tell whether it is a name in camel case."""
+    if segment.islower() or segment.isupper():
+        return False
     words = _WORD.findall(segment)
-    is_one_case = segment.islower() or segment.isupper()
-    return not is_one_case and sum(map(len, words)) >= 0.7 * len(segment) and 4 * len(words) <= len(segment)
+    is_mostly_words = sum(map(len, words)) >= _LEAST_WORD_SHARE * len(segment)
+    return is_mostly_words and _LEAST_BYTES_PER_WORD * len(words) <= len(segment)
 
 
 def _is_in_url(text: bytes, start: int) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 
+from backtrail_service.redaction.model import Span
+
 SHORTEST_VALUE = 6
 WINDOW = 200
 """How many bytes of a value and its surroundings are judged. A fixed number keeps masking linear."""
@@ -34,6 +36,7 @@ _TERM_WITH_DIGITS = re.compile(
 )
 _LETTERS_AND_JOINTS = re.compile(rb"[A-Za-z_$#./:-]+")
 _SPACE_OR_QUOTE = re.compile(rb"""[\s"'`\\]""")
+_SHORTEST_MADE_UP = 8
 _LONGEST_WORD = 24
 _SHORTEST_MEAN_WORD = 2.5
 
@@ -49,6 +52,16 @@ _COMMON_WORDS = frozenset(
     argument parameter flag prompt field given with from that this when will must then also only
     """.split()
 )
+
+
+def content_of(match: re.Match[bytes]) -> bytes:
+    """Return what lies inside the quotes of a `QUOTED` match, or all of a match that has no groups."""
+    return match[match.lastindex or 0]
+
+
+def content_span(match: re.Match[bytes]) -> Span:
+    """Return where `content_of(match)` lies."""
+    return Span(*match.span(match.lastindex or 0))
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -97,11 +110,18 @@ def looks_made_up(value: bytes) -> bool:
     This is the test where the surroundings alone do not show that a value is a secret.
     """
     value = value[:WINDOW]
-    if len(value) < 8 or not re.fullmatch(rb"[!-~]+", value) or b"://" in value or is_placeholder(value):
+    if (
+        len(value) < _SHORTEST_MADE_UP
+        or not re.fullmatch(rb"[!-~]+", value)
+        or b"://" in value
+        or is_placeholder(value)
+    ):
         return False
     letters = _TERM_WITH_DIGITS.sub(b"Term", value)
     return bool(re.search(rb"[A-Za-z]", letters) and re.search(rb"\d", letters))
 
 
 def is_long_enough(value: bytes) -> bool:
-    return len(value[: 4 * SHORTEST_VALUE].decode(errors="ignore")) >= SHORTEST_VALUE
+    """Tell whether the value has `SHORTEST_VALUE` characters."""
+    head = value[: 4 * SHORTEST_VALUE]  # a character has at most four bytes
+    return len(head.decode(errors="ignore")) >= SHORTEST_VALUE

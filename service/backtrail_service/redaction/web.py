@@ -15,7 +15,8 @@ _COOKIE_ATTRIBUTES = (b"path", b"domain", b"expires", b"max-age", b"samesite", b
 
 
 def _url_password(text: bytes, start: int, end: int) -> Iterator[Span]:
-    colon = text.index(b":", start + 3)
+    """Mask the password of a match like `://user:password@`."""
+    colon = text.index(b":", start + len(b"://"))
     password = text[colon + 1 : end - 1]
     is_port = re.match(rb"\d+[?#]", password)  # with an address in the query
     if not is_port and not is_placeholder(password):
@@ -23,6 +24,7 @@ def _url_password(text: bytes, start: int, end: int) -> Iterator[Span]:
 
 
 def _credential(text: bytes, start: int, end: int) -> Iterator[Span]:
+    """Mask the word after a scheme such as `Bearer`, unless it is a variable or prose."""
     scheme, value = text[start:end].rsplit(None, 1)
     word = value.rstrip(b".")
     is_prose = len(word) < 20 and _PROSE.fullmatch(word)
