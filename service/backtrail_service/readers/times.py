@@ -94,5 +94,5 @@ def _instant_of(written: str) -> Time:
 
 
 def _means_never(parsed: datetime) -> bool:
-    """The first and the last year stand for "never", and overflow when they are moved to another zone."""
+    """Tell whether it is in the first or the last year, which stand for "never" and overflow in another zone."""
     return parsed.year in (MINYEAR, MAXYEAR)

@@ -18,7 +18,7 @@ class Wrappers:
     """The tags in which a harness wraps what it adds to the user's words."""
 
     def __init__(self, *tags: str) -> None:
-        """Tags are regexes."""
+        """Compile the tags, each a regex for a tag's name."""
         self._opening = re.compile(rf"^[ \t]*<({'|'.join(tags)})(?:\s[^<>\n]*)?>", re.MULTILINE)
 
     def split(self, text: str) -> list[Piece]:
@@ -38,12 +38,13 @@ class Wrappers:
                 searched = opening.end()
                 continue
             own.append(text[position : opening.start()])
-            position = searched = end + len(closing)
+            position = end + len(closing)
             injected.append(text[opening.start() : position])
             if self._opening.match(text[position : position + _LONGEST_OPENING_TAG]):
                 # One wrapper right after another. Cutting the text here makes it start a line.
                 text = text[position:]
-                position = searched = 0
+                position = 0
+            searched = position
         if not injected:
             return [Piece(Part.MESSAGE, text)]
         own.append(text[position:])

@@ -85,7 +85,8 @@ class Conversation:
 
 def _describe(session: Row, program: str, facts: SessionFacts) -> None:
     title = as_text(session.get("title"))
-    facts.name = facts.native_id = session["id"]
+    facts.native_id = session["id"]
+    facts.name = facts.native_id
     facts.title = "" if _PLACEHOLDER_TITLE.match(title) else title
     facts.cwd = as_text(session.get("directory"))
     facts.started = moment(session.get("time_created") or dig(session, "time", "created"))

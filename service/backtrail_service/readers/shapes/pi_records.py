@@ -56,7 +56,8 @@ class PiRecordReader(LineReader):
         elif kind == "custom_message":
             out.add(_message(row, line, "system", content_pieces(row.get("content"), Part.INJECTED), counted=False))
         elif kind == "model_change":
-            self.model = out.session.model = as_text(row.get("modelId"))
+            self.model = as_text(row.get("modelId"))
+            out.session.model = self.model
             self.provider = as_text(row.get("provider"))
         elif kind == "session_info":
             out.session.title = as_text(row.get("name"))
@@ -71,7 +72,8 @@ class PiRecordReader(LineReader):
         content = said.get("content")
         if role == "assistant":
             reply = _message(row, line, role, content_pieces(content))
-            self.model = reply.model = as_text(said.get("model")) or self.model
+            self.model = as_text(said.get("model")) or self.model
+            reply.model = self.model
             self.provider = as_text(said.get("provider")) or self.provider
             reply.ends_turn = said.get("stopReason") not in _CALLING_STOPS
             out.add(reply)

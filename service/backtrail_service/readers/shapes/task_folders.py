@@ -118,7 +118,8 @@ class TaskReader(DocumentReader):
 def _describe(log: Log, out: Transcript, rows: list[Row]) -> None:
     facts = out.session
     item = as_row(log.json_beside("history_item.json"))
-    facts.name = facts.native_id = os.path.basename(log.folder)
+    facts.native_id = os.path.basename(log.folder)
+    facts.name = facts.native_id
     facts.title = as_text(item.get("task"))
     facts.cwd = as_text(item.get("workspace"))
     if parent := as_name(item.get("parentTaskId")):
