@@ -3,7 +3,7 @@
 Scoring costs a microsecond or two a row, and a common word matches thousands. But a term adds at most
 (k1 + 1) times its IDF to a score. So once enough rows with the rarer terms beat all that the commoner
 ones can add up to, rows that have only those cannot be among the best. This is MaxScore, and it is exact.
-Among 10,000 memories it saves two fifths of a typical query's time.
+Among 10,000 memories it saves about 5 ms of a typical query's 13 ms in FTS5, and nothing if every term is common.
 """
 
 import math
