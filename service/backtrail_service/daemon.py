@@ -21,7 +21,9 @@ from backtrail_service.local.doctor.diagnosis import check_daily
 from backtrail_service.local.machine import Machine
 from backtrail_service.local.views import LocalViews
 from backtrail_service.memory.db.store import MEMORY_FILE
+from backtrail_service.memory.reader import AGENT as MEMORY_AGENT
 from backtrail_service.memory.service import check_own_settings, running_memory_service
+from backtrail_service.readers import registry
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
 from backtrail_service.runtime.heap import return_free_memory
@@ -55,6 +57,7 @@ def run(options: Options) -> None:
         start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
         _use_scratch_folder(folder / "tmp")
         _allow_many_files()
+        registry.register(MEMORY_AGENT)
         asyncio.run(_Daemon(folder, options).serve(remote))
 
 

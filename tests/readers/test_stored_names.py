@@ -1,5 +1,6 @@
 """Checkpoints in users' stores name their readers. A reader that moves keeps its name by setting `stored_name`."""
 
+from backtrail_service.memory.reader import MemoryReader
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import GENERIC
 from backtrail_service.readers.generic.aliases import AliasReader
@@ -54,6 +55,6 @@ STORED_CLASSES = {
 def test_every_built_in_reader_keeps_its_stored_name():
     built_in = [agent for agent in registry.agents() if agent not in registry.plugins().agents]
     readers = [reader for agent in built_in for reader in agent.readers]
-    readers += [*GENERIC.values(), AliasReader]
+    readers += [*GENERIC.values(), AliasReader, MemoryReader]
     pinned = {f"backtrail_service.{module}.{name}" for module, names in STORED_CLASSES.items() for name in names}
     assert {reader.stored_name for reader in readers} == pinned

@@ -13,6 +13,7 @@ from backtrail_service.ingest.bundles import Delivery, read_bundle
 from backtrail_service.ingest.jobs import Job, SourceJobs
 from backtrail_service.ingest.prefetch import Prefetcher
 from backtrail_service.ingest.reading import read_files
+from backtrail_service.readers.registry import for_worker
 from backtrail_service.runtime.workers import CORES, WorkerDiedError, WorkerPool
 from backtrail_service.store.write.batch import Batch
 
@@ -199,7 +200,7 @@ class Pipeline:
         # A batch is written while the next is read. The worker is free again before the last is written.
         writing: asyncio.Future[None] | None = None
         try:
-            async with aclosing(self._workers.stream(read, work)) as batches:
+            async with aclosing(self._workers.stream(for_worker(read), work)) as batches:
                 async for batch in batches:
                     if writing:
                         await writing

@@ -45,3 +45,4 @@ class MemoryReader(DatabaseReader):
 
 
 AGENT = Agent((ROOT,), (MemoryReader,))
+"""The daemon registers it at its start."""

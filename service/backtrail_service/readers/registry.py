@@ -1,17 +1,20 @@
-"""Every agent that backtrail knows, in order of precedence."""
+"""Every agent that backtrail knows, in order of precedence: the built-in, the registered, and those of plugins."""
 
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from typing import NamedTuple
+from typing import Any, NamedTuple, ParamSpec, cast
 
 from backtrail_service.readers.base import Agent, Reader
 from backtrail_service.records import Problem
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root
+
+Arguments = ParamSpec("Arguments")
 
 ENTRY_POINT_GROUP = "backtrail.agents"
 
@@ -54,6 +57,8 @@ _MODULES = (
     "windsurf",
 )
 
+_registered: list[Agent] = []
+
 logger = logging.getLogger(__name__)
 
 
@@ -63,9 +68,22 @@ class Plugins(NamedTuple):
     """Each with its entry point in the place of a path."""
 
 
+def register(agent: Agent) -> None:
+    """Add an agent of a higher layer, which this package may not import. A second call for it does nothing."""
+    if agent not in _registered:
+        _registered.append(agent)
+        for cached in (agents, plugins, roots, readers_for):
+            cached.cache_clear()
+
+
+def for_worker(work: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Wrap work that chooses readers, so that a worker process first registers the agents that this one has."""
+    return cast(Callable[Arguments, None], partial(_register_and_run, tuple(_registered), work))
+
+
 @cache
 def agents() -> tuple[Agent, ...]:
-    return (*_built_in(), *plugins().agents)
+    return (*_built_in(), *_registered, *plugins().agents)
 
 
 @cache
@@ -75,7 +93,7 @@ def plugins() -> Plugins:
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         name = f"{entry.name} = {entry.value}"
         try:
-            agent = _load(entry, (*_built_in(), *found.agents))
+            agent = _load(entry, (*_built_in(), *_registered, *found.agents))
             guarded_roots = tuple(_guarded(root, name) for root in agent.roots)
             found.agents.append(replace(agent, roots=guarded_roots))
         except (Exception, SystemExit) as error:
@@ -98,8 +116,13 @@ def readers_for(root_name: str) -> tuple[type[Reader], ...]:
 
 
 def _built_in() -> tuple[Agent, ...]:
-    own_memory = "backtrail_service.memory.reader"  # lives beside the tables that it reads
-    return tuple(import_module(name).AGENT for name in (*(f"{__package__}.agents.{n}" for n in _MODULES), own_memory))
+    return tuple(import_module(f"{__package__}.agents.{name}").AGENT for name in _MODULES)
+
+
+def _register_and_run(registered: tuple[Agent, ...], work: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    for agent in registered:
+        register(agent)
+    work(*args, **kwargs)
 
 
 def _load(entry: EntryPoint, others: tuple[Agent, ...]) -> Agent:

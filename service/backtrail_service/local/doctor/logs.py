@@ -111,7 +111,9 @@ async def check_sample(indexer: Indexer, files: list[FileState]) -> list[Check]:
             before = _stamps(path)
             await asyncio.shield(source.refresh([path]))
             stored = await indexer.store.read(health.stored_digests, file.source, file.path)
-            async with aclosing(workers.stream(reread, source.source, path, source.config.exclusions)) as sessions:
+            async with aclosing(
+                workers.stream(registry.for_worker(reread), source.source, path, source.config.exclusions)
+            ) as sessions:
                 read = {
                     each.session.slot: each.digests async for each in sessions if each.session.identity not in purged
                 }
