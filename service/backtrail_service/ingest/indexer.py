@@ -31,7 +31,8 @@ RESOLVED_FOR_S = 0.15
 """How long a call that is not fresh may go by the roots that an earlier one found."""
 _PROGRESS_EVERY_S = 0.2
 _SOURCES_POLLED_A_SECOND = 2500
-_LISTERS, _LISTING_PATIENCE_S = 4, 0.1
+_LISTERS = 4
+_LISTING_PATIENCE_S = 0.1
 _SCREENING_PATIENCE_S = 1
 _STALLED_AFTER_S = 10
 _RESCAN_EVERY_S = 60
@@ -42,6 +43,12 @@ _BULK_BYTES = 4 << 20
 logger = logging.getLogger(__name__)
 
 
+class _Question(NamedTuple):
+    caller: Caller
+    paths: tuple[str, ...]
+    may_be_empty: bool
+
+
 class _Resolution(NamedTuple):
     at: float
     stored: object
@@ -50,6 +57,8 @@ class _Resolution(NamedTuple):
 
 
 class Indexer:
+    """Finds callers' sources, and keeps the store up to date with them."""
+
     def __init__(self, context: IngestContext) -> None:
         self.store = context.store
         self.watcher = Watcher(context)
@@ -61,18 +70,31 @@ class Indexer:
         self._stored_sources: object = None
         self._stored_paths: dict[str, tuple[str, ...]] = {}
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
-        self._resolved: dict[tuple[Caller, tuple[str, ...], bool], _Resolution] = {}
+        """By path and read key."""
+        self._resolved: dict[_Question, _Resolution] = {}
+        """The least recently asked first."""
 
     async def resolve(
         self, caller: Caller, paths: tuple[str, ...] = (), fresh: bool = True, may_be_empty: bool = False
     ) -> Resolved:
-        key, now, stored = (caller, paths, may_be_empty and bool(paths)), time.monotonic(), self.store.sources
+        """Return a caller's config and sources. Unless `fresh`, an answer of a moment ago will do."""
+        key = _Question(caller, paths, may_be_empty=may_be_empty and bool(paths))
+        now = time.monotonic()
+        stored = self.store.sources
         last = self._resolved.pop(key, None)
         if fresh or last is None or now - last.at > RESOLVED_FOR_S or last.stored is not stored:
             by_root = self._stored_paths_by_root()
             quiet = {} if fresh else self.watcher.quiet_since()
             found = asyncio.to_thread(
-                resolve, caller, paths, registry.roots(), by_root, recognises, may_be_empty, self.own_sources, quiet
+                resolve,
+                caller,
+                paths,
+                roots=registry.roots(),
+                stored=by_root,
+                recognises=recognises,
+                may_be_empty=may_be_empty,
+                own_sources=self.own_sources,
+                quiet_since=quiet,
             )
             last = _Resolution(now, stored, asyncio.ensure_future(found))
         self._resolved[key] = last
@@ -101,13 +123,19 @@ class Indexer:
         return list(self._tracked.values())
 
     def track(self, sources: Sequence[Source], config: Config, insist: bool = True) -> list[TrackedSource]:
-        """Without `insist`, a source that a caller last used under another config file stays under that."""
-        found, now = [], time.time()
+        """Return the tracker of each source, made on first use, and put it under this config.
+
+        Without `insist`, a source that a caller last used under another config file stays under that.
+        """
+        found = []
+        now = time.time()
         self.store.mask_patterns.note(config.path, config.mask_patterns)
         for source in sources:
-            tracked = self._tracked.get((source.path, source.read_key))
+            key = (source.path, source.read_key)
+            tracked = self._tracked.get(key)
             if tracked is None:
-                tracked = self._tracked[source.path, source.read_key] = TrackedSource(source, self._context)
+                tracked = TrackedSource(source, self._context)
+                self._tracked[key] = tracked
             if insist or tracked.config.path in ("", config.path):
                 tracked.configure(config)
             tracked.used_at = now
@@ -161,17 +189,15 @@ class Indexer:
 
     async def rescan(self) -> None:
         """Find new roots for the daemon's own home and for recent callers, and look at every file."""
-        for caller in dict.fromkeys(
-            [*(caller for caller, paths, _ in reversed(self._resolved) if not paths), Caller.of()]
-        ):
+        recent = [question.caller for question in reversed(self._resolved) if not question.paths]
+        for caller in dict.fromkeys([*recent, Caller.of()]):
             with suppress(ServiceError):  # its next call will hear of a broken config
                 resolved = await self.resolve(caller)
                 await self.enforce_exclusions(resolved.config)
                 wanted = [each for each in resolved.sources if each.default_on]
                 self.track(wanted, resolved.config, insist=False)
-        await self.update(
-            [each for each in self._tracked.values() if each.is_watched or not each.source.transient], fresh=True
-        )
+        kept_current = [each for each in self._tracked.values() if each.is_watched or not each.source.transient]
+        await self.update(kept_current, fresh=True)
 
     async def repair(self) -> None:
         await self.store.repair()
@@ -182,6 +208,7 @@ class Indexer:
         return sum(each.total_bytes for each in self._tracked.values()) > _BULK_BYTES
 
     async def keep_house(self) -> None:
+        """Rescan, tidy and build the derived indexes, at the start and then each minute."""
         while True:
             try:
                 await self.rescan()
@@ -196,6 +223,7 @@ class Indexer:
             self.watcher.retry()
 
     async def _evict_transient_sources(self) -> None:
+        """Forget the paths that were named for one call, once they have long been unused."""
         now = time.time()
         transient = {key: each for key, each in self._tracked.items() if each.source.transient}
         if used := [each.id for each in transient.values() if each.used_at > now - 2 * _RESCAN_EVERY_S]:
@@ -217,12 +245,13 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 
 @asynccontextmanager
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
-    """Leaving the context abandons the refreshes under way; each batch is stored whole or not at all."""
-    pipeline, listers = Pipeline(), JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
+    """Run an indexer. Leaving abandons the refreshes under way; each batch is stored whole or not at all."""
+    pipeline = Pipeline()
+    listers = JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
     screeners = JobThreads(_LISTERS, _SCREENING_PATIENCE_S, "screener")
     try:
         async with asyncio.TaskGroup() as tasks:
-            indexer = Indexer(IngestContext(store, pipeline, listers, tasks, screeners))
+            indexer = Indexer(IngestContext(store, pipeline, listers=listers, tasks=tasks, screeners=screeners))
             tasks.create_task(indexer.keep_house())
             try:
                 yield indexer

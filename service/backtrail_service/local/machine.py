@@ -48,7 +48,7 @@ class Machine:
     async def diagnose(self, scope: Scope, deep: bool, repair: bool, on_progress: OnProgress) -> Diagnosis:
         mend = self._repair if repair else None
         checks, coverage = await diagnosis.diagnose(self.views, scope, deep, mend, on_progress)
-        return Diagnosis(checks, coverage, diagnosis.last_daily_check(self._store.folder))
+        return Diagnosis(checks, coverage, await diagnosis.last_daily_check(self._store.folder))
 
     def measures(self) -> list[Measure]:
         """Return what there is to monitor."""

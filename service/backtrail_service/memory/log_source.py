@@ -1,5 +1,6 @@
 """Showing memories in log search, and taking erased ones out of the log store again."""
 
+import asyncio
 import os
 
 from backtrail_service.errors import ServiceError
@@ -12,6 +13,7 @@ from backtrail_service.memory.settings import settings_of
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config
 from backtrail_service.sources.model import Source
+from backtrail_service.store.catalogue import StoredSource
 from backtrail_service.store.write import erasing
 
 
@@ -29,9 +31,9 @@ def sources_for(store: MemoryStore, caller: Caller, config: Config) -> list[Sour
 
 async def erase_copies(store: MemoryStore, indexer: Indexer) -> None:
     """Read memory.db again for every scope that the log store has a copy of, then scrub that store."""
-    real_path = os.path.realpath(store.path)
-    copies = [each for each in indexer.store.sources.values() if os.path.realpath(each.path) == real_path]
-    strays = [each for each in indexer.store.sources.values() if each.root == ROOT.name and each not in copies]
+    stored = list(indexer.store.sources.values())
+    copies = await asyncio.to_thread(_sources_at, str(store.path), stored)
+    strays = [each for each in stored if each.root == ROOT.name and each not in copies]
     for stray in strays:  # read before the data folder was moved
         await indexer.store.write(erasing.delete_source, stray.id)
     tracked = indexer.track(
@@ -42,3 +44,8 @@ async def erase_copies(store: MemoryStore, indexer: Indexer) -> None:
         raise ServiceError("the log store could not read the memory store again")
     if copies or strays:
         await indexer.store.purge(())
+
+
+def _sources_at(path: str, sources: list[StoredSource]) -> list[StoredSource]:
+    real_path = os.path.realpath(path)
+    return [each for each in sources if os.path.realpath(each.path) == real_path]

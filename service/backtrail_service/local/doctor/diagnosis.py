@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import aiofiles
+import aiofiles.os
+
 from backtrail_service.errors import PreconditionError
 from backtrail_service.index import OnProgress
 from backtrail_service.local.doctor import data, logs
@@ -55,24 +58,25 @@ async def diagnose(
     return checks, coverage
 
 
-def last_daily_check(folder: Path) -> float:
+async def last_daily_check(folder: Path) -> float:
     """Return the time of the last daily check, or 0 if there has been none."""
     with suppress(FileNotFoundError):
-        return (folder / _STAMP_FILE).stat().st_mtime
+        return await aiofiles.os.path.getmtime(folder / _STAMP_FILE)
     return 0
 
 
 async def check_daily(views: LocalViews) -> None:
     store = views.indexer.store
     while True:
-        if abs(time.time() - last_daily_check(store.folder)) >= _DAY_S:
+        if abs(time.time() - await last_daily_check(store.folder)) >= _DAY_S:
             try:
                 await views.indexer.rescan()
                 checks, _ = await diagnose(views, Scope(Caller.of()))
                 for check in checks:
                     if check.status == "fault":
                         logger.warning("the daily check found a fault: %s %s", check.where, check.saw)
-                (store.folder / _STAMP_FILE).touch()
+                async with aiofiles.open(store.folder / _STAMP_FILE, "wb"):
+                    pass  # emptying the file sets its time
                 if await store.read(store.ranked.postings.has_remains):
                     await asyncio.to_thread(store.ranked.discard)
             except Exception:
@@ -86,7 +90,7 @@ async def _check_logs(
     view = await views.open(scope, on_progress, may_be_empty=True)
     config = view.resolved.config
     files = await views.indexer.store.read(health.file_states, view.filter.sources)
-    saw = "is valid" if Path(config.path).exists() else "does not exist, so the defaults hold"
+    saw = "is valid" if await aiofiles.os.path.exists(config.path) else "does not exist, so the defaults hold"
     checks = [
         Check("config", "ok", config.path, saw),
         *(Check("config", "warning", config.path, warning) for warning in config.warnings),

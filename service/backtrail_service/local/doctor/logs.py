@@ -108,7 +108,7 @@ async def check_sample(indexer: Indexer, files: list[FileState]) -> list[Check]:
         for file in files[:_NEWEST_SAMPLED] + random.sample(others, min(len(others), _OTHERS_SAMPLED)):
             path = os.fsdecode(file.path)
             source = tracked[file.source]
-            before = _stamps(path)
+            before = await asyncio.to_thread(_stamps, path)
             await asyncio.shield(source.refresh([path]))
             stored = await indexer.store.read(health.stored_digests, file.source, file.path)
             async with aclosing(
@@ -117,7 +117,7 @@ async def check_sample(indexer: Indexer, files: list[FileState]) -> list[Check]:
                 read = {
                     each.session.slot: each.digests async for each in sessions if each.session.identity not in purged
                 }
-            if _stamps(path) == before:
+            if await asyncio.to_thread(_stamps, path) == before:
                 compared += 1
                 if wrong := sum(len(read.get(slot, set()) ^ stored.get(slot, set())) for slot in {*read, *stored}):
                     checks.append(Check("sample", "fault", path, f"{counted(wrong, 'record')} differ from the store"))
