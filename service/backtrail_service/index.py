@@ -87,6 +87,20 @@ class Interest:
     seconds: float = math.inf
 
 
+@dataclass(frozen=True)
+class CallQuery:
+    """Which tool calls to return. With no option set, all that ran a command or changed a file."""
+
+    commands_only: bool = False
+    failed_only: bool = False
+    """Only commands that failed."""
+    text: str = ""
+    """Only commands that hold this, in any letter case."""
+    file_name: str = ""
+    """Only calls that changed a file with this in its path."""
+    limit: int = 0
+
+
 class Index(Protocol):
     """Stored sessions and records. Text is masked by the methods that take a masker, and by no other."""
 
@@ -116,6 +130,9 @@ class Index(Protocol):
 
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         """Return the time of each session's latest record, among those with a time up to `not_after`."""
+
+    async def calls(self, where: Filter, wanted: CallQuery) -> list[results.Call]:
+        """Return tool calls, the newest first. Roles and parts do not apply."""
 
     async def citable(self, sessions: Collection[int]) -> list[results.Citable]:
         """Return every record of these sessions that has text, in order."""

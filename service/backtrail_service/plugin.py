@@ -1,5 +1,6 @@
 """What a package that adds an agent imports. See `references/plugins.md`."""
 
+from backtrail_service.facts import Edit, EditKind, Outcome, State, Status
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader, LineReader, Reader
 from backtrail_service.readers.database import Database, quoted
 from backtrail_service.readers.lines import UnreadableError
@@ -38,6 +39,8 @@ __all__ = [
     "Database",
     "DatabaseReader",
     "DocumentReader",
+    "Edit",
+    "EditKind",
     "Label",
     "Layout",
     "LineReader",
@@ -45,12 +48,15 @@ __all__ = [
     "MemoryPageReader",
     "Message",
     "Occurrences",
+    "Outcome",
     "Part",
     "Piece",
     "Reader",
     "Root",
     "Row",
     "SessionFacts",
+    "State",
+    "Status",
     "Time",
     "Transcript",
     "UnreadableError",

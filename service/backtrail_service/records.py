@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from backtrail_service.facts import Edit, Outcome, State
+
 KINDS = ("session", "memory", "note", "log")
 FORMATS = ("jsonl", "json", "sqlite", "markdown", "binary")
 INJECTING_ROLES = ("system", "developer")
@@ -54,6 +56,18 @@ class Piece:
     """The call changes those files."""
     echo: bool = False
     """The call runs backtrail."""
+    command: str = ""
+    """The shell command that a call runs."""
+    workdir: str = ""
+    """The folder in which a call runs, if it names one."""
+    changes: tuple[Edit, ...] = ()
+    """What a call does to files, where the log tells that exactly."""
+    question: str = ""
+    """What a call asks the user."""
+    outcome: Outcome | None = None
+    """Set it on a result, and its call gets it too."""
+    header: int = 0
+    """How many characters of a result the harness put before the tool's own output."""
 
 
 @dataclass(slots=True)
@@ -75,6 +89,10 @@ class Message:
     number: int = -1
     """The log's own number for the message, if it has one."""
     meta: dict[str, str] | None = None
+    state: State | None = None
+    """Where the session stands after it, if that is not what its role, pieces and `ends_turn` imply."""
+    state_detail: str = ""
+    """The error, or what the agent waits for."""
 
 
 @dataclass(slots=True)
@@ -170,6 +188,10 @@ class Record:
     echo: bool
     counted: bool
     ends_turn: bool
+    outcome: Outcome | None = None
+    """Of a tool call or its result."""
+    header: int = 0
+    """How many characters of a result's text come before the tool's own output."""
 
 
 class StoredRecord(NamedTuple):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from backtrail_service.facts import Edit, Outcome
 from backtrail_service.matching.snippets import Match
-from backtrail_service.records import Problem, Record
+from backtrail_service.records import Pointer, Problem, Record, Time
 
 NANODOLLARS = 10**9
 """In a dollar. Costs are integers, so that sums do not depend on their order."""
@@ -88,6 +89,25 @@ class Ending:
     last_ends_turn: bool = False
     marks_turns: bool = False
     """Its log has marked the end of a turn."""
+
+
+class Call(NamedTuple):
+    """A tool call that ran a command or changed files. Its texts are not masked."""
+
+    id: RecordId
+    pointer: Pointer
+    place: int
+    time: Time
+    tool: str
+    cwd: str
+    """Its session's working folder."""
+    workdir: str
+    """The folder that it named itself, which may be relative to `cwd`."""
+    command: str
+    changes: tuple[Edit, ...]
+    edited_files: list[str]
+    """As it wrote them. There may be more than `changes` tells of, as for a shell's redirection."""
+    outcome: Outcome | None
 
 
 class Citable(NamedTuple):

@@ -264,6 +264,9 @@ class Record(_message.Message):
     COUNTED_FIELD_NUMBER: _builtins.int
     ENDS_TURN_FIELD_NUMBER: _builtins.int
     PIECE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    EXIT_CODE_FIELD_NUMBER: _builtins.int
+    OUTPUT_START_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     format: _builtins.str
@@ -302,6 +305,14 @@ class Record(_message.Message):
     """The log says that the agent finished its turn here."""
     piece: _builtins.int
     """Its index among the records of its message, from 0."""
+    status: _builtins.str
+    """Of a tool call or its result: "succeeded", "failed", "declined" or "interrupted". Empty while it runs, and
+    where the log does not tell.
+    """
+    exit_code: _builtins.int
+    """Of a command or its result, where the log tells."""
+    output_start: _builtins.int
+    """Where a result's own output starts in text, after the harness's header, in code points."""
     @_builtins.property
     def meta(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Further facts, where known: "tool", "call_id", "model", "files" (one a line), "access"
@@ -336,12 +347,17 @@ class Record(_message.Message):
         counted: _builtins.bool = ...,
         ends_turn: _builtins.bool = ...,
         piece: _builtins.int = ...,
+        status: _builtins.str = ...,
+        exit_code: _builtins.int | None = ...,
+        output_start: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["instant", b"instant"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "instant", b"instant"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "continued", b"continued", "counted", b"counted", "echo", b"echo", "ends_turn", b"ends_turn", "format", b"format", "inherited", b"inherited", "instant", b"instant", "kind", b"kind", "line", b"line", "meta", b"meta", "part", b"part", "path", b"path", "piece", b"piece", "place", b"place", "pointer", b"pointer", "role", b"role", "session", b"session", "source", b"source", "text", b"text", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "continued", b"continued", "counted", b"counted", "echo", b"echo", "ends_turn", b"ends_turn", "exit_code", b"exit_code", "format", b"format", "inherited", b"inherited", "instant", b"instant", "kind", b"kind", "line", b"line", "meta", b"meta", "output_start", b"output_start", "part", b"part", "path", b"path", "piece", b"piece", "place", b"place", "pointer", b"pointer", "role", b"role", "session", b"session", "source", b"source", "status", b"status", "text", b"text", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
+    _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
 
 Global___Record: _TypeAlias = Record  # noqa: Y015
 

@@ -72,9 +72,11 @@ class Batcher:
             links.append(row.parent_identity)
         salt = packing.identity_of(facts.native_id) if reader.global_ids else 1
         try:
+            late_outcomes = packing.outcome_rows(out.late_outcomes)
             records, usage = self._rows(out, salt)
         except READER_FAULTS:
             _drop_malformed(out, salt)
+            late_outcomes = packing.outcome_rows(out.late_outcomes)
             records, usage = self._rows(out, salt)
         has_ids = issubclass(reader, DatabaseReader) or any(message.copyable for message in out.messages.values())
         update = SessionUpdate(
@@ -86,9 +88,12 @@ class Batcher:
             is_complete=out.is_complete,
             is_excluded=is_excluded,
             has_stable_keys=has_ids,
+            late_outcomes=late_outcomes,
         )
         out.messages = {}
         out.usages = {}
+        out.open_calls = {}
+        out.late_outcomes = {}
         out.links = set()
         out.restarts = False
         return update
@@ -105,6 +110,12 @@ def _drop_malformed(out: Transcript, salt: int) -> None:
             packing.record_rows([message], salt, BlockPacker())
         except READER_FAULTS:
             del out.messages[key]
+            out.invalid += 1
+    for call_id, outcome in list(out.late_outcomes.items()):
+        try:
+            packing.outcome_rows({call_id: outcome})
+        except READER_FAULTS:
+            del out.late_outcomes[call_id]
             out.invalid += 1
     for key, usage in list(out.usages.items()):
         try:

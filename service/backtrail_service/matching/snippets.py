@@ -41,6 +41,7 @@ def cut_match(stored: StoredRecord, span: tuple[int, int], context: int, masker:
 
     record = mask_meta(stored.record, masker)
     record.text = f"{before}{found}{after}".replace("\r", " ").replace("\n", " ")
+    record.header = 0
     is_secret = any(secret.start < span[1] and span[0] < secret.end for secret in secrets)
     reported = found if as_typed is None or is_secret else as_typed
     return Match(record, match=reported, start=len(before), end=len(before) + len(found))

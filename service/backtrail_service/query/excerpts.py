@@ -16,6 +16,7 @@ async def excerpts(view: View, where: Filter, ids: Iterable[RecordId | None]) ->
     records = await view.index.fetch(where, [each for each in ids if each], view.masker)
     quoted: dict[RecordId | None, Record] = {}
     for record_id, record in records.items():
-        record.text = one_line(record.text, _CHARACTERS)
+        record.text = one_line(record.text[record.header :], _CHARACTERS)
+        record.header = 0
         quoted[record_id] = record
     return quoted

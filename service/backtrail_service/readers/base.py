@@ -26,6 +26,8 @@ class Reader:
     """The file names that it is asked about."""
     global_ids: ClassVar[bool] = True
     """Native ids name one session wherever its file lies, so a moved or copied log is recognised."""
+    marks_turn_ends: ClassVar[bool] = False
+    """Its logs mark each turn's end, so a reply that has no such mark means that the agent goes on."""
     is_index: ClassVar[bool] = False
     """It reads a layout's `indexes`, and only labels sessions."""
     is_opaque: ClassVar[bool] = False

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Self
 
-from backtrail_service.records import Message, Part, SessionFacts, Usage
+from backtrail_service.facts import Outcome
+from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
 
 _OPENING_CHARACTERS = 2000  # far more than a title shows, so that masking sees whole secrets
 _PENDING_ECHOES = 64
@@ -33,6 +34,10 @@ class Transcript:
         self.restarts = True
         """What it holds is the start of the session, not a continuation."""
         self.is_complete = False
+        self.open_calls: dict[str, Piece] = {}
+        """By id, the calls among `messages`. Those without an id go by "", so a result answers the last."""
+        self.late_outcomes: dict[str, Outcome] = {}
+        """By id, the outcomes of calls that ingest has already taken."""
         self._on_growth = on_growth
 
     def __enter__(self) -> Self:
@@ -44,9 +49,13 @@ class Transcript:
     def add(self, message: Message) -> None:
         """Add a message, in the place of any earlier one with its key."""
         size = _MESSAGE_OVERHEAD
-        # Every piece of every log passes here, so one loop measures, marks echoes and finds the opening.
+        # Every piece of every log passes here, so one loop measures, settles calls, marks echoes and finds the opening.
         for piece in message.pieces:
             size += len(piece.text)
+            if piece.part is Part.TOOL_CALL:
+                self.open_calls[piece.call_id] = piece
+            elif piece.outcome:
+                self.settle(piece.call_id, piece.outcome)
             if piece.echo:
                 self.echo_calls = [*self.echo_calls[-_PENDING_ECHOES:], piece.call_id]
             elif self.echo_calls and piece.part is Part.TOOL_RESULT and piece.call_id in self.echo_calls:
@@ -63,6 +72,17 @@ class Transcript:
             message.line = earlier.line
         self.messages[message.key] = message
         self._on_growth(size)
+
+    def settle(self, call_id: str, outcome: Outcome) -> None:
+        """Say how a call ended, where no result says so: as for a command that ran on in the background.
+
+        The first outcome of a call stands.
+        """
+        call = self.open_calls.get(call_id)
+        if call is None:
+            self.late_outcomes.setdefault(call_id, outcome)
+        elif call.outcome is None:
+            call.outcome = outcome
 
     def spend(self, usage: Usage) -> None:
         """Record a request's tokens, unless it has none, or one with its key had more output."""

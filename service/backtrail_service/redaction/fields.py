@@ -14,8 +14,13 @@ def mask_meta(record: Record, masker: Masker) -> Record:
 
 
 def masked_record(stored: StoredRecord, masker: Masker) -> Record:
-    stored.record.text = masker.mask_bytes(stored.text).decode(errors="replace")
-    return mask_meta(stored.record, masker)
+    record = stored.record
+    masked = masker.mask_bytes(stored.text)
+    record.text = masked.decode(errors="replace")
+    if record.header and masked != stored.text:  # a header can quote a command, and so hold a secret
+        header = stored.text.decode()[: record.header]
+        record.header = len(masker.mask(header))
+    return mask_meta(record, masker)
 
 
 def masked_session(session: Session, masker: Masker) -> Session:

@@ -111,6 +111,12 @@ def record(found: Record, sources: Sources, new: Callable[..., common.Record] = 
         meta = message.meta
         for name, value in found.meta.items():
             meta[name] = value
+    if found.outcome:
+        message.status = found.outcome.status
+        if found.outcome.exit_code is not None:
+            message.exit_code = found.outcome.exit_code
+    if found.header:
+        message.output_start = found.header
     if instant:
         stamp = message.instant
         stamp.seconds = instant // 1000

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from functools import partial
 
 from backtrail_service import results
-from backtrail_service.index import Filter, Interest, OnProgress, Pack, Packed, Question
+from backtrail_service.index import CallQuery, Filter, Interest, OnProgress, Pack, Packed, Question
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
@@ -16,6 +16,7 @@ from backtrail_service.store.exact.search import ExactSearch
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
 from backtrail_service.store.ranked.search import RankedSearch
 from backtrail_service.store.read import feed, outline, reading, sessions, totals
+from backtrail_service.store.read.calls import find_calls
 from backtrail_service.store.read.events import EventsRequest, find_events
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.read.pages import record_pages
@@ -67,6 +68,9 @@ class SqliteIndex:
 
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         return await self._store.read(outline.last_instants, sessions, not_after)
+
+    async def calls(self, where: Filter, wanted: CallQuery) -> list[results.Call]:
+        return await self._store.read(find_calls, selection_of(where), wanted, self._store.signatures)
 
     async def citable(self, sessions: Collection[int]) -> list[results.Citable]:
         return await self._store.read(reading.citable, sessions)

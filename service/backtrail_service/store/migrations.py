@@ -162,6 +162,13 @@ CREATE TABLE excluded (source INTEGER NOT NULL, mark INTEGER NOT NULL, PRIMARY K
 CREATE TRIGGER exclusions_changed AFTER UPDATE OF exclusions ON sources
 BEGIN DELETE FROM excluded WHERE source = new.id; END;
 
+-- What a tool call did. Its flags say whether it runs a command (64), and how it ended (128 to 1024).
+ALTER TABLE records ADD COLUMN exit_code INTEGER;
+ALTER TABLE records ADD COLUMN facts TEXT NOT NULL DEFAULT '';
+CREATE INDEX records_commands ON records (instant) WHERE flags & 64;
+CREATE INDEX records_failed_commands ON records (instant) WHERE flags & 320 = 320;
+CREATE INDEX records_open_calls ON records (session, call_id) WHERE part = 2 AND NOT flags & 1920;
+
 -- Whole records may be recovered from lines that were counted as bad.
 UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)

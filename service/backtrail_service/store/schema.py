@@ -8,6 +8,7 @@ from enum import IntFlag
 from pathlib import Path
 
 from backtrail_service.errors import PreconditionError
+from backtrail_service.facts import Status
 from backtrail_service.records import Part
 from backtrail_service.store.migrations import MIGRATIONS
 
@@ -27,6 +28,15 @@ class Flag(IntFlag):
     CUT = 8
     TIME_GUESSED = 16
     EDITS = 32
+    COMMAND = 64
+    SUCCEEDED = 128
+    FAILED = 256
+    DECLINED = 512
+    INTERRUPTED = 1024
+
+
+STATUS_FLAGS = {status: Flag[status.name].value for status in Status}
+ANY_STATUS = sum(STATUS_FLAGS.values())
 
 
 def open_for_writing(path: str) -> Connection:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from backtrail_service.facts import Outcome
+from backtrail_service.readers.shapes import actions
 from backtrail_service.readers.shapes.shell import named_files, runs_backtrail
 from backtrail_service.readers.values import Row, as_name, first, unwrap
 from backtrail_service.records import Part, Piece
@@ -20,7 +22,7 @@ _MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "document")
 
 
 def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
-    """Return a call as a piece, with the files that it names and whether it runs backtrail.
+    """Return a call as a piece, with what it does, the files that it names and whether it runs backtrail.
 
     `arguments` may be an object, or a string that holds one as JSON, or plain text.
     """
@@ -30,8 +32,11 @@ def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
     if _PATCH_START in piece.text:
         piece.files = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text))
         piece.edits = True
+        piece.changes = actions.patch_edits(piece.text)
     elif isinstance(decoded, dict):
         _note_files(piece, decoded)
+    if isinstance(decoded, dict):
+        _note_action(piece, decoded)
     if "backtrail" in tool:
         piece.echo = True
     elif "backtrail" in piece.text:
@@ -39,9 +44,9 @@ def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
     return piece
 
 
-def tool_result(output: object, call_id: object = "", tool: object = "") -> Piece:
+def tool_result(output: object, call_id: object = "", tool: object = "", outcome: Outcome | None = None) -> Piece:
     """Return a result as a piece. `output` may be text, a list of content blocks, or any other JSON."""
-    return Piece(Part.TOOL_RESULT, flatten(output), as_name(tool), as_name(call_id))
+    return Piece(Part.TOOL_RESULT, flatten(output), as_name(tool), as_name(call_id), outcome=outcome)
 
 
 def flatten(value: object) -> str:
@@ -61,6 +66,17 @@ def _note_files(call: Piece, arguments: Row) -> None:
     elif written := first(arguments, "command", "cmd"):
         command = list(map(as_name, written)) if isinstance(written, list) else as_name(written)
         call.files, call.edits = named_files(command)
+
+
+def _note_action(call: Piece, arguments: Row) -> None:
+    """Set the command that a call runs, the edits that it makes, or the question that it asks."""
+    call.command = actions.command_of(call.tool, arguments)
+    if call.command:
+        call.workdir = actions.workdir_of(arguments)
+    elif not call.edits:
+        call.question = actions.question_of(call.tool, arguments)
+    elif len(call.files) == 1 and not call.changes:
+        call.changes = actions.edits_of(call.tool, call.files[0], arguments)
 
 
 def _lines(value: object, label: str) -> Iterator[str]:

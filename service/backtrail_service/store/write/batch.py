@@ -32,6 +32,9 @@ class RecordRow(NamedTuple):
     model: str
     files: str
     meta: str
+    exit_code: int | None = None
+    facts: str = ""
+    """See `store/call_facts.py`."""
 
 
 class UsageRow(NamedTuple):
@@ -49,7 +52,13 @@ class UsageRow(NamedTuple):
     service_tier: str
 
 
-# The fields of those rows as plain tuples, which pickle several times faster. A batch holds tens of thousands.
+class OutcomeRow(NamedTuple):
+    call_id: str
+    status_flag: int
+    exit_code: int | None
+
+
+# The fields of records and usage as plain tuples, which pickle several times faster.
 PackedRecord = tuple[Any, ...]
 PackedUsage = tuple[Any, ...]
 
@@ -101,6 +110,8 @@ class SessionUpdate:
     is_excluded: bool = False
     has_stable_keys: bool = False
     """Keys are ids. Else they may be positions, which name other messages once the log is cut."""
+    late_outcomes: list[OutcomeRow] = field(default_factory=list)
+    """Of calls that came in an earlier update."""
 
 
 @dataclass

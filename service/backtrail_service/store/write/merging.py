@@ -2,6 +2,7 @@
 
 A record that is unchanged keeps its row, and with it its change number. A changed one gets a new row.
 A time that was only guessed, as from the file's last change, is corrected in place and is no news to watchers.
+So are a call's facts and outcome, which a later line or a better reader can add.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,12 @@ from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
-from backtrail_service.store.schema import Flag
+from backtrail_service.store.schema import ANY_STATUS, Flag
 from backtrail_service.store.write.batch import RecordRow
 
 # The fields before this one say where a record lies, and the rest what it is.
 _CONTENT = RecordRow._fields.index("size")
+_FACT_FLAGS = Flag.COMMAND.value | ANY_STATUS
 
 
 class StoredRow(NamedTuple):
@@ -48,6 +50,8 @@ class MergePlan:
     """The session's last place, once the plan is applied."""
     unchanged: list[Kept] = field(default_factory=list)
     retimed: list[Kept] = field(default_factory=list)
+    annotated: list[Kept] = field(default_factory=list)
+    """Those of the unchanged and the retimed that have other facts now."""
     added: list[Added] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
     """Rows that give way to one in `added`, of which watchers hear instead."""
@@ -81,10 +85,13 @@ def plan_merge(
 def _plan_piece(plan: MergePlan, old: StoredRow | None, new: RecordRow) -> None:
     if old is None:
         plan.added.append(Added(0, new))
-    elif old.row[_CONTENT:] == new[_CONTENT:]:
-        plan.unchanged.append(Kept(old.id, new))
-    elif _differ_in_guess_alone(old.row, new):
-        plan.retimed.append(Kept(old.id, new))
+        return
+    annotated = _with_facts_of(new, old.row)
+    is_unchanged = annotated[_CONTENT:] == new[_CONTENT:]
+    if is_unchanged or _differ_in_guess_alone(annotated, new):
+        (plan.unchanged if is_unchanged else plan.retimed).append(Kept(old.id, new))
+        if annotated != old.row:
+            plan.annotated.append(Kept(old.id, new))
     elif old.row.part and not new.part:
         # Watchers never hear of a record without text, so they must hear that the old one went.
         plan.removed.append(old.id)
@@ -92,6 +99,11 @@ def _plan_piece(plan: MergePlan, old: StoredRow | None, new: RecordRow) -> None:
     else:
         plan.replaced.append(old.id)
         plan.added.append(Added(old.first_id, new))
+
+
+def _with_facts_of(new: RecordRow, old: RecordRow) -> RecordRow:
+    flags = old.flags & ~_FACT_FLAGS | new.flags & _FACT_FLAGS
+    return old._replace(flags=flags, exit_code=new.exit_code, facts=new.facts)
 
 
 def _differ_in_guess_alone(old: RecordRow, new: RecordRow) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 from xxhash import xxh3_64_intdigest
 
+from backtrail_service.facts import Outcome
 from backtrail_service.records import Label, Message, Part, Piece, SessionFacts, Usage
 from backtrail_service.results import NANODOLLARS
+from backtrail_service.store import call_facts
 from backtrail_service.store.blocks import LANES, BlockPacker
-from backtrail_service.store.schema import PART_CODES, Flag
-from backtrail_service.store.write.batch import PackedRecord, PackedUsage, SessionRow
+from backtrail_service.store.schema import PART_CODES, STATUS_FLAGS, Flag
+from backtrail_service.store.write.batch import OutcomeRow, PackedRecord, PackedUsage, SessionRow
 
 LONGEST_TEXT = 8 << 20
 LONGEST_NAME = 512
@@ -23,6 +25,7 @@ _ENDS_TURN = Flag.ENDS_TURN.value
 _CUT = Flag.CUT.value
 _TIME_GUESSED = Flag.TIME_GUESSED.value
 _EDITS = Flag.EDITS.value
+_COMMAND = Flag.COMMAND.value
 _NO_PIECES = [Piece(Part.MESSAGE, "")]
 _LONGEST_META = 16_000
 _LARGEST_INTEGER = 1 << 63
@@ -105,9 +108,18 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
                 flags |= _TIME_GUESSED
             if message.ends_turn and index == len(pieces) - 1:
                 flags |= _ENDS_TURN
+            exit_code = None
+            if piece.outcome:
+                flags |= STATUS_FLAGS[piece.outcome.status]
+                exit_code = _exit_code(piece.outcome)
+            facts = ""
             if len(text) > LONGEST_TEXT:
                 text = _head_and_tail(text)
                 flags |= _CUT
+            elif piece.command or piece.changes or piece.header:
+                facts = call_facts.encode(piece)
+                if piece.command:
+                    flags |= _COMMAND
             block, start = blocks.add(LANES[piece.part], text, instant) if text else (0, 0)
             seed = xxh3_64_intdigest(f"{role}\0{digested_time}".encode())
             digest = xxh3_64_intdigest(text, seed) >> 1
@@ -118,9 +130,16 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
             # The fields of `RecordRow`, in its order.
             rows.append((
                 key, index, place, line, block, start, len(text), digest, part, role,
-                written, instant, flags, number, tool, call_id, model, files, meta,
+                written, instant, flags, number, tool, call_id, model, files, meta, exit_code, facts,
             ))  # fmt: skip
     return rows
+
+
+def outcome_rows(outcomes: dict[str, Outcome]) -> list[OutcomeRow]:
+    return [
+        OutcomeRow(storable(call_id), STATUS_FLAGS[outcome.status], _exit_code(outcome))
+        for call_id, outcome in outcomes.items()
+    ]
 
 
 def usage_rows(usages: Iterable[Usage], salt: int) -> list[PackedUsage]:
@@ -141,6 +160,10 @@ def _integer(value: int) -> int:
     if not -_LARGEST_INTEGER < value < _LARGEST_INTEGER:
         raise OverflowError("too large to store")
     return int(value)
+
+
+def _exit_code(outcome: Outcome) -> int | None:
+    return None if outcome.exit_code is None else _integer(outcome.exit_code)
 
 
 def _count(value: int) -> int:

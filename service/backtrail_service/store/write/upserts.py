@@ -3,12 +3,15 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from backtrail_service.records import Part
+from backtrail_service.store.schema import ANY_STATUS, PART_CODES
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
-from backtrail_service.store.write.batch import PackedRecord, PackedUsage, RecordRow, UsageRow
+from backtrail_service.store.write.batch import OutcomeRow, PackedRecord, PackedUsage, RecordRow, UsageRow
 from backtrail_service.store.write.merging import Kept, MergePlan, StoredRow, plan_merge
 from backtrail_service.store.write.transaction import Transaction
 
+_IS_OPEN_CALL = f"part = {PART_CODES[Part.TOOL_CALL]} AND NOT flags & {ANY_STATUS}"
 _RECORD_COLUMNS = ", ".join(RecordRow._fields)
 _INSERT_USAGE = f"INSERT OR REPLACE INTO usage VALUES (?, ?, {', '.join('?' * len(UsageRow._fields))})"
 
@@ -64,6 +67,16 @@ class Upserts:
         new_usage = self._merge_usage(session, usage)
         return new_usage | {record.key for record in records if record.key not in stored}
 
+    def settle(self, session: StoredSession, outcomes: list[OutcomeRow]) -> None:
+        """Give stored calls their outcomes. Of several open ones with an id, that is the last."""
+        self._db.executemany(
+            f"""UPDATE records SET flags = flags | ?2, exit_code = ?3 WHERE id = (
+                    SELECT id FROM records INDEXED BY records_open_calls
+                    WHERE session = {session.id:d} AND call_id = ?1 AND {_IS_OPEN_CALL} AND epoch = {session.epoch:d}
+                    ORDER BY id DESC LIMIT 1)""",
+            outcomes,
+        )
+
     def sweep(self, session: StoredSession) -> None:
         """Remove what the last reading from the start did not see."""
         unseen = f"r.session = {session.id:d} AND r.epoch < {session.epoch:d}"
@@ -112,6 +125,10 @@ class Upserts:
         )
         # The batch's blocks hold the text of unchanged records again, and nothing will point to it.
         self._tx.mark_stale({self._first_block + kept.row.block for kept in plan.unchanged if kept.row.block})
+        self._db.executemany(
+            "UPDATE records SET flags = ?, exit_code = ?, facts = ? WHERE id = ?",
+            [(kept.row.flags, kept.row.exit_code, kept.row.facts, kept.id) for kept in plan.annotated],
+        )
         if plan.retimed:
             self._retime(plan.retimed)
         if plan.replaced or plan.removed:

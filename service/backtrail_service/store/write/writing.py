@@ -165,6 +165,7 @@ class _BatchWriter:
             f"UPDATE sessions SET ({_SESSION_COLUMNS}, former_slot) = ({_SESSION_VALUES}, NULL) WHERE id = ?",
             (self._to.source, file.id, *update.row, session.id),
         )
+        self._upserts.settle(session, update.late_outcomes)
         records = list(map(RecordRow._make, update.records))
         new_keys = self._upserts.merge(session, records, list(map(UsageRow._make, update.usage)))
         self._remnants.release(file.id, update)

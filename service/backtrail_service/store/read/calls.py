@@ -1,0 +1,78 @@
+"""Reading what tool calls did."""
+
+import sqlite3
+from collections.abc import Iterator
+from itertools import islice
+
+from backtrail_service.index import CallQuery
+from backtrail_service.matching.matchers import Literal
+from backtrail_service.records import Part, Pointer, Time, short_digest
+from backtrail_service.results import Call, RecordId
+from backtrail_service.store import call_facts
+from backtrail_service.store.blocks import LANES, BlockCache
+from backtrail_service.store.exact.signatures import Signatures
+from backtrail_service.store.read.sessions import labelled
+from backtrail_service.store.schema import Connection, Flag
+from backtrail_service.store.selection import Selection, listed
+
+_FAILED_COMMAND = Flag.COMMAND | Flag.FAILED
+_FEW_SESSIONS = 100
+"""Up to this many, going through their records is quicker than going through every session's commands."""
+
+
+def find_calls(db: Connection, selection: Selection, wanted: CallQuery, signatures: Signatures) -> list[Call]:
+    rows = _rows(selection, wanted)
+    if not wanted.text:
+        return list(islice(_calls(db, selection, rows, wanted.file_name), wanted.limit or None))
+    matcher = Literal(wanted.text)
+    blocks = signatures.candidates(matcher.required, [LANES[Part.TOOL_CALL]])
+    rows += f" AND (+r.block IN {listed(blocks.ids.tolist())} OR +r.block > {blocks.known_through:d})"
+    calls = _calls(db, selection, rows, wanted.file_name)
+    return list(islice((call for call in calls if matcher.matches(call.command.encode())), wanted.limit or None))
+
+
+def _rows(selection: Selection, wanted: CallQuery) -> str:
+    """Return FROM and WHERE clauses. Each test is spelled as the partial index that serves it is."""
+    if wanted.failed_only:
+        test = f"r.flags & {_FAILED_COMMAND:d} = {_FAILED_COMMAND:d}"
+        index = "records_failed_commands"
+    elif wanted.commands_only or wanted.text:
+        test = f"r.flags & {Flag.COMMAND:d}"
+        index = "records_commands"
+    else:
+        test = f"r.flags & {Flag.COMMAND | Flag.EDITS:d}"
+        index = ""
+    by_session = "sessions s CROSS JOIN records r INDEXED BY {} ON r.session = s.id"
+    if wanted.file_name:
+        test += f" AND r.files != '' AND instr(r.files, :file_name) AND r.flags & {Flag.EDITS:d}"
+        tables = by_session.format("records_with_files")
+    elif not index or (selection.sessions is not None and len(selection.sessions) <= _FEW_SESSIONS):
+        tables = by_session.format("records_by_key")
+    else:
+        tables = f"records r INDEXED BY {index} CROSS JOIN sessions s ON s.id = r.session"
+    return f"FROM {tables} WHERE {test} AND {selection.of_sessions} AND {selection.of_usage}"
+
+
+def _calls(db: Connection, selection: Selection, rows: str, file_name: str) -> Iterator[Call]:
+    texts = BlockCache(db)
+    cursor = db.cursor()
+    cursor.row_factory = sqlite3.Row
+    query = f"""SELECT r.*, s.name, {labelled("cwd")} AS cwd {rows}
+                ORDER BY r.instant DESC, r.session DESC, r.place DESC, r.piece DESC"""
+    for row in cursor.execute(query, {**selection.parameters, "file_name": file_name}):
+        text = texts.text(row["block"], row["start"], row["size"]) if row["facts"] else b""
+        facts = call_facts.decode(row["facts"], text.decode())
+        seq = row["place"] if row["number"] < 0 else row["number"]
+        yield Call(
+            id=RecordId(row["session"], row["key"], row["piece"]),
+            pointer=Pointer(row["name"], seq, short_digest(row["digest"])),
+            place=row["place"],
+            time=Time(row["time"], row["instant"], bool(row["flags"] & Flag.TIME_GUESSED)),
+            tool=row["tool"],
+            cwd=row["cwd"],
+            workdir=facts.workdir,
+            command=facts.command,
+            changes=facts.changes,
+            edited_files=row["files"].splitlines() if row["flags"] & Flag.EDITS else [],
+            outcome=call_facts.outcome_of(row["flags"], row["exit_code"]),
+        )
