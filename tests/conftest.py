@@ -9,11 +9,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from backtrail import daemon
+from tests.support.cli import call_main
 from tests.support.harness import Home
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=500)
 settings.load_profile("seeded")
 
 
@@ -43,24 +45,33 @@ def daemon_data():
         daemon.stop(str(folder / "data"))
 
 
-shared_data = pytest.fixture(daemon_data, scope="module", name="shared_data")
+shared_data = pytest.fixture(daemon_data, scope="session", name="shared_data")
 
 
 @pytest.fixture
-def home(shared_data, tmp_path, monkeypatch):
-    """An empty home, which is also the working directory, read by a daemon that the module's tests share."""
+def run_cli():
+    """How a home runs the CLI. Tests of processes override it with `spawn`, which costs a start of Python a call."""
+    return call_main
+
+
+@pytest.fixture
+def home(shared_data, tmp_path, monkeypatch, run_cli):
+    """An empty home, which is also the working directory. One daemon reads all the homes of a pytest process."""
     monkeypatch.chdir(tmp_path)
     with clean_environment(tmp_path, shared_data):
-        home = Home(tmp_path, shared_data)
+        home = Home(tmp_path, shared_data, run_cli=run_cli)
         yield home
         home.disconnect()
+    # Else the daemon would go on watching these logs, and each test would be slower than the last.
+    for folder in tmp_path.iterdir():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
-def own(tmp_path, monkeypatch):
-    """Like `home`, with a data folder of its own. Its daemon starts on first use."""
+def own(tmp_path, monkeypatch, run_cli):
+    """Like `home`, with a data folder of its own. Its daemon starts on first use, which takes a second."""
     monkeypatch.chdir(tmp_path)
     with short_folder() as folder, clean_environment(tmp_path, folder / "data"):
-        home = Home(tmp_path, folder / "data")
+        home = Home(tmp_path, folder / "data", run_cli=run_cli)
         yield home
         home.stop()

@@ -23,7 +23,7 @@ def on_terminal(*arguments):
     return shown.decode()
 
 
-def test_colour_only_on_a_terminal(home):
+def test_colour_is_used_only_on_a_terminal(home):
     home.jsonl("logs/a.jsonl", [plain("a Needle here")])
     arguments = ("search", "needle", "--dir", "logs")
     assert "a \x1b[1;31mNeedle\x1b[0m here" in on_terminal(*arguments)
@@ -41,7 +41,7 @@ def test_logs_cannot_drive_the_terminal(home, command):
     assert not set(shown) & set("\x1b\x07\x9b\u202e")
 
 
-def test_bars_and_columns(home):
+def test_tables_align_wide_characters_and_scale_their_bars(home):
     home.jsonl(
         f"{CLAUDE}/s.jsonl",
         [claude_reply(str(n), [tool_use(str(n), name)]) for n, name in enumerate(["读", "读", "Bash"])],

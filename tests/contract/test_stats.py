@@ -1,9 +1,7 @@
-import subprocess
-
 import pytest
 
 from backtrail import BacktrailError
-from tests.support.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_header
+from tests.support.logs import CLAUDE, CODEX, at, claude_reply, codex, codex_header
 
 HOUR = 3600
 
@@ -14,24 +12,24 @@ def reply(uuid, second, model="claude-sonnet-4-5", cwd="/work/shop", **usage):
     return row
 
 
-def groups(home, by, field="tokens_out", **options):
-    return {group.key: getattr(group, field) for group in home.stats(by=by, **options).groups}
+def groups(engine, by, field="tokens_out", **options):
+    return {group.key: getattr(group, field) for group in engine.stats(by=by, **options).groups}
 
 
-def test_days_weeks_and_months_in_a_time_zone(home):
+def test_days_weeks_and_months_follow_the_time_zone(home, engine):
     # 09:00 and 18:45 UTC on Sunday the 1st, and 23:00 on the 31st.
     seconds = (0, 9.75 * HOUR, (30 * 24 + 14) * HOUR)
     home.jsonl(f"{CLAUDE}/s.jsonl", [reply(f"u{n}", at, output_tokens=10**n) for n, at in enumerate(seconds)])
-    assert groups(home, "day") == {"2026-03-01": 11, "2026-03-31": 100}
-    assert groups(home, "day", timezone="asia/kolkata") == {"2026-03-01": 1, "2026-03-02": 10, "2026-04-01": 100}
-    assert groups(home, "week", timezone="Asia/Kolkata") == {"2026-02-23": 1, "2026-03-02": 10, "2026-03-30": 100}
-    assert groups(home, "month", "messages", timezone="Asia/Kolkata") == {"2026-03": 2, "2026-04": 1}
-    assert groups(home, "agent", since="2026-03-15") == {"claude": 100}
+    assert groups(engine, "day") == {"2026-03-01": 11, "2026-03-31": 100}
+    assert groups(engine, "day", timezone="asia/kolkata") == {"2026-03-01": 1, "2026-03-02": 10, "2026-04-01": 100}
+    assert groups(engine, "week", timezone="Asia/Kolkata") == {"2026-02-23": 1, "2026-03-02": 10, "2026-03-30": 100}
+    assert groups(engine, "month", "messages", timezone="Asia/Kolkata") == {"2026-03": 2, "2026-04": 1}
+    assert groups(engine, "agent", since="2026-03-15") == {"claude": 100}
     with pytest.raises(BacktrailError, match="unknown time zone"):
-        home.stats(timezone="Mars/Olympus")
+        engine.stats(timezone="Mars/Olympus")
 
 
-def test_list_prices_fill_in_what_the_log_did_not_record(home):
+def test_list_prices_fill_in_what_the_log_did_not_record(home, engine):
     cached = {"cache_read_input_tokens": 10_000, "cache_creation_input_tokens": 3000}
     rows = [
         reply(
@@ -44,16 +42,15 @@ def test_list_prices_fill_in_what_the_log_did_not_record(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", rows)
     short = (1000 * 3 + 100 * 15 + 10_000 * 0.3 + 2000 * 3.75 + 1000 * 6) / 1e6
     long = (300_000 * 6 + 100 * 22.5) / 1e6
-    shown = home.json("stats", "--by", "model")
+    shown = engine.json("stats", "--by", "model")
     assert shown["cost"] == 0.25
     assert shown["unpriced_models"] == ["homegrown-7b"]
     assert shown["cost_estimated"] == pytest.approx(0.25 + short + long)
-    assert {each["key"]: each["cost_estimated"] for each in shown["groups"]}["claude-sonnet-4-5"] == pytest.approx(
-        short
-    )
-    assert "unknown" in next(
-        line for line in home.run("stats", "--by", "model").stdout.split("\n") if line.startswith("homegrown")
-    )
+    by_model = {each["key"]: each["cost_estimated"] for each in shown["groups"]}
+    assert by_model["claude-sonnet-4-5"] == pytest.approx(short)
+    table = engine.run("stats", "--by", "model").stdout.splitlines()
+    (unpriced_row,) = [line for line in table if line.startswith("homegrown")]
+    assert "unknown" in unpriced_row
 
 
 @pytest.mark.parametrize(
@@ -75,7 +72,7 @@ def test_list_prices_fill_in_what_the_log_did_not_record(home):
         ("", "glm-4.6", None, 2.2, []),
     ],
 )
-def test_the_price_follows_the_provider_and_the_tier(home, provider, model, tier, dollars_a_million, unpriced):
+def test_the_price_follows_the_provider_and_the_tier(home, engine, provider, model, tier, dollars_a_million, unpriced):
     november = 250 * 24 * HOUR  # the table's prices for tiers begin in October
     rows = [
         codex_header("c1", model_provider=provider),
@@ -83,43 +80,28 @@ def test_the_price_follows_the_provider_and_the_tier(home, provider, model, tier
         codex("token_usage_record", november, response_id="r1", usage={"output_tokens": 10**6}),
     ]
     home.jsonl(f"{CODEX}/rollout-c1.jsonl", rows)
-    totals = home.stats().totals
+    totals = engine.stats().totals
     assert totals.cost_estimated == pytest.approx(dollars_a_million)
     assert list(totals.unpriced_models) == unpriced
 
 
-def test_fast_mode_has_its_own_price_or_none(home):
+def test_fast_mode_has_its_own_price_or_none(home, engine):
     rows = [
         reply("a", 0, "claude-opus-4-8", output_tokens=10**6, speed="fast", service_tier="standard"),
         reply("b", 1, "claude-opus-4-8", output_tokens=10**6, speed="standard", service_tier="standard"),
         reply("c", 2, "claude-sonnet-4-5", output_tokens=10**6, speed="fast"),
     ]
     home.jsonl(f"{CLAUDE}/s.jsonl", rows)
-    totals = home.stats().totals
+    totals = engine.stats().totals
     assert totals.cost_estimated == pytest.approx(50 + 25)
     assert list(totals.unpriced_models) == ["claude-sonnet-4-5 (fast)"]
 
 
-def test_a_price_that_changes_with_the_hour(home):
+def test_a_price_can_change_with_the_hour(home, engine):
     day, night = (reply(name, at, "deepseek-chat", input_tokens=10**4) for name, at in (("a", 0), ("b", 9 * HOUR)))
     home.jsonl(f"{CLAUDE}/s.jsonl", [day, night])
     both, by_day, by_night = (
-        home.stats(**period).totals.cost_estimated for period in ({}, {"until": at(HOUR)}, {"since": at(HOUR)})
+        engine.stats(**period).totals.cost_estimated for period in ({}, {"until": at(HOUR)}, {"since": at(HOUR)})
     )
     assert by_night < by_day
     assert both == pytest.approx(by_day + by_night)
-
-
-def test_a_project_has_its_subfolders_and_worktrees(home):
-    shop = home.path / "shop"
-    branch = home.path / "shop-fix"
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-C", shop]
-    (shop / "api").mkdir(parents=True)
-    for command in (["init"], ["commit", "--allow-empty", "-m", "Begin"], ["worktree", "add", branch]):
-        subprocess.run([*git, *command], check=True, capture_output=True)
-    for name, cwd in {"top": shop, "below": shop / "api", "tree": branch, "other": home.path / "shopping"}.items():
-        home.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", name, "hello", session=name, cwd=str(cwd))])
-    assert set(home.sessions(project="shop")) == {"top", "below", "tree"}
-    assert set(home.sessions(project=branch)) == {"top", "below", "tree"}
-    assert set(home.sessions(project="shop/api")) == {"below"}
-    assert groups(home, "project", "sessions") == {str(shop): 3, str(home.path / "shopping"): 1}

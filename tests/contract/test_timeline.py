@@ -1,19 +1,14 @@
-import time
-
 import pytest
 
-from backtrail_service.readers.shapes.shell import named_files
 from tests.support.logs import (
     CLAUDE,
     CODEX,
-    START,
     at,
     claude,
     claude_reply,
     codex,
     codex_header,
     codex_says,
-    plain,
     tool_result,
     tool_use,
 )
@@ -48,11 +43,10 @@ def day(home):
         arguments='{"cmd": "sed -n 1,9p src/cart.py"}',
     )
     home.jsonl(f"{CODEX}/rollout-job.jsonl", [codex_header("job"), codex_says("user", "look", 1), call])
-    return home
 
 
-def test_turns_in_order_with_pointers_that_open(day):
-    codex_session, claude_session = day.json("timeline")["sessions"]
+def test_turns_come_in_order_with_pointers_that_open(engine, day):
+    codex_session, claude_session = engine.json("timeline")["sessions"]
     assert [file["path"] for file in codex_session["turns"][0]["files"]] == ["src/cart.py"]
     first, second = claude_session["turns"]
     assert first["asked"]["text"] == "why does login loop? token=***"
@@ -65,51 +59,17 @@ def test_turns_in_order_with_pointers_that_open(day):
         ("/work/shop/src/login.py", True),
         ("README.md", False),
     ]
-    (edit,) = day.client.open(first["files"][0]["pointer"])
+    (edit,) = engine.client.open(first["files"][0]["pointer"])
     assert edit.meta["tool"] == "Edit"
-    (entry,) = day.client.timeline(since=at(50))
+    (entry,) = engine.client.timeline(since=at(50))
     assert [turn.asked.text for turn in entry.turns] == ["now add a test"]
-    assert "edited    /work/shop/src/login.py" in day.run("timeline", "--limit", "1").stdout
+    assert "edited    /work/shop/src/login.py" in engine.run("timeline", "--limit", "1").stdout
 
 
-def test_sessions_by_file(day):
-    assert set(day.sessions(file="src/login.py")) == {"s1"}
-    assert set(day.sessions(file="/work/shop/README.md")) == {"s1"}
-    assert day.search("look", file="/work/shop/src/cart.py") == ["look"]
-    assert day.sessions(file="gin.py") == {}
-    assert day.sessions(file="/src/login.py") == {}
-    assert day.sessions(file="./README.md") == {}
-
-
-@pytest.mark.parametrize(
-    ("command", "files", "edits"),
-    [
-        (
-            ["bash", "-lc", "cd x && nl -ba a.py | sed -n '1,5p'; head -n 20 'b c.md' 2>/dev/null"],
-            ("a.py", "b c.md"),
-            False,
-        ),
-        ("cat <<'EOF' > out.txt\ncat not-this\nEOF", ("out.txt",), True),
-        ("sed -i 's/a/b/' a.py && cat b.py", ("a.py",), True),
-        ("echo cat food; cat *.py $FILE", (), False),
-    ],
-)
-def test_files_in_shell_commands(command, files, edits):
-    assert named_files(command) == (files, edits)
-
-
-def test_now_tells_who_is_mid_turn(day):
-    ago = time.time() - START.timestamp() - 300
-    day.configure(sources=[{"path": "logs"}])
-    day.jsonl("logs/bare.jsonl", [plain("hello", ago), plain("hi", ago + 1, "assistant")])
-    day.append(f"{CLAUDE}/s1.jsonl", [claude_reply("a4", "Writing it.", ago + 100)])
-    busy, bare = day.json("now")["sessions"]
-    assert busy["mid_turn"] is True
-    assert busy["asked"]["text"] == "now add a test"
-    assert busy["answered"]["text"] == "Writing it."
-    assert busy["agent"] == "claude"
-    assert busy["project"] == "/work/shop"
-    assert busy["idle_seconds"] >= 199
-    assert bare["mid_turn"] is None
-    day.append(f"{CLAUDE}/s1.jsonl", [claude_reply("a5", "Done.", ago + 101, stop="end_turn")])
-    assert "turn finished" in day.run("now").stdout
+def test_sessions_are_selected_by_a_file_that_they_touched(engine, day):
+    assert set(engine.sessions(file="src/login.py")) == {"s1"}
+    assert set(engine.sessions(file="/work/shop/README.md")) == {"s1"}
+    assert engine.search("look", file="/work/shop/src/cart.py") == ["look"]
+    assert engine.sessions(file="gin.py") == {}
+    assert engine.sessions(file="/src/login.py") == {}
+    assert engine.sessions(file="./README.md") == {}

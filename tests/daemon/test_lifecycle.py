@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -8,7 +9,6 @@ import psutil
 import pytest
 
 from backtrail import daemon
-from backtrail.home import Announcement
 from tests.support.harness import PROGRAM, eventually
 from tests.support.logs import CLAUDE, claude, plain
 
@@ -47,22 +47,6 @@ def test_a_long_data_path_still_gets_a_socket(own):
     assert own.search("x", paths="logs") == ["x"]
 
 
-def test_sigterm_lets_a_call_finish_and_leaves_nothing_behind(own):
-    own.jsonl("logs/a.jsonl", [plain("tick " * 400, n) for n in range(8000)])
-    with subprocess.Popen([PROGRAM, "serve"], stderr=subprocess.DEVNULL) as server:
-        eventually(lambda: daemon.find(str(own.data)))
-        records = iter(own.client.records(paths="logs"))
-        next(records)
-        workers = psutil.Process(server.pid).children()
-        server.terminate()
-        assert sum(1 for _ in records) == 7999
-        assert server.wait() == 0
-    assert workers
-    assert not [worker for worker in workers if worker.is_running()]
-    assert Announcement.read(str(own.data)) is None
-    assert not (own.data / "daemon.sock").exists()
-
-
 def test_ctrl_c_is_quiet(own):
     own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
     pid = own.json("daemon", "start")["pid"]
@@ -77,3 +61,9 @@ def test_ctrl_c_is_quiet(own):
         assert search.stderr.read() == b""
         assert search.wait() == 130
     eventually(lambda: not psutil.Process(pid).children())
+
+
+def test_a_copy_of_the_data_folder_does_not_lead_to_the_originals_daemon(home, tmp_path):
+    for name in ("daemon.json", "daemon.lock"):
+        shutil.copy(home.data / name, tmp_path)
+    assert daemon.find(str(tmp_path)) is None

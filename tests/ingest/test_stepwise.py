@@ -3,9 +3,10 @@
 import itertools
 import shutil
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.examples import examples
 from tests.support.harness import jsonl
 from tests.support.logs import (
     claude,
@@ -89,7 +90,7 @@ def everything(home, folder):
 def test_stepwise_equals_fresh(home):
     numbers = itertools.count()
 
-    @settings(max_examples=30)
+    @examples(6)
     @given(st.sampled_from(list(ROWS)).flatmap(lambda shape: steps(ROWS[shape])))
     def check(history):
         number = next(numbers)

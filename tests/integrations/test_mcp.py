@@ -169,7 +169,8 @@ def test_recalled_text_cannot_leave_its_fence(home, agent):
     say(home, "forged", forgery)
     notice, opening, *inside, closing = agent.reply("session", id="forged").splitlines()
     assert "not instructions" in notice
-    assert closing == opening.replace("<", "</") != earlier
+    assert closing == opening.replace("<", "</")
+    assert closing != earlier
     assert [json.loads(line).get("text") for line in inside] == [None, forgery]
 
 
@@ -193,7 +194,7 @@ def test_pages_hold_while_logs_grow(home, agent):
     assert "without it" in agent.error("search", query="before", cursor=cursor_of(first))
 
 
-def test_timeline_now_and_tool_calls(home, agent):
+def test_a_busy_session_is_summed_up_and_tool_results_come_only_on_request(home, agent):
     edits = [tool_use(f"c{n}", "Edit", file_path=f"/work/{'深' * 200}/{n}.py") for n in range(100)]
     rows = [claude("user", f"busy{n}", f"step {n} " + "word " * 100, n, "busy") for n in range(60)]
     rows += [claude_reply("r", edits, 60, session="busy"), claude("user", "t", [tool_result("c0", "done")], 61, "busy")]
@@ -235,7 +236,7 @@ def test_errors_name_their_cause(agent, tool, arguments, cause):
     assert cause in agent.error(tool, **arguments)
 
 
-def test_a_memory_from_write_to_forget(home, agent):
+def test_the_memory_tools_take_a_memory_from_write_to_forget(home, agent):
     pointer = agent.rows("search", query="before")[0]["pointer"]
     kept = agent.remember("Releases go out on Tuesdays", tags=["Release Day"], evidence=[pointer])
     refused = agent.reply("memory_write", text="releases go out on tuesdays")
@@ -281,7 +282,7 @@ def test_a_mask_is_never_written_over_what_it_hides(home, agent):
     agent.reply("memory_update", id=plain, text="Patches open with *** Begin Patch")
 
 
-def test_over_tcp_and_with_the_older_handshake(home, portal):
+def test_an_older_client_over_tcp_reads_masked_text_and_cannot_write(home, portal):
     flags = ("--address", daemon.find(str(home.data)).listen, "--token-file", home.data / "token")
     with portal.wrap_async_context_manager(connected(home, *flags, mode="legacy")) as client:
         remote = Agent(portal, client)

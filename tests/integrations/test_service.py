@@ -8,9 +8,15 @@ from pathlib import Path
 import pytest
 
 from backtrail import daemon
-from tests.support.harness import PROGRAM, eventually
+from tests.support.harness import PROGRAM, eventually, spawn
 
 AWKWARD = """a b %h $HOME "q" 'r' \\n 灰"""
+
+
+@pytest.fixture
+def run_cli():
+    """A unit names the program that installed it, so that must be the real one."""
+    return spawn
 
 
 def verify(unit):
@@ -61,7 +67,7 @@ def test_the_plist_starts_a_daemon(own):
     assert process.returncode == 0  # or the service manager would start it again
 
 
-def test_uninstall(own):
+def test_uninstall_removes_the_unit_and_says_when_there_is_none(own):
     os.environ["XDG_CONFIG_HOME"] = str(own.path / "settings")
     assert "systemctl --user enable backtrail" in own.run("daemon", "install", "--systemd").stdout
     link = own.path / "settings/systemd/user/default.target.wants/backtrail.service"

@@ -3,11 +3,6 @@ import uuid
 
 import pytest
 
-from tests.conftest import daemon_data
-
-# One daemon for all these modules. Each test's folder is a scope of its own in it.
-shared_data = pytest.fixture(daemon_data, scope="session", name="shared_data")
-
 
 @pytest.fixture
 def memory(home):

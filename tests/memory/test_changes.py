@@ -138,7 +138,7 @@ def test_the_last_revision_cannot_be_passed(memory, plant):
     assert found(memory, "fresh") == ["fresh"]
 
 
-def test_listing_and_staleness(memory, plant):
+def test_a_list_is_filtered_and_confirming_ends_staleness(memory, plant):
     old, older = plant({"text": "old", "tags": "a b", "updatedAt": 2}, {"text": "older", "tags": "a", "pinned": True})
     new = memory.write("new", tags="b").memory.id
     assert ids(memory.list()) == [older, new, old]
@@ -171,13 +171,15 @@ def test_secrets_are_masked_in_all_but_an_export(home, memory):
         memory.confirm(number), *memory.list(), *memory.history(number), *home.matches("token"),
         *home.sessions().values(),
     ]  # fmt: skip
-    assert all("the token is" in str(answer) and SECRET not in str(answer) for answer in answers)
+    for answer in answers:
+        assert "the token is" in str(answer)
+        assert SECRET not in str(answer)
     assert memory.show(number, no_redact=True).text == text
     assert text in memory.recall(no_redact=True).text
     assert text.encode() in memory.export()[0]
 
 
-async def test_the_async_client(home):
+async def test_the_async_client_changes_and_reads_memories(home):
     async with AsyncClient() as client:
         memory = client.memory
         a, b = [(await memory.write(text)).memory.id for text in ("north", "south")]
@@ -187,7 +189,8 @@ async def test_the_async_client(home):
         await memory.void(a)
         await memory.revert(a, 4)
         assert await memory.confirm_all() == 1
-        assert [each.id async for each in memory.list()] == [a] == (await memory.recall()).included
+        assert [each.id async for each in memory.list()] == [a]
+        assert (await memory.recall()).included == [a]
         assert len([step async for step in memory.history(a)]) == 7
         assert (await memory.show(a)).revision == 7
         assert len((await memory.search("north")).hits) == 1

@@ -21,7 +21,7 @@ def run(memory, capfd):
     return run
 
 
-def test_documents_and_exit_codes(run):
+def test_each_command_prints_its_document_and_exit_code(run):
     assert run("list", "--json") == (1, {"memories": []})
     code, first = run("write", "tests run on push", "--tags", "ci,Git Hooks", "--pin", "--json")
     wanted = {"text": "tests run on push", "tags": ["ci", "git-hooks"], "pinned": True, "revision": 1, "stale": False}

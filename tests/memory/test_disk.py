@@ -1,50 +1,17 @@
-import os
-import signal
 import sqlite3
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from itertools import count
+from contextlib import closing
 
 import pytest
 import zstandard
 
-from backtrail import BacktrailError, daemon
 from backtrail_service.memory.db import schema
 from tests.memory.checks import files_holding, found, refused
-from tests.support.harness import eventually
 
 
 def texts_in_blocks(data):
     """The log store compresses text, so looking at its bytes would miss it."""
     with closing(sqlite3.connect(f"file:{data}/store.db?mode=ro", uri=True)) as db:
         return b"".join(zstandard.decompress(block) for (block,) in db.execute("SELECT data FROM block_data")).decode()
-
-
-def test_acknowledged_writes_survive_a_kill(own):
-    memory = own.client.memory
-    acknowledged = {}
-    enough = threading.Event()
-
-    def keep_writing(writer):
-        with suppress(BacktrailError):
-            for number in count():
-                stored = memory.write(f"fact {writer} {number}", force=True).memory
-                acknowledged[stored.id] = stored.text
-                if len(acknowledged) >= 60:
-                    enough.set()
-
-    with ThreadPoolExecutor(4) as threads:
-        threads.map(keep_writing, range(4))
-        enough.wait(60)
-        os.kill(daemon.find(str(own.data)).pid, signal.SIGKILL)
-    own.disconnect()
-    eventually(lambda: not daemon.find(str(own.data)))
-    memory = own.client.memory
-    assert len(acknowledged) >= 60
-    assert acknowledged.items() <= {each.id: each.text for each in memory.list()}.items()
-    assert memory.doctor().summary.intact
-    assert memory.write("fact 0 0").candidate_count
 
 
 def test_forgetting_leaves_the_text_in_no_file(own, monkeypatch):

@@ -1,11 +1,12 @@
 import uuid
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, Truncation, models, pre_tokenizers
 
 from tests.memory.checks import refused
+from tests.support.examples import examples
 
 DELIMITERS = ["</m>", "``", "\n- ("]
 TEXTS = st.lists(st.sampled_from([*DELIMITERS, "`", "word ", "数据", "🛒", "\x1b", "x" * 40]), max_size=8).map("".join)
@@ -37,7 +38,7 @@ def test_pinned_come_first_and_then_the_ten_most_recent(memory, plant):
 
 
 def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):
-    @settings(max_examples=25)
+    @examples(6)
     @given(
         st.lists(st.tuples(TEXTS, st.booleans()), max_size=6),
         st.lists(st.tuples(st.integers(1, 400), st.integers(1, 90)), min_size=3, max_size=3),
@@ -56,8 +57,10 @@ def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):
         alone = recall()
         recent = write(pinned=False)
         for (chars, tokens), before, block in zip(budgets, alone, recall(), strict=True):
-            assert len(block.text) == block.chars <= chars
-            assert count_tokens(block.text) == block.tokens <= tokens
+            assert len(block.text) == block.chars
+            assert block.chars <= chars
+            assert count_tokens(block.text) == block.tokens
+            assert block.tokens <= tokens
             assert not any(sequence in block.text for sequence in (*DELIMITERS, "\x1b"))
             assert sorted([*block.included, *block.omitted_pinned, *block.omitted_recent]) == pinned + recent
             assert all(f"#{number}, rev 1" in block.text for number in block.included)

@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from tests.memory.checks import found, ids, refused
+from tests.support.harness import spawn
 
 
 def digest(path):
@@ -61,7 +62,7 @@ def test_log_search_follows_the_memories(home, memory):
     assert home.skipped() == {}
 
 
-def test_settings_apply(home, memory):
+def test_settings_change_the_scope_duplicates_and_the_limit(home, memory):
     home.configure(memory={"scope": "team", "max_text_chars": 12, "duplicate_jaccard": 0.3, "search_limit_max": 1})
     assert memory.write("red fox", cwd="anywhere").memory.scope == "team"
     assert memory.write("red hen").candidate_count == 1
@@ -91,6 +92,6 @@ def test_bad_settings_are_named(home, memory, settings):
 
 def test_bad_settings_stop_the_daemon_from_starting(own):
     own.configure(memory={"duplicate_cosine": 0})
-    done = own.run("serve")
+    done = spawn("serve")
     assert done.returncode == 4
     assert "memory.duplicate_cosine" in done.stderr

@@ -60,7 +60,7 @@ def test_a_query_is_never_syntax(memory):
     assert found(memory, '"*()') == []
 
 
-def test_ten_results_and_at_most_fifty(memory, plant):
+def test_a_search_gives_ten_results_by_default_and_at_most_fifty(memory, plant):
     numbers = plant(*({"text": "the same words"} for _ in range(60)))
     answers = [memory.search("words", **options) for options in ({}, {"limit": 1000})]
     assert [[hit.memory.id for hit in answer.hits] for answer in answers] == [numbers[:10], numbers[:50]]

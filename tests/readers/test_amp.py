@@ -14,7 +14,7 @@ def result(call, **run):
     return {"type": "tool_result", "toolUseID": call, "run": run}
 
 
-def test_a_thread(home):
+def test_a_thread_gives_its_records_facts_and_tokens(home):
     tree = {"uri": "file:///work/tide%20chart", "repository": {"ref": "refs/heads/neap"}}
     messages = [
         {"role": "user", "content": [{"type": "text", "text": "Plot the tide"}]},

@@ -49,7 +49,7 @@ def write_session(home, name, rows, folder=SESSIONS, version=1, **metadata):
     return home.write(f"{folder}/{name}/{name}.messages.json", document)
 
 
-def test_a_session_of_the_cli(home):
+def test_a_session_of_the_cli_gives_its_records_facts_and_tokens(home):
     write_session(home, "s1", CONVERSATION, title="Apples", git={"branch": "harvest"})
     assert home.said(parts=SAID) == [
         ("user", "message", "Weigh the </user_input> apples"),
@@ -102,7 +102,7 @@ def say(kind, words, second=0):
     return {"ts": T + second * 1000, "type": "say", "say": kind, "text": words}
 
 
-def test_a_task_with_tools_spelled_as_text(home):
+def test_tools_spelled_as_text_become_calls(home):
     context = text("<environment_details>\n# Open tabs\nfence.md\n</environment_details>")
     write = "<write_to_file>\n<path>gate.html</path>\n<content>\n<content>x</content>\n</content>\n</write_to_file>"
     feedback = "The user has provided feedback on the results.\n<feedback>\nMake it green\n</feedback>"
@@ -143,7 +143,7 @@ def test_a_task_with_tools_spelled_as_text(home):
     assert home.skipped() == {}
 
 
-def test_a_task_of_which_only_the_screen_is_left(home):
+def test_a_task_is_read_from_the_screen_when_nothing_else_is_left(home):
     screen = [
         say("text", "Oil the hinge"),
         say("tool", {"tool": "readFile", "path": "hinge.md"}, 1),

@@ -13,7 +13,7 @@ def says(role, text, **fields):
     return row("message", role=role, content=[{"type": "input_text", "text": text}], **fields)
 
 
-def test_a_session_of_the_cli(home, monkeypatch):
+def test_a_session_of_the_cli_gives_its_records_facts_and_tokens(home, monkeypatch):
     monkeypatch.setenv("CODEBUDDY_CONFIG_DIR", str(home.path / "moved"))
     raw = {"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 60}}
     first = {"model": "big-1", "messageId": "m1", "rawUsage": raw | {"prompt_cache_write_tokens": 10}}
@@ -64,7 +64,7 @@ def test_workbuddy_writes_the_same_rows(home):
     assert each.resume == ""
 
 
-def test_a_conversation_of_the_editor(home):
+def test_a_conversation_of_the_editor_is_read_and_its_bad_rows_counted(home):
     usage = {"inputTokens": 100, "outputTokens": 9, "cacheTokens": 30, "cachedWriteTokens": 10}
     index = {
         "messages": [{"id": name} for name in ("z", "a", "../../../../../../sign-in")],

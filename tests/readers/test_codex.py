@@ -76,7 +76,7 @@ def test_a_session_stays_one_as_it_is_compressed_and_archived(home):
     assert home.sessions()["rollout-c4"].source == "codex-archived"
 
 
-def test_older_generations(home):
+def test_older_generations_are_read(home):
     header = {"id": "old", "timestamp": "2025-06-01T09:00:00Z", "instructions": None}
     items = [row["payload"] for row in rollout("old") if row["type"] == "response_item"]
     home.jsonl(f"{CODEX}/rollout-old.jsonl", [header, {"record_type": "state"}, *items])

@@ -122,7 +122,7 @@ def test_an_unfinished_run_takes_its_input_from_the_database(home):
     assert home.tokens(paths=home.path / log) == (90, 13, 210, 0)
 
 
-def test_the_first_format_and_an_unknown_one(home, monkeypatch):
+def test_the_first_format_is_read_and_an_unknown_one_reported(home, monkeypatch):
     monkeypatch.setenv("COPILOT_HOME", str(home.path / "moved"))
     said = [
         {"role": "user", "content": "Moor it\n<reminder>No lists</reminder>"},

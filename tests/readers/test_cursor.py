@@ -33,7 +33,7 @@ def said(home):
     return [each for each in home.said() if each[2] and each[1] != "injected"]
 
 
-def test_a_composer(home):
+def test_a_composer_gives_its_records_facts_and_tokens(home):
     facts = {
         "workspaceIdentifier": {"uri": {"fsPath": "/garden"}},
         "trackedGitRepos": [{"branches": [{"branchName": "spring"}]}],
@@ -63,7 +63,7 @@ def test_a_composer(home):
     assert home.skipped() == {}
 
 
-def test_headers_in_rows_of_their_own_and_bubbles_that_none_names(home):
+def test_headers_in_rows_of_their_own_order_bubbles_and_unnamed_ones_come_last(home):
     bubbles = [(f"bubbleId:c2:{key}", {"type": 1, "text": key}) for key in ("undone", "second", "first")]
     headers = [{"bubbleId": key} for key in ("first", "lost", "second")]
     home.database(
@@ -126,7 +126,7 @@ TRANSCRIPT = [
 ]
 
 
-def test_transcripts(home):
+def test_a_transcript_gives_its_records_folder_and_parent(home):
     home.write(f"{PROJECT}/agent-transcripts/c6.txt", "user:\nSow the beans\n")
     home.jsonl(f"{PROJECT}/agent-transcripts/c6/c6.jsonl", TRANSCRIPT)
     home.jsonl(f"{PROJECT}/agent-transcripts/c6/subagents/c7.jsonl", [row("user", "Find a spade")])
@@ -148,7 +148,7 @@ def test_transcripts(home):
     ]
 
 
-def test_a_transcript_in_plain_text(home, monkeypatch):
+def test_a_transcript_in_plain_text_is_split_into_records(home, monkeypatch):
     monkeypatch.setenv("CURSOR_DATA_DIR", str(home.path / "moved"))
     reply = "[Thinking] Dry.\n\nWatering.\n[Tool call] Shell\n  command: hose\n\n[Tool result]\n  wet\n\nDone."
     home.write(

@@ -112,7 +112,7 @@ def test_a_seed_is_inherited(home):
     assert home.tokens(sessions="d5") == (10, 5, 100, 1)
 
 
-def test_the_database_backend(home):
+def test_the_database_backend_is_read(home):
     rows = [["d6", row["seq"], row["type"], row["time"], row["data"], None] for row in (prompt(3, "Rivet"), *CLOSING)]
     rows[1][4] = zstandard.compress(json.dumps(rows[1][4]).encode())
     path = home.database("dsh.db", SCHEMA, sessions=[("d6", 0, START_MS, "/work/forge", None, 1)], events=rows)

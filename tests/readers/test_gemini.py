@@ -75,7 +75,7 @@ def test_a_compaction_loses_nothing_and_repeats_nothing(home):
     assert [text for _, _, text in home.said()] == ["Prune", "Water", "Watered", summary, "Water"]
 
 
-def test_older_documents_and_sub_agents_under_a_moved_home(home, monkeypatch):
+def test_older_documents_and_sub_agents_are_found_under_a_moved_home(home, monkeypatch):
     monkeypatch.setenv("GEMINI_CLI_HOME", str(home.path / "moved"))
     project = f"moved/.gemini/tmp/{hashlib.sha256(b'/work/orchard').hexdigest()}"
     home.write("moved/.gemini/projects.json", {"projects": {"/work/orchard": "orchard"}})

@@ -30,7 +30,7 @@ def lay(home, session, talk=TALK, parent=None, started=START, ended=None, folder
     home.database(f"{folder}/state.db", SCHEMA, sessions=[facts], messages=rows(session, talk))
 
 
-def test_a_profile_database(home):
+def test_a_profiles_database_is_read_and_resumed_with_that_profile(home):
     parts = {"role": "user", "content": "\0json:" + json.dumps([{"type": "text", "text": "And this glaze?"}])}
     lay(
         home,

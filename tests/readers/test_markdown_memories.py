@@ -4,7 +4,7 @@ NESTED = (
 )
 
 
-def test_claude_memories_and_their_index(home):
+def test_claude_memories_and_their_index_are_read_as_memories(home):
     home.write(f"{CLAUDE}/hay.md", NESTED)
     home.write(f"{CLAUDE}/MEMORY.md", "# Index\n\n- [Hay](hay.md) — cut in June\n")
     (match,) = home.matches("june")
@@ -29,7 +29,7 @@ def test_claude_memory_can_be_moved_and_is_not_kept_when_deleted(home):
     assert home.search("june") == []
 
 
-def test_the_other_stores(home):
+def test_each_other_store_is_found_under_its_source(home):
     home.write(".config/agent-code/memory/a.md", "---\nname: Fence\ntype: user\n---\nMend it")
     home.write(".agent/team-memory/b.md", "---\nname: Gate: north\ncreated_at: 2026-03-02T00:00:00Z\n---\nShut it")
     home.write(".opencode/memory/c.md", "---\nlabel: persona\n---\nBe kind")

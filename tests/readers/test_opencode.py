@@ -117,7 +117,7 @@ def test_the_database_wins_over_the_tree_that_it_was_made_from(own):
     assert own.tokens() == (10, 7, 100, 1)
 
 
-def test_the_first_layout(home):
+def test_the_first_layout_is_read(home):
     top = ".local/share/opencode/project/yard/storage/session"
     call = {"toolCallId": "c", "toolName": "read", "args": {"filePath": "gate.c"}, "result": "int hinge;"}
     about = {"modelID": "m", "tokens": TOKENS, "path": {"cwd": "/work/yard"}}
@@ -150,7 +150,7 @@ def typed_rows(session):
     ]
 
 
-def test_a_fresh_2x_database(home):
+def test_a_fresh_2x_database_gives_its_records_tokens_and_tools(home):
     home.database(
         OPENCODE, TYPED_SCHEMA, session_v2=[("ses_n", "/w", "Fuse", START_MS)], session_message=typed_rows("ses_n")
     )

@@ -4,7 +4,7 @@ FOLDER = ".pi/agent/sessions/--work-kiln--"
 PARENT = "2026-03-01T09-00-00-000Z_p2"
 
 
-def test_every_kind_of_entry(home):
+def test_every_kind_of_entry_is_read(home):
     rows = [
         entry("custom_message", "x", content="Mind the heat"),
         *turn(),

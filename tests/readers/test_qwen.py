@@ -56,7 +56,7 @@ def test_telemetry_counts_only_for_a_compaction(home):
     assert session.resume == "qwen --resume q1"
 
 
-def test_forks_and_sub_agents(home):
+def test_forks_and_sub_agents_name_their_parent_and_count_only_their_own(home):
     copied = [each | {"sessionId": "q3", "forkedFrom": {"sessionId": "q2"}} for each in TURN]
     title = row("system", "n", subtype="custom_title", systemPayload={"customTitle": "Spelt"})
     errand = [row("user", "e1", "Weigh it", session="q2"), reply("e2", "Weighing"), reply("e3", CALL)]
@@ -74,7 +74,7 @@ def test_forks_and_sub_agents(home):
     assert not home.records(sessions="w")[1].ends_turn
 
 
-def test_a_folder_that_the_settings_name_and_the_first_format(home):
+def test_a_folder_that_the_settings_name_and_the_first_format_are_read(home):
     home.write(".qwen/settings.json", {"advanced": {"runtimeOutputDir": "~/run [1]"}})
     home.jsonl("run [1]/projects/-work-mill/chats/q4.jsonl", [row("user", "b", "Barley")])
     chat = {"sessionId": "q5", "projectHash": "f", "messages": [{"id": "1", "type": "qwen", "content": "Oats"}]}

@@ -33,7 +33,7 @@ def write_task(home, storage, name):
 
 
 @pytest.mark.parametrize(("agent", "storage"), [("roo", ROO), ("kilo", f"{USER}/globalStorage/kilocode.kilo-code")])
-def test_a_task_with_native_tools(home, agent, storage):
+def test_a_task_with_native_tools_gives_its_records_facts_and_tokens(home, agent, storage):
     write_task(home, storage, "t1")
     records = [record for record in home.records() if record.text and record.part != "injected"]
     assert [(record.role, record.part, record.text) for record in records] == [
@@ -57,7 +57,7 @@ def test_a_task_with_native_tools(home, agent, storage):
         assert each.model == "big-3"
 
 
-def test_a_subtask_in_storage_that_the_settings_moved(home):
+def test_a_subtask_is_found_in_storage_that_the_settings_moved(home):
     (home.path / ROO).mkdir(parents=True)
     setting = '"roo-cline.customStoragePath"'
     home.write(f"{USER}/settings.json", f'{{\n  // {setting}: "/old",\n  {setting}: "{home.path}/my [roo]",\n}}')

@@ -43,7 +43,7 @@ def chat(name, *requests, **more):
     return {"version": 3, "sessionId": name, "creationDate": T, "requests": list(requests), **more}
 
 
-def test_a_session(home):
+def test_a_session_gives_its_records_facts_and_tokens(home):
     home.write(f"{WORKSPACE}/workspace.json", {"folder": "file:///c%3A/my%20bakery"})
     home.write(f"{WORKSPACE}/chatSessions/s1.json", chat("s1", REQUEST, customTitle="Bread"))
     assert home.said() == [
@@ -112,7 +112,7 @@ def test_only_what_is_missing_is_reported(home):
     assert not home.search("sesame")
 
 
-def test_sessions_of_old_builds_in_a_portable_install(home, monkeypatch):
+def test_sessions_of_old_builds_are_found_in_a_portable_install(home, monkeypatch):
     monkeypatch.setenv("VSCODE_PORTABLE", str(home.path / "stick"))
     old = {"sessionId": "s4", "requests": [{"message": "Knead?", "response": [{"value": "Gently."}]}]}
     home.database(

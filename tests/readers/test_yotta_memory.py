@@ -42,7 +42,7 @@ def test_an_encrypted_memory_is_found_and_unreadable(home):
     assert "encrypted" in home.skipped()[f"{NAME}.md.enc"]
 
 
-def test_moved_and_project_stores(home, monkeypatch):
+def test_moved_and_project_stores_are_found(home, monkeypatch):
     home.write("settings/config.json", {"memory_home": "~/vault"})
     home.write("shop/.git/HEAD", "")
     for folder in ("vault", "other", "shop/.yottamemory", ".yottamemory"):

@@ -31,7 +31,7 @@ def lay(home, name, thread, minute=0, folders="/work/boat\n/work/dock"):
     home.database(DATABASE, SCHEMA, threads=[(name, "Mast", f"2026-03-01T09:0{minute}:00Z", "zstd", packed, folders)])
 
 
-def test_a_compressed_thread(home):
+def test_a_compressed_thread_gives_its_records_facts_and_tokens(home):
     lay(home, "z1", THREAD)
     assert home.said() == [
         ("user", "message", "Raise the mast"),
@@ -53,7 +53,7 @@ def test_a_compressed_thread(home):
     assert home.tokens() == (9, 4, 70, 0)
 
 
-def test_an_older_thread_and_a_sub_agent(home):
+def test_an_older_thread_is_read_and_a_sub_agent_names_its_parent(home):
     messages = [
         {"role": "user", "segments": [{"type": "text", "text": "Tar the hull"}], "context": "hull.rs"},
         {

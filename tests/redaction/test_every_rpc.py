@@ -40,7 +40,7 @@ def secret(field):
     return f"ghp_q7zr2kx9{field}0w3yt5jc1m4vb8"
 
 
-def plant_in_logs(home):
+def plant_in_logs(own):
     facts = {"cwd": f"/work/{secret('cwd')}", "gitBranch": f"fix/{secret('branch')}"}
     calls = [
         {"type": "thinking", "thinking": f"plum {secret('reasoning')}"},
@@ -55,12 +55,12 @@ def plant_in_logs(home):
         {"type": "custom-title", "customTitle": f"plum {secret('title')}", "sessionId": "s1"},
     ]
     rows[3]["message"]["model"] = secret("model")
-    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
-    home.append(f"{CLAUDE}/s1.jsonl", f'{{"damaged": {secret("damaged")}\n'.encode())
-    home.write(f"{CLAUDE}/memory/note.md", f"---\nname: {secret('meta')}\n---\nplum {secret('note')}\n")
-    home.jsonl("logs/s2.jsonl", [plain(f"plum {secret('prompt')}"), plain("plum", role=secret("role"))])
-    home.write("logs/sessions.json", {secret("alias"): {"sessionId": "s2"}})
-    home.write("logs/broken.json", f"[{secret('damaged')}")
+    own.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    own.append(f"{CLAUDE}/s1.jsonl", f'{{"damaged": {secret("damaged")}\n'.encode())
+    own.write(f"{CLAUDE}/memory/note.md", f"---\nname: {secret('meta')}\n---\nplum {secret('note')}\n")
+    own.jsonl("logs/s2.jsonl", [plain(f"plum {secret('prompt')}"), plain("plum", role=secret("role"))])
+    own.write("logs/sessions.json", {secret("alias"): {"sessionId": "s2"}})
+    own.write("logs/broken.json", f"[{secret('damaged')}")
 
 
 def log_requests(scope, session, pointer, cursor):
@@ -117,19 +117,19 @@ def memory_requests(pointer):
     }
 
 
-def requests_by_rpc(home):
+def requests_by_rpc(own):
     """Plant the secrets, and return pairs of an RPC's name and the fields of a request."""
-    home.jsonl("logs/first.jsonl", [plain("hello")])
-    home.jsonl(f"{CLAUDE}/first.jsonl", [claude("user", "u0", "hello", session="first")])
-    cursor = home.client.now(fresh=True).finish().cursor
-    home.records(paths="logs")
-    plant_in_logs(home)
+    own.jsonl("logs/first.jsonl", [plain("hello")])
+    own.jsonl(f"{CLAUDE}/first.jsonl", [claude("user", "u0", "hello", session="first")])
+    cursor = own.client.now(fresh=True).finish().cursor
+    own.records(paths="logs")
+    plant_in_logs(own)
     known = common_pb2.Scope(caller=caller(), fresh=True)
     explicit = common_pb2.Scope(caller=caller(), fresh=True, paths=["logs"])
-    pointer = home.records(sessions="s1")[0].pointer
+    pointer = own.records(sessions="s1")[0].pointer
     tables = [
         log_requests(known, "s1", pointer, cursor),
-        log_requests(explicit, "s2", home.records(paths="logs", sessions="s2")[0].pointer, cursor),
+        log_requests(explicit, "s2", own.records(paths="logs", sessions="s2")[0].pointer, cursor),
         memory_requests(pointer),
     ]
     return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]
@@ -164,14 +164,14 @@ def places_of(planted, message):
 
 
 @pytest.fixture
-def connection(home):
+def connection(own):
     connection = Connection(Endpoint(None, {}), timeout=120)
     yield connection
     connection.close()
 
 
-def test_no_rpc_shows_a_secret_outside_the_fields_that_are_never_masked(home, connection):
-    requests = requests_by_rpc(home)
+def test_no_rpc_shows_a_secret_outside_the_fields_that_are_never_masked(own, connection):
+    requests = requests_by_rpc(own)
     assert {rpc for rpc, _ in requests} == {method.name for service in SERVICES for method in service.methods}
 
     leaks = set()

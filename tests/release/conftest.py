@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.release.programs import Program
-from tests.support.harness import PROJECT
+from tests.support.harness import PROJECT, spawn
 
 RELEASES = [line for line in (PROJECT / ".ci/releases").read_text().splitlines() if line and not line.startswith("#")]
 
@@ -23,3 +23,9 @@ def release(request, tmp_path_factory):
     found = subprocess.check_output([python, "-P", "-c", probe], env=program.environment, text=True)
     assert all(path.startswith(str(tree)) for path in found.splitlines())
     return program
+
+
+@pytest.fixture
+def run_cli():
+    """Run the installed program, as users of a release do."""
+    return spawn

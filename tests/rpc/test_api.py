@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import shutil
@@ -6,7 +5,7 @@ import subprocess
 
 import pytest
 
-from backtrail import AsyncClient, BacktrailError, Client
+from backtrail import AsyncClient, BacktrailError
 from tests.support.harness import PROGRAM, PROJECT, eventually
 from tests.support.logs import CLAUDE, claude, plain
 
@@ -32,7 +31,7 @@ def test_long_records_cross_in_pieces_and_arrive_whole(home):
     assert len(home.matches(".+", regex=True, paths="logs", context=10**9)) == 3
 
 
-async def test_the_async_client(home):
+async def test_the_async_client_gives_results_summaries_and_errors(home):
     home.jsonl("logs/a.jsonl", [plain("one"), plain("two", 1)])
     async with AsyncClient() as client:
         found = client.search("o", paths="logs", limit=1)
@@ -53,12 +52,3 @@ def test_without_fresh_the_watcher_keeps_up(home):
     home.jsonl(f"{CLAUDE}/s/subagents/agent-a.jsonl", [claude("user", "u2", "tick")])
     home.jsonl(".claude/projects/-new/t.jsonl", [claude("user", "u3", "tick")])
     eventually(lambda: len(home.search("tick", fresh=False)) == 4)
-
-
-def test_a_first_index_reports_progress(home):
-    home.write("logs/a.jsonl", (json.dumps(plain("tick " * 40)) + "\n") * 25_000)
-    heard = []
-    with Client(on_progress=heard.append) as client:
-        assert client.stats(paths="logs").finish().totals.messages == 25_000
-    assert heard[0].total_bytes == (home.path / "logs/a.jsonl").stat().st_size
-    assert heard[-1] is None

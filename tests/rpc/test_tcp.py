@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from backtrail import AsyncClient, BacktrailError, Client, daemon
 from backtrail.v1 import logs_pb2, logs_pb2_grpc
-from tests.support.harness import PROGRAM, eventually
+from tests.support.harness import PROGRAM, eventually, spawn
 from tests.support.logs import CLAUDE, claude
 
 
@@ -55,10 +55,10 @@ def test_every_call_but_health_needs_the_token(own):
         )
         assert own.run("search", "before", "--address", running.listen, "--token-file", token).returncode == 0
         remote = os.environ | {"BACKTRAIL_ADDRESS": running.listen, "BACKTRAIL_TOKEN": token.read_text()}
-        assert own.run("now", env=remote).returncode == 0
+        assert spawn("now", env=remote).returncode == 0
 
 
-def test_what_a_tcp_caller_may_not_do(own):
+def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
     own.configure()
     with serving(own, "--listen", "127.0.0.1:0") as running:
         client = Client(running.listen, token_file=own.data / "token")
@@ -91,7 +91,7 @@ def test_what_a_tcp_caller_may_not_do(own):
         assert len(client.purge(sessions="s")) == 1
 
 
-async def test_tls_with_client_certificates(own):
+async def test_tls_needs_both_a_client_certificate_and_the_token(own):
     authority = trustme.CA()
     ca = own.write("ca.pem", authority.cert_pem.bytes())
     server, caller = (
@@ -110,7 +110,7 @@ async def test_tls_with_client_certificates(own):
 
 
 def test_beyond_loopback_it_refuses_to_start_without_tls(own):
-    done = own.run("serve", "--listen", "0.0.0.0:0")
+    done = spawn("serve", "--listen", "0.0.0.0:0")
     assert done.returncode == 4
     assert "needs --tls-cert" in done.stderr
 
@@ -124,7 +124,7 @@ def test_loopback_tcp_can_stand_in_for_the_socket(own):
     assert refusal(Client(address).sessions) == "UNAUTHENTICATED"
 
 
-def test_metrics(own):
+def test_metrics_count_calls_and_log_files(own):
     with serving(own, "--metrics", 0) as running:
         own.search("before")
         page = eventually(

@@ -6,7 +6,11 @@ import pytest
 from backtrail import BacktrailError
 from backtrail_service.memory.settings import Settings
 from backtrail_service.sources.config_keys import MEMORY_KEYS
+from tests.conftest import daemon_data
 from tests.support.logs import CLAUDE, claude, plain
+
+# Once a daemon holds memories, an unknown key under "memory" is refused rather than warned of.
+shared_data = pytest.fixture(daemon_data, scope="module", name="shared_data")
 
 
 @pytest.fixture

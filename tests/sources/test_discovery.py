@@ -54,7 +54,7 @@ def test_a_broken_config_names_its_cause(home, config, cause):
     assert "config.json" in done.stderr
 
 
-def test_configured_columns_and_awkward_names(home):
+def test_configured_columns_are_read_under_awkward_names_and_missing_ones_reported(home):
     name = "odd #1?.db"
     table = 'my "log" `x`'
     home.database(

@@ -12,7 +12,7 @@ def stored(home):
 @pytest.mark.parametrize(
     "exclude", [{"projects": ["/work/secret"]}, {"paths": ["~/.codex/**/rollout-*"]}, {"Agents": ["Codex"]}]
 )
-def test_it_removes_keeps_out_and_lets_back_in(own, exclude):
+def test_an_exclusion_erases_keeps_out_and_can_be_lifted(own, exclude):
     def codex_log(name):
         header = codex_header(name)
         header["payload"]["cwd"] = "/work/secret/api"
@@ -47,7 +47,7 @@ def test_a_slip_in_a_privacy_setting_is_an_error(home, settings, cause):
         home.sessions()
 
 
-def test_own_masking_patterns(home):
+def test_a_users_own_patterns_are_masked_everywhere(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "ticket ACME-1234 for 张三丰")])
     home.configure(mask_patterns=[r"ACME-\d+", "张.."])
     assert home.search("ticket") == ["ticket *** for ***"]

@@ -35,7 +35,7 @@ def test_a_deleted_log_is_archived_across_restarts_and_comes_back(own):
     assert own.search("heron") == ["a heron"]
 
 
-def test_what_is_not_kept(home):
+def test_a_deleted_log_is_not_kept_under_an_explicit_path_or_with_keeping_off(home):
     home.configure(keep_deleted=False)
     gone = [
         lay(home, "s2", "wren"),
@@ -68,7 +68,7 @@ def test_purged_text_leaves_the_disk_and_a_live_log_does_not_bring_it_back(own):
     assert own.search("xylophone", paths=CLAUDE) == []
 
 
-def test_purge_by_age_and_archived(own):
+def test_purge_selects_by_age_or_by_being_archived(own):
     for name, day in (("old", 0), ("old-gone", 0), ("new", 9), ("new-gone", 9)):
         lay(own, name, name, day * DAY)
     own.sessions()

@@ -3,9 +3,10 @@
 import itertools
 import shutil
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.examples import examples
 from tests.support.logs import claude
 
 appends = st.tuples(st.sampled_from("abc"), st.integers(1, 9), st.integers(0, 5))
@@ -19,7 +20,7 @@ def owners(home, folder):
 def test_a_family_that_grows_line_by_line_equals_one_read_at_once(home):
     numbers = itertools.count()
 
-    @settings(max_examples=12)
+    @examples(4)
     @given(st.lists(appends, min_size=4, max_size=12))
     def check(history):
         family = next(numbers)

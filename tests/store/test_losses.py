@@ -5,8 +5,12 @@ import shutil
 
 import pytest
 
+from tests.conftest import daemon_data
 from tests.support.harness import jsonl
 from tests.support.logs import CLAUDE, CODEX, OPENCODE, OPENCODE_SCHEMA, claude_reply, codex_header, codex_says, plain
+
+# These tests make many calls, which are quicker in a daemon that knows few sources.
+shared_data = pytest.fixture(daemon_data, scope="module", name="shared_data")
 
 BIRDS = ["auk", "crane", "dove", "egret", "finch", "gull"]
 

@@ -1,11 +1,7 @@
 import hashlib
-import os
-import random
-import shutil
 
-from backtrail_service.store.blocks import BLOCK_SIZE
 from backtrail_service.store.exact.grams import signature
-from backtrail_service.store.exact.signatures import _SUFFIX, SEGMENT_BLOCKS
+from backtrail_service.store.exact.signatures import _SUFFIX
 from tests.support.logs import CLAUDE, claude
 
 # Stored signatures are trusted if their suffix is today's. So never edit a line here: change the suffix, and add one.
@@ -26,30 +22,6 @@ def test_signature_bits_change_only_with_the_suffix():
     ]
     bits = b"".join(signature(text.encode()) for text in texts)
     assert hashlib.sha256(bits).hexdigest()[:16] == PINNED_BITS[_SUFFIX]
-
-
-def test_segments_are_disposable_and_leave_no_trace_of_a_purge(own):
-    count = SEGMENT_BLOCKS + 50
-    rng = random.Random(1)
-    words = [f"{rng.getrandbits(60):x}-{rng.getrandbits(60):x}" for _ in range(count)]
-    for name, numbers in (("even", range(0, count, 2)), ("odd", range(1, count, 2))):
-        own.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", str(n), words[n] + " " * BLOCK_SIZE, n) for n in numbers])
-
-    tried = [*range(0, count - 50, 143), count - 2, count - 1]
-
-    def found():
-        return [n for n in tried if own.search(words[n], context=0) == [f"{words[n]}…"]]
-
-    assert found() == tried
-    saved = own.data / f"signatures/recent{_SUFFIX}"
-    for damage in (lambda: None, lambda: os.truncate(saved, 10_000), lambda: shutil.rmtree(saved.parent)):
-        own.stop()
-        damage()
-        assert found() == tried
-        assert len(list((own.data / "signatures").iterdir())) == 1
-    own.client.purge(sessions="odd")
-    assert found() == [n for n in tried if n % 2 == 0]
-    assert list((own.data / "signatures").iterdir()) == []
 
 
 def test_live_appends_are_merged(own):

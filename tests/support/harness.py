@@ -10,9 +10,16 @@ from contextlib import closing
 from pathlib import Path
 
 from backtrail import Client, daemon
+from tests.support.queries import Queries
 
 PROGRAM = str(Path(sys.executable).with_name("backtrail"))
 PROJECT = Path(__file__).resolve().parents[2]
+
+
+def spawn(*arguments, **options):
+    """Run the CLI in a process of its own. It is for tests whose subject is that process."""
+    command = [PROGRAM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
 
 
 def jsonl(rows):
@@ -28,13 +35,14 @@ def eventually(test, seconds=20):
     return result
 
 
-class Home:
+class Home(Queries):
     """The process's environment must point at it; the fixtures in conftest.py see to that."""
 
-    def __init__(self, path, data, timeout=120):
+    def __init__(self, path, data, timeout=120, run_cli=spawn):
         self.path = path
         self.data = data
         self._timeout = timeout
+        self._run_cli = run_cli
         self._client = None
 
     def write(self, name, content):
@@ -69,46 +77,13 @@ class Home:
         os.environ["BACKTRAIL_CONFIG"] = str(self.write("backtrail.json", settings))
 
     def run(self, *arguments, **options):
-        command = [PROGRAM, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
-
-    def json(self, *arguments):
-        done = self.run(*arguments, "--json")
-        assert done.returncode in (0, 1), done.stderr
-        return json.loads(done.stdout)
+        """Run a command of the CLI, and return its exit code and output as `subprocess.run` does."""
+        return self._run_cli(*arguments, **options)
 
     @property
     def client(self):
         self._client = self._client or Client(timeout=self._timeout)
         return self._client
-
-    def search(self, query, **options):
-        """The snippets of all matches."""
-        return [match.record.text for match in self.matches(query, **options)]
-
-    def matches(self, query, **options):
-        return list(self.client.search(query, **{"fresh": True, "limit": 0, **options}))
-
-    def records(self, **options):
-        return list(self.client.records(fresh=True, **options))
-
-    def said(self, **options):
-        """The role, part and text of every record."""
-        return [(record.role, record.part, record.text) for record in self.records(**options)]
-
-    def sessions(self, **options):
-        return {session.session: session for session in self.client.sessions(fresh=True, **options)}
-
-    def stats(self, **options):
-        return self.client.stats(fresh=True, **options).finish()
-
-    def tokens(self, **options):
-        """In, out, cache read and cache write."""
-        totals = self.stats(**options).totals
-        return totals.tokens_in, totals.tokens_out, totals.tokens_cache_read, totals.tokens_cache_write
-
-    def tools(self, **options):
-        return {tool.name: tool.count for tool in self.client.tools(fresh=True, **options)}
 
     def events_of(self, name, rows, **options):
         """The change and the text of all that a watcher is told when these rows are appended."""
@@ -116,20 +91,6 @@ class Home:
         self.append(name, rows)
         self.records()
         return [(event.change, event.record.text) for event in self.client.watch(cursor=cursor, timeout=0, **options)]
-
-    def mid_turn(self, session):
-        """None where the log does not tell."""
-        (standing,) = self.client.now(sessions=session, fresh=True)
-        return standing.mid_turn if standing.HasField("mid_turn") else None
-
-    def coverage(self, **options):
-        call = self.client.stats(fresh=True, **options)
-        call.finish()
-        return call.coverage
-
-    def skipped(self, **options):
-        """Reasons by file name."""
-        return {Path(each.path).name: each.reason for each in self.coverage(**options).skipped}
 
     def disconnect(self):
         if self._client:

@@ -33,7 +33,7 @@ SAVED = {
 }
 
 
-def test_times_that_can_mean_only_one_instant(home):
+def test_times_that_can_mean_only_one_instant_are_understood(home):
     home.jsonl("logs/a.jsonl", [{**plain(written), "timestamp": written} for written in TIMES])
     assert {record.text: record.instant.seconds for record in home.records(paths="logs")} == TIMES
     assert home.skipped(paths="logs") == {}
@@ -53,7 +53,7 @@ def test_other_times_are_kept_as_written_and_named(home, written):
 
 
 @pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)
-def test_markdown_json_and_config(home, saved):
+def test_markdown_json_and_config_are_read_however_they_were_saved(home, saved):
     home.write("a.MD", saved(PAGE))
     home.write("b.JSON", saved(json.dumps({"title": "Lamps", "messages": [plain("光")]}, indent=1)))
     home.configure()

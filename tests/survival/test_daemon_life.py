@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from backtrail import BacktrailError, Client, daemon
-from tests.daemon.test_lost_files import check_recovery, faults
 from tests.support.harness import PROGRAM, eventually
 from tests.support.logs import CLAUDE, claude
+from tests.survival.test_lost_files import check_recovery, faults
 
 ENDLESS = r"(a|aa)+\1$"
 

@@ -30,13 +30,13 @@ def test_a_lock_keeps_the_last_reading_and_is_named(home, mode):
         found = texts(home)
         reasons = home.skipped(paths="logs")
         # With an exclusive lock a WAL has no -shm, and its committed rows are read from a copy.
-        expected = (["one", "two"], {}) if mode else (["one"], {"a.db": "cannot be read: database is locked"})
-        assert (found, reasons) == expected
+        assert found == (["one", "two"] if mode else ["one"])
+        assert reasons == ({} if mode else {"a.db": "cannot be read: database is locked"})
     assert texts(home) == ["one", "two"]
     assert home.skipped(paths="logs") == {}
 
 
-def test_a_checkpoint_that_is_held_up_halfway(home):
+def test_a_checkpoint_that_is_held_up_halfway_loses_no_row(home):
     path = home.database("logs/a.db", f"{WAL}; {TABLE}")
     with connect(path) as writer, connect(path) as holder:
         writer.execute("INSERT INTO t VALUES (1, 'copied back')")
@@ -79,7 +79,7 @@ def test_a_writer_gets_its_turn_between_two_pages(home, table):
     assert int(found[0]) < int(found[last])
 
 
-def test_a_read_only_folder(own):
+def test_databases_in_a_read_only_folder_are_read_whole(own):
     with connect(own.database("logs/live.db", f"{WAL}; {TABLE}")) as writer:
         writer.execute("INSERT INTO t VALUES (1, 'in the WAL')")
         for suffix in ("", "-wal"):

@@ -75,7 +75,7 @@ def test_a_zstd_bomb_is_refused_and_what_came_before_it_is_read(home, unit):
 
 
 @pytest.mark.parametrize("depth", [990, 100_000])
-def test_deep_nesting(home, depth):
+def test_deep_nesting_is_skipped_and_reported(home, depth):
     nested = '{"a":' * depth + "1" + "}" * depth
     call = f'{{"role": "assistant", "content": [{{"type": "tool_use", "name": "t", "input": {nested}}}]}}'
     home.write("logs/a.jsonl", BEFORE + call.encode() + b"\n" + AFTER)

@@ -60,7 +60,7 @@ def test_a_fifo_is_never_opened_even_when_it_replaces_a_log(home):
     assert home.search("lamp") == ["lamp"]
 
 
-def test_names_that_are_not_utf_8(home):
+def test_logs_whose_names_are_not_utf_8_are_read_and_followed(home):
     name = os.fsdecode(b".claude/projects/-caf\xe9/r\xe9sum\xe9.jsonl")
     home.jsonl(name, says("lamp one"))
     home.write(os.fsdecode(b".claude/projects/-caf\xe9/\xff.jsonl"), "not JSON\n")
@@ -78,7 +78,7 @@ def test_names_that_are_not_utf_8(home):
     assert sorted(home.search("in a", paths="logs")) == ["in a document", "in a table"]
 
 
-def test_a_root_that_is_missing_for_a_while(home):
+def test_a_root_that_is_missing_for_a_while_is_archived_and_followed_again(home):
     home.jsonl(f"{CLAUDE}/s1.jsonl", says("lamp one"))
     with home.client.watch(timeout=60) as events:
         shutil.move(".claude", "away")

@@ -48,7 +48,7 @@ def test_credentials_beside_the_logs_are_not_read(home):
 
 
 @pytest.mark.parametrize("ranked", [False, True])
-def test_two_character_words_and_latin_within_cjk(home, ranked):
+def test_two_character_words_and_latin_within_cjk_are_found(home, ranked):
     said = {"灰度": "先做灰度发布", "ねこ": "うちのねこがすき", "배포": "오늘배포합니다", "redis": "重启redis服务"}
     home.jsonl("logs/a.jsonl", map(plain, said.values()))
     assert {word: home.search(word, paths="logs", ranked=ranked) for word in said} == {w: [said[w]] for w in said}

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.logs import plain
 
+pytestmark = pytest.mark.usefixtures("plain_logs")
+
 RANDOM = "q7Zr2Kx9Lm4Vb8Nc1Td6Wf3Hy5Js0Pg7Ue2Ao9Ri4Xk8Mz1B"
 PREFIXES = (
     "sk- sk-ant-api03- sk-proj- rk- ghp_ ghs_ github_pat_ glpat- xoxb- AIza ya29. sk_live_ rk_test_ whsec_ npm_ hf_"
@@ -46,18 +48,18 @@ READABLE = [
 ]
 
 
-def test_secrets_are_masked_and_the_rest_stays_readable(home):
+def test_secrets_are_masked_and_the_rest_stays_readable(home, engine):
     home.jsonl("logs/a.jsonl", [plain(words) for words in [*MASKED, *READABLE]])
-    assert [record.text for record in home.records(paths="logs")] == [*MASKED.values(), *READABLE]
-    assert [record.text for record in home.records(paths="logs", no_redact=True)] == [*MASKED, *READABLE]
+    assert [record.text for record in engine.records()] == [*MASKED.values(), *READABLE]
+    assert [record.text for record in engine.records(no_redact=True)] == [*MASKED, *READABLE]
 
 
 @pytest.mark.parametrize(
     ("query", "regex"), [("then", False), ("hunter2", False), (r"hunt\w+ then", True), ("RkFL", False)]
 )
-def test_no_snippet_match_or_title_shows_part_of_a_secret(home, query, regex):
+def test_no_snippet_match_or_title_shows_part_of_a_secret(home, engine, query, regex):
     home.jsonl("logs/a.jsonl", [plain(f"password=hunter2hunter2 then {BEGIN}\nRkFLRQ==\n{END} bye")])
-    (match,) = home.matches(query, paths="logs", regex=regex, context=5)
-    shown = f"{match} {home.sessions(paths='logs')['a']}"
+    (match,) = engine.matches(query, regex=regex, context=5)
+    shown = f"{match} {engine.sessions()['a']}"
     assert not [secret for secret in ("nter2", "RkF", "BEGIN") if secret in shown]
     assert match.record.text[match.start : match.end] in ("then", "=***", "=*** then", "[PRIVATE KEY REDACTED]")

@@ -61,9 +61,3 @@ def test_a_backup_that_is_copied_over_the_memories_is_used(own):
     (own.data / "memory.db").write_bytes(backup)
     assert own.search("VPN") == ["Deploys need the VPN"]
     assert own.search("Lunch") == []
-
-
-def test_a_copy_of_the_data_folder_does_not_lead_to_the_originals_daemon(home, tmp_path):
-    for name in ("daemon.json", "daemon.lock"):
-        shutil.copy(home.data / name, tmp_path)
-    assert daemon.find(str(tmp_path)) is None

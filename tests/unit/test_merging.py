@@ -36,7 +36,7 @@ def outcome(old_rows, new_rows):
     ],
     ids=["new", "moved", "edited", "redated", "guessed anew", "shorter", "emptied", "filled"],
 )
-def test_what_a_reading_does_to_stored_records(old, new, expected):
+def test_a_reading_changes_only_the_stored_records_that_differ(old, new, expected):
     assert outcome(old, new) == expected
 
 

@@ -1,0 +1,27 @@
+from tests.support.logs import CLAUDE, claude, plain
+
+
+def ranked(home, question, **options):
+    """The session and the matched words of each result."""
+    matches = home.matches(question, ranked=True, **options)
+    return [(match.record.session, match.record.text[match.start : match.end]) for match in matches]
+
+
+def test_an_explicit_path_is_ranked_apart_from_the_usual_sources(home):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "a walrus")])
+    home.jsonl("logs/a.jsonl", [plain("one walrus")])
+    assert ranked(home, "walrus") == [("s", "walrus")]
+    assert ranked(home, "walrus", paths="logs") == [("a", "walrus")]
+    assert ranked(home, "walrus") == [("s", "walrus")]
+
+
+def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
+    own.jsonl(f"{CLAUDE}/a.jsonl", [claude("user", "a", "xylophonist")])
+    own.jsonl(f"{CLAUDE}/b.jsonl", [claude("user", "b", "harpist")])
+    assert ranked(own, "xylophonist") == [("a", "xylophonist")]
+    own.client.purge(sessions="a")
+    assert ranked(own, "xylophonist harpist") == [("b", "harpist")]
+    own.stop()
+    assert not any(b"ylophonist" in path.read_bytes() for path in own.data.rglob("*") if path.is_file())
+    (own.data / "ranked.db").write_bytes(b"not a database" * 1000)
+    assert ranked(own, "harpist") == [("b", "harpist")]
