@@ -57,8 +57,10 @@ def test_injected_context_is_kept_apart_from_what_the_user_said(home):
 @pytest.mark.parametrize("fork_first", [True, False])
 def test_a_fork_inherits_whichever_is_read_first(home, names_parent, fork_first):
     origin = {"requestSessionId": "s1"} if names_parent else {}
-    copied = [row | {"sessionId": "s0"} | (origin if row["type"] == "assistant" else {}) for row in CONVERSATION]
-    logs = {"s1": CONVERSATION, "s0": [*copied, claude("user", "f1", "Try cents", 9, session="s0")]}
+    # Ids of its own keep these sessions from being kin to those of other tests in the same daemon.
+    original = [row | {"uuid": f"{home.path.name}-{row['uuid']}"} if "uuid" in row else row for row in CONVERSATION]
+    copied = [row | {"sessionId": "s0"} | (origin if row["type"] == "assistant" else {}) for row in original]
+    logs = {"s1": original, "s0": [*copied, claude("user", "f1", "Try cents", 9, session="s0")]}
     for name in sorted(logs, reverse=not fork_first):
         home.jsonl(f"{CLAUDE}/{name}.jsonl", logs[name])
         assert [match.record.session for match in home.matches("total off")] in (["s1"], [name])
