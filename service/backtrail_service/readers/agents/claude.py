@@ -3,13 +3,16 @@
 import os
 from dataclasses import dataclass
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.families.claude_forks import original_uuid
+from backtrail_service.readers.families.claude_outcomes import CallTracker
 from backtrail_service.readers.families.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
 from backtrail_service.readers.families.claude_queue import PromptQueueReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import service_tier
+from backtrail_service.readers.shapes.held_state import StateHolder
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig, unwrap
@@ -18,14 +21,16 @@ from backtrail_service.sources.model import Layout, Root
 
 _OWN_ROW_TYPES = ("queue-operation", "file-history-snapshot", "api-request-route", "custom-title", "last-prompt")
 _TURN_ENDINGS = ("end_turn", "stop_sequence", "refusal")
+_HARNESS_MODEL = "<synthetic>"  # of a reply that the harness wrote
 # The steps of a request whose tokens its own counts leave out.
 _SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 
 
 @dataclass
-class ClaudeReader(PromptQueueReader):
+class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
     agent = "claude"
     version = 2
+    marks_turn_ends = True
 
     is_subagent: bool = False
     has_custom_title: bool = False
@@ -65,9 +70,10 @@ class ClaudeReader(PromptQueueReader):
             self._read_attachment(row, line, out)
         elif kind == "queue-operation":
             self.has_replied = False
+            self.read_notifications(row.get("content"), out)
             self.read_queue_operation(row, line, out)
         elif kind == "system" and row.get("subtype") == "turn_duration":
-            out.add(self._message(row, line, "assistant", [], counted=False, ends_turn=True))
+            self._add(self._message(row, line, "assistant", [], counted=False, ends_turn=True), out)
         elif kind == "custom-title":
             session.title = as_text(row.get("customTitle"))
             self.has_custom_title = True
@@ -112,10 +118,16 @@ class ClaudeReader(PromptQueueReader):
         if self.absorbed and not self.has_replied:  # it left the queue to become a turn of its own
             self.withdraw_absorbed(content, out)
         message = self._message(row, line, "user", [piece for piece in pieces if piece.text or piece.call_id])
+        self.judge_results(row, pieces, out)
         for piece in pieces:
-            if piece.part is Part.INJECTED and piece.text.startswith(INTERRUPTION):
-                message.ends_turn = True
-        out.add(message)
+            if piece.part is Part.MESSAGE:
+                self.release()
+            elif piece.part is Part.INJECTED:
+                self.read_notifications(piece.text, out)
+                if piece.text.startswith(INTERRUPTION):
+                    message.ends_turn = True
+                    self.hold(State.INTERRUPTED)
+        self._add(message, out)
 
     def _read_reply(self, row: Row, line: int, out: Transcript) -> None:
         self.has_replied = True
@@ -124,19 +136,41 @@ class ClaudeReader(PromptQueueReader):
         # Every row of a reply repeats its stop reason, and the text comes last.
         is_last = reply.get("stop_reason") in _TURN_ENDINGS and any(piece.part is Part.MESSAGE for piece in pieces)
         message = self._message(row, line, "assistant", pieces, ends_turn=is_last)
-        message.model = as_text(reply.get("model")).replace("<synthetic>", "")
-        out.add(message)
+        message.model = as_text(reply.get("model")).replace(_HARNESS_MODEL, "")
+        self.note_calls(pieces)
+        self._note_state(row, message)
+        self._add(message, out)
         if counts := as_row(reply.get("usage")):
             key = as_text(reply.get("id") or row.get("requestId")) or message.key
             for usage in _usages(key, message.time, message.model, counts, row.get("costUSD")):
                 usage.copyable = message.copyable
                 out.spend(usage)
 
+    def _note_state(self, row: Row, reply: Message) -> None:
+        """Note what a reply shows of the session's state: an error, a question, or that the model works again."""
+        if row.get("isApiErrorMessage"):
+            reply.ends_turn = True
+            words = "\n".join(piece.text for piece in reply.pieces)
+            self.hold(State.ERROR, words or as_text(row.get("error")))
+            return
+        if self.held_state and self.held_state != State.ASKING and row["message"].get("model") != _HARNESS_MODEL:
+            self.release()
+        for piece in reply.pieces:
+            if piece.question:
+                self.hold(State.ASKING, piece.question, piece.call_id)
+            elif piece.tool == "ExitPlanMode":
+                self.hold(State.ASKING, "Approve the plan?", piece.call_id)
+
+    def _add(self, message: Message, out: Transcript) -> None:
+        self.apply_held_state(message)
+        out.add(message)
+
     def _read_attachment(self, row: Row, line: int, out: Transcript) -> None:
         attachment = as_row(row.get("attachment"))
         if attachment.get("type") == "queued_command":  # it came while the model was answering
             content = attachment.get("prompt")
             self.note_attached_prompt(content, out)
+            self.read_notifications(content, out)
             pieces = prompt_pieces(content, is_typed=is_from_person(row) and is_from_person(attachment))
             out.add(self._message(row, line, "user", pieces))
         elif text := "\n".join(as_text(block.get("content")) for block in as_rows(row.get("rendered"))):

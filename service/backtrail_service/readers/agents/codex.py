@@ -5,30 +5,35 @@ from dataclasses import dataclass, field, replace
 
 import xxhash
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader, LineReader
 from backtrail_service.readers.database import Database
+from backtrail_service.readers.families.codex_outcomes import END_EVENTS, CallTracker
 from backtrail_service.readers.families.codex_prompts import context_apart, notices_apart, own_words
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import service_tier
-from backtrail_service.readers.shapes.tools import tool_call, tool_result
+from backtrail_service.readers.shapes.held_state import StateHolder
+from backtrail_service.readers.shapes.tools import flatten, tool_call
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first, unwrap
+from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_text, dig, first
 from backtrail_service.records import INJECTING_ROLES, Label, Message, Part, Piece, Time, Usage
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Root
 
 _ROW_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EDITOR_HEADINGS = ("# Context from my IDE setup", "# Files mentioned by the user", "# Selected text")
+_ROUTINE_ABORTS = ("replaced", "review_ended")
 _CWD = re.compile(r"<cwd>(.*?)</cwd>")
 _COUNTERS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
 @dataclass
-class RolloutReader(LineReader):
+class RolloutReader(LineReader, CallTracker, StateHolder):
     agent = "codex"
     version = 2
+    marks_turn_ends = True
 
     has_header: bool = False
     model: str = ""
@@ -39,6 +44,8 @@ class RolloutReader(LineReader):
     own_from: int = 0
     """The first ordinal that a sub-agent did not copy."""
     has_answered: bool = False
+    has_turn_events: bool = False
+    """The log marks its turns, as older releases did not."""
     has_usage_records: bool = False
     """The log has a record for each request, so its running totals are ignored."""
     has_summary: bool = False
@@ -120,15 +127,10 @@ class RolloutReader(LineReader):
             pieces = self._message_pieces(item.get("content"), role, out)
             self._add(item, role, pieces, time, line, out)
         elif kind.endswith("_call"):
-            name = first(item, "name", "tool_name") or kind.removesuffix("_call")
-            call = tool_call(name, first(item, "arguments", "input", "action"), item.get("call_id"))
-            if "backtrail" in as_text(item.get("namespace")):  # an MCP tool's server
-                call.echo = True
             self.has_answered = True
-            self._add(item, "tool", [call], time, line, out)
+            self._add(item, "tool", [self._call(item)], time, line, out)
         elif kind.endswith("_output"):
-            result = tool_result(_output(item.get("output")), item.get("call_id"))
-            self._add(item, "tool", [result], time, line, out)
+            self._add(item, "tool", [self.result(item, out)], time, line, out)
         elif kind == "reasoning":
             self.has_answered = True
             blocks = as_rows(item.get("summary")) + as_rows(item.get("content"))
@@ -137,6 +139,19 @@ class RolloutReader(LineReader):
         elif kind == "agent_message":  # another agent's task or answer
             pieces = content_pieces(item.get("content"), Part.TOOL_RESULT)
             self._add(item, "tool", pieces, time, line, out, counted=False)
+
+    def _call(self, item: Row) -> Piece:
+        name = first(item, "name", "tool_name") or item["type"].removesuffix("_call")
+        arguments = first(item, "arguments", "input", "action")
+        call = tool_call(name, arguments, item.get("call_id"))
+        if "backtrail" in as_text(item.get("namespace")):  # an MCP tool's server
+            call.echo = True
+        self.note_call(call, arguments)
+        if self.held_state != State.ASKING:
+            self.release()
+        if call.question:
+            self.hold(State.ASKING, call.question, call.call_id)
+        return call
 
     def _message_pieces(self, content: object, role: str, out: Transcript) -> list[Piece]:
         if role in INJECTING_ROLES:
@@ -161,7 +176,13 @@ class RolloutReader(LineReader):
         if role == "user":
             pieces = notices_apart(item, pieces)
         model = self.model if role == "assistant" else ""
-        out.add(Message(key, role, time, pieces, line=line, model=model, copyable=True, counted=counted))
+        message = Message(key, role, time, pieces, line=line, model=model, copyable=True, counted=counted)
+        if role != "tool" and any(piece.part is Part.MESSAGE for piece in pieces):
+            self.release()
+            if role == "assistant" and not self.has_turn_events and item.get("phase") != "commentary":
+                message.state = State.UNKNOWN  # it may be the answer, or a remark before the next call
+        self.apply_held_state(message)
+        out.add(message)
 
     def _read_event(self, row: Row, event: Row, line: int, out: Transcript) -> None:
         kind = event.get("type")
@@ -170,10 +191,28 @@ class RolloutReader(LineReader):
                 self._read_totals(row, info, out)
         elif kind == "thread_settings_applied":
             self._apply_settings(as_row(event.get("thread_settings")))
+        elif kind in END_EVENTS:
+            self.read_end_event(event, out, was_interrupted=self.held_state == State.INTERRUPTED)
+        elif kind in ("task_started", "turn_started"):
+            self.has_turn_events = True
+            self.release()
+        elif kind == "error":  # older releases tell it before the turn's end
+            self.hold(State.ERROR, _error_text(event))
         elif kind in ("task_complete", "turn_complete", "turn_aborted") and not self._is_copied(row):
-            key = f"end {event.get('turn_id') or self.history}"
-            time = moment(row.get("timestamp"))
-            out.add(Message(key, "assistant", time, [], line, copyable=True, counted=False, ends_turn=True))
+            self._end_turn(event, moment(row.get("timestamp")), line, out)
+
+    def _end_turn(self, event: Row, time: Time, line: int, out: Transcript) -> None:
+        key = f"end {event.get('turn_id') or self.history}"
+        message = Message(key, "assistant", time, [], line, copyable=True, counted=False, ends_turn=True)
+        if error := _error_text(event.get("error")):
+            self.hold(State.ERROR, error)
+        elif event["type"] == "turn_aborted" and event.get("reason") not in _ROUTINE_ABORTS:
+            self.hold(State.INTERRUPTED)
+        self.apply_held_state(message)
+        if message.state is State.ERROR:
+            # The empty piece stays, since pointers to the turn's end quote it.
+            message.pieces = [Piece(Part.MESSAGE, ""), Piece(Part.MESSAGE, message.state_detail)]
+        out.add(message)
 
     def _read_totals(self, row: Row, info: Row, out: Transcript) -> None:
         """Count the request that moved the running totals, if one did."""
@@ -234,15 +273,11 @@ def _counters(usage: object) -> list[int]:
     return [as_count(counts.get(name)) for name in _COUNTERS]
 
 
-def _output(output: object) -> object:
-    """Return a tool's output. Older releases wrap a command's in JSON, beside its exit code."""
-    if isinstance(output, dict):
-        return first(output, "content", "output") or output
-    if isinstance(output, str) and output.startswith('{"output"'):
-        wrapped = as_row(unwrap(output))
-        if "metadata" in wrapped:
-            return wrapped["output"]
-    return output
+def _error_text(error: object) -> str:
+    """Return why a turn failed, or an empty string if it did not."""
+    if not error:
+        return ""
+    return as_text(dig(error, "message")) or flatten(error)
 
 
 class FirstCliReader(DocumentReader):
