@@ -149,6 +149,32 @@ class Label(NamedTuple):
     cwd: str = ""
 
 
+class Project(NamedTuple):
+    """The repository that a session ran in, as it was when the session was first read."""
+
+    id: str = ""
+    """Its remote as `host/owner/name`, else `commit:` and its first commit, else its folder. Empty if unknown."""
+    root: str = ""
+    """The top folder of the session's checkout, which may be a worktree. Outside a repository, the working folder."""
+    folder: str = ""
+    """The working folder, relative to `root`."""
+    main: str = ""
+    """The top folder of the main checkout; empty if none was seen."""
+
+    @property
+    def has_remote(self) -> bool:
+        return "/" in self.id and not self.id.startswith("/")
+
+    @property
+    def name(self) -> str:
+        """A short name to show, which need not be unique."""
+        path = self.id if self.has_remote else self.main or self.root
+        return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path
+
+
+NO_PROJECT = Project()
+
+
 class Pointer(NamedTuple):
     """A citation of a record: its session, its message's number, and a digest of its role, time and text."""
 
@@ -228,6 +254,7 @@ class Session:
     messages: int
     inherited: int
     invalid: int
+    project: Project = NO_PROJECT
 
     @property
     def last_active(self) -> int:

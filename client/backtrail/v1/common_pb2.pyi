@@ -391,6 +391,9 @@ class Session(_message.Message):
     INHERITED_FIELD_NUMBER: _builtins.int
     SOURCE_PATH_FIELD_NUMBER: _builtins.int
     STARTED_FIELD_NUMBER: _builtins.int
+    PROJECT_ID_FIELD_NUMBER: _builtins.int
+    PROJECT_NAME_FIELD_NUMBER: _builtins.int
+    PROJECT_ROOT_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     format: _builtins.str
@@ -437,6 +440,14 @@ class Session(_message.Message):
     """Path of the source."""
     started: _builtins.str
     """When it began, as the log wrote it. Empty if that is not known."""
+    project_id: _builtins.str
+    """The same for all checkouts of a repository: its remote as host/owner/name, else "commit:" and its first commit.
+    Outside a repository, the folder. Empty if the log names no folder.
+    """
+    project_name: _builtins.str
+    """A short name for the project, which need not be unique."""
+    project_root: _builtins.str
+    """The top folder of the checkout that it ran in, which may be gone."""
     @_builtins.property
     def mtime(self) -> _timestamp_pb2.Timestamp:
         """When that file last changed."""
@@ -468,10 +479,13 @@ class Session(_message.Message):
         inherited: _builtins.int = ...,
         source_path: _builtins.str = ...,
         started: _builtins.str = ...,
+        project_id: _builtins.str = ...,
+        project_name: _builtins.str = ...,
+        project_root: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mtime", b"mtime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "started", b"started", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "project_id", b"project_id", "project_name", b"project_name", "project_root", b"project_root", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "started", b"started", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

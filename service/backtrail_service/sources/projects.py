@@ -6,6 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from backtrail_service.records import Project
+from backtrail_service.sources.spellings import comparable, relative_to
+
 
 class Checkout(NamedTuple):
     top: Path
@@ -29,6 +32,17 @@ def checkout_of(folder: Path) -> Checkout | None:
         if common_dir := git_common_dir(top):
             return Checkout(top, common_dir)
     return None
+
+
+def path_in_project(project: Project, path: str) -> str | None:
+    """Return an absolute path as it is called in any checkout of the project; None if it lies outside."""
+    inside = relative_to(project.root, path)
+    return relative_to(project.main, path) if inside is None else inside
+
+
+def plain_folder(cwd: str) -> Project:
+    """Return the project of a working folder that is in no known repository."""
+    return Project(id=comparable(cwd), root=cwd)
 
 
 def project_of(cwd: str) -> str:

@@ -169,6 +169,15 @@ CREATE INDEX records_commands ON records (instant) WHERE flags & 64;
 CREATE INDEX records_failed_commands ON records (instant) WHERE flags & 320 = 320;
 CREATE INDEX records_open_calls ON records (session, call_id) WHERE part = 2 AND NOT flags & 1920;
 
+-- The remote that a session's log names, and its project. That is looked up once for each working folder it has.
+ALTER TABLE sessions ADD COLUMN remote TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN project_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN project_root TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN project_folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN project_main TEXT NOT NULL DEFAULT '';
+-- The working folder for which the project was looked up.
+ALTER TABLE sessions ADD COLUMN project_cwd TEXT NOT NULL DEFAULT '';
+
 -- Whole records may be recovered from lines that were counted as bad.
 UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)

@@ -63,4 +63,5 @@ def session(found: Session) -> Document:
         **pick(found, "source format kind session alias path size date messages invalid"),
         "mtime": datetime.fromtimestamp(found.mtime.seconds).isoformat(),
         **pick(found, "title agent native_id cwd branch model parent relation inherited archived resume"),
+        **pick(found, "project_id project_name project_root"),
     }

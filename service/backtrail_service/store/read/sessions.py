@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from backtrail_service.records import Session, Time
+from backtrail_service.records import Project, Session, Time
 from backtrail_service.results import Child, FileUse, SessionName
+from backtrail_service.sources.projects import plain_folder
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.tallies import ACTIVITY
@@ -19,6 +20,16 @@ def labelled(column: str) -> str:
     label = f"""SELECT l.{column} FROM labels l WHERE l.source = s.source AND l.session IN (s.name, s.native_id)
                 AND l.{column} != '' ORDER BY l.rowid LIMIT 1"""
     return f"coalesce(({label}), '')" if column == "alias" else f"coalesce(nullif(s.{column}, ''), ({label}), '')"
+
+
+PROJECT_COLUMNS = tuple(f"project_{field}" for field in Project._fields)
+PROJECT = ", ".join(f"s.{column}" for column in PROJECT_COLUMNS)
+
+
+def stored_project(cwd: str, *columns: str) -> Project:
+    """Return the project in a session's `PROJECT` columns. Until one is stored, its folder stands in."""
+    project = Project(*columns)
+    return project if project.id else plain_folder(cwd)
 
 
 def is_listed(selection: Selection) -> str:
@@ -53,6 +64,7 @@ def list_sessions(db: Connection, selection: Selection) -> list[Session]:
         row["started"] = Time(row["started"], row.pop("started_instant"))
         row["path"] = os.fsdecode(row["path"])
         row["archived"] = bool(row["archived"])
+        row["project"] = stored_project(row["cwd"], *map(row.pop, PROJECT_COLUMNS))
         sessions.append(Session(**row, **counts._asdict()))
     return sessions
 
@@ -69,7 +81,7 @@ def _session_rows(db: Connection, selection: Selection) -> Iterator[dict[str, An
                    coalesce(nullif({labelled("title")}, ''), s.opening) AS title,
                    coalesce({name_of("s.parent_identity")}, nullif(s.parent, ''), {origin}, '') AS parent,
                    iif(s.relation = '' AND {origin} IS NOT NULL, 'fork', s.relation) AS relation,
-                   f.path, f.size, f.mtime_ns, s.started, s.started_instant,
+                   f.path, f.size, f.mtime_ns, s.started, s.started_instant, {PROJECT},
                    (SELECT coalesce(sum(messages), 0) FROM activity WHERE session = s.id) AS written
             FROM sessions s JOIN files f ON f.id = s.file
             WHERE {is_listed(selection)} AND {selection.of_sessions_in_time}
