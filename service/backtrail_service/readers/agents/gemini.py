@@ -16,6 +16,7 @@ class JournalReader(DocumentReader):
 
     agent = "gemini"
     version = 2
+    marks_turn_ends = True
     files = ("*.jsonl",)
 
     @classmethod

@@ -27,6 +27,7 @@ class OpencodeReader(DatabaseReader):
 
     agent = "opencode"
     version = 3
+    marks_turn_ends = True
     program: ClassVar[str] = "opencode"
 
     @classmethod
@@ -136,10 +137,12 @@ async def _read_typed_rows(db: Database, session_id: str, conversation: Conversa
                 "input": {"command": data.get("command")},
                 "output": dig(data, "output", "output") or data.get("output"),
             }
+            if data.get("exit") is not None:
+                state |= {"status": "completed", "metadata": {"exit": data["exit"]}}
             call = {"type": "tool", "tool": "shell", "id": row.get("id"), "state": state}
             conversation.add({"role": "user"}, time, [call])
         elif kind == "idle":
-            conversation.end_turn()
+            conversation.end_turn(data)
 
 
 class OpencodeTreeReader(DocumentReader):
@@ -147,6 +150,7 @@ class OpencodeTreeReader(DocumentReader):
 
     agent = "opencode"
     version = 2
+    marks_turn_ends = True
     files = ("*.json",)
 
     @classmethod

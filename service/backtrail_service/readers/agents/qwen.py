@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, LineReader
 from backtrail_service.readers.families.gemini_prompts import set_apart
 from backtrail_service.readers.log import Log
@@ -11,6 +12,7 @@ from backtrail_service.readers.places import configured_folder
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.gemini_chat import WholeChatReader
 from backtrail_service.readers.shapes.gemini_parts import SUMMARY_TAG, part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.gemini_results import of_status
 from backtrail_service.readers.shapes.harness_text import as_injected, with_command
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import moment
@@ -39,6 +41,7 @@ _TELEMETRY_COUNTERS = tuple(
 class QwenReader(LineReader):
     agent = "qwen"
     version = 2
+    marks_turn_ends = True
 
     is_subagent: bool = False
     model: str = ""
@@ -77,7 +80,7 @@ class QwenReader(LineReader):
             self._read_prompt(row, parts, line, out)
         elif kind == "tool_result":
             self.counters = []
-            out.add(_message(row, line, "tool", part_pieces(parts, Part.TOOL_RESULT)))
+            out.add(_results(row, parts, line))
         elif kind == "system":
             self._read_system_row(row, as_row(row.get("systemPayload")), line, out)
 
@@ -163,6 +166,24 @@ class QwenReader(LineReader):
         if self.unanswered:
             out.spend(_usage(message.key, message, self.model, self.unanswered))
             self.unanswered = []
+
+
+def _results(row: Row, parts: object, line: int) -> Message:
+    """Return a `tool_result` row as a message, with how its call ended."""
+    message = _message(row, line, "tool", part_pieces(parts, Part.TOOL_RESULT))
+    ending = as_row(row.get("toolCallResult"))
+    exit_code = dig(ending, "resultDisplay", "exitCode")
+    is_cancelled = ending.get("status") == "cancelled"
+    for result in message.pieces:
+        if result.call_id != ending.get("callId", result.call_id):
+            continue
+        if type(exit_code) is int and not is_cancelled:
+            result.outcome = Outcome.of_exit(exit_code)
+        result.outcome = result.outcome or of_status(ending.get("status"), result.tool)
+    if is_cancelled:
+        message.state = State.INTERRUPTED
+        message.ends_turn = True
+    return message
 
 
 def _compaction_summary(payload: Row) -> str:

@@ -14,7 +14,7 @@ from backtrail_service.records import Piece
 _HEADER = re.compile(
     r"(?:(?:Exit code: |Process exited with code )(?P<code>-?\d{1,10})\n"
     r"|Process running with session ID (?P<process>\d+)\n"
-    r"|(?:Chunk ID:|Wall time|Original token count:|Total output lines:|Script) [^\n]{0,80}\n"
+    r"|(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:|Script) [^\n]{0,80}\n"
     r"){1,8}Output:(?:\n|$)"
 )
 _ABORTED = re.compile(r"(?:Wall time: [^\n]{0,80}\n)?aborted(?: by user(?: after [\d.]+s)?)?$")

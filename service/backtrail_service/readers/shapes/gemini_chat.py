@@ -4,11 +4,14 @@ import hashlib
 import os
 from typing import NamedTuple
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.families.gemini_prompts import set_apart
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.gemini_parts import part_pieces, prompt_pieces
+from backtrail_service.readers.shapes.gemini_results import of_status
 from backtrail_service.readers.shapes.harness_text import with_command
+from backtrail_service.readers.shapes.held_state import StateHolder
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
@@ -18,7 +21,7 @@ from backtrail_service.records import Message, Part, Piece, Usage
 
 _REPLY_TYPES = ("gemini", "qwen")
 _NOTICE_TYPES = ("info", "warning", "error")
-_CANCELLATION = "Request cancelled."
+_CANCELLATIONS = ("Request cancelled.", "User cancelled the request.")
 _ANSWERING_TOOL = "complete_task"
 
 
@@ -32,6 +35,7 @@ class WholeChatReader(DocumentReader):
 
     files = ("*.json",)
     version = 2
+    marks_turn_ends = True
 
     @classmethod
     def claims(cls, log: Log) -> bool:
@@ -62,7 +66,11 @@ class Chat:
         """The new ids under which a compaction wrote its last messages again."""
         self._since_summary: list[str] = []
         """The ids of the latest summary and of what followed it, until the model next replies."""
+        self._abandoned: set[str] = set()
+        """What the program itself took out of the model's context when a turn broke off. It was still said."""
         self._usages: dict[str, Usage] = {}
+        self._states = StateHolder()
+        self._is_mid_turn = False
 
     def read_whole(self, document: Row) -> None:
         self._metadata = document
@@ -96,9 +104,15 @@ class Chat:
             self._out.spend(usage)
 
     def _rewind(self, target: str) -> None:
-        """Drop the target and all after it; everything, if it is not known."""
+        """Drop the target and all after it; everything, if it is not known.
+
+        A prompt that got no reply stays: the program rewinds to it by itself when the request fails.
+        """
         ids = list(self._current)
         start = ids.index(target) if target in ids else 0
+        if target in ids and not any(map(self._is_reply, ids[start:])):
+            self._abandoned.update(ids[start:])
+            return
         for message_id in ids[start:]:
             del self._current[message_id]
 
@@ -139,6 +153,10 @@ class Chat:
 
     def _remove(self, ids: list[str]) -> None:
         """Remove messages. If a summary has just taken their place, keep them as compacted."""
+        is_compaction = bool(self._since_summary) and self._since_summary[0] not in ids
+        if ids and not is_compaction:
+            self._abandoned.update(set(ids).intersection(self._broken_turn()))
+            ids = [key for key in ids if key not in self._abandoned]
         removed = {}
         for key in ids:
             if key in self._current:
@@ -149,6 +167,19 @@ class Chat:
             newer = (key for key in self._since_summary if key in self._current)
             self._restated.update(key for key in newer if _gist(self._current[key].message) in said)
         self._since_summary = []
+
+    def _broken_turn(self) -> list[str]:
+        """Return the ids of the last turn if it was cancelled or got no reply, and else none."""
+        turn = []
+        for key, entry in reversed(self._current.items()):
+            turn.append(key)
+            if _is_prompt(entry.message):
+                break
+        is_cancelled = any(_is_cancellation(self._current[key].message) for key in turn)
+        return turn if is_cancelled or not any(map(self._is_reply, turn)) else []
+
+    def _is_reply(self, key: str) -> bool:
+        return self._current[key].message.get("type") in _REPLY_TYPES
 
     def _describe(self, program: str) -> None:
         session = self._out.session
@@ -180,16 +211,49 @@ class Chat:
         elif kind in _NOTICE_TYPES:
             message.role = "system"
             message.counted = False
-            message.ends_turn = kind == "error" or row.get("content") == _CANCELLATION
+            message.ends_turn = kind == "error"
         else:
             unseen = [piece for piece in pieces if piece.part is not Part.TOOL_RESULT or _identity(piece) not in shown]
             # `displayContent` is what was typed, where the model was sent something else.
             typed = "".join(piece.text for piece in part_pieces(row.get("displayContent")))
             message.pieces = with_command(typed, unseen) if typed.startswith("/") else set_apart(unseen)
         if message.pieces or kind in _REPLY_TYPES:
+            self._note_state(message, row)
             self._out.add(message)
         if kind in _REPLY_TYPES and any(piece.tool == _ANSWERING_TOOL for piece in pieces):
             self._out.add(turn_end(f"end {key}", message.time))  # apart, since the reply still gains a result
+
+    def _note_state(self, message: Message, row: Row) -> None:
+        """Set where the session stands after a message. Notices that follow a turn's end do not change that."""
+        is_prompt = message.role == "user" and any(piece.part is Part.MESSAGE for piece in message.pieces)
+        if is_prompt or message.role == "assistant":
+            self._states.release()
+            self._is_mid_turn = True
+        if _is_cancellation(row):
+            message.ends_turn = True
+            self._states.hold(State.INTERRUPTED)
+        elif row.get("type") == "error" and self._is_mid_turn:
+            for piece in message.pieces:
+                piece.part = Part.MESSAGE  # it stands for the reply, so transcripts show it
+            self._states.hold(State.ERROR, message.pieces[0].text)
+        elif is_prompt and message.key in self._abandoned:  # it failed or was cancelled: the log does not say
+            message.ends_turn = True
+            self._states.hold(State.UNKNOWN)
+        self._states.apply_held_state(message)
+        if message.ends_turn:
+            self._is_mid_turn = False
+
+
+def _is_prompt(message: Row) -> bool:
+    return message.get("type") == "user" and any(piece.part is Part.MESSAGE for piece in _pieces(message))
+
+
+def _is_cancellation(message: Row) -> bool:
+    """Return whether a message shows that the user stopped the turn. If only some calls were refused, it goes on."""
+    if message.get("type") in _NOTICE_TYPES:
+        return message.get("content") in _CANCELLATIONS
+    calls = as_rows(message.get("toolCalls"))
+    return bool(calls) and all(call.get("status") == "cancelled" for call in calls)
 
 
 def _pieces(message: Row) -> list[Piece]:
@@ -226,6 +290,10 @@ def _call_pieces(call: Row) -> list[Piece]:
     made = tool_call(name, call.get("args"), call_id)
     if "(backtrail MCP Server)" in as_text(call.get("displayName")):  # the name may lack the server's
         made.echo = True
+    told = next((result.outcome for result in results if result.outcome), None)
+    made.outcome = told or of_status(call.get("status"), made.tool)
+    for result in results:
+        result.outcome = made.outcome
     return [made, *results]
 
 

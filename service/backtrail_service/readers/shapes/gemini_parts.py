@@ -1,6 +1,7 @@
 """Content as the Gemini API has it: parts, each told by the member that it holds."""
 
 from backtrail_service.readers.shapes.blocks import Wrappers, as_blocks, join_text
+from backtrail_service.readers.shapes.gemini_results import judge_response
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.values import Row, as_row, as_text
 from backtrail_service.records import Part, Piece
@@ -48,14 +49,21 @@ def _listed(content: object) -> list[Row]:
     return [{"text": part} if isinstance(part, str) else as_row(part) for part in as_blocks(content)]
 
 
+def _result(answer: Row) -> Piece:
+    response = answer.get("response")
+    output = response
+    if isinstance(response, dict) and response.keys() == {"output"}:
+        output = response["output"]
+    result = tool_result(output, answer.get("id"), answer.get("name"))
+    judge_response(result, as_row(response))
+    return result
+
+
 def _piece(part: Row, text_part: Part) -> Piece | None:
     if call := as_row(part.get("functionCall")):
         return tool_call(call.get("name"), call.get("args"), call.get("id"))
     if answer := as_row(part.get("functionResponse")):
-        output = answer.get("response")
-        if isinstance(output, dict) and output.keys() == {"output"}:
-            output = output["output"]
-        return tool_result(output, answer.get("id"), answer.get("name"))
+        return _result(answer)
     text = as_text(part.get("text"))
     if not text:
         return None

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from backtrail_service.facts import State
 from backtrail_service.readers.shapes.blocks import Wrappers, join_text
 from backtrail_service.readers.shapes.digests import Occurrences
+from backtrail_service.readers.shapes.opencode_outcomes import call_outcome, note_error, note_state
 from backtrail_service.readers.shapes.own_words import keep_own_words, outside
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
@@ -51,10 +53,8 @@ class Conversation:
         model = ""
         if role == "assistant":
             model = as_text(data.get("modelID") or first(as_row(data.get("model")), "modelID", "id"))
-        is_done = bool(data.get("error")) or data.get("finish") not in (None, "tool-calls", "unknown")
-        self._last = Message(
-            key, role, time, pieces, model=model, copyable=True, counted=role != "system", ends_turn=is_done
-        )
+        self._last = Message(key, role, time, pieces, model=model, copyable=True, counted=role != "system")
+        note_state(self._last, data, parts)
         out.add(self._last)
         self._spend(self._last, data, parts)
 
@@ -69,9 +69,18 @@ class Conversation:
                 self._has_usage = True
             self._out.spend(usage)
 
-    def end_turn(self) -> None:
-        if self._last:
-            self._out.add(replace(self._last, ends_turn=True))
+    def end_turn(self, idle: Row) -> None:
+        """End the turn at the last message, in the way that an `idle` row tells."""
+        if self._last is None:
+            return
+        last = replace(self._last, ends_turn=True)
+        if last.state is State.UNKNOWN:
+            last.state = None
+        if idle.get("outcome") == "interrupted":
+            last.state = State.INTERRUPTED
+        elif idle.get("outcome") == "failed" and last.state is not State.ERROR:
+            note_error(last, idle.get("error"))
+        self._out.add(last)
 
     def finish(self) -> None:
         """Count the session's own totals, if its messages had no usage."""
@@ -121,11 +130,13 @@ def _pieces(part: Row, text_part: Part) -> Iterable[Piece]:
         state = as_row(part.get("state"))
         name = first(part, "tool", "name")
         call_id = first(part, "callID", "id")
-        yield tool_call(name, state.get("input"), call_id)
+        made = tool_call(name, state.get("input"), call_id)
+        made.outcome = call_outcome(made, state)
+        yield made
         error = dig(state, "error", "message") or state.get("error")
         output = state.get("output") or state.get("content") or error
         if output:
-            yield tool_result(output, call_id, name)
+            yield tool_result(output, call_id, name, made.outcome)
     elif kind == "tool-invocation":
         call = as_row(part.get("toolInvocation"))
         yield tool_call(call.get("toolName"), call.get("args"), call.get("toolCallId"))
