@@ -108,6 +108,8 @@ class Call(NamedTuple):
     edited_files: list[str]
     """As it wrote them. There may be more than `changes` tells of, as for a shell's redirection."""
     outcome: Outcome | None
+    failure: RecordId | None = None
+    """The result that tells of its failure, if it has one."""
 
 
 class Citable(NamedTuple):

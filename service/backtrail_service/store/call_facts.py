@@ -16,6 +16,8 @@ _COMMAND = "c"
 _WORKDIR = "w"
 _EDITS = "e"
 _HEADER = "h"
+COMMAND_STORED_WHOLE = f'"{_COMMAND}":"'
+"""What the column holds if the command is not a stretch of the record's text."""
 _STATUSES = {flag: status for status, flag in STATUS_FLAGS.items()}
 
 

@@ -168,6 +168,7 @@ ALTER TABLE records ADD COLUMN facts TEXT NOT NULL DEFAULT '';
 CREATE INDEX records_commands ON records (instant) WHERE flags & 64;
 CREATE INDEX records_failed_commands ON records (instant) WHERE flags & 320 = 320;
 CREATE INDEX records_open_calls ON records (session, call_id) WHERE part = 2 AND NOT flags & 1920;
+CREATE INDEX records_failed_results ON records (session, call_id, place, piece) WHERE part = 3 AND flags & 256;
 
 -- The remote that a session's log names, and its project. That is looked up once for each working folder it has.
 ALTER TABLE sessions ADD COLUMN remote TEXT NOT NULL DEFAULT '';

@@ -12,9 +12,12 @@ from backtrail_service.store import call_facts
 from backtrail_service.store.blocks import LANES, BlockCache
 from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.read.sessions import labelled
-from backtrail_service.store.schema import Connection, Flag
+from backtrail_service.store.schema import PART_CODES, Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 
+_FAILED = Flag.FAILED.value
+_EDITS = Flag.EDITS.value
+_TIME_GUESSED = Flag.TIME_GUESSED.value
 _FAILED_COMMAND = Flag.COMMAND | Flag.FAILED
 _FEW_SESSIONS = 100
 """Up to this many, going through their records is quicker than going through every session's commands."""
@@ -26,7 +29,9 @@ def find_calls(db: Connection, selection: Selection, wanted: CallQuery, signatur
         return list(islice(_calls(db, selection, rows, wanted.file_name), wanted.limit or None))
     matcher = Literal(wanted.text)
     blocks = signatures.candidates(matcher.required, [LANES[Part.TOOL_CALL]])
-    rows += f" AND (+r.block IN {listed(blocks.ids.tolist())} OR +r.block > {blocks.known_through:d})"
+    in_text = f"+r.block IN {listed(blocks.ids.tolist())} OR +r.block > {blocks.known_through:d}"
+    # Signatures know only a record's text, which may spell the command otherwise.
+    rows += f" AND ({in_text} OR instr(r.facts, '{call_facts.COMMAND_STORED_WHOLE}'))"
     calls = _calls(db, selection, rows, wanted.file_name)
     return list(islice((call for call in calls if matcher.matches(call.command.encode())), wanted.limit or None))
 
@@ -42,6 +47,8 @@ def _rows(selection: Selection, wanted: CallQuery) -> str:
     else:
         test = f"r.flags & {Flag.COMMAND | Flag.EDITS:d}"
         index = ""
+    if not selection.echoes:
+        test += f" AND NOT r.flags & {Flag.ECHO:d}"
     by_session = "sessions s CROSS JOIN records r INDEXED BY {} ON r.session = s.id"
     if wanted.file_name:
         test += f" AND r.files != '' AND instr(r.files, :file_name) AND r.flags & {Flag.EDITS:d}"
@@ -67,12 +74,22 @@ def _calls(db: Connection, selection: Selection, rows: str, file_name: str) -> I
             id=RecordId(row["session"], row["key"], row["piece"]),
             pointer=Pointer(row["name"], seq, short_digest(row["digest"])),
             place=row["place"],
-            time=Time(row["time"], row["instant"], bool(row["flags"] & Flag.TIME_GUESSED)),
+            time=Time(row["time"], row["instant"], bool(row["flags"] & _TIME_GUESSED)),
             tool=row["tool"],
             cwd=row["cwd"],
             workdir=facts.workdir,
             command=facts.command,
             changes=facts.changes,
-            edited_files=row["files"].splitlines() if row["flags"] & Flag.EDITS else [],
+            edited_files=row["files"].split("\n") if row["files"] and row["flags"] & _EDITS else [],
             outcome=call_facts.outcome_of(row["flags"], row["exit_code"]),
+            failure=_failure(db, row) if row["flags"] & _FAILED else None,
         )
+
+
+def _failure(db: Connection, call: sqlite3.Row) -> RecordId | None:
+    """Return the first failed result that follows a call and has its id."""
+    query = f"""SELECT session, key, piece FROM records INDEXED BY records_failed_results
+                WHERE session = :session AND call_id = :call_id AND (place, piece) > (:place, :piece)
+                  AND part = {PART_CODES[Part.TOOL_RESULT]} AND flags & {_FAILED} ORDER BY place, piece LIMIT 1"""
+    found = db.execute(query, {name: call[name] for name in ("session", "call_id", "place", "piece")}).fetchone()
+    return RecordId(*found) if found else None

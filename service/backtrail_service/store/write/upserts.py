@@ -68,12 +68,17 @@ class Upserts:
         return new_usage | {record.key for record in records if record.key not in stored}
 
     def settle(self, session: StoredSession, outcomes: list[OutcomeRow]) -> None:
-        """Give stored calls their outcomes. Of several open ones with an id, that is the last."""
+        """Give stored calls their outcomes. Of several with one id, only the last is answered, as in a transcript."""
         self._db.executemany(
             f"""UPDATE records SET flags = flags | ?2, exit_code = ?3 WHERE id = (
                     SELECT id FROM records INDEXED BY records_open_calls
                     WHERE session = {session.id:d} AND call_id = ?1 AND {_IS_OPEN_CALL} AND epoch = {session.epoch:d}
-                    ORDER BY id DESC LIMIT 1)""",
+                    ORDER BY id DESC LIMIT 1
+                ) AND NOT EXISTS (
+                    SELECT 1 FROM records later INDEXED BY records_by_key
+                    WHERE later.session = {session.id:d} AND later.id > records.id AND later.call_id = ?1
+                      AND later.part = {PART_CODES[Part.TOOL_CALL]} AND later.epoch = {session.epoch:d}
+                )""",
             outcomes,
         )
 
