@@ -2,7 +2,8 @@
 
 The shape follows real logs: most bytes are tool output, stored twice by Claude Code; usage is repeated on each
 content block; Codex counters are cumulative; session sizes are heavy-tailed. Prose and code are drawn from this
-Python's standard library, or else from a folder of the user's choice.
+Python's standard library, or else from a folder of the user's choice. The agents' edits add up to the files
+in the home's `work` folder.
 """
 
 import base64
@@ -15,10 +16,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
+
+from tests.benchmarks.workshop import Action, Workshop
 
 Line = dict[str, Any]
 
@@ -34,7 +37,9 @@ HANZI = (
     "的一是在不了有和人这中大为上个我以要他时来用们生到作地于出就分对成会可主发年动同工也能下"
     "过子说产种面而方后多定行学法所得经部署配置测试数据服务接口错误修复"
 )
-TOOLS = ["Bash", "Read", "Grep", "Edit"]
+START = datetime(2026, 6, 1, tzinfo=UTC)
+DAYS = 180
+PROJECTS = 30
 
 
 class ForeignText:
@@ -62,7 +67,8 @@ class Writer:
         self.planted: Counter[str] = Counter()
         self.tokens: Counter[str] = Counter()
         self.tool_calls = 0
-        self.clock = datetime(2026, 6, 1, tzinfo=UTC)
+        self.clock = START
+        self.workshop = Workshop(self.rng)
 
     @staticmethod
     def _clean(text: str) -> str:
@@ -129,7 +135,7 @@ class Writer:
                 **extra,
             }
 
-        for turn in range(turns):
+        for turn, action in enumerate(islice(self.workshop.actions(cwd), turns)):
             if turn % 6 == 0:
                 content: Any = self.text("user")
                 if self.rng.random() < 0.02:
@@ -149,17 +155,21 @@ class Writer:
             for block in (
                 {"type": "thinking", "thinking": self.cut(self.prose_pool, 200), "signature": self.blob(500)},
                 {"type": "text", "text": self.text("assistant")},
-                {
-                    "type": "tool_use",
-                    "id": call,
-                    "name": self.rng.choice(TOOLS),
-                    "input": {"command": self.cut(self.code_pool, 80)},
-                },
+                {"type": "tool_use", "id": call, "name": action.tool, "input": claude_input(action, cwd)},
             ):
                 yield line("assistant", reply | {"content": [block], "usage": usage}, requestId=f"req_{key}")
             output = self.text("tool")
-            result = [{"tool_use_id": call, "type": "tool_result", "content": output}]
-            yield line("user", {"role": "user", "content": result}, toolUseResult={"stdout": output, "stderr": ""})
+            details: Any = {"stdout": output, "stderr": ""}
+            if action.exit_code:
+                is_edit = action.tool == "Edit"
+                output = (
+                    f"<tool_use_error>{output}</tool_use_error>"
+                    if is_edit
+                    else f"Exit code {action.exit_code}\n{output}"
+                )
+                details = f"Error: {output}"
+            result = {"tool_use_id": call, "type": "tool_result", "content": output, "is_error": bool(action.exit_code)}
+            yield line("user", {"role": "user", "content": [result]}, toolUseResult=details)
 
     def codex(self, session: str, cwd: str, turns: int) -> Iterator[Line]:
         def line(kind: str, **payload: Any) -> Line:
@@ -176,7 +186,7 @@ class Writer:
             model_provider="openai",
         )
         total: Counter[str] = Counter()
-        for turn in range(turns):
+        for turn, action in enumerate(islice(self.workshop.actions(cwd), turns)):
             if turn % 6 == 0:
                 asked = self.text("user")
                 yield line("turn_context", cwd=cwd, approval_policy="on-request", model="gpt-5-codex")
@@ -191,14 +201,8 @@ class Writer:
             yield line(
                 "response_item", type="message", role="assistant", content=[{"type": "output_text", "text": said}]
             )
-            yield line(
-                "response_item",
-                type="function_call",
-                name="exec_command",
-                call_id=call,
-                arguments=json.dumps({"cmd": self.cut(self.code_pool, 80)}),
-            )
-            yield line("response_item", type="function_call_output", call_id=call, output=self.text("tool"))
+            for item in codex_items(action, self.text("tool")):
+                yield line("response_item", call_id=call, **item)
             fresh, cached, out = self.usage()
             last = {
                 "input_tokens": fresh + cached,
@@ -213,21 +217,53 @@ class Writer:
             )
 
 
+def claude_input(action: Action, cwd: str) -> Line:
+    path = f"{cwd}/{action.path}"
+    inputs = {
+        "Bash": {"command": action.command},
+        "Read": {"file_path": path},
+        "Grep": {"pattern": Path(path).stem, "path": cwd},
+        "Edit": {"file_path": path, "old_string": action.old, "new_string": action.new},
+    }
+    return inputs[action.tool]
+
+
+def codex_items(action: Action, output: str) -> Iterator[Line]:
+    """Yield a call and its result."""
+    if action.tool == "Edit":
+        patch = f"*** Begin Patch\n*** Update File: {action.path}\n@@\n-{action.old}\n+{action.new}\n*** End Patch\n"
+        header = "Exit code: 0\nWall time: 0 seconds\nOutput:\n"
+        if action.exit_code:
+            header = "apply_patch verification failed: "
+        yield {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+        yield {"type": "custom_tool_call_output", "output": header + output}
+    else:
+        header = f"Wall time: 0.1000 seconds\nProcess exited with code {action.exit_code}\nOutput:\n"
+        yield {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": action.command})}
+        yield {"type": "function_call_output", "output": header + output}
+
+
 def encoded(lines: Iterator[Line]) -> bytes:
     return "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines).encode()
 
 
 def write_corpus(home: Path, megabytes: int, texts: Path | None = None) -> dict[str, Any]:
-    """Returns its size, and how many records hold each planted phrase. A corpus that is there is reused."""
+    """Return its size, how many records hold each planted phrase, and the file that was edited most.
+
+    A corpus that is there is reused.
+    """
     truth = home / "planted.json"
     if not truth.exists():
         writer = Writer(1, texts)
         written = 0
+        busy_until: dict[str, datetime] = {}
         while written < megabytes * 1_000_000:
             session = writer.uuid()
-            cwd = f"/home/dev/project{writer.rng.randrange(30)}"
+            cwd = f"{home}/work/project{writer.rng.randrange(PROJECTS)}"
             turns = min(int(writer.rng.lognormvariate(3, 1.3)) + 1, 5000)
-            writer.clock = datetime(2026, 6, 1, tzinfo=UTC) + timedelta(days=writer.rng.uniform(0, 180))
+            # A project's sessions follow one another, so that its edits fit in the order of their times.
+            due = START + timedelta(days=DAYS * written / (megabytes * 1_000_000))
+            writer.clock = max(due, busy_until.get(cwd, START))
             if writer.rng.random() < 0.6:
                 name = f".claude/projects/{cwd.replace('/', '-')}/{session}"
                 lines = writer.claude(session, cwd, turns)
@@ -237,5 +273,8 @@ def write_corpus(home: Path, megabytes: int, texts: Path | None = None) -> dict[
             path = home / f"{name}.jsonl"
             path.parent.mkdir(parents=True, exist_ok=True)
             written += path.write_bytes(encoded(lines))
-        truth.write_text(json.dumps({"bytes": written, "planted": writer.planted}))
+            busy_until[cwd] = writer.clock
+        writer.workshop.save()
+        ((busiest, _),) = writer.workshop.edits.most_common(1)
+        truth.write_text(json.dumps({"bytes": written, "planted": writer.planted, "edited_most": str(busiest)}))
     return json.loads(truth.read_text())
