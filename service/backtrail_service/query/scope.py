@@ -28,13 +28,18 @@ async def filter_for(index: Index, scope: Scope, source_ids: Iterable[int]) -> F
     where = Filter(
         sources=tuple(source_ids),
         agents=scope.agents,
-        roles=scope.roles,
+        roles=_with_synonyms(scope.roles),
         parts=tuple(map(Part, scope.parts)),
         since=scope.since,
         until=scope.until,
         date=scope.date,
     )
     return await narrow_to_sessions(index, where, scope)
+
+
+def _with_synonyms(roles: tuple[str, ...]) -> tuple[str, ...]:
+    """Add `developer` to `system`: it is the name that OpenAI's models have for that role."""
+    return (*roles, "developer") if "system" in roles else roles
 
 
 def _check_choices(what: str, given: Iterable[str], choices: Sequence[str]) -> None:

@@ -122,6 +122,8 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
         for piece in pieces:
             if piece.part is Part.MESSAGE:
                 self.release()
+                if as_text(content).startswith("<bash-input>"):  # the user's own command, which may get no reply
+                    message.state = State.UNKNOWN
             elif piece.part is Part.INJECTED:
                 self.read_notifications(piece.text, out)
                 if piece.text.startswith(INTERRUPTION):

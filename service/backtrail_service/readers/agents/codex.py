@@ -8,6 +8,7 @@ import xxhash
 from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader, LineReader
 from backtrail_service.readers.database import Database
+from backtrail_service.readers.families.codex_approvals import ApprovalRules
 from backtrail_service.readers.families.codex_outcomes import END_EVENTS, CallTracker
 from backtrail_service.readers.families.codex_prompts import context_apart, notices_apart, own_words
 from backtrail_service.readers.log import Log
@@ -30,7 +31,7 @@ _COUNTERS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", 
 
 
 @dataclass
-class RolloutReader(LineReader, CallTracker, StateHolder):
+class RolloutReader(LineReader, CallTracker, ApprovalRules, StateHolder):
     agent = "codex"
     version = 2
     marks_turn_ends = True
@@ -76,6 +77,7 @@ class RolloutReader(LineReader, CallTracker, StateHolder):
             self._read_header(payload, out)
         elif kind == "turn_context":
             self._apply_settings(payload)
+            self.note_policy(payload)
             if turn := as_text(payload.get("turn_id")):
                 self.history = _hash(turn, 0)
         elif kind == "token_usage_record":
@@ -149,13 +151,16 @@ class RolloutReader(LineReader, CallTracker, StateHolder):
         self.note_call(call, arguments)
         if self.held_state != State.ASKING:
             self.release()
-        if call.question:
-            self.hold(State.ASKING, call.question, call.call_id)
+        if question := call.question or self.approval_request(call, arguments):
+            self.hold(State.ASKING, question, call.call_id)
         return call
 
     def _message_pieces(self, content: object, role: str, out: Transcript) -> list[Piece]:
         if role in INJECTING_ROLES:
-            return content_pieces(content, Part.INJECTED)
+            instructions = content_pieces(content, Part.INJECTED)
+            for piece in instructions:
+                self.note_approved_prefixes(piece.text)
+            return instructions
         if role != "user":
             self.has_answered = True
             return content_pieces(content, Part.SUMMARY if self.has_summary else Part.MESSAGE)
