@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from backtrail_service.facts import Outcome, Status
 from backtrail_service.readers.families.claude_prompts import INTERRUPTION, text_blocks
+from backtrail_service.readers.shapes.blocks import as_blocks
 from backtrail_service.readers.shapes.recent import remember
 from backtrail_service.readers.transcript import Transcript
-from backtrail_service.readers.values import Row, as_row, as_rows, as_text, first
+from backtrail_service.readers.values import Row, as_row, as_text, first
 from backtrail_service.records import Part, Piece
 
 _SUCCEEDED = Outcome(Status.SUCCEEDED)
@@ -101,8 +102,8 @@ class CallTracker:
 
 
 def _is_error(row: Row, call_id: str) -> bool:
-    for block in as_rows(row["message"].get("content")):
-        if block.get("is_error") and block.get("tool_use_id") == call_id:
+    for block in as_blocks(row["message"].get("content")):
+        if isinstance(block, dict) and block.get("is_error") and block.get("tool_use_id") == call_id:
             return True
     return False
 
@@ -114,7 +115,8 @@ def _judge_error(row: Row, result: Piece) -> None:
         result.header = exited.end()
     elif text.startswith(_ERROR_TAG):
         result.header = len(_ERROR_TAG)
-    if row.get("toolCallEnded") == "stopped_during_run" or text.startswith(INTERRUPTION, result.header):
+    was_stopped = row.get("toolCallEnded") == "stopped_during_run"
+    if was_stopped or text.startswith(INTERRUPTION, result.header):
         result.outcome = Outcome(Status.INTERRUPTED)
     elif exited:
         result.outcome = Outcome(Status.FAILED, int(exited[1]))

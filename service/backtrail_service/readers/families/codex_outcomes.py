@@ -17,9 +17,10 @@ _HEADER = re.compile(
     r"|(?:Chunk ID:|Wall time:?|Original token count:|Total output lines:|Script) [^\n]{0,80}\n"
     r"){1,8}Output:(?:\n|$)"
 )
-_ABORTED = re.compile(r"(?:Wall time: [^\n]{0,80}\n)?aborted(?: by user(?: after [\d.]+s)?)?$")
+_ABORTED = re.compile(r"(?:Wall time: [^\n]{0,80}\n)?aborted(?: by user(?: after [\d.]+s)?| before dispatch)?$")
 _REJECTED = re.compile(
-    r"(?:exec command|patch) rejected|approval policy is "
+    r"(?:exec command|patch) rejected|rejected by (?:user|configuration)|user rejected MCP tool call"
+    r"|approval policy is |automatic approval review denied"
     r"|(?:exec_command|execution) (?:failed|error).{0,2000}?Rejected\("
 )
 _FAILED = re.compile(
