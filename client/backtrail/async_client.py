@@ -19,11 +19,13 @@ from backtrail.requests import (
     Request,
     SearchOptions,
     StatsOptions,
+    WaitOptions,
     WatchOptions,
     build,
 )
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import states_pb2 as states
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.watching import AsyncWatch
 
@@ -108,6 +110,11 @@ class AsyncClient:
         request = build(logs.WatchRequest, options, query=query)
         start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
         return AsyncWatch(start, request, timeout, self._on_progress)
+
+    def wait(
+        self, *, timeout: float | None = None, **options: Unpack[WaitOptions]
+    ) -> AsyncResults[states.AwaitedSession, states.WaitSummary]:
+        return self._stream(lambda stubs: stubs.logs.WaitForSessions, requests.wait(timeout, options), field="sessions")
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
         return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

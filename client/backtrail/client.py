@@ -17,11 +17,13 @@ from backtrail.requests import (
     Request,
     SearchOptions,
     StatsOptions,
+    WaitOptions,
     WatchOptions,
     build,
 )
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import states_pb2 as states
 from backtrail.v1.common_pb2 import Record, Session
 
 if TYPE_CHECKING:
@@ -135,6 +137,15 @@ class Client:
         request = build(logs.WatchRequest, options, query=query)
         start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
         return Watch(start, request, timeout, self._on_progress).begin()
+
+    def wait(
+        self, *, timeout: float | None = None, **options: Unpack[WaitOptions]
+    ) -> Results[states.AwaitedSession, states.WaitSummary]:
+        """Wait until each of `sessions` has stopped working, for ever or for `timeout` seconds, and list them.
+
+        `summary.all_stopped` is false if the time ran out.
+        """
+        return self._stream(lambda stubs: stubs.logs.WaitForSessions, requests.wait(timeout, options), field="sessions")
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
         return Results(self._connection.responses(rpc, request), field, self._on_progress)

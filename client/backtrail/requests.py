@@ -1,5 +1,6 @@
 """Turns the clients' keyword arguments into requests."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from backtrail.errors import BacktrailError
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import logs_pb2
+from backtrail.v1 import logs_pb2, states_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -75,6 +76,11 @@ class WatchOptions(ReadOptions, total=False):
     cursor: Annotated[str, "Begin at a cursor from `now()` or from an earlier watch."]
     echoes: Annotated[bool, "Let the query match agents' own calls to backtrail."]
     turn_ends: Annotated[bool, "Only records that end a turn."]
+    states: Annotated[bool, "Add an event for each change of a session's state, and for each clash of edits."]
+
+
+class WaitOptions(ReadOptions, total=False):
+    cursor: Annotated[str, "Count only a stop that came after this cursor."]
 
 
 class DiagnoseOptions(Filters, total=False):
@@ -114,6 +120,13 @@ def drop_caller(request: Any) -> None:
 
 def locate() -> logs_pb2.LocateRequest:
     return logs_pb2.LocateRequest(caller=caller())
+
+
+def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitForSessionsRequest:
+    request = build(states_pb2.WaitForSessionsRequest, options, duration=None)
+    if timeout is not None and timeout < math.inf:
+        request.duration.FromMilliseconds(max(round(timeout * 1000), 0))
+    return request
 
 
 def build(kind: type[Request], options: Mapping[str, Any], **more: Any) -> Request:

@@ -89,7 +89,8 @@ class _Position:
             first = event
         else:
             match = event.match if event.HasField("match") else None
-            first.MergeFrom(Event(cursor=event.cursor, match=match))
+            answer = event.answer if event.HasField("answer") else None
+            first.MergeFrom(Event(cursor=event.cursor, match=match, answer=answer))
         if self._joiner.add(event.record) is None:
             self._unfinished = first
         else:

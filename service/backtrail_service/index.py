@@ -85,6 +85,8 @@ class Interest:
     echoes: bool = False
     turn_ends: bool = False
     seconds: float = math.inf
+    states: bool = False
+    """Also changes of state, and clashes."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ class Index(Protocol):
 
     async def endings(self, sessions: Collection[int]) -> dict[int, results.Ending]:
         """Return how each session that has a step ends so far, with the history that it inherited."""
+
+    async def standings(self, sessions: Collection[int], after: str = "") -> dict[int, results.Standing]:
+        """Return the state of each session that has one stored, and whether it is newer than a cursor."""
 
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         """Return the time of each session's latest record, among those with a time up to `not_after`."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backtrail_service.facts import Edit, Outcome
+from backtrail_service.facts import Edit, Outcome, State
 from backtrail_service.matching.snippets import Match
 from backtrail_service.records import Pointer, Problem, Record, Time
 
@@ -85,6 +85,8 @@ class Ending:
     asked: RecordId | None = None
     answered: RecordId | None = None
     last: RecordId | None = None
+    is_answered: bool = False
+    """`answered` came after `asked`."""
     last_instant: int = 0
     last_ends_turn: bool = False
     marks_turns: bool = False
@@ -206,13 +208,32 @@ class CursorRange(NamedTuple):
     through: str
 
 
+class Standing(NamedTuple):
+    """A session's state."""
+
+    state: State
+    detail: str = ""
+    is_new: bool = False
+    """It came about after the cursor that was asked about."""
+
+
+class Clash(NamedTuple):
+    path: str
+    earlier: Record
+    """The other session's edit."""
+
+
 class Event(NamedTuple):
     cursor: str
     change: str
-    """`added`, `replaced` or `removed`."""
+    """`added`, `replaced` or `removed`; `state` or `clash`."""
     key: str
     record: Record
-    match: Match | None
+    match: Match | None = None
+    answer: Record | None = None
+    """At the end of a turn: the last thing that the assistant said in it, unless that is `record`."""
+    standing: Standing | None = None
+    clash: Clash | None = None
 
 
 class Changes(NamedTuple):

@@ -92,5 +92,8 @@ class Views(Protocol):
     async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> View:
         """Return a view that is up to date. Unless `may_be_empty`, having no source at all is an error."""
 
+    async def check_processes(self, view: View) -> None:
+        """Bring the states of a view's sessions up to date with what agents' running processes report."""
+
     def note_watcher(self) -> None:
         """Hear that a caller is waiting for changes, so that they are looked for more often."""

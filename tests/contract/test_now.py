@@ -51,4 +51,4 @@ def test_now_tells_who_is_mid_turn(home, engine):
     assert busy["idle_seconds"] >= 199
     assert bare["mid_turn"] is None
     home.append(f"{CLAUDE}/s1.jsonl", [claude_reply("a5", "Done.", ago + 101, stop="end_turn")])
-    assert "turn finished" in engine.run("now").stdout
+    assert ", done" in engine.run("now").stdout

@@ -204,7 +204,7 @@ def test_a_busy_session_is_summed_up_and_tool_results_come_only_on_request(home,
     assert len(turns) == 60
     assert turns[-1]["tools"] == ["Edit ×100"]
     assert turns[-1]["edited"][-1].endswith("more")
-    assert agent.rows("now", since="2026-03-01T09:01")[0]["state"] == "mid-turn"
+    assert agent.rows("now", since="2026-03-01T09:01")[0]["state"] == "working"
     assert "done" not in agent.texts("session", id="busy")
     assert agent.texts("session", id="busy", tools=True)[-1] == "done"
 

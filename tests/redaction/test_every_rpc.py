@@ -7,6 +7,7 @@ import re
 
 import pytest
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
@@ -77,7 +78,8 @@ def log_requests(scope, session, pointer, cursor):
         "StreamRecords": [{"scope": scope}],
         "GetStats": [{"scope": scope, "by": by} for by in ("day", "agent", "model", "project")],
         "ListTools": [{"scope": scope}],
-        "Watch": [watch, {**watch, "query": "plum"}],
+        "Watch": [watch, {**watch, "query": "plum"}, {**watch, "states": True}],
+        "WaitForSessions": [{"scope": named(scope, session), "duration": {}}],
         "Open": [{"scope": scope, "pointer": pointer, "around": 10}],
         "Timeline": [{"scope": scope}],
         "Now": [{"scope": named(scope, session)}],
@@ -139,8 +141,7 @@ def call(connection, rpc, fields, no_redact=False):
     """Return the responses to one request."""
     (service,) = (service for service in SERVICES if rpc in service.methods_by_name)
     method = service.methods_by_name[rpc]
-    module = logs_pb2 if service.name == "LogService" else memory_pb2
-    request = getattr(module, method.input_type.name)(**fields)
+    request = GetMessageClass(method.input_type)(**fields)
     if no_redact and hasattr(request, "no_redact"):
         request.no_redact = True
     if method.server_streaming:

@@ -53,6 +53,7 @@ def calls(cursor, pointer):
         Call("now", [], {"since": "2026-01-01"}, each("session.session"), ["s2", "s1"]),
         Call("diagnose", [], {"deep": True}, lambda checks: "sample" in each("name")(checks), True),
         Call("watch", ["another"], {"cursor": cursor, "timeout": 0}, each("record.text"), ["Another walrus"]),
+        Call("wait", [], {"sessions": "s2", "timeout": 0}, each("state"), ["working"]),
         Call("purge", [], {"sessions": "s2"}, each("session"), ["s2"]),
         Call("memory.write", ["Otters hold hands"], {"tags": "zoo"}, attrgetter("memory.tags"), ["zoo"]),
         Call("memory.write", ["Deploy on Tuesdays"], {"evidence": pointer}, attrgetter("memory.id"), 2),

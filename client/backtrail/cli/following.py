@@ -11,10 +11,11 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sourc
 from backtrail.cli.connection import options
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
-from backtrail.cli.output.terminal import DIM, clean, paint, preview
+from backtrail.cli.output.terminal import BOLD, DIM, MATCH, clean, paint, preview
 
 if TYPE_CHECKING:
     from backtrail.client import Client
+    from backtrail.v1.common_pb2 import Record
     from backtrail.v1.logs_pb2 import Event
     from backtrail.watching import Watch
 
@@ -35,11 +36,14 @@ def add_following(parser: Parser, timeout: str) -> None:
 def begin_watch(client: Client, arguments: Namespace) -> Watch:
     gc.enable()
     return client.watch(
-        arguments.pattern, **options(arguments, "regex", "timeout", "cursor", "echoes", "turn_ends", "no_redact")
+        arguments.pattern,
+        **options(arguments, "regex", "timeout", "cursor", "echoes", "turn_ends", "states", "no_redact"),
     )
 
 
 def event_document(event: Event) -> documents.Document:
+    if event.change in ("state", "clash"):
+        return _notice_document(event)
     document = {
         **documents.pick(event, "change key cursor"),
         **documents.record(event.record),
@@ -47,12 +51,47 @@ def event_document(event: Event) -> documents.Document:
     }
     if event.HasField("match"):
         document["match"] = event.match.match
+    if event.record.ends_turn and event.change != "removed":
+        answer = final_answer(event)
+        document["answer"] = answer.text
+        document["answer_pointer"] = answer.pointer
     return document
+
+
+def final_answer(event: Event) -> Record:
+    """Return the last thing that the assistant said in the turn that an event ends. It may be empty."""
+    record = event.record
+    is_answer = record.role == "assistant" and record.part == "message" and bool(record.text)
+    return record if is_answer else event.answer
+
+
+def _notice_document(event: Event) -> documents.Document:
+    record = event.record
+    document = {
+        **documents.pick(event, "change key cursor"),
+        **documents.pick(record, "source agent session"),
+        "timestamp": record.time,
+    }
+    if event.change == "state":
+        return document | documents.pick(event, "state state_detail")
+    earlier = event.clash.earlier
+    return document | {
+        "file": event.clash.path,
+        "sessions": [earlier.session, record.session],
+        "pointers": [earlier.pointer, record.pointer],
+    }
 
 
 def print_event(printer: MatchPrinter, event: Event) -> None:
     record = event.record
-    if event.HasField("match"):
+    if event.change == "state":
+        text = f"{paint(clean(event.state), BOLD)}  {preview(event.state_detail, _PREVIEW_CHARACTERS)}"
+        printer.print_line(record, text.rstrip(), label="state")
+    elif event.change == "clash":
+        earlier = event.clash.earlier
+        text = f"{event.clash.path} was also edited by {earlier.agent or earlier.source}: {earlier.pointer}"
+        printer.print_line(record, paint(clean(text), MATCH), label="clash")
+    elif event.HasField("match"):
         printer.print(event.match)
     else:
         marks = (

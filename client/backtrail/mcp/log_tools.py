@@ -146,7 +146,7 @@ class Timeline(_Filtered):
 
 
 class Now(_Filtered):
-    """The time, and what each agent is doing: the sessions active in the last 24 hours, latest first."""
+    """The time, and what each agent is doing: the last 24 hours' sessions, first those that need a person."""
 
     name = "now"
 
@@ -186,11 +186,9 @@ def _session_entry(session: Session, **more: object) -> Entry:
 
 
 def _active_entry(active: ActiveSession) -> Entry:
-    state = ""
-    if active.HasField("mid_turn"):
-        state = "mid-turn" if active.mid_turn else "turn finished"
+    standing = {"state": active.state, "state_detail": active.state_detail}
     last_active = active.last_active.ToDatetime(UTC).astimezone().isoformat(timespec="seconds")
-    return _session_entry(active.session, last_active=last_active, state=state, **_exchange(active))
+    return _session_entry(active.session, last_active=last_active, **standing, **_exchange(active))
 
 
 def _turn_entry(session: Session, number: int, turn: Turn) -> Entry:

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from backtrail.v1 import common_pb2 as _common_pb2
+from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
@@ -895,6 +896,7 @@ class WatchRequest(_message.Message):
     TURN_ENDS_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
+    STATES_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Only records that hold this text, among the parts that a search covers. Removals are sent regardless."""
     regex: _builtins.bool
@@ -911,6 +913,8 @@ class WatchRequest(_message.Message):
     """Only records that end a turn. Some have no text."""
     outside_secrets: _builtins.bool
     """Match nothing inside a secret. Always so over TCP."""
+    states: _builtins.bool
+    """Also send "state" and "clash" events, whatever the query, roles and parts."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Which records. Sessions and roots need not exist yet."""
@@ -931,10 +935,11 @@ class WatchRequest(_message.Message):
         turn_ends: _builtins.bool = ...,
         duration: _duration_pb2.Duration | None = ...,
         outside_secrets: _builtins.bool = ...,
+        states: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "duration", b"duration", "echoes", b"echoes", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "regex", b"regex", "scope", b"scope", "turn_ends", b"turn_ends"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "duration", b"duration", "echoes", b"echoes", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "regex", b"regex", "scope", b"scope", "states", b"states", "turn_ends", b"turn_ends"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -942,7 +947,7 @@ Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
 
 @_typing.final
 class Event(_message.Message):
-    """A change to one record."""
+    """A change to one record, or to a session's state."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -951,12 +956,23 @@ class Event(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    STATE_DETAIL_FIELD_NUMBER: _builtins.int
+    CLASH_FIELD_NUMBER: _builtins.int
     change: _builtins.str
-    """"added", "replaced" or "removed". Treat the first two as upserts by key."""
+    """"added", "replaced" or "removed". Treat the first two as upserts by key.
+    If the request sets states, also "state", whose record only names the session and the time, and "clash",
+    whose record is the later edit without its text.
+    """
     cursor: _builtins.str
     """Resumes after this event. Empty while the record is continued."""
     key: _builtins.str
     """Names the record through all its changes, for as long as cursors hold."""
+    state: _builtins.str
+    """Of a "state" event: the new state, as in ActiveSession."""
+    state_detail: _builtins.str
+    """The question, or the error."""
     @_builtins.property
     def record(self) -> _common_pb2.Record:
         """The record; without text if it was removed. A continued one goes on in the next Event."""
@@ -964,6 +980,16 @@ class Event(_message.Message):
     @_builtins.property
     def match(self) -> Global___Match:
         """With a query: its first occurrence, as a search would give it."""
+
+    @_builtins.property
+    def answer(self) -> _common_pb2.Record:
+        """At the end of a turn: the last thing that the assistant said in it, unless that is the record itself.
+        Past 200,000 characters it is cut, and its meta says so.
+        """
+
+    @_builtins.property
+    def clash(self) -> _states_pb2.Clash:
+        """Of a "clash" event."""
 
     def __init__(
         self,
@@ -973,10 +999,14 @@ class Event(_message.Message):
         cursor: _builtins.str = ...,
         match: Global___Match | None = ...,
         key: _builtins.str = ...,
+        answer: _common_pb2.Record | None = ...,
+        state: _builtins.str = ...,
+        state_detail: _builtins.str = ...,
+        clash: _states_pb2.Clash | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["match", b"match", "record", b"record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "clash", b"clash", "match", b"match", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "cursor", b"cursor", "key", b"key", "match", b"match", "record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "change", b"change", "clash", b"clash", "cursor", b"cursor", "key", b"key", "match", b"match", "record", b"record", "state", b"state", "state_detail", b"state_detail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1385,8 +1415,14 @@ class ActiveSession(_message.Message):
     MID_TURN_FIELD_NUMBER: _builtins.int
     ASKED_FIELD_NUMBER: _builtins.int
     ANSWERED_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    STATE_DETAIL_FIELD_NUMBER: _builtins.int
     mid_turn: _builtins.bool
     """The agent has not finished its turn. Unset where the log does not tell."""
+    state: _builtins.str
+    """"working", "asking", "done", "error", "interrupted", or "unknown" where the log does not tell."""
+    state_detail: _builtins.str
+    """The question, or the error."""
     @_builtins.property
     def session(self) -> _common_pb2.Session:
         """The session."""
@@ -1411,10 +1447,12 @@ class ActiveSession(_message.Message):
         mid_turn: _builtins.bool | None = ...,
         asked: _common_pb2.Record | None = ...,
         answered: _common_pb2.Record | None = ...,
+        state: _builtins.str = ...,
+        state_detail: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session", "state", b"state", "state_detail", b"state_detail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mid_turn: _TypeAlias = _typing.Literal["mid_turn"]  # noqa: Y015
     _WhichOneofArgType__mid_turn: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn"]  # noqa: Y015

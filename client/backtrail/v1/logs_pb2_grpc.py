@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
+from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -82,6 +83,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/Watch',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.WatchRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.WaitForSessions = channel.unary_stream(
+                '/backtrail.v1.LogService/WaitForSessions',
+                request_serializer=backtrail_dot_v1_dot_states__pb2.WaitForSessionsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_states__pb2.WaitForSessionsResponse.FromString,
                 _registered_method=True)
         self.Open = channel.unary_stream(
                 '/backtrail.v1.LogService/Open',
@@ -175,6 +181,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WaitForSessions(self, request, context):
+        """Waits until each of the named sessions has finished, asks, has failed or was interrupted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Open(self, request, context):
         """Gives the record that a pointer cites, or says that it has changed or is gone.
         """
@@ -190,7 +203,7 @@ class LogServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Now(self, request, context):
-        """Lists the sessions that were active of late, the latest first.
+        """Lists the sessions that were active of late: those that need a person first, then the latest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -250,6 +263,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.Watch,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.WatchRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.WatchResponse.SerializeToString,
+            ),
+            'WaitForSessions': grpc.unary_stream_rpc_method_handler(
+                    servicer.WaitForSessions,
+                    request_deserializer=backtrail_dot_v1_dot_states__pb2.WaitForSessionsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_states__pb2.WaitForSessionsResponse.SerializeToString,
             ),
             'Open': grpc.unary_stream_rpc_method_handler(
                     servicer.Open,
@@ -519,6 +537,33 @@ class LogService:
             '/backtrail.v1.LogService/Watch',
             backtrail_dot_v1_dot_logs__pb2.WatchRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WaitForSessions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/WaitForSessions',
+            backtrail_dot_v1_dot_states__pb2.WaitForSessionsRequest.SerializeToString,
+            backtrail_dot_v1_dot_states__pb2.WaitForSessionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

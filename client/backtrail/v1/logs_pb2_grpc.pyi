@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from backtrail.v1 import logs_pb2 as _logs_pb2
+from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -55,12 +56,14 @@ class LogServiceStub:
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _grpc.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]
     """Sends records as they are added, replaced or removed."""
+    WaitForSessions: _grpc.UnaryStreamMultiCallable[_states_pb2.WaitForSessionsRequest, _states_pb2.WaitForSessionsResponse]
+    """Waits until each of the named sessions has finished, asks, has failed or was interrupted."""
     Open: _grpc.UnaryStreamMultiCallable[_logs_pb2.OpenRequest, _logs_pb2.OpenResponse]
     """Gives the record that a pointer cites, or says that it has changed or is gone."""
     Timeline: _grpc.UnaryStreamMultiCallable[_logs_pb2.TimelineRequest, _logs_pb2.TimelineResponse]
     """Tells what was asked and done, session by session, the earliest first."""
     Now: _grpc.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]
-    """Lists the sessions that were active of late, the latest first."""
+    """Lists the sessions that were active of late: those that need a person first, then the latest first."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -91,12 +94,14 @@ class LogServiceAsyncStub(LogServiceStub):
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _aio.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]  # type: ignore[assignment]
     """Sends records as they are added, replaced or removed."""
+    WaitForSessions: _aio.UnaryStreamMultiCallable[_states_pb2.WaitForSessionsRequest, _states_pb2.WaitForSessionsResponse]  # type: ignore[assignment]
+    """Waits until each of the named sessions has finished, asks, has failed or was interrupted."""
     Open: _aio.UnaryStreamMultiCallable[_logs_pb2.OpenRequest, _logs_pb2.OpenResponse]  # type: ignore[assignment]
     """Gives the record that a pointer cites, or says that it has changed or is gone."""
     Timeline: _aio.UnaryStreamMultiCallable[_logs_pb2.TimelineRequest, _logs_pb2.TimelineResponse]  # type: ignore[assignment]
     """Tells what was asked and done, session by session, the earliest first."""
     Now: _aio.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]  # type: ignore[assignment]
-    """Lists the sessions that were active of late, the latest first."""
+    """Lists the sessions that were active of late: those that need a person first, then the latest first."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -180,6 +185,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         """Sends records as they are added, replaced or removed."""
 
     @_abc_1.abstractmethod
+    def WaitForSessions(
+        self,
+        request: _states_pb2.WaitForSessionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_states_pb2.WaitForSessionsResponse], _abc.AsyncIterator[_states_pb2.WaitForSessionsResponse]]:
+        """Waits until each of the named sessions has finished, asks, has failed or was interrupted."""
+
+    @_abc_1.abstractmethod
     def Open(
         self,
         request: _logs_pb2.OpenRequest,
@@ -201,7 +214,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _logs_pb2.NowRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.NowResponse], _abc.AsyncIterator[_logs_pb2.NowResponse]]:
-        """Lists the sessions that were active of late, the latest first."""
+        """Lists the sessions that were active of late: those that need a person first, then the latest first."""
 
     @_abc_1.abstractmethod
     def Diagnose(

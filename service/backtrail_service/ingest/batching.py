@@ -16,6 +16,7 @@ from backtrail_service.store.write.batch import (
     SessionUpdate,
     UnchangedFile,
 )
+from backtrail_service.store.write.signals import signals_of
 
 BATCH_TEXT = 8 << 20
 
@@ -73,10 +74,12 @@ class Batcher:
         salt = packing.identity_of(facts.native_id) if reader.global_ids else 1
         try:
             late_outcomes = packing.outcome_rows(out.late_outcomes)
+            signals = signals_of(out.messages.values(), salt, reader.marks_turn_ends, out.restarts)
             records, usage = self._rows(out, salt)
         except READER_FAULTS:
             _drop_malformed(out, salt)
             late_outcomes = packing.outcome_rows(out.late_outcomes)
+            signals = signals_of(out.messages.values(), salt, reader.marks_turn_ends, out.restarts)
             records, usage = self._rows(out, salt)
         has_ids = issubclass(reader, DatabaseReader) or any(message.copyable for message in out.messages.values())
         update = SessionUpdate(
@@ -89,6 +92,7 @@ class Batcher:
             is_excluded=is_excluded,
             has_stable_keys=has_ids,
             late_outcomes=late_outcomes,
+            signals=signals,
         )
         out.messages = {}
         out.usages = {}
@@ -108,6 +112,7 @@ def _drop_malformed(out: Transcript, salt: int) -> None:
     for key, message in list(out.messages.items()):
         try:
             packing.record_rows([message], salt, BlockPacker())
+            signals_of([message], salt, marks_turn_ends=False, restarts=False)
         except READER_FAULTS:
             del out.messages[key]
             out.invalid += 1

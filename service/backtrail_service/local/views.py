@@ -1,11 +1,12 @@
 """Views of this machine's logs. Opening one resolves the caller's sources, and reads what is new in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from backtrail_service.errors import NotFoundError
 from backtrail_service.index import Index, OnProgress
 from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.local import processes
 from backtrail_service.local.choice import SourceChoice, SourceFilter
 from backtrail_service.local.locate import locate
 from backtrail_service.query.scope import check_scope, filter_for
@@ -14,6 +15,7 @@ from backtrail_service.records import Problem
 from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.resolve import Resolved
+from backtrail_service.store.write import states
 from backtrail_service.views import Coverage, Scope, Skipped, View
 
 _CACHED_CHOICES = 16
@@ -40,6 +42,7 @@ class LocalViews:
         self.indexer = indexer
         self.index = index
         self._cached_choice = lru_cache(_CACHED_CHOICES)(SourceChoice)
+        self._status_files = processes.StatusFiles()
 
     @property
     def sources_revision(self) -> int:
@@ -74,6 +77,17 @@ class LocalViews:
             resolved=resolved,
             set_aside=self.indexer.store.set_aside,
         )
+
+    async def check_processes(self, view: View) -> None:
+        sources = {number: source for number, source in view.sources.items() if source.root == processes.ROOT}
+        if not sources:
+            return
+        store = self.indexer.store
+        reports = await self._status_files.reports(sources.values())
+        if await store.read(states.out_of_date, sources, reports):
+            # What a process logged before it wrote its status, or died, may say more.
+            await self.open(replace(view.scope, fresh=True), may_be_empty=True)
+            await store.write(states.take_reports, sources, reports)
 
     async def _complain_if_nothing_is_found(self, caller: Caller) -> None:
         located = await locate(self.indexer, caller)

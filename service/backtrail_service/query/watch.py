@@ -47,6 +47,7 @@ class Watch:
         if cursor:
             await self._index.wait_for_changes(cursor, seconds=0)  # refuses it before any log is read
         self.view = await self._views.open(replace(self._scope, fresh=True), on_progress, may_be_empty=True)
+        await self._check_processes()
         now = await self._index.cursor()
         self.cursor = cursor.strip() or now
         await self._page(self.view.filter, through=self.cursor)
@@ -94,6 +95,11 @@ class Watch:
         # A named path may be deleted and come back, and a config file is broken while it is being edited.
         with suppress(NotFoundError, PreconditionError):
             self.view = await self._views.open(replace(self._scope, fresh=fresh), may_be_empty=True)
+            await self._check_processes()
+
+    async def _check_processes(self) -> None:
+        if self._interest.states:
+            await self._views.check_processes(self.view)
 
     async def _page(self, where: Filter, through: str) -> Changes:
         seconds_left = max(self._deadline - time.monotonic(), 0) + _LAST_PAGE_S

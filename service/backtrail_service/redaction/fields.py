@@ -4,6 +4,7 @@ from backtrail_service.records import Record, Session, StoredRecord
 from backtrail_service.redaction.masking import Masker
 
 _TITLE_CHARACTERS = 160
+_DETAIL_CHARACTERS = 500
 _IDS = {"call_id", "model", "access"}
 
 
@@ -28,6 +29,11 @@ def masked_session(session: Session, masker: Masker) -> Session:
     session.branch = masker.mask(session.branch)
     session.alias = masker.mask(session.alias)
     return session
+
+
+def masked_detail(detail: str, masker: Masker) -> str:
+    """Return a state's question or error, on one line."""
+    return one_line(masker.mask(detail), _DETAIL_CHARACTERS)
 
 
 def one_line(text: str, longest: int) -> str:

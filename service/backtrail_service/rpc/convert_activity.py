@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
+from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import states_pb2 as states
 from backtrail_service.query.now import SessionStatus
 from backtrail_service.query.timeline import Turn
-from backtrail_service.records import Session
+from backtrail_service.records import Record, Session
 from backtrail_service.results import Event
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, sliced
 from backtrail_service.rpc.convert import Sources
+
+_LONGEST_ANSWER = 200_000
+"""In characters. With a slice of a record and a batch of others, it must fit in one response."""
 
 
 def events(found: Iterable[Event], sources: Sources) -> Iterator[logs.Event]:
@@ -19,8 +24,39 @@ def events(found: Iterable[Event], sources: Sources) -> Iterator[logs.Event]:
             if piece.continued:
                 yield logs.Event(change=event.change, key=event.key, record=piece)
             else:
-                match = event.match and convert.match(event.match, sources)
-                yield logs.Event(change=event.change, key=event.key, record=piece, cursor=event.cursor, match=match)
+                yield _last_of(event, piece, sources)
+
+
+def answer(found: Record | None, sources: Sources) -> common.Record | None:
+    """Return a turn's final answer. One that is too long to send is cut, and says so."""
+    if found is None:
+        return None
+    message = convert.record(found, sources)
+    if len(found.text) > _LONGEST_ANSWER:
+        message.text = found.text[:_LONGEST_ANSWER]
+        message.meta["cut"] = "true"
+    return message
+
+
+def _last_of(event: Event, piece: common.Record, sources: Sources) -> logs.Event:
+    message = logs.Event(
+        change=event.change,
+        key=event.key,
+        record=piece,
+        cursor=event.cursor,
+        match=event.match and convert.match(event.match, sources),
+        answer=answer(event.answer, sources),
+    )
+    if event.standing:
+        message.state = event.standing.state
+        message.state_detail = event.standing.detail
+        message.record.ClearField("pointer")
+        message.record.ClearField("part")
+    if event.clash:
+        message.clash.CopyFrom(
+            states.Clash(path=event.clash.path, earlier=convert.record(event.clash.earlier, sources))
+        )
+    return message
 
 
 def entries(session: Session, turns: list[Turn], sources: Sources) -> Iterator[logs.TimelineEntry]:
@@ -33,6 +69,8 @@ def status(found: SessionStatus, sources: Sources) -> logs.ActiveSession:
         session=convert.session(found.session, sources),
         last_active=convert.timestamp(found.last_active),
         mid_turn=found.mid_turn,
+        state=found.standing.state,
+        state_detail=found.standing.detail,
         asked=convert.record(found.asked, sources) if found.asked else None,
         answered=convert.record(found.answered, sources) if found.answered else None,
     )

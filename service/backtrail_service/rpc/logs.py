@@ -15,12 +15,13 @@ from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
+from backtrail_service.rpc.waiting import WaitServicer
 from backtrail_service.views import Views
 
 _RANKED_CONTEXT = 120
 
 
-class LogServicer:
+class LogServicer(WaitServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
         self.is_stopping = False
@@ -132,6 +133,7 @@ class LogServicer:
     async def Now(self, request: pb.NowRequest, context: Context) -> None:
         stream = Stream(context, pb.NowResponse)
         view = await stream.open(self._views, request, may_be_empty=True)
+        await self._views.check_processes(view)
         now = round(time.time() * 1000)
         await stream.send(summary=pb.Present(time=convert.timestamp(now), cursor=await view.index.cursor()))
         statuses = await session_statuses(view, now, request.limit)
@@ -157,5 +159,6 @@ def _interest(request: pb.WatchRequest) -> Interest:
         pattern=Pattern(request.query, request.regex, request.outside_secrets) if request.query else None,
         echoes=request.echoes,
         turn_ends=request.turn_ends,
+        states=request.states,
         seconds=request.duration.ToMilliseconds() / 1000 if request.HasField("duration") else math.inf,
     )

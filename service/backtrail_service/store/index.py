@@ -15,7 +15,7 @@ from backtrail_service.store.cursors import change_at, cursor_at
 from backtrail_service.store.exact.search import ExactSearch
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
 from backtrail_service.store.ranked.search import RankedSearch
-from backtrail_service.store.read import feed, outline, reading, sessions, totals
+from backtrail_service.store.read import feed, outline, reading, sessions, states, totals
 from backtrail_service.store.read.calls import find_calls
 from backtrail_service.store.read.events import EventsRequest, find_events
 from backtrail_service.store.read.feed import ChangeRange
@@ -65,6 +65,9 @@ class SqliteIndex:
 
     async def endings(self, sessions: Collection[int]) -> dict[int, results.Ending]:
         return await self._store.read(outline.endings, sessions)
+
+    async def standings(self, sessions: Collection[int], after: str = "") -> dict[int, results.Standing]:
+        return await self._store.read(states.standings, sessions, self._change_at(after) if after else 0)
 
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         return await self._store.read(outline.last_instants, sessions, not_after)
@@ -128,7 +131,9 @@ class SqliteIndex:
     async def changes(self, where: Filter, span: CursorRange, interest: Interest, masker: Masker) -> results.Changes:
         pattern = interest.pattern
         selection = selection_of(where.for_search(interest.echoes) if pattern else where)
-        request = EventsRequest(self._store.id, selection, self._range(span), pattern, interest.turn_ends, masker)
+        request = EventsRequest(
+            self._store.id, selection, self._range(span), pattern, interest.turn_ends, interest.states, masker
+        )
         if pattern and pattern.regex:
             seconds = min(interest.seconds, REGEX_DEADLINE_S)
             return await read_isolated(self._regex_workers, self._store, partial(find_events, request=request), seconds)

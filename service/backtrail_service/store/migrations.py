@@ -179,6 +179,33 @@ ALTER TABLE sessions ADD COLUMN project_main TEXT NOT NULL DEFAULT '';
 -- The working folder for which the project was looked up.
 ALTER TABLE sessions ADD COLUMN project_cwd TEXT NOT NULL DEFAULT '';
 
+-- Where each session stands, and then what its log alone says. See store/write/states.py.
+CREATE TABLE states (
+    session INTEGER PRIMARY KEY, state TEXT NOT NULL, detail TEXT NOT NULL,
+    change INTEGER NOT NULL,   -- of the transition that led to it
+    is_reported INTEGER NOT NULL, since INTEGER NOT NULL, last_key INTEGER NOT NULL,
+    logged_state TEXT NOT NULL, logged_detail TEXT NOT NULL, question_call TEXT, has_marked_end INTEGER NOT NULL
+);
+CREATE INDEX states_reported ON states (state) WHERE is_reported;
+CREATE TABLE transitions (
+    id INTEGER PRIMARY KEY,    -- its change number
+    session INTEGER NOT NULL,
+    key INTEGER NOT NULL,      -- of the message that caused it, or 0
+    time TEXT NOT NULL, instant INTEGER NOT NULL, state TEXT NOT NULL, detail TEXT NOT NULL
+);
+CREATE INDEX transitions_by_session ON transitions (session);
+CREATE TABLE recent_edits (
+    instant INTEGER NOT NULL, session INTEGER NOT NULL, key INTEGER NOT NULL, piece INTEGER NOT NULL,
+    path TEXT NOT NULL
+);
+CREATE INDEX recent_edits_by_record ON recent_edits (session, key, piece);
+CREATE INDEX recent_edits_by_path ON recent_edits (path, instant);
+CREATE TABLE clashes (
+    id INTEGER PRIMARY KEY,    -- its change number
+    session INTEGER NOT NULL, key INTEGER NOT NULL, piece INTEGER NOT NULL, path TEXT NOT NULL,
+    other_session INTEGER NOT NULL, other_key INTEGER NOT NULL, other_piece INTEGER NOT NULL
+);
+
 -- Whole records may be recovered from lines that were counted as bad.
 UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)

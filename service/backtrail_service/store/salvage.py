@@ -18,7 +18,7 @@ from backtrail_service.store.write.transaction import Transaction
 SET_ASIDE = "store.db.damaged-*"
 
 _ROW_TABLES = ("sources", "files", "sessions", "labels", "tombstones", "blocks", "block_data", "records")
-_SESSION_TABLES = ("usage", "links")
+_SESSION_TABLES = ("usage", "links", "states")
 _LARGEST_ROWID = 2**63 - 1
 _MEND = """
 DELETE FROM block_data WHERE id NOT IN (SELECT id FROM blocks) OR NOT is_sound(data);
@@ -26,6 +26,7 @@ DELETE FROM blocks WHERE id NOT IN (SELECT id FROM block_data);
 DELETE FROM files WHERE source NOT IN (SELECT id FROM sources);
 DELETE FROM sessions WHERE file NOT IN (SELECT id FROM files);
 DELETE FROM records WHERE session NOT IN (SELECT id FROM sessions) OR (block AND block NOT IN (SELECT id FROM blocks));
+UPDATE states SET change = 0;
 UPDATE blocks SET stale = 1 WHERE id NOT IN (SELECT block FROM records);
 UPDATE counters SET change = (SELECT coalesce(max(id), 0) FROM records),
                     block = (SELECT coalesce(max(id), 0) FROM blocks)

@@ -12,6 +12,7 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.states import print_detail
 from backtrail.cli.output.terminal import BOLD, paint, remark
 from backtrail.shared_flags import count
 
@@ -50,6 +51,7 @@ def run(arguments: Namespace) -> bool:
         for each in sessions:
             print_heading(each.session, _last_seen(each, time) + _turn_state(each))
             print_exchange(each, "  ")
+            print_detail(each.state, each.state_detail, "  ")
         if not sessions:
             remark("No session was active in that time.")
     print_notes(found.coverage, arguments)
@@ -57,9 +59,7 @@ def run(arguments: Namespace) -> bool:
 
 
 def _turn_state(active: ActiveSession) -> str:
-    if not active.HasField("mid_turn"):
-        return ""
-    return ", mid-turn" if active.mid_turn else ", turn finished"
+    return "" if active.state == "unknown" else f", {active.state}"
 
 
 def _idle_seconds(active: ActiveSession, time: datetime) -> int:
@@ -88,5 +88,6 @@ def _active_document(active: ActiveSession, time: datetime) -> documents.Documen
         "last_active": active.last_active.ToDatetime(UTC).isoformat(),
         "idle_seconds": _idle_seconds(active, time),
         "mid_turn": active.mid_turn if active.HasField("mid_turn") else None,
+        **documents.pick(active, "state state_detail"),
         **exchange_document(active),
     }

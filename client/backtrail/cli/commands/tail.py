@@ -14,8 +14,9 @@ from backtrail.cli.output.terminal import remark
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("pattern", nargs="?", default="", metavar="PATTERN", help="only records that hold this text")
+    parser.flag("--states", "also tell of each change of state, and of two live sessions that edit one file")
     add_following(parser, "stop after this long")
-    parser.examples("--project .", "-s 3d0250 --tree --json", "error --role tool")
+    parser.examples("--project .", "-s 3d0250 --tree --json", "error --role tool", "--states --project .")
 
 
 def run(arguments: Namespace) -> bool:

@@ -4,11 +4,12 @@ from argparse import Namespace
 
 from backtrail.cli.arguments import Parser
 from backtrail.cli.connection import connect
-from backtrail.cli.following import add_following, begin_watch, event_document, print_event
+from backtrail.cli.following import add_following, begin_watch, event_document, final_answer, print_event
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.terminal import remark
+from backtrail.cli.waiting import print_answer, wait_for_all
 from backtrail.errors import BacktrailError
 
 
@@ -17,11 +18,18 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument(
         "--turn-end", dest="turn_ends", action="store_true", help="wait for an agent to finish its turn"
     )
+    parser.flag("--all", "with --turn-end: until each session of -s has finished, asks, failed or was interrupted")
     add_following(parser, "give up after this long, with exit code 1")
-    parser.examples("'all tests pass' --timeout 600", '--turn-end -s 3d0250 --cursor "$cursor"')
+    parser.examples(
+        "'all tests pass' --timeout 600",
+        '--turn-end -s 3d0250 --cursor "$cursor"',
+        "--turn-end --all -s 3d0250 -s 9f41c2",
+    )
 
 
 def run(arguments: Namespace) -> bool:
+    if arguments.all:
+        return wait_for_all(arguments)
     if not arguments.pattern and not arguments.turn_ends:
         raise BacktrailError("say what to wait for: a PATTERN, or --turn-end", "INVALID_ARGUMENT")
     if arguments.pattern and not arguments.roles:
@@ -33,6 +41,9 @@ def run(arguments: Namespace) -> bool:
         found = event_document(event) if event else {"cursor": events.cursor}
         covered = documents.covered(events.coverage, arguments.brief)
         documents.print_json({"command": "wait", "found": bool(event), **found, **covered})
+    elif event and arguments.turn_ends and not arguments.pattern:
+        MatchPrinter().print_line(event.record, "[end of turn]")
+        print_answer(final_answer(event))
     elif event:
         print_event(MatchPrinter(), event)
     else:

@@ -25,13 +25,13 @@ class MatchPrinter:
         after = clean(text[match.end :])
         self.print_line(match.record, f"{before}{paint(found, MATCH)}{after}")
 
-    def print_line(self, record: Record, text: str) -> None:
+    def print_line(self, record: Record, text: str, label: str = "") -> None:
         if self._session != (record.source, record.session):
             gap = "\n" if self._session else ""
             print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(record.agent or record.source), CYAN)}")
             self._session = (record.source, record.session)
         when = paint(clean(minute(record.time)).ljust(16), DIM)
-        who = paint(clean(speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
+        who = paint(clean(label or speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
         print(f"  {when}  {who}  {text}")
 
 

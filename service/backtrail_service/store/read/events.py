@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from heapq import merge
+from operator import itemgetter
 
 from backtrail_service.errors import OutOfRangeError
 from backtrail_service.matching.matchers import Pattern
@@ -12,8 +14,10 @@ from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import Changes, Event
 from backtrail_service.store.cursors import cursor_at
-from backtrail_service.store.read import feed
+from backtrail_service.store.read import feed, states
 from backtrail_service.store.read.feed import ChangeRange
+from backtrail_service.store.read.reading import by_row_id
+from backtrail_service.store.read.turn_ends import turn_end_at
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
@@ -33,6 +37,7 @@ class EventsRequest:
     span: ChangeRange
     pattern: Pattern | None
     turn_ends: bool
+    states: bool
     masker: Masker
 
 
@@ -52,23 +57,45 @@ def find_events(db: Connection, request: EventsRequest) -> Changes:
         size += _size_of(event.record)
         if event.match:
             size += _size_of(event.match.record)
+        if event.answer:
+            size += _size_of(event.answer)
         if size >= _PAGE_BYTES:
             return Changes(events, event.cursor)
     return Changes(events, cursor_at(request.store_id, span.through))
 
 
 def _events(db: Connection, request: EventsRequest, span: ChangeRange) -> Iterator[Event]:
+    streams = [_record_events(db, request, span)]
+    if request.states:
+        streams.append(states.transitions(db, request.selection, span, request.store_id, request.masker))
+        streams.append(states.clashes(db, request.selection, span, request.store_id, request.masker))
+    return (event for _, event in merge(*streams, key=itemgetter(0)))
+
+
+def _record_events(db: Connection, request: EventsRequest, span: ChangeRange) -> Iterator[tuple[int, Event]]:
+    """Yield an event for each changed record, with its change number."""
     pattern = request.pattern
     masker = request.masker
     matcher = pattern.matcher(masker) if pattern else None
-    for number, kind, key, stored in feed.changes(db, request.selection, span, request.turn_ends):
+    changes = feed.changes(
+        db, request.selection, span, texts=not request.turn_ends, turn_ends=request.turn_ends or not pattern
+    )
+    for number, kind, key, stored in changes:
         match = None
         if pattern and matcher and kind != "removed":
             if not matcher.matches(stored.text):
                 continue
             to_cut = stored._replace(record=copy(stored.record))
             match = cut_match(to_cut, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
-        yield Event(cursor_at(request.store_id, number), kind, key, masked_record(stored, masker), match)
+        answer = None
+        if stored.record.ends_turn and kind != "removed":
+            end = turn_end_at(db, number)
+            if end.is_repeat:
+                continue
+            if end.answer not in (0, number):
+                answer = masked_record(next(by_row_id(db, request.selection, [end.answer])), masker)
+        cursor = cursor_at(request.store_id, number)
+        yield number, Event(cursor, kind, key, masked_record(stored, masker), match, answer)
 
 
 def _size_of(record: Record) -> int:

@@ -51,10 +51,15 @@ def deleted_sessions(db: Connection, selection: Selection, span: ChangeRange) ->
     return dict(rows)
 
 
-def changes(db: Connection, selection: Selection, span: ChangeRange, turn_ends: bool) -> Iterator[Change]:
-    """Yield the changes in order. A record that was replaced several times comes once, as it is now."""
-    of_interest = f"r.flags & {Flag.ENDS_TURN:d}" if turn_ends else "r.part"
-    wanted = f"{span.test} AND {of_interest} AND {selection.of_sessions}"
+def changes(db: Connection, selection: Selection, span: ChangeRange, texts: bool, turn_ends: bool) -> Iterator[Change]:
+    """Yield the changes in order: of the records that have text, of those that end a turn, or of both.
+
+    A record that was replaced several times comes once, as it is now.
+    """
+    of_interest = ["r.part"] if texts else []
+    if turn_ends:
+        of_interest.append(f"r.flags & {Flag.ENDS_TURN:d}")
+    wanted = f"{span.test} AND ({' OR '.join(of_interest)}) AND {selection.of_sessions}"
     return merge(_written(db, selection, wanted, span.after), _removed(db, selection, wanted))
 
 

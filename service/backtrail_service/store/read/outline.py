@@ -41,8 +41,10 @@ def endings(db: Connection, sessions: Iterable[int]) -> dict[int, Ending]:
             ending.marks_turns = True
         if speaker == "user":
             ending.asked = record
+            ending.is_answered = False
         elif speaker == "assistant":
             ending.answered = record
+            ending.is_answered = True
     return found
 
 

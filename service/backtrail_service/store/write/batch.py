@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from backtrail_service.facts import State
 from backtrail_service.records import Label
 from backtrail_service.sources.stamps import SideFiles, Stamp
 from backtrail_service.store.blocks import Block
@@ -63,6 +64,39 @@ PackedRecord = tuple[Any, ...]
 PackedUsage = tuple[Any, ...]
 
 
+class Cue(Enum):
+    """The kinds of message that bear on a state."""
+
+    STATED = auto()
+    """The reader gave the state."""
+    PROMPT = auto()
+    QUESTION = auto()
+    STEP = auto()
+    """The agent called a tool, reasoned, or made a remark on its way."""
+    RESULT = auto()
+    REPLY = auto()
+    """A remark or a final answer: the reader cannot tell which."""
+    ANSWER = auto()
+    BARE_END = auto()
+    """The end of a turn, logged apart from its last message."""
+
+
+@dataclass(slots=True)
+class Signal:
+    """A message, with those after it that only go on with its work."""
+
+    cue: Cue
+    first_key: int
+    last_key: int
+    time: str
+    instant: int
+    state: State = State.UNKNOWN
+    detail: str = ""
+    question_call: str | None = None
+    results: tuple[str, ...] = ()
+    """The ids of the calls that it answers."""
+
+
 class Upkeep(Enum):
     """How an agent writes a file, which tells what a missing message means."""
 
@@ -112,6 +146,7 @@ class SessionUpdate:
     """Keys are ids. Else they may be positions, which name other messages once the log is cut."""
     late_outcomes: list[OutcomeRow] = field(default_factory=list)
     """Of calls that came in an earlier update."""
+    signals: list[Signal] = field(default_factory=list)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from backtrail_service.store.selection import listed
-from backtrail_service.store.write import barring, forks
+from backtrail_service.store.write import barring, forks, states
 from backtrail_service.store.write.transaction import Transaction
 
 _KEPT_REMOVALS = 100_000
@@ -33,6 +33,7 @@ def retire_sessions(tx: Transaction, sessions: Collection[int], archive: bool) -
     elif sessions:
         _keep_labels(tx, sessions)
         tx.db.execute(f"UPDATE sessions SET archived = 1, fingerprint = '' WHERE id IN {listed(sessions)}")
+        states.archive(tx, sessions)
         tx.touched_sessions.update(sessions)
 
 
@@ -41,8 +42,9 @@ def delete_sessions(tx: Transaction, sessions: Collection[int], announce: bool =
         return
     unlink(tx, sessions)
     tx.delete_records(f"r.session IN {listed(sessions)}", announce)
-    for table in ("usage", "copies", "activity", "tool_uses", "spending"):
+    for table in ("usage", "copies", "activity", "tool_uses", "spending", "states", "transitions", "recent_edits"):
         tx.db.execute(f"DELETE FROM {table} WHERE session IN {listed(sessions)}")
+    tx.db.execute(f"DELETE FROM clashes WHERE session IN {listed(sessions)} OR other_session IN {listed(sessions)}")
     tx.db.execute(f"DELETE FROM sessions WHERE id IN {listed(sessions)}")
 
 

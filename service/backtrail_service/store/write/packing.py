@@ -37,6 +37,10 @@ def _key(name: str, salt: int) -> int:
     return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass"), salt) >> 1
 
 
+def message_key(message: Message, salt: int) -> int:
+    return _key(message.key, 0 if message.copyable else salt)
+
+
 def identity_of(*names: str) -> int:
     return _key("\0".join(names), 0)
 
@@ -84,7 +88,7 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
     """
     rows: list[PackedRecord] = []
     for place, message in enumerate(messages, 1):
-        key = _key(message.key, 0 if message.copyable else salt)
+        key = message_key(message, salt)
         written = storable(message.time.written)
         instant = _integer(message.time.instant)
         line = _integer(message.line)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from backtrail_service.store.blocks import Block, BlockInfo
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
-from backtrail_service.store.write import forks
+from backtrail_service.store.write import clashes, forks
 
 
 class Transaction:
@@ -22,6 +22,12 @@ class Transaction:
         self.erases_text = False
         """What was deleted must leave no trace in any file."""
         self._growth: dict[int, forks.Growth] = {}
+        self._live_sessions: set[int] = set()
+
+    def note_activity(self, session: int, newest: int | None) -> None:
+        """Say that a session was written to. If that was lately, or only settled calls, its edits may clash."""
+        if newest is None or newest >= clashes.now_ms() - clashes.REMEMBERED_MS:
+            self._live_sessions.add(session)
 
     def note_growth(self, session: int, keys: set[int], first_instant: int | None) -> None:
         """Say that a session has only gained records or requests, which seldom changes what is a copy."""
@@ -64,4 +70,6 @@ class Transaction:
             if not forks.is_unaffected(self.db, session, growth):
                 self.touched_sessions.add(session)
         forks.resolve(self.db, self.touched_sessions)
+        if self._live_sessions:  # only now is it known which edits are a fork's copies
+            self.change = clashes.record_clashes(self.db, self._live_sessions, self.change)
         self.db.execute("UPDATE counters SET change = ?, block = ?", (self.change, self.block))

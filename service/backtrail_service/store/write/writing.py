@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from backtrail_service.records import Label
-from backtrail_service.store.write import barring, erasing
+from backtrail_service.store.write import barring, erasing, states
 from backtrail_service.store.write.batch import (
     Batch,
     FileUpdate,
@@ -149,6 +149,7 @@ class _BatchWriter:
         assert cursor.lastrowid is not None
         session = StoredSession(cursor.lastrowid)
         self._upserts.fill(session, update.records, update.usage)
+        states.begin(self._tx, session.id, update)
         self._save_progress(session, update)
         self._link(session, update)
         self._tx.touched_sessions.add(session.id)
@@ -170,6 +171,7 @@ class _BatchWriter:
         new_keys = self._upserts.merge(session, records, list(map(UsageRow._make, update.usage)))
         self._remnants.release(file.id, update)
         was_read_again = session.unswept
+        states.advance(self._tx, session.id, update, new_keys, is_reread=was_read_again)
         if update.is_complete and session.unswept:
             if not update.restarts:
                 self._remnants.keep_before_sweep(session, update, file.suspicion)
@@ -188,6 +190,7 @@ class _BatchWriter:
 
     def _save_progress(self, session: StoredSession, update: SessionUpdate) -> None:
         instants = [*map(_instant_of_record, update.records), *map(_instant_of_usage, update.usage)]
+        self._tx.note_activity(session.id, max(instants, default=None))
         self._db.execute(
             """UPDATE sessions SET epoch = :epoch, places = :places, unswept = :unswept, archived = 0,
                                    oldest = coalesce(min(oldest, :oldest), oldest, :oldest),
