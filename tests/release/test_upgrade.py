@@ -26,4 +26,4 @@ def test_only_logs_whose_reader_changed_are_read_again(release):
 
         sessions = home.sessions()
         assert len(sessions) == 4
-        assert [name for name, session in sessions.items() if session.branch != STALE] == ["agent"]
+        assert [name for name, session in sessions.items() if session.branch == STALE] == ["page"]

@@ -19,7 +19,6 @@ _FIRST_RELEASE_MARKS = frozenset(
     f"backtrail_service.{name} 1 1"
     for name in (
         "memory.reader.MemoryReader",
-        "readers.agents.aider.HistoryReader",
         "readers.agents.cline.TaskListReader",
         "readers.agents.codebuddy.ConversationListReader",
         "readers.agents.codex.ThreadNameReader",
@@ -36,10 +35,7 @@ _FIRST_RELEASE_MARKS = frozenset(
         "readers.agents.yotta_memory.YottaMemoryReader",
         "readers.generic.aliases.AliasReader",
         "readers.generic.binary.BinaryReader",
-        "readers.generic.json_file.JsonReader",
-        "readers.generic.jsonl.JsonlReader",
         "readers.generic.markdown.MarkdownReader",
-        "readers.generic.sqlite.SqliteReader",
         "readers.shapes.memory_pages.MemoryPageReader",
     )
 )

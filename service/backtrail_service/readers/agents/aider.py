@@ -7,9 +7,12 @@ import os
 import re
 from dataclasses import dataclass
 
+from backtrail_service.facts import Edit
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.places import project_folders
+from backtrail_service.readers.shapes.actions import search_replace_edits
+from backtrail_service.readers.shapes.outcomes import SUCCEEDED
 from backtrail_service.readers.shapes.turn_ends import turn_end
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -27,11 +30,13 @@ _MODEL = re.compile(r"^(?:Main model|Models?): (\S+) with ", re.MULTILINE)
 _COST = re.compile(r"Cost: \$([\d.]+) (?:message|request)")
 _USAGE_REPORT = re.compile(r"Tokens: .* sent|Cost: \$")
 _EDITED_FILE = re.compile(r"^Applied edit to (.+)$", re.MULTILINE)
+_FENCED_BLOCKS = re.compile(r"^(?P<path>\S.*)\n```\S*\n(?=<<<<<<< SEARCH$)", re.MULTILINE)
 _ASKING_COMMAND = re.compile(r"/(?:ask|code|architect|context|help)\s+")
 
 
 class HistoryReader(DocumentReader):
     agent = "aider"
+    version = 2
     global_ids = False  # a run is named by its time alone
 
     @classmethod
@@ -156,6 +161,7 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
     asked = ""  # the question in the last prompt, if that was a command such as /ask
     turn = 0  # the position of the last prompt
     is_over = False
+    reply = ""
     time = guessed(session.started)
     for position, block in enumerate(blocks):
         text = "\n".join(block.lines).strip("\n")
@@ -177,6 +183,7 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
         elif block.role == "assistant":
             message.pieces = _reply_pieces(text)
             message.model = session.model
+            reply = _THINKING.sub("", text)
             asked = ""
             is_over = True
         else:
@@ -184,7 +191,11 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
                 session.model = models[-1]
             files = tuple(dict.fromkeys(_EDITED_FILE.findall(text)))
             part = Part.TOOL_RESULT if block.role == "tool" else Part.INJECTED
-            message.pieces = [Piece(part, text, files=files, edits=bool(files))]
+            notice = Piece(part, text, files=files, edits=bool(files))
+            if files:
+                notice.changes = _applied_edits(reply, files)
+                notice.outcome = SUCCEEDED
+            message.pieces = [notice]
             message.counted = block.role == "tool"
             if block.role == "system":  # the token figures beside the cost are rounded estimates
                 cost = sum(as_amount(amount) for amount in _COST.findall(text))
@@ -192,6 +203,16 @@ def _add_run(blocks: list[_Block], out: Transcript) -> None:
         out.add(message)
     if is_over:  # apart from the reply, which notices of edits and commits follow
         out.add(turn_end(f"end {turn}", time))
+
+
+def _applied_edits(reply: str, files: tuple[str, ...]) -> tuple[Edit, ...]:
+    """Return a reply's SEARCH/REPLACE blocks for the files that aider says it edited."""
+    _, *parts = _FENCED_BLOCKS.split(reply)
+    edits: list[Edit] = []
+    for path, blocks in zip(parts[::2], parts[1::2], strict=True):
+        if path in files:
+            edits += search_replace_edits(path, blocks)
+    return tuple(edits)
 
 
 def _reply_pieces(text: str) -> list[Piece]:

@@ -1,19 +1,32 @@
 """Amp: a JSON document for each thread."""
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import (
+    DECLINED,
+    FAILED,
+    INTERRUPTED,
+    SUCCEEDED,
+    CommandTracker,
+    exit_outcome,
+)
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
-from backtrail_service.readers.values import Row, as_row, as_rows, as_text, dig, first
+from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first
 from backtrail_service.records import Message, Part, Piece, SessionFacts
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system-reminder", "attached_files")
+_RUN_OUTCOMES = {"error": FAILED, "cancelled": INTERRUPTED, "rejected-by-user": DECLINED}
+_REPLY_STATES = {"streaming": State.WORKING, "cancelled": State.INTERRUPTED, "error": State.ERROR}
+_NO_EXIT = -1
+_OUTPUT_LABEL = "output: "
 _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
@@ -30,6 +43,7 @@ class AmpReader(DocumentReader):
         out = log.transcript()
         _describe(log.json, out.session)
         time = out.session.started if out.session.started.instant else log.modified
+        commands = CommandTracker()
         for position, row in enumerate(log.json["messages"], 1):
             if not isinstance(row, dict):
                 out.invalid += 1
@@ -43,9 +57,11 @@ class AmpReader(DocumentReader):
                 if pieces := _message_pieces(row.get("content"), role):
                     is_done = is_final_answer(role, pieces)
                     speaker = "system" if role == "info" else role
-                    out.add(
-                        Message(str(position), speaker, time, pieces, line=position, model=model, ends_turn=is_done)
-                    )
+                    message = Message(str(position), speaker, time, pieces, position, model, ends_turn=is_done)
+                    commands.note_calls(pieces)
+                    _judge_runs(row, message, commands)
+                    _set_reply_state(as_row(row.get("state")), message)
+                    out.add(message)
                 out.spend(_COUNTERS.usage(counts, str(position), time, model))
 
 
@@ -58,6 +74,34 @@ def _describe(thread: Row, session: SessionFacts) -> None:
     session.cwd = uri_path(tree.get("uri"))
     session.branch = as_text(dig(tree, "repository", "ref")).removeprefix("refs/heads/")
     session.resume = ["amp", "threads", "continue", session.native_id]
+
+
+def _judge_runs(row: Row, message: Message, commands: CommandTracker) -> None:
+    """Set the outcomes of a message's results. A command that failed is `done` too."""
+    results = {piece.call_id: piece for piece in message.pieces if piece.part is Part.TOOL_RESULT}
+    for block in as_rows(row.get("content")):
+        result = results.get(as_name(first(block, "toolUseID", "tool_use_id")))
+        if result is None:
+            continue
+        status = as_text(dig(block, "run", "status"))
+        if status == "blocked-on-user":
+            message.state = State.ASKING
+            message.state_detail = as_text(dig(block, "run", "reason"))
+        elif status != "done":
+            result.outcome = _RUN_OUTCOMES.get(status)
+        elif commands.answers_command(result):
+            exit_code = dig(block, "run", "result", "exitCode")
+            result.outcome = None if exit_code == _NO_EXIT else exit_outcome(exit_code)
+            result.header = len(_OUTPUT_LABEL) if result.text.startswith(_OUTPUT_LABEL) else 0
+        else:
+            result.outcome = SUCCEEDED
+
+
+def _set_reply_state(state: Row, message: Message) -> None:
+    if known := _REPLY_STATES.get(as_text(state.get("type"))):
+        message.state = known
+        message.state_detail = as_text(dig(state, "error", "message"))
+        message.ends_turn = known is not State.WORKING
 
 
 def _message_pieces(content: object, role: str) -> list[Piece]:

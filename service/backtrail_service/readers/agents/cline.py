@@ -1,15 +1,19 @@
 """Cline: a document for each session of the CLI, and a folder for each task of the extension."""
 
 import os
+import re
 from dataclasses import replace
 
+from backtrail_service.facts import Outcome
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.actions import is_shell_tool
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.editors import extension_places
 from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import EXIT_CODE, FAILED, SUCCEEDED
 from backtrail_service.readers.shapes.tagged import OwnWords
 from backtrail_service.readers.shapes.task_folders import EXTENSIONS, TASKS, TaskReader
 from backtrail_service.readers.shapes.tools import flatten
@@ -24,6 +28,7 @@ _FORMAT_VERSION = 1
 _OWN_WORDS = OwnWords("user_input", "user_command", otherwise=Wrappers("mode_notice", "system-reminder"))
 _HARNESS = HarnessText(tags=("mode_notice",), notices=("[SYSTEM] ",))
 _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", sent_includes_cache=True)
+_EXIT_NOTE = re.compile(f"Command exited with code {EXIT_CODE}")
 _TASK_LIST = ("..", "state", "taskHistory.json")
 
 
@@ -103,6 +108,7 @@ def _pieces(row: Row) -> list[Piece]:
         if isinstance(content, list):
             content = [_without_echo(block) for block in content]
         said = _OWN_WORDS.pieces(content)
+        _judge_results(row.get("content"), said)
         is_from_harness = dig(row, "metadata", "displayRole") == "system"
         return as_injected(said) if is_from_harness else _HARNESS.set_apart(said)
     pieces = content_pieces(content)
@@ -111,6 +117,25 @@ def _pieces(row: Row) -> list[Piece]:
         if piece.tool == "read_files" and not piece.files:
             piece.files = _paths(inputs.get(piece.call_id))
     return pieces
+
+
+def _judge_results(content: object, pieces: list[Piece]) -> None:
+    blocks = {as_name(block.get("tool_use_id")): block for block in as_rows(content)}
+    for piece in pieces:
+        if piece.part is Part.TOOL_RESULT:
+            piece.outcome = _outcome(blocks.get(piece.call_id, {}))
+
+
+def _outcome(block: Row) -> Outcome | None:
+    """Return how a call ended. One call can run several commands, and has failed if any of them has."""
+    output = unwrap(block.get("content"))
+    reports = [each for each in as_rows(output) or as_rows([output]) if {"query", "success"} <= each.keys()]
+    is_one_command = len(reports) == 1 and is_shell_tool(as_text(block.get("name")))
+    if is_one_command and (exited := _EXIT_NOTE.search(as_text(reports[0].get("error")))):
+        return Outcome.of_exit(int(exited["code"]))
+    if block.get("is_error") or any(report["success"] is False for report in reports):
+        return FAILED
+    return SUCCEEDED if reports else None
 
 
 def _paths(value: object) -> tuple[str, ...]:

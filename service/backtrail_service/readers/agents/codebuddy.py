@@ -6,9 +6,19 @@ from dataclasses import dataclass, field
 
 from backtrail_service.readers.base import Agent, DocumentReader, LineReader
 from backtrail_service.readers.log import Log, is_plain_name
+from backtrail_service.readers.shapes.actions import is_shell_tool
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected, with_command
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import (
+    EXIT_CODE,
+    FAILED,
+    SUCCEEDED,
+    closing,
+    judge,
+    mark_failures,
+    opening,
+)
 from backtrail_service.readers.shapes.tagged import ADDED_CONTEXT, USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -29,6 +39,10 @@ _HARNESS = HarnessText(
     tags=(*ADDED_CONTEXT, "command-args", "bash-std(?:out|err)"),
     summaries=("<conversation_history_summary>", "<cb_summary>"),
 )
+_COMMAND_ENDS = (closing(rf"\nExit Code: {EXIT_CODE}(?:\nSignal: [^\n]*)?"),)
+_OUTPUT_LABEL = "\nStdout: "
+_EDITING_TOOLS = ("Write", "Edit", "MultiEdit")
+_EDIT_ENDS = (opening("Successfully ", SUCCEEDED), opening(r"Error\b", FAILED))
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<\s]+)</command-name>")
 _TITLE_FIELDS = {"summary": "summary", "topic": "topic", "ai-title": "aiTitle", "custom-title": "customTitle"}
 
@@ -101,7 +115,9 @@ def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
     if kind == "function_call":
         return [tool_call(row.get("name"), row.get("arguments"), row.get("callId"))]
     if kind == "function_call_result":
-        return [tool_result(row.get("output"), row.get("callId"), row.get("name"))]
+        result = tool_result(row.get("output"), row.get("callId"), row.get("name"))
+        _judge_result(row, result)
+        return [result]
     if kind == "reasoning":
         return content_pieces(row.get("rawContent") or row.get("content"), Part.REASONING)
     pieces = _message_pieces(role, row.get("content"))
@@ -117,6 +133,18 @@ def _cli_pieces(kind: str, role: str, row: Row) -> list[Piece]:
             if piece.text.lstrip().startswith("<"):
                 piece.part = Part.INJECTED
     return pieces
+
+
+def _judge_result(row: Row, result: Piece) -> None:
+    """Set a result's outcome and header. The status `completed` says only that the tool returned."""
+    otherwise = FAILED if row.get("status") == "failed" else None
+    if not is_shell_tool(result.tool):
+        judge(result, _EDIT_ENDS if result.tool in _EDITING_TOOLS else (), otherwise)
+        return
+    judge(result, _COMMAND_ENDS, otherwise)
+    repeated_command, label, _ = result.text.partition(_OUTPUT_LABEL)
+    if label and repeated_command.startswith("Command: "):
+        result.header = len(repeated_command) + len(label)
 
 
 def _is_written_by_harness(flags: Row) -> bool:
@@ -212,6 +240,7 @@ def _stored_message(name: str, stored: Row, near: Time, position: int) -> Messag
     written = first(fields, "createdAt", "timestamp")
     time = moment(written) if written else guessed(near)
     pieces = _message_pieces(role, body.get("content", stored.get("message")))
+    mark_failures(body.get("content"), pieces)
     model = as_text(first(fields, "model", "modelId")) if role == "assistant" else ""
     return Message(name, role, time, pieces, line=position, model=model, ends_turn=is_final_answer(role, pieces))
 

@@ -1,7 +1,9 @@
 """Continue, in an editor or as `cn`: a JSON document for each session, whose messages have no ids or times."""
 
+import re
 from itertools import accumulate
 
+from backtrail_service.facts import Outcome
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
@@ -10,6 +12,7 @@ from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.harness_text import HarnessText
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import DECLINED, EXIT_CODE, FAILED, OUTPUT, SUCCEEDED, judge, opening
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
@@ -20,6 +23,8 @@ from backtrail_service.sources.model import Layout, Root
 
 _INDEX = "sessions.json"
 _HARNESS = HarnessText(tags=("context(?= name=)", "system-reminder"))
+_ERRORS = (opening(rf"(?:Error executing tool \w+: )?Error \(exit code {EXIT_CODE}\): {OUTPUT}"),)
+_EDITOR_EXIT = re.compile(f"Command failed with exit code {EXIT_CODE}")
 _PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
 
 
@@ -140,8 +145,25 @@ def _reply_pieces(item: Row, said: list[Piece]) -> list[Piece]:
         if call.tool and call.call_id not in called:
             pieces.append(call)
         if output := _contents(state.get("output")):
-            pieces.append(tool_result(output, state.get("toolCallId") or call.call_id, call.tool))
+            result = tool_result(output, state.get("toolCallId") or call.call_id, call.tool)
+            _judge_result(state, call, result)
+            pieces.append(result)
     return pieces
+
+
+def _judge_result(state: Row, call: Piece, result: Piece) -> None:
+    """Set a result's outcome. A command can be `done` although it failed, so that says nothing of it."""
+    status = state.get("status")
+    if status == "errored":
+        judge(result, _ERRORS, otherwise=FAILED)
+    elif status == "canceled":
+        result.outcome = DECLINED
+    elif status == "done" and not call.command:
+        result.outcome = SUCCEEDED
+    elif status == "done":
+        notes = " ".join(as_text(item.get("status")) for item in as_rows(state.get("output")))
+        if exited := _EDITOR_EXIT.search(notes):
+            result.outcome = Outcome.of_exit(int(exited["code"]))
 
 
 def _prompt_log(item: Row) -> Row:

@@ -11,9 +11,11 @@ from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.actions import is_shell_tool
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name, prompt_time
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import EXIT_CODE, FAILED, OUTPUT, judge, opening
 from backtrail_service.readers.shapes.tagged import USER_QUERY
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import guessed, moment
@@ -26,6 +28,7 @@ from backtrail_service.sources.model import Layout, Root
 _REFERENCE = re.compile(rb"[\x0a\x12]\x20(?=(.{32}))", re.DOTALL)
 _MESSAGE_START = re.compile(r'\{\s*"(?:role|id|content|providerOptions)"')
 _WORKSPACE = re.compile(r"^Workspace Path: (.+)$", re.MULTILINE)
+_COMMAND_ENDS = (opening(rf"Exit code: {EXIT_CODE}\n\n(?:Command output:\n\n```\n)?{OUTPUT}"),)
 _PLACEHOLDER_TITLE = "New Agent"
 
 
@@ -144,10 +147,14 @@ def _message_pieces(message: Row) -> list[Piece]:
     if message["role"] != "tool":
         return content_pieces(content, Part.INJECTED if message["role"] == "system" else Part.MESSAGE)
     results = as_rows(content) or as_rows([content]) or [message]
-    return [
-        tool_result(result.get("result", result.get("content")), result.get("toolCallId"), result.get("toolName"))
-        for result in results
-    ]
+    return list(map(_result, results))
+
+
+def _result(block: Row) -> Piece:
+    result = tool_result(block.get("result", block.get("content")), block.get("toolCallId"), block.get("toolName"))
+    phrases = _COMMAND_ENDS if is_shell_tool(result.tool) else ()
+    judge(result, phrases, otherwise=FAILED if block.get("isError") else None)
+    return result
 
 
 def _workspace(pieces: list[Piece]) -> str:

@@ -1,5 +1,6 @@
 """Cursor's editor: composers and their bubbles, as rows of one very large key-value table."""
 
+from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database, checksum_of
 from backtrail_service.readers.log import Log
@@ -14,6 +15,7 @@ from backtrail_service.readers.shapes.editor_state import (
 from backtrail_service.readers.shapes.editors import app_places, uri_path, workspace_folder
 from backtrail_service.readers.shapes.fingerprints import Extent, sessions_to_hash
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
+from backtrail_service.readers.shapes.outcomes import DECLINED, FAILED, INTERRUPTED, SUCCEEDED, exit_outcome
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -24,6 +26,7 @@ from backtrail_service.sources.model import Layout, Root
 _COMPOSER = "composerData:"
 _USER_BUBBLE = 1
 _BUBBLES_PER_QUERY = 50
+_OUTPUT_LABEL = "output: "
 _FINISHED = ("completed", "aborted")
 
 
@@ -146,7 +149,7 @@ class _Conversation:
         self._turns = Turns(out)
         self._time = out.session.started
         self._model = out.session.model
-        self._is_finished = composer.get("status") in _FINISHED
+        self._status = composer.get("status")
         self._count = 0
         # The oldest builds keep tool calls on the composer, by bubble id.
         self._oldest_tools: Row = {}
@@ -183,8 +186,10 @@ class _Conversation:
         self._out.spend(Usage(name or str(self._count), time, self._model, tokens_in=sent, tokens_out=received))
 
     def finish(self) -> None:
-        if self._is_finished:
-            self._turns.end_turn()
+        if self._status in _FINISHED:
+            # Chats that were answered in full are left `aborted` too.
+            is_cut_short = self._status == "aborted" and not self._turns.is_answered
+            self._turns.end_turn(State.INTERRUPTED if is_cut_short else None)
 
 
 def _epoch(value: object) -> object:
@@ -218,9 +223,29 @@ def _tool_pieces(tool: Row) -> list[Piece]:
         named = tool_call(name, {"path": path})
         call.files = named.files
         call.edits = named.edits
-    outcomes = [unwrap(tool.get("result")), unwrap(tool.get("error"))]
-    outputs = [outcome for outcome in outcomes if outcome]
-    return [call, tool_result(outputs, call_id, name)] if outputs else [call]
+    returned = unwrap(tool.get("result"))
+    call.outcome = _outcome(tool, call, as_row(returned))
+    outputs = [output for output in (returned, unwrap(tool.get("error"))) if output]
+    if not outputs:
+        return [call]
+    result = tool_result(outputs, call_id, name, call.outcome)
+    if call.command and result.text.startswith(_OUTPUT_LABEL):
+        result.header = len(_OUTPUT_LABEL)
+    return [call, result]
+
+
+def _outcome(tool: Row, call: Piece, returned: Row) -> Outcome | None:
+    """Return how a call ended. A command that failed can be `completed`, so only its exit code tells."""
+    status = tool.get("status")
+    if tool.get("userDecision") == "rejected" or returned.get("rejected") is True:
+        return DECLINED
+    if status == "cancelled":
+        return INTERRUPTED
+    if exited := exit_outcome(first(returned, "exitCodeV2", "exitCode")):
+        return exited
+    if status == "error":
+        return FAILED
+    return SUCCEEDED if status == "completed" and not call.command else None
 
 
 async def _workspace_composers(db: Database, log: Log) -> list[Row]:

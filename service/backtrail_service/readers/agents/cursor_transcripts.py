@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import PurePath
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
@@ -32,6 +33,7 @@ class TranscriptReader(DocumentReader):
 
     agent = "cursor"
     version = 2
+    marks_turn_ends = True
     files = ("*.{jsonl,txt}",)
 
     @classmethod
@@ -75,7 +77,13 @@ def _read_rows(log: Log, turns: Turns, out: Transcript) -> None:
                 turns.add_reply(content_pieces(content), time, line)
             elif row.get("type") == "turn_ended":
                 marks_ends = True
-                turns.end_turn()
+                error = as_text(row.get("error"))
+                if row.get("status") == "aborted" or error.startswith("User aborted"):
+                    turns.end_turn(State.INTERRUPTED)
+                elif row.get("status") == "error":
+                    turns.end_turn(State.ERROR, error)
+                else:
+                    turns.end_turn()
     if not marks_ends:
         turns.end_turn_if_answered()
 

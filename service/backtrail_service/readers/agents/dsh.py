@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DatabaseReader, LineReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
@@ -11,6 +12,16 @@ from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import (
+    EXIT_CODE,
+    FAILED,
+    SUCCEEDED,
+    CommandTracker,
+    closing,
+    failed_calls,
+    judge,
+    opening,
+)
 from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
@@ -23,13 +34,25 @@ _NEWEST_FORMAT = 4
 _KNOWN_SCHEMA = 17
 _GENERATION = re.compile(r"session\.v(\d+)\.", re.IGNORECASE)
 _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+_END_STATES = {
+    "aborted": State.INTERRUPTED,
+    "interrupted": State.INTERRUPTED,
+    "error": State.ERROR,
+    "blocked": State.UNKNOWN,
+}
+_COMMAND_ENDS = (
+    opening("started background job "),
+    closing(rf"\[exit code: {EXIT_CODE}\]"),
+    closing(r"\[(?:killed by signal: \w+|timed out after \d+ms)\]", FAILED),
+)
 _CHUNK_EVENTS = ("assistant/chunk", "text-chunks", "reasoning-chunks")
 
 
 @dataclass
-class EventReader(LineReader):
+class EventReader(LineReader, CommandTracker):
     agent = "dsh"
     version = 2
+    marks_turn_ends = True
 
     format_version: int = 0
     model: str = ""
@@ -64,7 +87,9 @@ class EventReader(LineReader):
         elif kind == "command/run":
             command = f"/{as_text(data.get('name'))} {as_text(data.get('args')).lstrip()}".rstrip()
             key = _own_key(row, data.get("commandId"), line)
-            out.add(_message(key, row, line, "user", [Piece(Part.MESSAGE, command)]))
+            typed = _message(key, row, line, "user", [Piece(Part.MESSAGE, command)])
+            typed.state = State.UNKNOWN  # it need not start a turn
+            out.add(typed)
         elif kind == "compaction/summary":
             self._read_summary(row, data, line, out)
         elif kind == "system/message":
@@ -77,6 +102,10 @@ class EventReader(LineReader):
             if kind == "turn/end":
                 end = _message(f"end {self.last_input} {data.get('turn')}", row, line, "assistant", [], counted=False)
                 end.ends_turn = True
+                reason = as_row(data.get("reason"))
+                end.state = _END_STATES.get(as_text(reason.get("kind")))
+                if end.state is State.ERROR:
+                    end.state_detail = as_text(dig(reason, "error", "message") or reason.get("message"))
                 out.add(end)
         elif kind in ("session/title", "subagent/descriptor"):
             out.session.title = as_text(first(data, "title", "label")) or out.session.title
@@ -114,9 +143,23 @@ class EventReader(LineReader):
         else:
             role = "tool"
             pieces = [tool_result(content, first(said, "toolCallId", "callId"))]
+        self._judge_results(said, pieces)
         self.last_input = _own_key(row, said.get("id"), line)
         self.replies = 0
         out.add(_message(self.last_input, row, line, role, pieces))
+
+    def _judge_results(self, said: Row, pieces: list[Piece]) -> None:
+        """Set the results' outcomes. A command that fails is no error, and only its last line tells."""
+        failed = failed_calls(said.get("content"))
+        for piece in pieces:
+            if piece.part is not Part.TOOL_RESULT:
+                continue
+            if said.get("isError") or piece.call_id in failed:
+                piece.outcome = FAILED
+            elif self.answers_command(piece):
+                judge(piece, _COMMAND_ENDS, otherwise=Outcome.of_exit(0))
+            else:
+                piece.outcome = SUCCEEDED
 
     def _read_reply(self, row: Row, data: Row, line: int, out: Transcript) -> None:
         said = as_row(data.get("message")) or data
@@ -124,6 +167,7 @@ class EventReader(LineReader):
         message = _message(draft["key"], row, draft["line"], "assistant", content_pieces(said.get("content")))
         self.model = message.model = as_text(dig(said, "source", "model")) or self.model
         self.draft = {}
+        self.note_calls(message.pieces)
         out.add(message)
         usage = _usage(message, as_row(data.get("usage") or draft.get("usage")))
         usage.provider = as_text(dig(said, "source", "provider"))
@@ -208,6 +252,7 @@ class EventDatabaseReader(DatabaseReader):
 
     agent = "dsh"
     version = 2
+    marks_turn_ends = True
 
     @classmethod
     async def claims(cls, db: Database) -> bool:

@@ -11,6 +11,16 @@ from backtrail_service.readers.shapes.digests import Occurrences, content_digest
 from backtrail_service.readers.shapes.fingerprints import session_fingerprints
 from backtrail_service.readers.shapes.harness_text import HarnessText
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import (
+    DECLINED,
+    FAILED,
+    INTERRUPTED,
+    SUCCEEDED,
+    CommandTracker,
+    exit_outcome,
+    judge,
+    opening,
+)
 from backtrail_service.readers.shapes.sql_times import utc_moment
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -32,6 +42,10 @@ from backtrail_service.sources.model import Layout, Root
 _WRAPPERS = Wrappers("info-msg", "turn-context")
 _HARNESS = HarnessText()
 _AFTER_SUMMARY = "previous message contains a summary"
+_NOT_RUN = (
+    opening("The user has declined to run this tool|Let the user know the tool call was skipped", DECLINED),
+    opening(r"(?:-?\d+: )?Interrupted by the user", INTERRUPTED),
+)
 _COUNTERS = Counters(
     "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", sent_includes_cache=True
 )
@@ -112,6 +126,7 @@ class _Conversation:
         self._session = session
         self._out = out
         self._occurrences = Occurrences()
+        self._commands = CommandTracker()
         self._first_key = ""
         self._previous: Message | None = None
         facts = out.session
@@ -140,6 +155,8 @@ class _Conversation:
         pieces = join_text([piece for block in as_rows(content) for piece in _pieces(block, part, role)])
         if not pieces:
             return
+        self._commands.note_calls(pieces)
+        self._judge_results(content, pieces)
         if part is Part.INJECTED and _AFTER_SUMMARY in pieces[0].text:
             self._mark_summary()
         key = self._occurrences.key(f"{time.instant} {content_digest(role, pieces)}")
@@ -172,6 +189,20 @@ class _Conversation:
             usage = _COUNTERS.usage(row, key, time, model, cost=cost)
             usage.provider = as_text(row.get("provider") or self._session.get("provider_name"))
             self._out.spend(usage)
+
+    def _judge_results(self, content: object, pieces: list[Piece]) -> None:
+        """Set the results' outcomes. Before it logged exit codes, Goose reported success for a failed command."""
+        responses = {as_name(block.get("id")): as_row(block.get("toolResult")) for block in as_rows(content)}
+        for piece in pieces:
+            if piece.part is not Part.TOOL_RESULT:
+                continue
+            response = responses.get(piece.call_id, {})
+            if exited := exit_outcome(dig(response, "value", "structuredContent", "exit_code")):
+                piece.outcome = exited
+            elif response.get("status") == "error" or dig(response, "value", "isError"):
+                judge(piece, _NOT_RUN, otherwise=FAILED)
+            elif response.get("status") == "success":
+                judge(piece, _NOT_RUN, otherwise=None if self._commands.answers_command(piece) else SUCCEEDED)
 
     def _mark_summary(self) -> None:
         """Relabel the hidden message before this one as the summary of a compaction."""

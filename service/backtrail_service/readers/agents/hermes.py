@@ -6,6 +6,7 @@ import re
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
 from backtrail_service.readers.database import Database, quoted
 from backtrail_service.readers.families.hermes_prompts import SUMMARY_OPENINGS, set_apart, steering
+from backtrail_service.readers.families.hermes_results import judge_result
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.completions import completion_pieces
@@ -157,6 +158,8 @@ class _Conversation:
         key = self._occurrences.key(content_hash if _is_distinctive(pieces) else f"{self._previous} {content_hash}")
         self._previous = content_hash
         pieces = set_apart(pieces) if role == "user" else [_as_summary(piece) for piece in pieces]
+        if role == "tool":
+            judge_result(pieces[0])
         is_done = is_final_answer(role, pieces)
         if not time.written:
             time = guessed(facts.started)

@@ -4,8 +4,11 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.families.kimi_results import outcome_of
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces
@@ -19,7 +22,7 @@ from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first, unwrap
-from backtrail_service.records import Message, Part, SessionFacts
+from backtrail_service.records import Message, Part, Piece, SessionFacts
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system", "system-reminder")
@@ -67,13 +70,18 @@ class WireReader(StreamedReplyReader):
             call = self.blocks[-1]
             call["arguments"] = as_text(call.get("arguments")) + as_text(payload.get("arguments_part"))
         elif kind == "ToolResult":
-            output = first(as_row(payload.get("return_value")), "output", "message")
-            self.add_result(tool_result(output, payload.get("tool_call_id")), time, line, out)
+            returned = as_row(payload.get("return_value"))
+            result = tool_result(first(returned, "output", "message"), payload.get("tool_call_id"))
+            self.add_result(result, time, line, out, judge=partial(self._judge_result, returned))
         elif kind == "StatusUpdate":
             request = payload.get("message_id") or (time, line)
             key = f"{self.step_line} {request}"
             out.spend(_COUNTERS.usage(payload.get("token_usage"), key, moment(time), "", copyable=True))
         elif kind in ("TurnEnd", "StepInterrupted"):
+            # A turn that was cancelled ends as one that failed does, and neither ends with an answer.
+            has_answered = bool(self.blocks) and all(block["type"] != "tool_call" for block in self.blocks)
+            if kind == "StepInterrupted" or not has_answered:
+                self.hold(State.UNKNOWN)
             self.end_turn(time, line, out)
         elif row.get("type") == "metadata":
             self.protocol = as_name(row.get("protocol_version")) or self.protocol
@@ -81,6 +89,11 @@ class WireReader(StreamedReplyReader):
     def catch_up(self, log: Log, out: Transcript) -> None:
         super().catch_up(log, out)
         _describe(log, out.session)
+
+    def _judge_result(self, returned: Row, result: Piece) -> None:
+        if isinstance(returned.get("is_error"), bool):
+            report = as_text(returned.get("message"))
+            result.outcome = outcome_of(report, is_error=returned["is_error"], is_command=self.answers_command(result))
 
 
 class ContextReader(DocumentReader):

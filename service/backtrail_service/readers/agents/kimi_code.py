@@ -2,8 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent
+from backtrail_service.readers.families.kimi_results import outcome_of
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces
@@ -21,6 +24,8 @@ from backtrail_service.sources.model import Layout, Root
 _WRAPPERS = Wrappers("system-reminder", "git-context")
 _OWN_ROW_TYPES = ("turn.prompt", "context.append_message", "context.append_loop_event", "config.update")
 _COUNTERS = Counters("inputOther", "output", "inputCacheRead", "inputCacheCreation")
+# A step that failed may be tried again. Only the end of its turn says that the agent gave up.
+_STEP_STATES = {"interrupted": State.INTERRUPTED, "error": State.UNKNOWN}
 _MAIN = "main"
 _AWAITED_REPEATS = 16
 
@@ -69,6 +74,10 @@ class KimiCodeReader(StreamedReplyReader):
         elif kind == "context.apply_compaction":
             self.add_whole("assistant", content_pieces(row.get("summary"), Part.SUMMARY), time, line, out)
         elif kind == "turn.cancel":
+            self.hold(State.INTERRUPTED)
+            self.end_turn(time, line, out)
+        elif kind == "turn.ended" and row.get("reason") == "failed":
+            self.hold(State.ERROR, as_text(dig(row, "error", "message")))
             self.end_turn(time, line, out)
         elif kind == "config.update" and (prompt := as_text(row.get("systemPrompt"))):
             if digest(prompt) != self.system_prompt:
@@ -104,7 +113,9 @@ class KimiCodeReader(StreamedReplyReader):
         elif kind == "tool.call":
             self.add_call(event.get("name"), event.get("args"), event.get("toolCallId"), time, line)
         elif kind == "tool.result":
-            self.add_result(tool_result(dig(event, "result", "output"), event.get("toolCallId")), time, line, out)
+            returned = as_row(event.get("result"))
+            result = tool_result(returned.get("output"), event.get("toolCallId"))
+            self.add_result(result, time, line, out, judge=partial(self._judge_result, returned))
         elif kind == "step.begin":
             self.end_step(out)
             self.unpaired_usage = ""
@@ -113,7 +124,14 @@ class KimiCodeReader(StreamedReplyReader):
             if event.get("finishReason") in (None, "tool_use", "tool_calls"):
                 self.end_step(out)
             else:
+                if not self.held_state and (state := _STEP_STATES.get(as_text(event["finishReason"]))):
+                    self.hold(state)
                 self.end_turn(time, line, out)
+
+    def _judge_result(self, returned: Row, result: Piece) -> None:
+        if returned:
+            is_error = bool(returned.get("isError"))
+            result.outcome = outcome_of(result.text, is_error=is_error, is_command=self.answers_command(result))
 
     def _read_context(self, message: Row, time: object, line: int, out: Transcript) -> None:
         role = as_text(message.get("role"))

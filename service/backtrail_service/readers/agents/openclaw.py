@@ -118,6 +118,7 @@ class AgentDatabaseReader(DatabaseReader):
 
     agent = "openclaw"
     version = 2
+    marks_turn_ends = True
 
     @classmethod
     async def claims(cls, db: Database) -> bool:

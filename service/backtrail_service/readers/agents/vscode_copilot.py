@@ -22,6 +22,7 @@ _WINDOWLESS_FOLDERS = ("emptyWindowChatSessions", "transferredChatSessions")
 class ChatReader(DocumentReader):
     agent = "vscode-copilot"
     version = 2
+    marks_turn_ends = True
     files = ("*.json",)
 
     @classmethod

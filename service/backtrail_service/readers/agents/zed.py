@@ -1,5 +1,8 @@
 """Zed: one database, in which each thread is a JSON document that is replaced on every save."""
 
+from pathlib import PureWindowsPath
+
+from backtrail_service.facts import Outcome
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database, quoted
 from backtrail_service.readers.log import Log
@@ -7,6 +10,16 @@ from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
+from backtrail_service.readers.shapes.outcomes import (
+    DECLINED,
+    EXIT_CODE,
+    FAILED,
+    INTERRUPTED,
+    OUTPUT,
+    SUCCEEDED,
+    judge,
+    opening,
+)
 from backtrail_service.readers.shapes.packed_cells import packed_object
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
@@ -18,6 +31,17 @@ from backtrail_service.sources.model import Root
 
 _KNOWN_VERSIONS = (None, "0.1.0", "0.2.0", "0.3.0")
 _RESUME_MARK = "Resume"  # stands among the messages where the user let the agent go on
+_ERRORS = (
+    opening("Permission to run tool denied by user", DECLINED),
+    opening("Tool canceled by user", INTERRUPTED),
+)
+# A command that fails is no error. Only these words tell it from one that passed.
+_COMMAND_ENDS = (
+    opening(rf'Command "[\s\S]{{0,20000}}?" failed with exit code {EXIT_CODE}\.\s*(?:```\n)?{OUTPUT}'),
+    opening(r"Command executed successfully\.", Outcome.of_exit(0)),
+    opening("The user stopped this command", INTERRUPTED),
+    opening(f"```\n{OUTPUT}", Outcome.of_exit(0)),
+)
 _COUNTERS = Counters("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -78,6 +102,7 @@ def _read_thread(thread: Row, out: Transcript) -> None:
         with skip_if_odd(out):
             role, pieces = _segmented_message(row) if "role" in row else _tagged_message(row)
             if pieces := join_text(pieces):
+                _drop_worktree_name(pieces, out.session.cwd)
                 message = Message(str(position), role, time, pieces, ends_turn=is_final_answer(role, pieces))
                 if role == "assistant":
                     message.model = model
@@ -141,7 +166,22 @@ def _result(result: Row, call_id: object) -> Piece:
     texts = [
         first(item, "Text", "text") if isinstance(item, dict) else item for item in _as_list(result.get("content"))
     ]
-    return tool_result(texts, call_id, result.get("tool_name"))
+    piece = tool_result(texts, call_id, result.get("tool_name"))
+    if result.get("is_error"):
+        judge(piece, _ERRORS, otherwise=FAILED)
+    elif piece.tool == "terminal":
+        judge(piece, _COMMAND_ENDS)
+    elif result.get("is_error") is False and piece.tool:
+        piece.outcome = SUCCEEDED
+    return piece
+
+
+def _drop_worktree_name(pieces: list[Piece], cwd: str) -> None:
+    """Make the edits' paths relative to the working directory. Zed's tools begin them with that folder's name."""
+    prefix = f"{PureWindowsPath(cwd).name}/"  # it splits at both kinds of slash
+    for piece in pieces:
+        if cwd and not piece.command:
+            piece.changes = tuple(edit._replace(path=edit.path.removeprefix(prefix)) for edit in piece.changes)
 
 
 def _as_list(value: object) -> list[object]:

@@ -18,6 +18,7 @@ class _Group(NamedTuple):
 
 
 class JsonReader(DocumentReader):
+    version = 2
     global_ids = False
 
     @classmethod

@@ -7,6 +7,7 @@ from backtrail_service.readers.values import Row, as_name, as_text, first
 
 
 class JsonlReader(LineReader):
+    version = 2
     global_ids = False
 
     @classmethod

@@ -4,6 +4,7 @@ import re
 
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.completions import function_call
+from backtrail_service.readers.shapes.outcomes import FAILED, mark_failures
 from backtrail_service.readers.shapes.tools import flatten
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
@@ -49,6 +50,8 @@ def to_message(row: Row, key: str, line: int) -> Message:
         if piece.part is part and role == "tool":
             piece.tool = piece.tool or as_name(first(inner, "toolname", "tool_name", "name"))
             piece.call_id = piece.call_id or as_name(first(inner, "toolcallid", "tool_call_id"))
+        if piece.part is Part.TOOL_RESULT and first(inner, "is_error", "iserror") in (True, "true"):
+            piece.outcome = FAILED
     pieces += map(function_call, as_rows(inner.get("tool_calls")))
     time = moment(first(row, *TIME_FIELDS) or first(inner, *TIME_FIELDS))
     return Message(key, role, time, pieces, line=line, model=as_name(inner.get("model")))
@@ -80,6 +83,8 @@ def _pieces(content: object, part: Part, decode: bool) -> list[Piece]:
     # A list of bare strings or numbers is more likely what someone wrote than encoded content.
     is_blocks = isinstance(decoded, dict) or bool(as_rows(decoded)) or decoded is content
     pieces = content_pieces(decoded, part) if is_blocks else []
+    if isinstance(decoded, list):
+        mark_failures(decoded, pieces)
     if pieces or content is None or (decoded is content and isinstance(content, list)):
         return pieces
     text = flatten(unwrap(content) if isinstance(content, bytes) else content)

@@ -19,6 +19,7 @@ _COLUMN_NAMES = {
 
 
 class SqliteReader(DatabaseReader):
+    version = 2
     global_ids = False
 
     @classmethod

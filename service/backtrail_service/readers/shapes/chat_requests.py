@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import as_blocks, join_text
 from backtrail_service.readers.shapes.editors import uri_path
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
+from backtrail_service.readers.shapes.outcomes import DECLINED, FAILED, SUCCEEDED, exit_outcome
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
@@ -14,7 +16,13 @@ from backtrail_service.readers.values import Row, as_count, as_row, as_rows, as_
 from backtrail_service.records import Message, Part, Piece, Time, Usage
 
 _VERSIONS = (None, 1, 2, 3)
-_FINISHED_STATES = (1, 2, 3)  # complete, cancelled, failed
+# The values of `modelState`.
+_COMPLETE = 1
+_CANCELLED = 2
+_FAILED = 3
+_NEEDS_INPUT = 4
+_FINISHED_STATES = (_COMPLETE, _CANCELLED, _FAILED)
+_SKIPPED = 5  # a value of `isConfirmed.type`
 _BUTTON = re.compile(r'@\w+ (?:Try Again|(?:Continue|Pause|Cancel): "Continue to iterate\?")')
 _INVOCATION = "toolInvocationSerialized"
 
@@ -69,6 +77,7 @@ def _add_reply(request: Row, key: str, time: Time, position: int, out: Transcrip
             copyable=is_dated,
             ends_turn=is_over,
         )
+        _set_state(request, reply)
         out.add(reply)
     counts = as_row(details.get("usage")) | details
     vendor, slash, _ = as_text(details.get("modelId")).partition("/")
@@ -82,6 +91,21 @@ def _add_reply(request: Row, key: str, time: Time, position: int, out: Transcrip
         provider=vendor if slash else "",
     )
     out.spend(usage)
+
+
+def _set_state(request: Row, reply: Message) -> None:
+    """Set where the chat stands after a reply. One message holds all of it, so its pieces do not tell."""
+    model_state = dig(request, "modelState", "value")
+    error = as_row(dig(request, "result", "errorDetails"))
+    if request.get("isCanceled") or model_state == _CANCELLED or error.get("message") == "Canceled":
+        reply.state = State.INTERRUPTED
+    elif error or model_state == _FAILED:
+        reply.state = State.ERROR
+        reply.state_detail = as_text(error.get("message"))
+    elif model_state == _NEEDS_INPUT:
+        reply.state = State.ASKING
+    else:
+        reply.state = State.DONE if reply.ends_turn else State.WORKING
 
 
 def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:
@@ -104,10 +128,19 @@ def _reply_pieces(items: list[Row], details: Row) -> list[Piece]:
             pieces += _tool_pieces(item, next(sent_calls), details)
         elif kind in ("textEditGroup", "notebookEditGroup"):
             edited.append(uri_path(item.get("uri")))
+            _confirm_edit(item, pieces)
     pieces.append(Piece(Part.SUMMARY, as_text(dig(details, "summary", "text"))))
     pieces = join_text(pieces)
     _attach_edits(edited, pieces)
     return pieces
+
+
+def _confirm_edit(group: Row, pieces: list[Piece]) -> None:
+    """Mark the last call as applied, if this group of the editor's changes is to its file."""
+    call = next((piece for piece in reversed(pieces) if piece.part is Part.TOOL_CALL), None)
+    has_changes = any(as_blocks(group.get("edits")))
+    if call and call.changes and has_changes and call.files == (uri_path(group.get("uri")),):
+        call.outcome = call.outcome or SUCCEEDED
 
 
 def _attach_edits(edited: list[str], pieces: list[Piece]) -> None:
@@ -152,7 +185,9 @@ def _arguments(item: Row, sent: Row) -> Row:
 def _tool_pieces(item: Row, sent: Row, details: Row) -> Iterator[Piece]:
     tool = item.get("toolId")
     call_id = item.get("toolCallId")
-    yield tool_call(tool, _arguments(item, sent), call_id)
+    call = tool_call(tool, _arguments(item, sent), call_id)
+    call.outcome = _outcome(item)
+    yield call
     specific = as_row(item.get("toolSpecificData"))
     outputs = (
         dig(details, "toolCallResults", as_text(sent.get("id") or call_id), "content"),
@@ -162,8 +197,17 @@ def _tool_pieces(item: Row, sent: Row, details: Row) -> Iterator[Piece]:
     )
     for output in outputs:
         if text := _result_text(output):
-            yield tool_result(text, call_id, tool)
+            yield tool_result(text, call_id, tool, call.outcome)
             return
+
+
+def _outcome(item: Row) -> Outcome | None:
+    """Return how a call ended. `isComplete` is true of every saved call, and one that awaits approval looks denied."""
+    if exited := exit_outcome(dig(item, "toolSpecificData", "terminalCommandState", "exitCode")):
+        return exited
+    if dig(item, "isConfirmed", "type") == _SKIPPED:
+        return DECLINED
+    return FAILED if dig(item, "resultDetails", "isError") else None
 
 
 def _result_text(value: object) -> str:

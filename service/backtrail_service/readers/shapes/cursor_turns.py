@@ -6,6 +6,7 @@ store then shows the fullest form and takes the others for its copies.
 
 import re
 
+from backtrail_service.facts import State
 from backtrail_service.readers.shapes.digests import Occurrences, digest
 from backtrail_service.readers.shapes.harness_text import HarnessText, as_injected
 from backtrail_service.readers.shapes.tagged import ADDED_CONTEXT
@@ -40,7 +41,9 @@ class Turns:
         self._occurrences = Occurrences()
         self._turn = ""
         self._last_reply: Message | None = None
-        self._is_answered = False
+        self._open_prompt: Message | None = None
+        self.is_answered = False
+        """The last reply called no tool."""
 
     def add_instructions(self, pieces: list[Piece], time: Time) -> None:
         self._out.add(Message(self._occurrences.key("system"), "system", time, pieces, counted=False))
@@ -54,7 +57,8 @@ class Turns:
         if pieces:
             key = self._turn if said else self._occurrences.key(f"{self._turn} context")
             shown = _HARNESS.set_apart(pieces) if is_typed else as_injected(pieces)
-            self._out.add(Message(key, "user", time, shown, line=line))
+            self._open_prompt = Message(key, "user", time, shown, line=line)
+            self._out.add(self._open_prompt)
 
     def add_reply(self, pieces: list[Piece], time: Time, line: int = 0, model: str = "") -> None:
         """Add each piece of a reply as a message of its own, of which one is counted."""
@@ -63,7 +67,7 @@ class Turns:
                 piece.text = piece.text.rstrip().removesuffix(_REDACTED).rstrip()
         pieces = [piece for piece in pieces if piece.text or piece.tool or piece.call_id]
         if pieces:
-            self._is_answered = is_final_answer("assistant", pieces)
+            self.is_answered = is_final_answer("assistant", pieces)
         counted = next((piece for piece in pieces if piece.part is not Part.REASONING), None)
         for piece in pieces:
             # Each form names tools and their arguments in its own way, so only their order tells.
@@ -75,15 +79,21 @@ class Turns:
             )
             self._out.add(self._last_reply)
 
-    def end_turn(self) -> None:
+    def end_turn(self, state: State | None = None, detail: str = "") -> None:
+        """End the turn at its last reply. A `state` other than done goes on its prompt if it had no reply."""
         if self._last_reply:
             self._last_reply.ends_turn = True
-            self._out.add(self._last_reply)
+        last = self._last_reply or (self._open_prompt if state else None)
+        if last:
+            last.state = state
+            last.state_detail = detail
+            self._out.add(last)
         self._last_reply = None
+        self._open_prompt = None
 
     def end_turn_if_answered(self) -> None:
         """End the turn if its last reply calls no tool. This is for a form that marks no ends."""
-        if self._is_answered:
+        if self.is_answered:
             self.end_turn()
 
 

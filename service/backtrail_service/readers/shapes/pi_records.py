@@ -5,9 +5,20 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.actions import is_shell_tool
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces
+from backtrail_service.readers.shapes.outcomes import (
+    EXIT_CODE,
+    FAILED,
+    INTERRUPTED,
+    SUCCEEDED,
+    closing,
+    exit_outcome,
+    judge,
+)
 from backtrail_service.readers.shapes.own_words import as_injected
 from backtrail_service.readers.shapes.tools import tool_result
 from backtrail_service.readers.times import moment
@@ -18,12 +29,15 @@ from backtrail_service.records import INJECTING_ROLES, Message, Part, Piece, Usa
 _WRAPPERS = Wrappers("skill", "file", "system-reminder")
 _SKILL_CALL = re.compile(r'<skill name="([^"\n]+)"')
 _FILE_NAME = re.compile(r"(?:\d{4}-\d\d-\d\dT[\d-]+Z_)?(.*?)(?:-topic-.*)?(?:\.jsonl.*)?", re.DOTALL)
+_STOP_STATES = {"error": State.ERROR, "aborted": State.INTERRUPTED}
+_ERRORS = (closing(f"Command exited with code {EXIT_CODE}"), closing("(?:Command|Operation) aborted", INTERRUPTED))
 _CALLING_STOPS = (None, "toolUse", "tool_use")
 
 
 @dataclass
 class PiRecordReader(LineReader):
     version = 2
+    marks_turn_ends = True
     newest_format: ClassVar[int] = 3
 
     format_version: int = 0
@@ -76,6 +90,9 @@ class PiRecordReader(LineReader):
             reply.model = self.model
             self.provider = as_text(said.get("provider")) or self.provider
             reply.ends_turn = said.get("stopReason") not in _CALLING_STOPS
+            reply.state = _STOP_STATES.get(as_text(said.get("stopReason")))
+            if reply.state is State.ERROR:
+                reply.state_detail = as_text(said.get("errorMessage"))
             out.add(reply)
             counts = as_row(said.get("usage") or row.get("usage"))
             out.spend(_usage(reply, self.model, self.provider, counts))
@@ -83,10 +100,14 @@ class PiRecordReader(LineReader):
             out.add(_message(row, line, role, _with_skill_command(self.prompt_pieces(said))))
         elif role in ("toolResult", "tool"):
             result = tool_result(content, said.get("toolCallId"), said.get("toolName"))
+            _judge_result(said, result)
             out.add(_message(row, line, "tool", [result]))
         elif role == "bashExecution":  # a command that the user ran
             command = Piece(Part.MESSAGE, as_text(said.get("command")))
-            out.add(_message(row, line, "user", [command, tool_result(said.get("output"))]))
+            outcome = INTERRUPTED if said.get("cancelled") else exit_outcome(said.get("exitCode"))
+            typed = _message(row, line, "user", [command, tool_result(said.get("output"), outcome=outcome)])
+            typed.state = State.UNKNOWN  # it starts no turn
+            out.add(typed)
         elif role in ("custom", "hookMessage", *INJECTING_ROLES):
             speaker = role if role in INJECTING_ROLES else "system"
             out.add(_message(row, line, speaker, content_pieces(content, Part.INJECTED)))
@@ -108,6 +129,21 @@ class PiRecordReader(LineReader):
             if not session.relation:
                 session.parent = origin
                 session.relation = "fork"
+
+
+def _judge_result(said: Row, result: Piece) -> None:
+    """Set a result's outcome. pi flags a command that fails; OpenClaw's `exec` tells it only in `details`."""
+    details = as_row(said.get("details"))
+    if exited := exit_outcome(details.get("exitCode")):
+        result.outcome = exited
+    elif said.get("isError"):
+        judge(result, _ERRORS, otherwise=FAILED)
+    elif details.get("status") in ("error", "failed"):
+        result.outcome = FAILED
+    elif said.get("isError") is False and not is_shell_tool(result.tool):
+        result.outcome = SUCCEEDED
+    elif said.get("isError") is False and result.tool == "bash" and "status" not in details:
+        result.outcome = Outcome.of_exit(0)
 
 
 def _with_skill_command(pieces: list[Piece]) -> list[Piece]:

@@ -1,25 +1,31 @@
 """Event logs in which a reply arrives a fragment at a time."""
 
 from abc import ABC
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from backtrail_service.facts import Outcome, Status
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.held_state import StateHolder
+from backtrail_service.readers.shapes.outcomes import CommandTracker
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_text
-from backtrail_service.records import Message, Piece
+from backtrail_service.records import Message, Part, Piece
 
 _KNOWN_PROTOCOL = "1"
 
 
 @dataclass
-class StreamedReplyReader(LineReader, ABC):
+class StreamedReplyReader(LineReader, CommandTracker, StateHolder, ABC):
     """Gathers the fragments of one model request into one message.
 
     A fork copies rows as they are, so a row's time and line are its key.
     """
+
+    marks_turn_ends = True
 
     model: str = ""
     protocol: str = _KNOWN_PROTOCOL
@@ -49,9 +55,19 @@ class StreamedReplyReader(LineReader, ABC):
     def add_call(self, name: object, arguments: object, call_id: object, time: object, line: int) -> None:
         self._add_block({"type": "tool_call", "name": name, "arguments": arguments, "id": call_id}, time, line)
 
-    def add_result(self, result: Piece, time: object, line: int, out: Transcript) -> None:
-        """Add a tool's result. The step stays open: one tool can finish while the next call is being written."""
+    def add_result(
+        self, result: Piece, time: object, line: int, out: Transcript, judge: Callable[[Piece], None] | None = None
+    ) -> None:
+        """Add a tool's result. The step stays open: one tool can finish while the next call is being written.
+
+        `judge` sets its outcome, once `answers_command` knows its call.
+        """
         self._add_reply(out)
+        if judge:
+            judge(result)
+        for block in self.blocks:
+            if result.outcome and as_name(block.get("id")) == result.call_id:
+                block["outcome"] = result.outcome._asdict()  # the reply is added again, and must not lose it
         self.has_results = True
         out.add(self._message("tool", [result], time, line))
 
@@ -60,6 +76,8 @@ class StreamedReplyReader(LineReader, ABC):
         self.end_step(out)
         if not pieces:
             return
+        if any(piece.part is Part.MESSAGE for piece in pieces):
+            self.release()
         if role == "user" and not self.is_linked and out.session.relation != "subagent":
             self.is_linked = True
             out.link(f"{as_name(time)} {pieces[0].text}")
@@ -80,6 +98,7 @@ class StreamedReplyReader(LineReader, ABC):
 
     def _add_block(self, block: Row, time: object, line: int) -> None:
         if not self.blocks:
+            self.release()
             self.reply_time = as_name(time)
             self.reply_line = line
             self.reply_key = _key(time, line)
@@ -87,13 +106,21 @@ class StreamedReplyReader(LineReader, ABC):
 
     def _add_reply(self, out: Transcript, ends_turn: bool = False) -> None:
         if pieces := content_pieces(self.blocks):
+            self.note_calls(pieces)
+            calls = (piece for piece in pieces if piece.part is Part.TOOL_CALL)
+            call_blocks = (block for block in self.blocks if block["type"] == "tool_call")
+            for call, block in zip(calls, call_blocks, strict=True):
+                if ended := block.get("outcome"):
+                    call.outcome = Outcome(Status(ended["status"]), ended["exit_code"])
             reply = self._message("assistant", pieces, self.reply_time, self.reply_line)
             # A checkpoint from an older release has no key.
             out.add(replace(reply, key=self.reply_key or reply.key, ends_turn=ends_turn))
 
     def _message(self, role: str, pieces: list[Piece], time: object, line: int) -> Message:
         model = self.model if role == "assistant" and pieces else ""
-        return Message(_key(time, line), role, moment(time), pieces, line=line, model=model, copyable=True)
+        message = Message(_key(time, line), role, moment(time), pieces, line=line, model=model, copyable=True)
+        self.apply_held_state(message)
+        return message
 
 
 def _key(time: object, line: int) -> str:

@@ -109,6 +109,8 @@ def _call_pieces(tool: str, arguments: Row, call_id: object = "") -> list[Piece]
     if several := arguments.get("args") or arguments.get("files"):
         call.files = _listed_paths(several) or call.files
         call.edits = bool(call.files) and tool != "read_file"
+    if tool == "ask_followup_question":
+        call.question = flatten(arguments.get("question"))
     return [Piece(Part.MESSAGE, flatten(arguments.get(spoken))), call] if spoken else [call]
 
 

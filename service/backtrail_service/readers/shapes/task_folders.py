@@ -7,12 +7,15 @@ import os
 import re
 from typing import ClassVar, NamedTuple
 
+from backtrail_service.facts import State
 from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
+from backtrail_service.readers.shapes.outcomes import FAILED, failed_calls, judge
 from backtrail_service.readers.shapes.task_content import SPEAKING_TOOLS, prompt_pieces, reply_pieces
-from backtrail_service.readers.shapes.task_screen import screen_messages, screen_requests
+from backtrail_service.readers.shapes.task_results import phrases_for
+from backtrail_service.readers.shapes.task_screen import screen_messages, screen_requests, set_last_state
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_name, as_row, as_rows, as_text, dig, first
@@ -50,6 +53,7 @@ class TaskReader(DocumentReader):
 
     files = _VIEWS
     version = 2
+    marks_turn_ends = True
     counts_cache_as_input: ClassVar[bool] = False
 
     @classmethod
@@ -69,6 +73,8 @@ class TaskReader(DocumentReader):
         _describe(log, out, screen or rows)
         log.may_be_empty = log.json == []
         messages = list(screen_messages(screen)) if is_screen else _model_messages(rows, screen, out)
+        if messages:
+            set_last_state(screen, messages[-1])
         metadata = as_row(log.json_beside("task_metadata.json"))
         contexts = [_context(message) for message in messages]
         out.session.cwd = out.session.cwd or _named_folder(contexts)
@@ -135,6 +141,7 @@ def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list
     """Return the messages of the model's view. Those without a time take their request's from the screen."""
     pending = (moment(row.get("ts")) for row in screen if row.get("say") == "api_req_started")
     messages = []
+    tools: dict[str, str] = {}
     time = out.session.started
     for position, row in enumerate(rows, 1):
         role = as_text(row.get("role"))
@@ -148,9 +155,29 @@ def _model_messages(rows: list[Row], screen: list[Row], out: Transcript) -> list
             message.ends_turn = any(
                 piece.part is Part.TOOL_CALL and piece.tool in SPEAKING_TOOLS for piece in message.pieces
             )
+            _judge_results(row, message.pieces, tools)
+            if any(piece.question for piece in message.pieces):
+                message.state = State.ASKING
+                message.state_detail = "\n".join(piece.question for piece in message.pieces if piece.question)
             if role or message.pieces:
                 messages.append(message)
     return messages
+
+
+def _judge_results(row: Row, pieces: list[Piece], tools: dict[str, str]) -> None:
+    """Set the outcomes of a message's results. `tools` has each earlier call's tool by its id, and gets this one's."""
+    calls = [piece for piece in pieces if piece.part is Part.TOOL_CALL]
+    tools.update((call.call_id, call.tool) for call in calls)
+    failed = failed_calls(row.get("content"))
+    for piece in pieces:
+        if piece.part is not Part.TOOL_RESULT:
+            continue
+        tool = piece.tool or tools.get(piece.call_id, "")
+        # Without ids an outcome goes to the last call, which is the wrong one if a reply held several.
+        if piece.call_id or tool == tools.get(""):
+            judge(piece, phrases_for(tool), otherwise=FAILED if piece.call_id in failed else None)
+    if sum(not call.call_id for call in calls) > 1:
+        del tools[""]
 
 
 def _pieces(row: Row) -> list[Piece]:

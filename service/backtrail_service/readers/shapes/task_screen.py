@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from backtrail_service.facts import State
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_row, as_text, dig, first, unwrap
@@ -9,6 +10,8 @@ from backtrail_service.records import Message, Part, Piece, Time
 
 _ANSWERS = ("completion_result", "followup", "plan_mode_respond")
 _OUTPUTS = ("command_output", "mcp_server_response")
+_FAILURES = ("api_req_failed", "mistake_limit_reached")
+_NEEDS_APPROVAL = "REQ_APP"
 _OTHER_SPENDING = ("deleted_api_reqs", "subagent_usage")
 
 
@@ -38,7 +41,22 @@ def screen_messages(rows: list[Row]) -> Iterator[Message]:
             is_users = kind in ("task", "user_feedback") or (position == 1 and kind == "text")
             role = "user" if is_users else "assistant"
             time = moment(row.get("ts"))
-            yield Message(str(position), role, time, [piece], line=position, ends_turn=kind in _ANSWERS)
+            message = Message(str(position), role, time, [piece], line=position, ends_turn=kind in _ANSWERS)
+            if kind == "followup":
+                message.state = State.ASKING
+                message.state_detail = piece.text
+            yield message
+
+
+def set_last_state(rows: list[Row], last: Message) -> None:
+    """Give a task's last message the error or the cancellation with which its screen ends, if it does."""
+    shown = next((row for row in reversed(rows) if row.get("ask") != "resume_task"), {})
+    if shown.get("ask") in _FAILURES:
+        last.state = State.ERROR
+        last.state_detail = as_text(shown.get("text"))
+    elif shown.get("say") == "api_req_started" and dig(unwrap(shown.get("text")), "cancelReason") == "user_cancelled":
+        last.state = State.INTERRUPTED
+        last.state_detail = ""
 
 
 def _piece(kind: str, row: Row) -> Piece | None:
@@ -57,7 +75,9 @@ def _piece(kind: str, row: Row) -> Piece | None:
         name = arguments.pop("tool", kind)
         return tool_call(name, arguments or text)
     if kind == "command":
-        return tool_call("execute_command", text)
+        call = tool_call("execute_command", text)
+        call.command = text.removesuffix(_NEEDS_APPROVAL)
+        return call
     if kind == "use_mcp_server":
         return tool_call("use_mcp_tool", text)
     return tool_result(text) if kind in _OUTPUTS else None

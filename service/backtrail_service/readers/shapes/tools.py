@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backtrail_service.facts import Outcome
 from backtrail_service.readers.shapes import actions
+from backtrail_service.readers.shapes.here_documents import written_files
 from backtrail_service.readers.shapes.shell import named_files, runs_backtrail
 from backtrail_service.readers.values import Row, as_name, first, unwrap
 from backtrail_service.records import Part, Piece
@@ -16,6 +17,7 @@ _COMMAND_KEYS = ("command", "cmd", "commands", "script")
 _EDITING_TOOL = re.compile("edit|write|patch|replace|create|insert|delete|diff", re.IGNORECASE)
 _SEARCHING_TOOL = re.compile("grep|glob|search|find|list|^ls$", re.IGNORECASE)
 _PATCH_START = "*** Begin Patch"
+_PATCH_PROGRAM = re.compile("apply_?patch")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _MEDIA_BLOCKS = ("image", "input_image", "image_url", "audio", "document")
@@ -29,7 +31,7 @@ def tool_call(name: object, arguments: object, call_id: object = "") -> Piece:
     tool = as_name(name)
     decoded = unwrap(arguments)
     piece = Piece(Part.TOOL_CALL, flatten(decoded), tool, as_name(call_id))
-    if _PATCH_START in piece.text:
+    if _PATCH_START in piece.text and _applies_patch(piece, decoded):
         piece.files = tuple(path.strip() for path in _PATCHED_FILE.findall(piece.text))
         piece.edits = True
         piece.changes = actions.patch_edits(piece.text)
@@ -57,6 +59,14 @@ def flatten(value: object) -> str:
     return value if isinstance(value, str) else "\n".join(_lines(value, ""))
 
 
+def _applies_patch(call: Piece, arguments: object) -> bool:
+    """Whether a call whose text holds a patch applies it. One that writes it to a file or searches for it does not."""
+    if "patch" in call.tool.lower() or not isinstance(arguments, dict):
+        return True
+    before_patch = call.text.partition(_PATCH_START)[0]
+    return _FILE_KEYS.isdisjoint(arguments) and bool(_PATCH_PROGRAM.search(before_patch))
+
+
 def _note_files(call: Piece, arguments: Row) -> None:
     """Set the files that a call's arguments or its shell command name, and whether it changes them."""
     if not _FILE_KEYS.isdisjoint(arguments):
@@ -73,6 +83,10 @@ def _note_action(call: Piece, arguments: Row) -> None:
     call.command = actions.command_of(call.tool, arguments)
     if call.command:
         call.workdir = actions.workdir_of(arguments)
+        if writes := written_files(call.command):
+            call.changes = writes
+            call.files = tuple(dict.fromkeys(edit.path for edit in writes))
+            call.edits = True
     elif not call.edits:
         call.question = actions.question_of(call.tool, arguments)
     elif len(call.files) == 1 and not call.changes:

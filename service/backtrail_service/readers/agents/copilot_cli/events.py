@@ -5,11 +5,23 @@ from dataclasses import dataclass, field
 
 import yaml
 
+from backtrail_service.facts import State
 from backtrail_service.readers.agents.copilot_cli.common import WRAPPERS, identify, own_words, turn_key
 from backtrail_service.readers.agents.copilot_cli.tokens import TokenCountingReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes.actions import is_shell_tool
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.digests import digest
+from backtrail_service.readers.shapes.held_state import StateHolder
+from backtrail_service.readers.shapes.outcomes import (
+    DECLINED,
+    EXIT_CODE,
+    FAILED,
+    SUCCEEDED,
+    closing,
+    exit_outcome,
+    judge,
+)
 from backtrail_service.readers.shapes.own_words import as_injected, keep_own_words
 from backtrail_service.readers.shapes.tools import tool_call, tool_result
 from backtrail_service.readers.times import moment
@@ -22,10 +34,11 @@ _INJECTING_SOURCES = ("skill", "agent", "system")
 # These count as turns, on which the keys of later messages depend.
 _PROMPTING_SOURCES = ("autopilot", "instruction-discovery", "jit-instruction", "snippy-blocking", "thinking-exhausted")
 _REMEMBERED_CALLS = 256
+_EXIT_NOTES = (closing(rf"<(?:exited|shellId: [^\s>]+ completed) with exit code {EXIT_CODE}>"),)
 
 
 @dataclass
-class EventReader(TokenCountingReader):
+class EventReader(TokenCountingReader, StateHolder):
     agent = "copilot"
     version = 2
 
@@ -54,6 +67,8 @@ class EventReader(TokenCountingReader):
             message.meta = {"subagent": subagent}
         if kind in ("user.message", "assistant.message"):
             self.is_running = True
+            if not subagent:
+                self.release()
         if kind == "user.message":
             self._read_prompt(data, message, out)
         elif kind == "assistant.message":
@@ -67,12 +82,15 @@ class EventReader(TokenCountingReader):
             message.role = "system"
             message.counted = False
             message.pieces = content_pieces(data.get("content"), Part.INJECTED)
-        elif kind == "abort":
+        elif kind in ("abort", "session.error"):
             message.counted = False
             message.ends_turn = not subagent
+            if not subagent:
+                self.hold(State.INTERRUPTED if kind == "abort" else State.ERROR, as_text(data.get("message")))
         elif kind.startswith("session."):
             self._read_session_event(kind, data, message, out)
         if message.pieces or message.ends_turn:
+            self.apply_held_state(message)
             out.add(message)
 
     def catch_up(self, log: Log, out: Transcript) -> None:
@@ -115,6 +133,8 @@ class EventReader(TokenCountingReader):
             message.ends_turn = not calls and data.get("phase") != "commentary"
             if text and not calls:
                 message.key = turn_key(self.turns, "assistant", text)
+        if not message.ends_turn and not calls:  # a remark, or a sub-agent's answer
+            message.state = State.WORKING
 
     def _new_thought(self, content: object) -> list[Piece]:
         """Return reasoning unless it was just seen. Some releases log it both as an event and on its reply."""
@@ -131,7 +151,9 @@ class EventReader(TokenCountingReader):
         elif kind == "tool.execution_complete":
             output = dig(data, "result", "content") or dig(data, "error", "message") or first(data, "result", "error")
             message.role = "tool"
-            message.pieces = [tool_result(output, call_id, self.tools.get(call_id))]
+            result = tool_result(output, call_id, self.tools.get(call_id))
+            _judge_result(data, result)
+            message.pieces = [result]
 
     def _remember_call(self, name: object, call: Row) -> Piece:
         """Return a call as a piece, and keep its tool's name for the result."""
@@ -167,6 +189,18 @@ class EventReader(TokenCountingReader):
             self.spend_compaction(as_row(data.get("compactionTokensUsed")), message, out)
         elif kind == "session.shutdown" and not self.requests:
             self.spend_totals(as_row(data.get("modelMetrics")), message, out)
+
+
+def _judge_result(data: Row, result: Piece) -> None:
+    """Set a result's outcome. `success` is true of a command that failed, too."""
+    if exited := exit_outcome(dig(data, "shellExecution", "exitCode")):
+        result.outcome = exited
+    elif data.get("success") is False:
+        result.outcome = DECLINED if dig(data, "error", "code") in ("denied", "rejected") else FAILED
+    elif is_shell_tool(result.tool):
+        judge(result, _EXIT_NOTES)
+    elif data.get("success") and result.tool:
+        result.outcome = SUCCEEDED
 
 
 def _workspace(log: Log) -> Row:
