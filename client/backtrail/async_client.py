@@ -10,6 +10,7 @@ from backtrail.connection import AsyncConnection
 from backtrail.endpoint import Credentials, Endpoint
 from backtrail.options import documented
 from backtrail.requests import (
+    CommandOptions,
     DiagnoseOptions,
     Filters,
     ListOptions,
@@ -26,6 +27,7 @@ from backtrail.requests import (
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
+from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.watching import AsyncWatch
 
@@ -84,6 +86,10 @@ class AsyncClient:
     def tools(self, **options: Unpack[Filters]) -> AsyncResults[logs.ToolCount, None]:
         request = build(logs.ListToolsRequest, options)
         return self._stream(lambda stubs: stubs.logs.ListTools, request, field="tools")
+
+    def commands(self, text: str = "", **options: Unpack[CommandOptions]) -> AsyncResults[CommandRun, CommandsSummary]:
+        request = build(ListCommandsRequest, options, text=text)
+        return self._stream(lambda stubs: stubs.logs.ListCommands, request, field="commands")
 
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         request = build(logs.PurgeRequest, options)

@@ -8,6 +8,7 @@ from backtrail.connection import Connection
 from backtrail.endpoint import Credentials, Endpoint
 from backtrail.options import documented
 from backtrail.requests import (
+    CommandOptions,
     DiagnoseOptions,
     Filters,
     ListOptions,
@@ -24,6 +25,7 @@ from backtrail.requests import (
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
+from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
 
 if TYPE_CHECKING:
@@ -101,6 +103,11 @@ class Client:
         """Count the calls of each tool, the most called first."""
         request = build(logs.ListToolsRequest, options)
         return self._stream(lambda stubs: stubs.logs.ListTools, request, field="tools")
+
+    def commands(self, text: str = "", **options: Unpack[CommandOptions]) -> Results[CommandRun, CommandsSummary]:
+        """List the shell commands that hold a text, newest first, with how they ended and what fixed a failure."""
+        request = build(ListCommandsRequest, options, text=text)
+        return self._stream(lambda stubs: stubs.logs.ListCommands, request, field="commands")
 
     def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         """Erase sessions from the store for good, and return them."""

@@ -64,6 +64,14 @@ class SearchOptions(ListOptions, total=False):
     count: Annotated[bool, "Count the matches past the limit too."]
     echoes: Annotated[bool, "Let the query match agents' own calls to backtrail."]
     ranked: Annotated[bool, "Read the query as a question, and return the sessions that fit it best."]
+    describe_sessions: Annotated[bool, "Set `session` in the first match of each session."]
+    outside_secrets: Annotated[bool, "Match nothing inside a secret."]
+
+
+class CommandOptions(ListOptions, total=False):
+    failed: Annotated[bool, "Only commands that failed."]
+    grouped: Annotated[bool, "Only the newest of the runs that repeat each other."]
+    echoes: Annotated[bool, "Include agents' own calls to backtrail."]
     outside_secrets: Annotated[bool, "Match nothing inside a secret."]
 
 

@@ -218,6 +218,8 @@ class Record:
     """Of a tool call or its result."""
     header: int = 0
     """How many characters of a result's text come before the tool's own output."""
+    session_id: int = 0
+    """Its session's id in the index; 0 for a record that was removed."""
 
 
 class StoredRecord(NamedTuple):

@@ -27,7 +27,7 @@ def test_colour_is_used_only_on_a_terminal(home):
     home.jsonl("logs/a.jsonl", [plain("a Needle here")])
     arguments = ("search", "needle", "--dir", "logs")
     assert "a \x1b[1;31mNeedle\x1b[0m here" in on_terminal(*arguments)
-    assert home.run(*arguments).stdout == "a  logs\n  2026-03-01 09:00  user         a Needle here\n"
+    assert "  2026-03-01 09:00  user         a Needle here\n" in home.run(*arguments).stdout
     os.environ["NO_COLOR"] = "1"
     assert "\x1b" not in on_terminal(*arguments)
 

@@ -47,7 +47,7 @@ def day(home):
 
 def test_turns_come_in_order_with_pointers_that_open(engine, day):
     codex_session, claude_session = engine.json("timeline")["sessions"]
-    assert [file["path"] for file in codex_session["turns"][0]["files"]] == ["src/cart.py"]
+    assert [file["path"] for file in codex_session["turns"][0]["files"]] == ["/work/shop/src/cart.py"]
     first, second = claude_session["turns"]
     assert first["asked"]["text"] == "why does login loop? token=***"
     assert first["answered"]["text"] == "The cookie had no path."
@@ -57,7 +57,7 @@ def test_turns_come_in_order_with_pointers_that_open(engine, day):
     assert [(tool["name"], tool["count"]) for tool in first["tools"]] == [("Read", 2), ("Edit", 1)]
     assert [(file["path"], file["edited"]) for file in first["files"]] == [
         ("/work/shop/src/login.py", True),
-        ("README.md", False),
+        ("/work/shop/README.md", False),
     ]
     (edit,) = engine.client.open(first["files"][0]["pointer"])
     assert edit.meta["tool"] == "Edit"

@@ -112,7 +112,7 @@ def real(home, memory_id):
 def test_the_tool_list_is_small_and_plain(agent):
     listed = agent.tools()
     memory = {f"memory_{name}" for name in ("write", "search", "update", "confirm", "list", "merge", "forget")}
-    assert {tool.name for tool in listed.tools} == {"search", "open", "session", "timeline", "now", *memory}
+    assert {tool.name for tool in listed.tools} == {"search", "open", "session", "timeline", "commands", "now", *memory}
     sent = listed.model_dump_json(by_alias=True, exclude_none=True)
     assert len(sent.encode()) < 8000
     assert not re.search(r"\$ref|anyOf|redact", sent, re.IGNORECASE)
@@ -293,3 +293,17 @@ def test_an_older_client_over_tcp_reads_masked_text_and_cannot_write(home, porta
 def test_other_commands_import_neither_the_sdk_nor_shtab():
     script = "import sys, backtrail.cli.main as m; m.main([]); print({'mcp', 'shtab'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_commands_tell_their_outcome_and_match_nothing_inside_a_secret(home, agent):
+    failure = tool_result("c", "Exit code 3\nno such host") | {"is_error": True}
+    rows = [
+        claude_reply("ran-call", [tool_use("c", command=f"deploy password={SECRET}")], session="ran"),
+        claude("user", "ran-result", [failure], session="ran"),
+    ]
+    home.jsonl(f"{CLAUDE}/ran.jsonl", rows)
+    (row,) = agent.rows("commands", text="deploy", failed=True)
+    assert row["outcome"] == "exit 3"
+    assert row["error"] == "no such host"
+    assert agent.rows("commands", text=SECRET[:5]) == []
+    assert agent.texts("session", id="ran", tools=True)[-1] == "no such host"

@@ -47,11 +47,19 @@ def plant_in_logs(own):
         {"type": "thinking", "thinking": f"plum {secret('reasoning')}"},
         tool_use(secret("call"), f"mcp__{secret('tool')}", command=f"plum {secret('argument')}"),
         tool_use("c2", "Edit", file_path=f"/work/{secret('file')}/a.py"),
+        tool_use("c3", command=f"make plum {secret('argument')}"),
+        tool_use("c4", command=f"echo > {secret('file')}; git commit -m 'plum {secret('argument')}'"),
+        tool_use("c5", command=f"make plum {secret('argument')}"),
+    ]
+    results = [
+        tool_result(secret("call"), f"plum {secret('result')}"),
+        tool_result("c3", f"Exit code 2\nplum {secret('result')}") | {"is_error": True},
+        *(tool_result(call, "done") | {"is_error": False} for call in ("c4", "c5")),
     ]
     rows = [
         claude("user", "u1", f"plum {secret('prompt')}", 1, **facts),
         claude_reply("a1", calls, 2, **facts),
-        claude("user", "u2", [tool_result(secret("call"), f"plum {secret('result')}")], 3, **facts),
+        claude("user", "u2", results, 3, **facts),
         claude_reply("a2", [text(f"plum {secret('answer')}")], 4, stop="end_turn", **facts),
         {"type": "custom-title", "customTitle": f"plum {secret('title')}", "sessionId": "s1"},
     ]
@@ -70,7 +78,7 @@ def log_requests(scope, session, pointer, cursor):
         "Locate": [{"caller": scope.caller}],
         "ListSessions": [{"scope": scope}],
         "Search": [
-            {"scope": scope, "query": "plum", "context": 200},
+            {"scope": scope, "query": "plum", "context": 200, "describe_sessions": True},
             {"scope": scope, "query": r"ghp_\w+", "regex": True},
             {"scope": scope, "query": "plum", "ranked": True},
         ],
@@ -78,6 +86,7 @@ def log_requests(scope, session, pointer, cursor):
         "StreamRecords": [{"scope": scope}],
         "GetStats": [{"scope": scope, "by": by} for by in ("day", "agent", "model", "project")],
         "ListTools": [{"scope": scope}],
+        "ListCommands": [{"scope": scope}, {"scope": scope, "text": "plum", "failed": True}],
         "Watch": [watch, {**watch, "query": "plum"}, {**watch, "states": True}],
         "WaitForSessions": [{"scope": named(scope, session), "duration": {}}],
         "Open": [{"scope": scope, "pointer": pointer, "around": 10}],

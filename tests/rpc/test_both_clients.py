@@ -48,6 +48,7 @@ def calls(cursor, pointer):
         Call("stats", [], {"sessions": "s2"}, attrgetter("totals.messages"), 1),
         Call("tools", [], {}, each("name"), ["Bash"]),
         Call("tools", [], {"sessions": "s2"}, each("name"), []),
+        Call("commands", ["LS"], {"limit": 1}, each("command"), ["ls"]),
         Call("open", [pointer], {"no_redact": True}, texts, ["A walrus, password=hunter2222"]),
         Call("timeline", [], {"limit": 1}, each("session.session"), ["s2"]),
         Call("now", [], {"since": "2026-01-01"}, each("session.session"), ["s2", "s1"]),
@@ -104,7 +105,10 @@ def methods(client):
 @pytest.mark.parametrize("kind", [Client, AsyncClient])
 async def test_every_method_gives_the_expected_answer(own, kind):
     cursor = own.client.now().finish().cursor
-    first = [claude("user", "u1", "A walrus, password=hunter2222"), claude_reply("a1", [tool_use("c1")], 1)]
+    first = [
+        claude("user", "u1", "A walrus, password=hunter2222"),
+        claude_reply("a1", [tool_use("c1", command="ls")], 1),
+    ]
     own.jsonl(f"{CLAUDE}/s1.jsonl", first)
     own.jsonl(f"{CLAUDE}/s2.jsonl", [claude("user", "u2", "Another walrus", 9, "s2")])
     (match,) = own.matches("a walrus")

@@ -12,6 +12,7 @@ from backtrail.cli.connection import options
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.terminal import BOLD, DIM, MATCH, clean, paint, preview
+from backtrail.outcomes import mishap, own_output
 
 if TYPE_CHECKING:
     from backtrail.client import Client
@@ -97,8 +98,9 @@ def print_event(printer: MatchPrinter, event: Event) -> None:
         marks = (
             event.change if event.change != "added" else "",
             record.meta.get("tool"),
+            mishap(record),
             "end of turn" if record.ends_turn else "",
         )
         label = "".join(f"[{mark}] " for mark in marks if mark)
-        printer.print_line(record, paint(clean(label), DIM) + preview(record.text, _PREVIEW_CHARACTERS))
+        printer.print_line(record, paint(clean(label), DIM) + preview(own_output(record), _PREVIEW_CHARACTERS))
     sys.stdout.flush()

@@ -8,13 +8,17 @@ from pydantic import Field
 
 from backtrail.async_client import AsyncClient
 from backtrail.mcp.paging import Entry, Page
-from backtrail.mcp.replies import Facts, Reply, clipped
+from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
+from backtrail.outcomes import failure_notes, mishap, own_output
+from backtrail.v1.commands_pb2 import CommandRun
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2 import ActiveSession, Match, Turn
 
 _CONTEXT_CHARACTERS = 120
 _LONGEST_SNIPPET = 1_000
+_COMMANDS_A_PAGE = 20
+_LISTED_STEPS = 10
 _VERDICTS = {
     "ok": "ok: the record is as it was cited.",
     "unverified": "unverified: the pointer has no hash, so this is whatever stands at its place now.",
@@ -108,16 +112,16 @@ class ReadSession(Tool):
             first = await anext(records, None)  # the session itself arrives with it
             page.add(_session_entry(found.summary))
             if first:
-                page.add(_record_entry(first))
+                page.add(_transcript_entry(first))
             async for record in records:
-                page.add(_record_entry(record))
+                page.add(_transcript_entry(record))
                 if page.is_full:  # the rest may be huge; the last page tells the coverage
                     return page.reply()
         return page.reply(coverage=found.coverage)
 
 
 class Timeline(_Filtered):
-    """What was asked, answered and edited, turn by turn, in the sessions that were active last. Earliest first."""
+    """What was asked, answered, edited and committed, by turn, in the sessions active last. Earliest first."""
 
     name = "timeline"
     until: str = ""
@@ -145,6 +149,30 @@ class Timeline(_Filtered):
         return page.reply(remark, if_empty="No sessions.", coverage=found.coverage)
 
 
+class Commands(_Filtered):
+    """Shell commands that agents ran, newest first, with exit codes and what fixed each failure."""
+
+    name = "commands"
+    text: str = ""
+    """A part of the command"""
+    failed: bool = False
+    session: str = ""
+
+    async def call(self, client: AsyncClient) -> Reply:
+        page = Page(self.cursor, _COMMANDS_A_PAGE)
+        found = client.commands(
+            self.text,
+            failed=self.failed,
+            grouped=True,
+            outside_secrets=True,
+            limit=page.entries_needed,
+            **self.filters(sessions=self.session),
+        )
+        async for command in found:
+            page.add(_command_entry(command))
+        return page.reply(if_empty="No commands.", coverage=found.coverage)
+
+
 class Now(_Filtered):
     """The time, and what each agent is doing: the last 24 hours' sessions, first those that need a person."""
 
@@ -159,7 +187,7 @@ class Now(_Filtered):
         return page.reply(time, if_empty=f"{time} No session was active in that time.", coverage=found.coverage)
 
 
-TOOLS = (Search, Open, ReadSession, Timeline, Now)
+TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now)
 
 
 def _record_entry(record: Record, **more: object) -> Entry:
@@ -169,14 +197,40 @@ def _record_entry(record: Record, **more: object) -> Entry:
         "role": record.role,
         "part": record.part if record.part != "message" else "",
         "tool": record.meta.get("tool"),
+        "outcome": mishap(record),
     }
     return Entry((record.path, record.pointer, record.piece), facts | more, record.text)
+
+
+def _transcript_entry(record: Record) -> Entry:
+    """Return a record without the harness's header, which `open` still shows."""
+    return _record_entry(record)._replace(text=own_output(record))
 
 
 def _match_entry(match: Match) -> Entry:
     record = match.record
     entry = _record_entry(record, agent=record.agent or record.source, session=record.session)
     return entry._replace(text=clipped(record.text, _LONGEST_SNIPPET))
+
+
+def _command_entry(run: CommandRun) -> Entry:
+    steps = run.fixed_by[-_LISTED_STEPS:]
+    facts = {
+        "pointer": run.pointer,
+        "time": run.time,
+        "agent": run.session.agent or run.session.source,
+        "cwd": run.session.cwd,
+        "command": clipped(run.command, _LONGEST_SNIPPET),
+        "outcome": mishap(run) or run.status or "unknown",
+        "runs": run.runs,
+        "error": run.error,
+        "passed_at": run.passed_at,
+        "fixed_by": [
+            bounded({"pointer": each.pointer, "command": each.command, "files": [*each.files]}) for each in steps
+        ],
+        "earlier_steps": run.fix_steps - len(steps),
+    }
+    return Entry((run.session.path, run.pointer), facts)
 
 
 def _session_entry(session: Session, **more: object) -> Entry:
@@ -197,6 +251,8 @@ def _turn_entry(session: Session, number: int, turn: Turn) -> Entry:
         **_exchange(turn),
         "tools": [f"{tool.name} ×{tool.count}" if tool.count > 1 else tool.name for tool in turn.tools],
         "edited": [file.path for file in turn.files if file.edited],
+        "commits": [commit.subject for commit in turn.commits],
+        "failed": [f"{failure.command} ({failure_notes(failure)})" for failure in turn.failures],
     }
     return Entry((session.path, session.session, number), facts)
 

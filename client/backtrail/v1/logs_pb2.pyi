@@ -212,6 +212,7 @@ class SearchRequest(_message.Message):
     ECHOES_FIELD_NUMBER: _builtins.int
     RANKED_FIELD_NUMBER: _builtins.int
     OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
+    DESCRIBE_SESSIONS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """A substring, a regex, or with ranked a question."""
     regex: _builtins.bool
@@ -230,6 +231,8 @@ class SearchRequest(_message.Message):
     """Rank sessions by their conversation's relevance to the query: one match a session, the best first."""
     outside_secrets: _builtins.bool
     """Match nothing inside a secret, so that queries cannot guess at one. Always so over TCP."""
+    describe_sessions: _builtins.bool
+    """Set Match.session."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Where to look."""
@@ -247,10 +250,11 @@ class SearchRequest(_message.Message):
         echoes: _builtins.bool = ...,
         ranked: _builtins.bool = ...,
         outside_secrets: _builtins.bool = ...,
+        describe_sessions: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "echoes", b"echoes", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "describe_sessions", b"describe_sessions", "echoes", b"echoes", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -274,6 +278,7 @@ class Match(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     END_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
     match: _builtins.str
     """The query as typed, or what the regex matched; masked where it touches a secret."""
     start: _builtins.int
@@ -286,6 +291,10 @@ class Match(_message.Message):
     def record(self) -> _common_pb2.Record:
         """The record, with its text cut to the occurrence and its context, on one line."""
 
+    @_builtins.property
+    def session(self) -> _common_pb2.Session:
+        """With describe_sessions: the record's session, in the first match of each."""
+
     def __init__(
         self,
         *,
@@ -294,10 +303,11 @@ class Match(_message.Message):
         start: _builtins.int = ...,
         end: _builtins.int = ...,
         score: _builtins.float = ...,
+        session: _common_pb2.Session | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record", "session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "match", b"match", "record", b"record", "score", b"score", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "match", b"match", "record", b"record", "score", b"score", "session", b"session", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1230,9 +1240,9 @@ class FileUse(_message.Message):
     EDITED_FIELD_NUMBER: _builtins.int
     POINTER_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """As the call wrote it."""
+    """Absolute, where the log names a working folder."""
     edited: _builtins.bool
-    """Some call changed it."""
+    """Some call changed it. An edit that was refused does not count."""
     pointer: _builtins.str
     """The first call that changed it, or else that read it."""
     def __init__(
@@ -1251,6 +1261,72 @@ class FileUse(_message.Message):
 Global___FileUse: _TypeAlias = FileUse  # noqa: Y015
 
 @_typing.final
+class TurnCommit(_message.Message):
+    """A `git commit` that succeeded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    POINTER_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    """The first line of its message. Empty if the command did not give one."""
+    pointer: _builtins.str
+    """The call."""
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+        pointer: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pointer", b"pointer", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TurnCommit: _TypeAlias = TurnCommit  # noqa: Y015
+
+@_typing.final
+class TurnFailure(_message.Message):
+    """A command that failed in a turn, once or more."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMAND_FIELD_NUMBER: _builtins.int
+    EXIT_CODE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    POINTER_FIELD_NUMBER: _builtins.int
+    PASSED_LATER_FIELD_NUMBER: _builtins.int
+    command: _builtins.str
+    """The start of the command, on one line."""
+    exit_code: _builtins.int
+    """Of its last failure. Unset where the log does not tell."""
+    count: _builtins.int
+    """Number of failures."""
+    pointer: _builtins.str
+    """The call that failed last."""
+    passed_later: _builtins.bool
+    """It succeeded later in the turn."""
+    def __init__(
+        self,
+        *,
+        command: _builtins.str = ...,
+        exit_code: _builtins.int | None = ...,
+        count: _builtins.int = ...,
+        pointer: _builtins.str = ...,
+        passed_later: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "command", b"command", "count", b"count", "exit_code", b"exit_code", "passed_later", b"passed_later", "pointer", b"pointer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
+    _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__exit_code) -> _WhichOneofReturnType__exit_code | None: ...
+
+Global___TurnFailure: _TypeAlias = TurnFailure  # noqa: Y015
+
+@_typing.final
 class Turn(_message.Message):
     """From one thing that the user asked to the next. Texts are cut to one line; Open gives them whole."""
 
@@ -1262,6 +1338,8 @@ class Turn(_message.Message):
     TOOLS_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     TIME_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
     ended: _builtins.bool
     """The log says that the agent finished the turn."""
     time: _builtins.str
@@ -1282,6 +1360,14 @@ class Turn(_message.Message):
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileUse]:
         """In order of first use."""
 
+    @_builtins.property
+    def commits(self) -> _containers.RepeatedCompositeFieldContainer[Global___TurnCommit]:
+        """In order. At most 100."""
+
+    @_builtins.property
+    def failures(self) -> _containers.RepeatedCompositeFieldContainer[Global___TurnFailure]:
+        """In order of first failure. At most 100."""
+
     def __init__(
         self,
         *,
@@ -1291,10 +1377,12 @@ class Turn(_message.Message):
         tools: _abc.Iterable[Global___ToolUse] | None = ...,
         files: _abc.Iterable[Global___FileUse] | None = ...,
         time: _builtins.str = ...,
+        commits: _abc.Iterable[Global___TurnCommit] | None = ...,
+        failures: _abc.Iterable[Global___TurnFailure] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "asked", b"asked"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "asked", b"asked", "ended", b"ended", "files", b"files", "time", b"time", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "asked", b"asked", "commits", b"commits", "ended", b"ended", "failures", b"failures", "files", b"files", "time", b"time", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

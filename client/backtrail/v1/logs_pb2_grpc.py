@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
 
@@ -73,6 +74,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/ListTools',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.ListToolsRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.ListToolsResponse.FromString,
+                _registered_method=True)
+        self.ListCommands = channel.unary_stream(
+                '/backtrail.v1.LogService/ListCommands',
+                request_serializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.FromString,
                 _registered_method=True)
         self.Purge = channel.unary_stream(
                 '/backtrail.v1.LogService/Purge',
@@ -167,6 +173,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListCommands(self, request, context):
+        """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Purge(self, request, context):
         """Erases sessions from the store for good. The logs themselves are not touched.
         """
@@ -253,6 +266,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.ListTools,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.ListToolsRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.ListToolsResponse.SerializeToString,
+            ),
+            'ListCommands': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListCommands,
+                    request_deserializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.SerializeToString,
             ),
             'Purge': grpc.unary_stream_rpc_method_handler(
                     servicer.Purge,
@@ -483,6 +501,33 @@ class LogService:
             '/backtrail.v1.LogService/ListTools',
             backtrail_dot_v1_dot_logs__pb2.ListToolsRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.ListToolsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCommands(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/ListCommands',
+            backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.SerializeToString,
+            backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
@@ -52,6 +53,8 @@ class LogServiceStub:
     """Counts sessions, messages, tokens and cost."""
     ListTools: _grpc.UnaryStreamMultiCallable[_logs_pb2.ListToolsRequest, _logs_pb2.ListToolsResponse]
     """Counts tool calls by tool."""
+    ListCommands: _grpc.UnaryStreamMultiCallable[_commands_pb2.ListCommandsRequest, _commands_pb2.ListCommandsResponse]
+    """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
     Purge: _grpc.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _grpc.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]
@@ -90,6 +93,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Counts sessions, messages, tokens and cost."""
     ListTools: _aio.UnaryStreamMultiCallable[_logs_pb2.ListToolsRequest, _logs_pb2.ListToolsResponse]  # type: ignore[assignment]
     """Counts tool calls by tool."""
+    ListCommands: _aio.UnaryStreamMultiCallable[_commands_pb2.ListCommandsRequest, _commands_pb2.ListCommandsResponse]  # type: ignore[assignment]
+    """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
     Purge: _aio.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]  # type: ignore[assignment]
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _aio.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]  # type: ignore[assignment]
@@ -167,6 +172,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.ListToolsResponse], _abc.AsyncIterator[_logs_pb2.ListToolsResponse]]:
         """Counts tool calls by tool."""
+
+    @_abc_1.abstractmethod
+    def ListCommands(
+        self,
+        request: _commands_pb2.ListCommandsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_commands_pb2.ListCommandsResponse], _abc.AsyncIterator[_commands_pb2.ListCommandsResponse]]:
+        """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
 
     @_abc_1.abstractmethod
     def Purge(

@@ -1,7 +1,7 @@
 """Listing sessions, and reading their records in order."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Collection
 from dataclasses import replace
 
 from backtrail_service.errors import NotFoundError
@@ -16,6 +16,12 @@ async def list_sessions(view: View) -> list[Session]:
     """Return the sessions, the newest first."""
     sessions = await view.index.sessions(view.filter)
     return await asyncio.to_thread(lambda: [masked_session(session, view.masker) for session in sessions])
+
+
+async def sessions_by_id(view: View, ids: Collection[int]) -> dict[int, Session]:
+    """Return these sessions, whatever the view's filter on records."""
+    found = await list_sessions(replace(view, filter=Filter(view.filter.sources).only(ids)))
+    return {session.id: session for session in found}
 
 
 async def one_session(view: View, name: str) -> Session:

@@ -1,6 +1,6 @@
 """Between protobuf messages and domain types."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -128,6 +128,16 @@ def match(found: Match, sources: Sources) -> logs.Match:
     return logs.Match(
         record=record(found.record, sources), match=found.match, start=found.start, end=found.end, score=found.score
     )
+
+
+def matches(found: Iterable[Match], sessions: Mapping[int, Session], sources: Sources) -> Iterator[logs.Match]:
+    """Yield matches, with each of these sessions in the first of its own."""
+    unsent = dict(sessions)
+    for each in found:
+        message = match(each, sources)
+        if its_session := unsent.pop(each.record.session_id, None):
+            message.session.CopyFrom(session(its_session, sources))
+        yield message
 
 
 def session(found: Session, sources: Sources) -> common.Session:

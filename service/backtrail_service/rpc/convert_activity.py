@@ -6,7 +6,7 @@ from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
 from backtrail_service.query.now import SessionStatus
-from backtrail_service.query.timeline import Turn
+from backtrail_service.query.timeline import Failure, Turn
 from backtrail_service.records import Record, Session
 from backtrail_service.results import Event
 from backtrail_service.rpc import convert
@@ -76,6 +76,16 @@ def status(found: SessionStatus, sources: Sources) -> logs.ActiveSession:
     )
 
 
+def _failure(failure: Failure) -> logs.TurnFailure:
+    return logs.TurnFailure(
+        command=failure.command,
+        exit_code=failure.exit_code,
+        count=failure.count,
+        pointer=str(failure.pointer),
+        passed_later=failure.passed_later,
+    )
+
+
 def _turn(turn: Turn, sources: Sources) -> logs.Turn:
     return logs.Turn(
         time=turn.time,
@@ -86,4 +96,6 @@ def _turn(turn: Turn, sources: Sources) -> logs.Turn:
         files=(
             logs.FileUse(path=path, edited=use.edited, pointer=str(use.pointer)) for path, use in turn.files.items()
         ),
+        commits=(logs.TurnCommit(subject=each.subject, pointer=str(each.pointer)) for each in turn.commits),
+        failures=map(_failure, turn.failures.values()),
     )

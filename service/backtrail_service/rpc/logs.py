@@ -13,6 +13,7 @@ from backtrail_service.query.pointers import open_pointer, parse_pointer
 from backtrail_service.query.watch import Watch
 from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
+from backtrail_service.rpc.commands import CommandsServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
 from backtrail_service.rpc.waiting import WaitServicer
@@ -21,7 +22,7 @@ from backtrail_service.views import Views
 _RANKED_CONTEXT = 120
 
 
-class LogServicer(WaitServicer):
+class LogServicer(CommandsServicer, WaitServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
         self.is_stopping = False
@@ -44,8 +45,14 @@ class LogServicer(WaitServicer):
         question = _question(request, context.time_remaining())
         stream = Stream(context, pb.SearchResponse)
         view = await stream.open(self._views, request)
+        described: set[int] = set()
         async for matches, totals in view.index.search(view.filter, question, view.masker, stream.report):
-            batches = list(batched(convert.match(each, view.sources) for each in matches))
+            sessions = {}
+            if request.describe_sessions and matches:
+                session_ids = {each.record.session_id for each in matches}
+                sessions = await transcripts.sessions_by_id(view, session_ids - described)
+                described |= session_ids
+            batches = list(batched(convert.matches(matches, sessions, view.sources)))
             # The last matches leave with the totals, so that most answers are one message.
             last = batches.pop() if totals and batches else []
             for batch in batches:

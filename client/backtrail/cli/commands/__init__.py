@@ -15,6 +15,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("search", "find text in every agent's history, newest first", "commands.search"),
         Command("scan", "list sessions, newest first", "commands.scan"),
         Command("session", "read one session", "commands.session"),
+        Command("commands", "list the commands that agents ran, and what fixed those that failed", "commands.commands"),
     ],
     "count": [
         Command("stats", "count sessions, messages, tokens and cost", "commands.stats"),

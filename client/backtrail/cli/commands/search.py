@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources, add_speakers
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.matches import MatchPrinter
+from backtrail.cli.output.hits import print_hits
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import DIM, clean, counted, paint, remark
+from backtrail.cli.output.terminal import counted, remark
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
@@ -40,9 +40,8 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> bool:
     with connect(arguments) as client:
-        found = client.search(
-            arguments.query, **options(arguments, "regex", "ranked", "limit", "context", "count", "echoes", "no_redact")
-        )
+        chosen = options(arguments, "regex", "ranked", "limit", "context", "count", "echoes", "no_redact")
+        found = client.search(arguments.query, describe_sessions=not arguments.json, **chosen)
         if arguments.json:
             matches = [_match_document(match) for match in found]
             documents.print_json(
@@ -58,11 +57,7 @@ def run(arguments: Namespace) -> bool:
                 }
             )
         else:
-            printer = MatchPrinter()
-            for match in found:
-                printer.print(match)
-                if arguments.ranked:
-                    print(paint(f"  {clean(match.record.pointer)}", DIM))
+            print_hits(found)
             remark(_summary(found.summary, found.coverage.files, arguments.count))
     print_notes(found.coverage, arguments)
     return found.summary.total_matches > 0

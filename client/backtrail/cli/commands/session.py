@@ -16,8 +16,21 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.messages import Message, facts_of, fold
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, YELLOW, clean, counted, paint, paint_role, preview
+from backtrail.cli.output.terminal import (
+    BOLD,
+    CYAN,
+    DIM,
+    MAGENTA,
+    RED,
+    YELLOW,
+    clean,
+    counted,
+    paint,
+    paint_role,
+    preview,
+)
 from backtrail.errors import BacktrailError
+from backtrail.outcomes import mishap, own_output
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
@@ -88,8 +101,13 @@ def _document(message: Message) -> documents.Document:
         "text": message.text,
         "tools": message.tools,
         **documents.pick(first_text, "part pointer inherited"),
+        **documents.outcome(first_text),
         "details": [
-            {**documents.pick(each, "part role text pointer"), "tool": each.meta.get("tool", "")}
+            {
+                **documents.pick(each, "part role text pointer"),
+                "tool": each.meta.get("tool", ""),
+                **documents.outcome(each),
+            }
             for each in message.others
         ],
     }
@@ -122,11 +140,13 @@ def _print_message(message: Message, with_tools: bool, was_chosen: bool) -> None
 def _print_aside(record: Record, is_whole: bool) -> None:
     """Print a record that is not the message's own words, such as a tool call: whole, or its start."""
     label = paint(clean(_label(record)), YELLOW)
+    if mishap(record):
+        label += " " + paint(f"[{mishap(record)}]", RED)
     if is_whole:
         print(f"  {label}")
         print(indent(clean(record.text, multiline=True), "    "))
     else:
-        print(f"  {label} {paint(preview(record.text, _PREVIEW_CHARACTERS), DIM)}")
+        print(f"  {label} {paint(preview(own_output(record), _PREVIEW_CHARACTERS), DIM)}")
 
 
 def _label(record: Record) -> str:

@@ -12,22 +12,25 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import DIM, YELLOW, clean, counted, paint, preview, remark, short_path
+from backtrail.cli.output.stand_up import print_projects, project_documents
+from backtrail.cli.output.terminal import DIM, clean, counted, paint, preview, remark, short_path
+from backtrail.cli.output.turns import print_commits, print_failures, print_names
+from backtrail.outcomes import exit_code
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import TimelineEntry, Turn
 
 _UNFILTERED_SESSIONS = 20
-_LISTED_FILES = 8
 
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("--limit", type=count, metavar="N", help="the N last active sessions (20 without a filter)")
+    parser.add_argument("--by", choices=("project",), help="a short note for each project, as for a stand-up")
     add_no_redact(parser)
     add_sources(parser)
     add_period(parser)
-    parser.examples("--since 2d", "--file src/login.py")
+    parser.examples("--since 2d", "--since yesterday --by project", "--file src/login.py")
 
 
 def run(arguments: Namespace) -> bool:
@@ -45,14 +48,15 @@ def run(arguments: Namespace) -> bool:
                 "command": "timeline",
                 "total_sessions": total,
                 "sessions": sessions,
+                **({"projects": project_documents(entries)} if arguments.by else {}),
                 **documents.covered(found.coverage, arguments.brief),
             }
         )
     else:
-        for entry in entries:
-            print_heading(entry.session, preview(entry.session.title, 60))
-            for turn in entry.turns:
-                _print_turn(turn)
+        if arguments.by:
+            print_projects(entries)
+        else:
+            _print_sessions(entries)
         rest = f", the last {len(entries)} shown; --limit 0 shows all" if len(entries) < total else ""
         remark(f"{counted(total, 'session')}{rest}.")
     print_notes(found.coverage, arguments)
@@ -81,7 +85,19 @@ def _turn_document(turn: Turn) -> documents.Document:
         "ended": turn.ended,
         "tools": [documents.pick(tool, "name count pointer") for tool in turn.tools],
         "files": [documents.pick(file, "path edited pointer") for file in turn.files],
+        "commits": [documents.pick(commit, "subject pointer") for commit in turn.commits],
+        "failures": [
+            {**documents.pick(failure, "command count pointer passed_later"), "exit_code": exit_code(failure)}
+            for failure in turn.failures
+        ],
     }
+
+
+def _print_sessions(entries: list[TimelineEntry]) -> None:
+    for entry in entries:
+        print_heading(entry.session, preview(entry.session.title, 60))
+        for turn in entry.turns:
+            _print_turn(turn)
 
 
 def _print_turn(turn: Turn) -> None:
@@ -89,14 +105,8 @@ def _print_turn(turn: Turn) -> None:
     pointer = turn.asked.pointer or turn.answered.pointer
     print(paint(clean(f"  {when}  {pointer}"), DIM))
     print_exchange(turn, "    ")
-    lists = {
-        "tools": [f"{tool.name} ×{tool.count}" if tool.count > 1 else tool.name for tool in turn.tools],
-        "edited": [short_path(file.path) for file in turn.files if file.edited],
-        "read": [short_path(file.path) for file in turn.files if not file.edited],
-    }
-    for label, names in lists.items():
-        if names:
-            listed = clean(", ".join(names[:_LISTED_FILES]))
-            if len(names) > _LISTED_FILES:
-                listed += f" and {len(names) - _LISTED_FILES} more"
-            print(f"    {paint(label.ljust(8), YELLOW)}  {listed}")
+    print_names("tools", [f"{tool.name} ×{tool.count}" if tool.count > 1 else tool.name for tool in turn.tools])
+    print_names("edited", [short_path(file.path) for file in turn.files if file.edited])
+    print_names("read", [short_path(file.path) for file in turn.files if not file.edited])
+    print_failures(turn.failures)
+    print_commits(turn.commits)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from backtrail.outcomes import exit_code
 from backtrail.version import __version__
 
 if TYPE_CHECKING:
@@ -53,7 +54,13 @@ def record(found: Record) -> Document:
         "timestamp": found.time,
         **pick(found, "role part line pointer text path"),
         "meta": dict(sorted(found.meta.items())),
+        **outcome(found),
     }
+
+
+def outcome(found: Record) -> Document:
+    """Return how a tool call ended, and where a result's own output starts in its text."""
+    return {"status": found.status, "exit_code": exit_code(found), "output_start": found.output_start}
 
 
 def session(found: Session) -> Document:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.messages import Message, facts_of
 from backtrail.cli.output.terminal import clean, preview
+from backtrail.outcomes import mishap, own_output
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Record, Session
@@ -59,7 +60,7 @@ def as_html(session: Session, messages: Iterable[Message]) -> Iterator[str]:
             if record.part == "message":
                 yield f'<p dir="auto">{_escaped(record.text)}</p>\n'
             else:
-                start = preview(record.text, _PREVIEW_CHARACTERS)
+                start = preview(own_output(record), _PREVIEW_CHARACTERS)
                 yield f"<details><summary>{_escaped(_label(record))} <small>{_escaped(start)}</small></summary>"
                 yield f"<pre>\n{_escaped(record.text)}</pre></details>\n"
         yield "</article>\n"
@@ -84,7 +85,8 @@ def _when(message: Message) -> str:
 
 
 def _label(record: Record) -> str:
-    return f"{record.part.replace('_', ' ')} {record.meta.get('tool', '')}".strip()
+    label = f"{record.part.replace('_', ' ')} {record.meta.get('tool', '')}".strip()
+    return f"{label} ({mishap(record)})" if mishap(record) else label
 
 
 def _inline(text: str) -> str:

@@ -19,20 +19,30 @@ class MatchPrinter:
         self._session: tuple[str, str] | None = None
 
     def print(self, match: Match) -> None:
-        text = match.record.text
-        before = clean(text[: match.start])
-        found = clean(text[match.start : match.end])
-        after = clean(text[match.end :])
-        self.print_line(match.record, f"{before}{paint(found, MATCH)}{after}")
+        self.print_line(match.record, highlighted(match))
 
     def print_line(self, record: Record, text: str, label: str = "") -> None:
         if self._session != (record.source, record.session):
             gap = "\n" if self._session else ""
             print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(record.agent or record.source), CYAN)}")
             self._session = (record.source, record.session)
-        when = paint(clean(minute(record.time)).ljust(16), DIM)
-        who = paint(clean(label or speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
-        print(f"  {when}  {who}  {text}")
+        print(record_line(record, text, label))
+
+
+def highlighted(match: Match) -> str:
+    """Return a match's snippet, cleaned, with the occurrence in colour."""
+    text = match.record.text
+    before = clean(text[: match.start])
+    found = clean(text[match.start : match.end])
+    after = clean(text[match.end :])
+    return f"{before}{paint(found, MATCH)}{after}"
+
+
+def record_line(record: Record, text: str, label: str = "") -> str:
+    """Return a text after the time and the speaker of its record, or a label in the speaker's place."""
+    when = paint(clean(minute(record.time)).ljust(16), DIM)
+    who = paint(clean(label or speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
+    return f"  {when}  {who}  {text}"
 
 
 def speaker(record: Record) -> str:

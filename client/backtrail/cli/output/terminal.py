@@ -11,6 +11,7 @@ from typing import TextIO
 BOLD = "1"
 DIM = "2"
 MATCH = "1;31"
+RED = "31"
 GREEN = "32"
 YELLOW = "33"
 BLUE = "34"

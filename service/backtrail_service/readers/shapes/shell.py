@@ -22,7 +22,7 @@ _PLAIN_PATH = re.compile(r"(?!/dev/|[-+]|\d+$)[^*?$<>\n]+")
 def runs_backtrail(command: str | list[str]) -> bool:
     """Return whether a script, or one command's words, runs backtrail, also through wrappers such as `uv run`."""
     if isinstance(command, str):
-        return any(map(runs_backtrail, _simple_commands(command[:_LONGEST_COMMAND])))
+        return any(map(runs_backtrail, simple_commands(command[:_LONGEST_COMMAND])))
     for position, word in enumerate(command):
         program = os.path.basename(word)
         rest = command[position + 1 :]
@@ -47,7 +47,7 @@ def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
         return (), False
     shown: list[str] = []
     written: list[str] = []
-    for program, *words in _simple_commands(command[:_LONGEST_COMMAND]):
+    for program, *words in simple_commands(command[:_LONGEST_COMMAND]):
         operands, targets = _split_redirections(words)
         if program == "sed":
             operands = [word for word in operands if word and not word.startswith("-")][1:]  # after its script
@@ -77,7 +77,7 @@ def _is_separator(word: str) -> bool:
     return bool(word) and not word.strip(_SEPARATORS)
 
 
-def _simple_commands(script: str) -> Iterator[list[str]]:
+def simple_commands(script: str) -> Iterator[list[str]]:
     """Yield the words of each command in a script, without the bodies of here-documents."""
     script = _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", " ")
     lexer = shlex.shlex(script, posix=True, punctuation_chars=_SEPARATORS)

@@ -54,7 +54,7 @@ def by_row_id(
     is_inherited = selection.is_copy if selection.inherited else 0
     query = f"""SELECT r.block, r.start, r.size, s.source, s.name, s.agent, (SELECT path FROM files WHERE id = s.file),
                        r.piece, r.place, r.line, r.digest, r.part, r.role, r.time, r.instant, r.flags, r.number,
-                       r.tool, r.call_id, r.model, r.files, r.meta, {is_inherited}, r.exit_code, r.facts
+                       r.tool, r.call_id, r.model, r.files, r.meta, {is_inherited}, r.exit_code, r.facts, s.id
                 FROM json_each(?) n CROSS JOIN records r ON r.id = n.value CROSS JOIN sessions s ON s.id = r.session"""
     for block, start, size, *columns in db.execute(query, (json.dumps(row_ids),)):
         yield StoredRecord(to_record(*columns), texts.text(block, start, size))
@@ -81,7 +81,7 @@ def to_record(
     source: int, session: str, agent: str, path: bytes, piece: int, place: int, line: int, digest: int, part: int,
     role: str, time: str, instant: int, flags: int, number: int,
     tool: str = "", call_id: str = "", model: str = "", files: str = "", more: str = "", inherited: int = 0,
-    exit_code: int | None = None, facts: str = "",
+    exit_code: int | None = None, facts: str = "", session_id: int = 0,
 ) -> Record:  # fmt: skip
     """Make a record, without its text, from its columns. This runs for each one streamed, so all goes by position."""
     meta: dict[str, str] = json.loads(more) if more else {}
@@ -102,7 +102,7 @@ def to_record(
         source, session, agent, os.fsdecode(path), place, piece, line, role, PARTS[part] or Part.MESSAGE,
         Time(time, instant), "", Pointer(session, place if number < 0 else number, short_digest(digest)), meta,
         bool(inherited), bool(flags & _ECHO), bool(flags & _COUNTED), bool(flags & _ENDS_TURN),
-        outcome_of(flags, exit_code), header_of(facts) if part == _RESULT else 0,
+        outcome_of(flags, exit_code), header_of(facts) if part == _RESULT else 0, session_id,
     )  # fmt: skip
 
 
