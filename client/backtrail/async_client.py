@@ -19,6 +19,7 @@ from backtrail.requests import (
     ReadOptions,
     Request,
     SearchOptions,
+    SecretsOptions,
     StatsOptions,
     WaitOptions,
     WatchOptions,
@@ -29,6 +30,7 @@ from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
+from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
 from backtrail.watching import AsyncWatch
 
 if TYPE_CHECKING:
@@ -90,6 +92,10 @@ class AsyncClient:
     def commands(self, text: str = "", **options: Unpack[CommandOptions]) -> AsyncResults[CommandRun, CommandsSummary]:
         request = build(ListCommandsRequest, options, text=text)
         return self._stream(lambda stubs: stubs.logs.ListCommands, request, field="commands")
+
+    def secrets(self, **options: Unpack[SecretsOptions]) -> AsyncResults[Secret, SecretTotals]:
+        request = build(ListSecretsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListSecrets, request, field="secrets")
 
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         request = build(logs.PurgeRequest, options)

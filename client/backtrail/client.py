@@ -17,6 +17,7 @@ from backtrail.requests import (
     ReadOptions,
     Request,
     SearchOptions,
+    SecretsOptions,
     StatsOptions,
     WaitOptions,
     WatchOptions,
@@ -27,6 +28,7 @@ from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
+from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
 
 if TYPE_CHECKING:
     from backtrail.connection import StreamRpc
@@ -108,6 +110,11 @@ class Client:
         """List the shell commands that hold a text, newest first, with how they ended and what fixed a failure."""
         request = build(ListCommandsRequest, options, text=text)
         return self._stream(lambda stubs: stubs.logs.ListCommands, request, field="commands")
+
+    def secrets(self, **options: Unpack[SecretsOptions]) -> Results[Secret, SecretTotals]:
+        """List the credentials that the logs hold, the surest kinds first. None is ever shown."""
+        request = build(ListSecretsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.ListSecrets, request, field="secrets")
 
     def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         """Erase sessions from the store for good, and return them."""

@@ -34,7 +34,7 @@ class Filters(TypedDict, total=False):
     kinds: Annotated[Names, "'session', 'memory', 'note' or 'log'."]
     formats: Annotated[Names, "'jsonl', 'json', 'sqlite', 'markdown' or 'binary'."]
     sessions: Annotated[Names, "Session ids, aliases, or id prefixes of 6 or more characters."]
-    project: Annotated[Path, "Sessions that ran in this folder, below it, or in one of its worktrees."]
+    project: Annotated[Path, "Sessions that ran in this folder or below it, in any checkout of its repository."]
     roles: Annotated[Names, "'user', 'assistant', 'tool', 'system' or 'developer'."]
     parts: Annotated[Names, "'message', 'tool_call', 'tool_result', 'summary', 'reasoning' or 'injected'."]
     since: Annotated[When, "From this time on: a datetime, a date, an age, or text such as '3d'."]
@@ -46,8 +46,12 @@ class Filters(TypedDict, total=False):
 
 
 class StatsOptions(Filters, total=False):
-    by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model' or 'project'."]
+    by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model', 'project' or 'session'."]
     timezone: Annotated[str, "Where days begin, such as 'Asia/Tokyo'. Without it, days are as the logs wrote them."]
+
+
+class SecretsOptions(Filters, total=False):
+    limit: Annotated[int, "At most this many; 0 for all."]
 
 
 class ReadOptions(Filters, total=False):

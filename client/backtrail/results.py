@@ -55,6 +55,9 @@ class _Unpacker(Generic[Item, Summary]):
             self._on_progress(response.progress if self._is_indexing else None)
         if hasattr(response, "summary") and response.HasField("summary"):
             self.summary = response.summary
+        if more_groups := getattr(response, "more_groups", None):
+            stats: Any = self.summary
+            stats.groups.extend(more_groups)
         if response.HasField("coverage"):
             self.coverage = response.coverage
         if self._field == "records":

@@ -118,8 +118,8 @@ class Index(Protocol):
     async def with_remnants(self, session: int) -> list[int]:
         """Return a session and the remnants of its log, in the order in which their messages were written."""
 
-    async def working_folders(self, where: Filter) -> dict[int, str]:
-        """Return the working folder of each session."""
+    async def whereabouts(self, where: Filter) -> dict[int, results.Whereabouts]:
+        """Return the working folder and the project of each session, the earliest first."""
 
     async def file_uses(self, where: Filter, name: str) -> list[results.FileUse]:
         """Return the paths of the tool calls that hold `name` in one of them."""
@@ -155,7 +155,7 @@ class Index(Protocol):
     ) -> AsyncIterator[results.SearchPage]:
         """Yield pages of matches. The last has the totals."""
 
-    async def counts(self, where: Filter, with_cwd: bool = False, by_quarter_hour: bool = False) -> results.Counts:
+    async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         """Return messages and tokens, summed for each session by the day or by the quarter of an hour."""
 
     async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:

@@ -138,6 +138,8 @@ class SessionFacts:
     """The words of the command that resumes it."""
     started: Time = NO_TIME
     """When the session itself was made. A fork is younger than the history that it copied."""
+    remote: str = ""
+    """The repository's URL, if the log names it."""
 
 
 class Label(NamedTuple):
@@ -164,6 +166,11 @@ class Project(NamedTuple):
     @property
     def has_remote(self) -> bool:
         return "/" in self.id and not self.id.startswith("/")
+
+    @property
+    def folder_in_main(self) -> str:
+        """The working folder's counterpart in the main checkout; empty if none was seen."""
+        return f"{self.main}/{self.folder}".removesuffix("/") if self.main else ""
 
     @property
     def name(self) -> str:

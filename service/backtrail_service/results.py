@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backtrail_service.facts import Edit, Outcome, State
 from backtrail_service.matching.snippets import Match
-from backtrail_service.records import Pointer, Problem, Record, Time
+from backtrail_service.records import Pointer, Problem, Project, Record, Time
 
 NANODOLLARS = 10**9
 """In a dollar. Costs are integers, so that sums do not depend on their order."""
@@ -53,9 +53,15 @@ class Selectable(NamedTuple):
     cwd: str
 
 
+class Whereabouts(NamedTuple):
+    """Where a session ran."""
+
+    cwd: str
+    project: Project
+
+
 class FileUse(NamedTuple):
     session: int
-    cwd: str
     paths: list[str]
     """As the call wrote them."""
 
@@ -139,7 +145,6 @@ class SessionGroups(NamedTuple):
 
     source: int
     agent: str
-    cwd: str
     model: str
 
 

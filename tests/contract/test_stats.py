@@ -1,7 +1,7 @@
 import pytest
 
 from backtrail import BacktrailError
-from tests.support.logs import CLAUDE, CODEX, at, claude_reply, codex, codex_header
+from tests.support.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_header
 
 HOUR = 3600
 
@@ -105,3 +105,34 @@ def test_a_price_can_change_with_the_hour(home, engine):
     )
     assert by_night < by_day
     assert both == pytest.approx(by_day + by_night)
+
+
+def test_sessions_come_dearest_first_with_their_sub_agents(home, engine):
+    def spend(name, dollars, title, second=0, **more):
+        rows = [
+            claude("user", f"{title}-u", title, second, **more),
+            claude_reply(f"{title}-a", "done", second, costUSD=dollars, **more),
+        ]
+        home.jsonl(f"{CLAUDE}/{name}.jsonl", rows)
+
+    spend("alone", 3, "Paint the shed", session="alone")
+    spend("boss", 1, "Log in with password=hunter2222", session="boss")
+    spend("boss/subagents/agent-a1", 4, "Dig", 48 * HOUR, session="boss", isSidechain=True, agentId="a1")
+
+    boss, alone = engine.stats(by="session").groups
+    assert boss.key == "boss"
+    assert boss.cost == 5
+    assert boss.sessions == 2
+    assert boss.title == "Log in with password=***"
+    assert alone.cost == 3
+    assert groups(engine, "session", "cost", since="2026-03-02") == {"boss": 4}
+    assert "[+1 sub-agent] Log in" in home.run("stats", "--by", "session").stdout
+
+
+def test_a_bar_beside_a_cost_measures_that_cost(home):
+    cheap = [reply(f"c{n}", n, "cheap", output_tokens=1) | {"costUSD": 0.25} for n in range(4)]
+    home.jsonl(f"{CLAUDE}/s1.jsonl", cheap)
+    home.jsonl(f"{CLAUDE}/s2.jsonl", [reply("d", 9, "dear", output_tokens=1) | {"costUSD": 4, "sessionId": "s2"}])
+    *_, cheap_row, dear_row = home.run("stats", "--by", "model").stdout.splitlines()
+    assert cheap_row.count("█") == 5
+    assert dear_row.count("█") == 20

@@ -26,7 +26,10 @@ MASKED = {
     *("title", "branch", "alias", "memory", "tag", "revised"),
 }
 NEVER_MASKED = {
-    "cwd": {"Session.cwd", "Totals.key"},
+    "cwd": {
+        *("Session.cwd", "Session.project_id", "Session.project_name", "Session.project_root"),
+        *("Totals.key", "Totals.project_name"),
+    },
     "model": {"Session.model", "Record.meta", "Totals.key", "Totals.unpriced_models"},
     "call": {"Record.meta"},
     "role": {"Record.role", "Stats.roles"},
@@ -84,7 +87,8 @@ def log_requests(scope, session, pointer, cursor):
         ],
         "ReadSession": [{"scope": scope, "session": session}],
         "StreamRecords": [{"scope": scope}],
-        "GetStats": [{"scope": scope, "by": by} for by in ("day", "agent", "model", "project")],
+        "GetStats": [{"scope": scope, "by": by} for by in ("day", "agent", "model", "project", "session")],
+        "ListSecrets": [{"scope": scope}],
         "ListTools": [{"scope": scope}],
         "ListCommands": [{"scope": scope}, {"scope": scope, "text": "plum", "failed": True}],
         "Watch": [watch, {**watch, "query": "plum"}, {**watch, "states": True}],

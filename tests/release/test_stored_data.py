@@ -25,6 +25,7 @@ QUESTIONS = [
     "search --regex 'walrus of \\w+' --kind session",
     "stats --by model --kind session",
     "stats -s deleted --tree",
+    "stats --by project --kind session",
     "tools",
     "timeline --file cart.py",
     "memory show 1",

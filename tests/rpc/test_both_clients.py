@@ -49,6 +49,7 @@ def calls(cursor, pointer):
         Call("tools", [], {}, each("name"), ["Bash"]),
         Call("tools", [], {"sessions": "s2"}, each("name"), []),
         Call("commands", ["LS"], {"limit": 1}, each("command"), ["ls"]),
+        Call("secrets", [], {"limit": 1}, each("kind"), ["password"]),
         Call("open", [pointer], {"no_redact": True}, texts, ["A walrus, password=hunter2222"]),
         Call("timeline", [], {"limit": 1}, each("session.session"), ["s2"]),
         Call("now", [], {"since": "2026-01-01"}, each("session.session"), ["s2", "s1"]),

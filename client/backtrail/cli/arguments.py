@@ -105,7 +105,7 @@ def add_sources(parser: Parser, sessions: bool = True) -> None:
     where.add_argument("--kind", dest="kinds", action="append", choices=KINDS)
     where.add_argument("--format", dest="formats", action="append", choices=FORMATS)
     where.add_argument(
-        "--project", metavar="PATH", help="sessions that ran in this folder, below it, or in its worktrees"
+        "--project", metavar="PATH", help="sessions that ran in or below this folder, in any of its checkouts"
     )
     if sessions:
         where.add_argument(

@@ -56,7 +56,7 @@ class _ProgressBar:
     def _start() -> rich.progress.Progress:
         from rich import console, progress
 
-        columns = ("Indexing", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+        columns = ("Reading logs", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
         display = progress.Progress(
             *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
         )

@@ -92,7 +92,7 @@ class Scope(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     TREE_FIELD_NUMBER: _builtins.int
     project: _builtins.str
-    """A folder. Selects sessions that ran in it, below it, or in one of its git worktrees."""
+    """A folder, or a Session.project_id. Selects sessions that ran in it or below it, in any checkout of its repository."""
     date: _builtins.str
     """"YYYY-MM-DD" or "YYYY-MM": a prefix of the time as written. Other lengths match as substrings.
     Other spellings of a day or month, such as "2026/3/4", mean the same. One that no time could match is refused.

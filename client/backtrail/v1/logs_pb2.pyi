@@ -533,7 +533,7 @@ class GetStatsRequest(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     TIMEZONE_FIELD_NUMBER: _builtins.int
     by: _builtins.str
-    """What to group by: "day", "week", "month", "agent", "model" or "project"."""
+    """What to group by: "day", "week", "month", "agent", "model", "project" or "session"."""
     timezone: _builtins.str
     """The IANA zone, such as "Asia/Tokyo", in which days begin. When empty, days are as logs wrote them."""
     @_builtins.property
@@ -573,6 +573,10 @@ class Totals(_message.Message):
     LAST_FIELD_NUMBER: _builtins.int
     COST_ESTIMATED_FIELD_NUMBER: _builtins.int
     UNPRICED_MODELS_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    NATIVE_ID_FIELD_NUMBER: _builtins.int
+    PROJECT_NAME_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """What the group has in common: a day, a source's name, and so on."""
     sessions: _builtins.int
@@ -595,6 +599,14 @@ class Totals(_message.Message):
     """Time of the latest message, as written."""
     cost_estimated: _builtins.float
     """cost, plus list prices for the requests whose log recorded none."""
+    title: _builtins.str
+    """By session: its title. The key is its id, and its sub-agents are counted in."""
+    agent: _builtins.str
+    """By session: its agent."""
+    native_id: _builtins.str
+    """By session: the agent's own id for it."""
+    project_name: _builtins.str
+    """By session: the short name of its project."""
     @_builtins.property
     def unpriced_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Models whose requests are missing from cost_estimated, since they have no list price."""
@@ -614,10 +626,14 @@ class Totals(_message.Message):
         last: _builtins.str = ...,
         cost_estimated: _builtins.float = ...,
         unpriced_models: _abc.Iterable[_builtins.str] | None = ...,
+        title: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        native_id: _builtins.str = ...,
+        project_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cost", b"cost", "cost_estimated", b"cost_estimated", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "sessions", b"sessions", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out", "unpriced_models", b"unpriced_models"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cost", b"cost", "cost_estimated", b"cost_estimated", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "native_id", b"native_id", "project_name", b"project_name", "sessions", b"sessions", "title", b"title", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out", "unpriced_models", b"unpriced_models"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -675,7 +691,9 @@ class Stats(_message.Message):
 
     @_builtins.property
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
-        """By what the request's by names, in order of key. A week's key is its Monday; unknown is ""."""
+        """By what the request's by names, in order of key. A week's key is its Monday; unknown is "".
+        A project's key is its latest main checkout. Sessions come dearest first, and may go on in more_groups.
+        """
 
     def __init__(
         self,
@@ -704,9 +722,10 @@ class GetStatsResponse(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     COVERAGE_FIELD_NUMBER: _builtins.int
+    MORE_GROUPS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def summary(self) -> Global___Stats:
-        """In the last response."""
+        """In the last response, unless more_groups follow."""
 
     @_builtins.property
     def progress(self) -> _common_pb2.Progress:
@@ -716,16 +735,21 @@ class GetStatsResponse(_message.Message):
     def coverage(self) -> _common_pb2.Coverage:
         """In the last response."""
 
+    @_builtins.property
+    def more_groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
+        """By session: the groups that did not fit in the summary, which came before."""
+
     def __init__(
         self,
         *,
         summary: Global___Stats | None = ...,
         progress: _common_pb2.Progress | None = ...,
         coverage: _common_pb2.Coverage | None = ...,
+        more_groups: _abc.Iterable[Global___Totals] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "more_groups", b"more_groups", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ import warnings
 
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
+from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -79,6 +80,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/ListCommands',
                 request_serializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.FromString,
+                _registered_method=True)
+        self.ListSecrets = channel.unary_stream(
+                '/backtrail.v1.LogService/ListSecrets',
+                request_serializer=backtrail_dot_v1_dot_secrets__pb2.ListSecretsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_secrets__pb2.ListSecretsResponse.FromString,
                 _registered_method=True)
         self.Purge = channel.unary_stream(
                 '/backtrail.v1.LogService/Purge',
@@ -180,6 +186,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListSecrets(self, request, context):
+        """Lists the credentials that the logs hold, and never shows one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Purge(self, request, context):
         """Erases sessions from the store for good. The logs themselves are not touched.
         """
@@ -271,6 +284,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.ListCommands,
                     request_deserializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.SerializeToString,
+            ),
+            'ListSecrets': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListSecrets,
+                    request_deserializer=backtrail_dot_v1_dot_secrets__pb2.ListSecretsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_secrets__pb2.ListSecretsResponse.SerializeToString,
             ),
             'Purge': grpc.unary_stream_rpc_method_handler(
                     servicer.Purge,
@@ -528,6 +546,33 @@ class LogService:
             '/backtrail.v1.LogService/ListCommands',
             backtrail_dot_v1_dot_commands__pb2.ListCommandsRequest.SerializeToString,
             backtrail_dot_v1_dot_commands__pb2.ListCommandsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSecrets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/ListSecrets',
+            backtrail_dot_v1_dot_secrets__pb2.ListSecretsRequest.SerializeToString,
+            backtrail_dot_v1_dot_secrets__pb2.ListSecretsResponse.FromString,
             options,
             channel_credentials,
             insecure,

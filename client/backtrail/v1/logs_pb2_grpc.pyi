@@ -5,6 +5,7 @@ isort:skip_file
 
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
+from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -55,6 +56,8 @@ class LogServiceStub:
     """Counts tool calls by tool."""
     ListCommands: _grpc.UnaryStreamMultiCallable[_commands_pb2.ListCommandsRequest, _commands_pb2.ListCommandsResponse]
     """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
+    ListSecrets: _grpc.UnaryStreamMultiCallable[_secrets_pb2.ListSecretsRequest, _secrets_pb2.ListSecretsResponse]
+    """Lists the credentials that the logs hold, and never shows one."""
     Purge: _grpc.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _grpc.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]
@@ -95,6 +98,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Counts tool calls by tool."""
     ListCommands: _aio.UnaryStreamMultiCallable[_commands_pb2.ListCommandsRequest, _commands_pb2.ListCommandsResponse]  # type: ignore[assignment]
     """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
+    ListSecrets: _aio.UnaryStreamMultiCallable[_secrets_pb2.ListSecretsRequest, _secrets_pb2.ListSecretsResponse]  # type: ignore[assignment]
+    """Lists the credentials that the logs hold, and never shows one."""
     Purge: _aio.UnaryStreamMultiCallable[_logs_pb2.PurgeRequest, _logs_pb2.PurgeResponse]  # type: ignore[assignment]
     """Erases sessions from the store for good. The logs themselves are not touched."""
     Watch: _aio.UnaryStreamMultiCallable[_logs_pb2.WatchRequest, _logs_pb2.WatchResponse]  # type: ignore[assignment]
@@ -180,6 +185,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_commands_pb2.ListCommandsResponse], _abc.AsyncIterator[_commands_pb2.ListCommandsResponse]]:
         """Lists the shell commands that agents ran, newest first, with how they ended and what fixed a failure."""
+
+    @_abc_1.abstractmethod
+    def ListSecrets(
+        self,
+        request: _secrets_pb2.ListSecretsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_secrets_pb2.ListSecretsResponse], _abc.AsyncIterator[_secrets_pb2.ListSecretsResponse]]:
+        """Lists the credentials that the logs hold, and never shows one."""
 
     @_abc_1.abstractmethod
     def Purge(

@@ -11,6 +11,7 @@ from backtrail_service.errors import ServiceError
 from backtrail_service.index import OnProgress
 from backtrail_service.ingest.excluding import erase_excluded
 from backtrail_service.ingest.pipeline import Pipeline
+from backtrail_service.ingest.project_finder import ProjectFinder
 from backtrail_service.ingest.screening import refresh_changed
 from backtrail_service.ingest.tracked import IngestContext, TrackedSource
 from backtrail_service.ingest.watcher import Watcher
@@ -157,7 +158,7 @@ class Indexer:
                 elif tracked.config.path:
                     foreign.add(key)
             own = [stored for key, stored in self.store.sources.items() if key not in foreign]
-            await erase_excluded(self.store, own, config.exclusions)
+            await erase_excluded(self.store, own, config.exclusions, self._context.projects)
             self._enforced[config.path] = config.exclusions
 
     async def update(
@@ -249,9 +250,11 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     pipeline = Pipeline()
     listers = JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
     screeners = JobThreads(_LISTERS, _SCREENING_PATIENCE_S, "screener")
+    finder = ProjectFinder()
     try:
         async with asyncio.TaskGroup() as tasks:
-            indexer = Indexer(IngestContext(store, pipeline, listers=listers, tasks=tasks, screeners=screeners))
+            context = IngestContext(store, pipeline, listers=listers, tasks=tasks, screeners=screeners, projects=finder)
+            indexer = Indexer(context)
             tasks.create_task(indexer.keep_house())
             try:
                 yield indexer
@@ -264,6 +267,7 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
         await pipeline.close()
         listers.close(wait=False)
         screeners.close(wait=False)
+        finder.close()
 
 
 class _LeftError(Exception):

@@ -10,9 +10,11 @@ from functools import partial
 
 from backtrail_service.ingest import wal
 from backtrail_service.ingest.changes import Baseline, Changes, find_changes
-from backtrail_service.ingest.excluding import excluded_in
+from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded, excluded_in
 from backtrail_service.ingest.jobs import SourceJobs
 from backtrail_service.ingest.pipeline import Pipeline
+from backtrail_service.ingest.placing import place_batch, place_stored
+from backtrail_service.ingest.project_finder import ProjectFinder
 from backtrail_service.ingest.versions import candidates_hash
 from backtrail_service.records import Problem
 from backtrail_service.runtime.storage_errors import explained
@@ -39,6 +41,7 @@ class IngestContext:
     listers: JobThreads
     tasks: asyncio.TaskGroup
     screeners: JobThreads
+    projects: ProjectFinder
     revision: int = 0
     """Rises when a source's config, liveness or coverage changes. What is derived from those holds until then."""
 
@@ -69,6 +72,8 @@ class TrackedSource:
         self._is_loaded = False
         self._is_settled = False
         self._is_running = False
+        self._lacks_projects = False
+        """Some of its stored sessions may have no project yet."""
         self._next: asyncio.Future[None] | None = None
         self._next_paths: set[str] | None = None
         """The files that the next refresh looks at; None for all."""
@@ -185,8 +190,12 @@ class TrackedSource:
             self._folders = changes.folders
         if changes.jobs:
             await self._read(changes)
-            if self.config.exclusions.projects:  # some agents tell a session's folder only in an index
-                await self._erase_excluded()
+        may_learn_folders = bool(changes.jobs) or self._lacks_projects
+        if self._lacks_projects:
+            self._lacks_projects = not await place_stored(self._store, self.id, self._context.projects)
+        # Some agents tell a session's folder only in an index. A config that changed meanwhile is left to `_load`.
+        if may_learn_folders and self._is_loaded and self.config.exclusions.projects:
+            await self._erase_excluded()
         if changes.missing or changes.outranked:
             await self._store.write(erasing.retire_files, self.id, changes.outranked, archive=False)
             await self._store.write(erasing.retire_files, self.id, changes.missing, self._archives)
@@ -196,7 +205,8 @@ class TrackedSource:
             await self._count_logs()
         if any(job.path not in self.known for job in changes.jobs):  # it went while it was read, and may be back
             self._folders = None
-        return all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
+        is_read = all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
+        return is_read and not self._lacks_projects
 
     async def _find_changes(self, only: Collection[str] | None) -> Changes:
         arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
@@ -212,14 +222,16 @@ class TrackedSource:
             self.known = {}
             return
         self.id = stored.id
+        self._lacks_projects = True
         exclusions = str(self.config.exclusions)
         if stored.exclusions != exclusions:
-            await self._erase_excluded()
+            await erase_excluded(self._store, [stored], self.config.exclusions, self._context.projects)
             await self._store.write(catalogue.read_again, self.id, exclusions)
         self.known = await self._store.read(catalogue.known_files, self.id, self._candidates_hash)
 
     async def _erase_excluded(self) -> None:
-        if sessions := await self._store.read(excluded_in, self.id, self.config.exclusions):
+        excluded = await ExcludedProjects.find(self.config.exclusions, self._context.projects, fresh=False)
+        if sessions := await self._store.read(excluded_in, self.id, excluded, is_new_config=False):
             await self._store.erase(partial(erasing.exclude_sessions, sessions=sessions))
 
     async def _count_logs(self) -> None:
@@ -236,6 +248,7 @@ class TrackedSource:
         if not self.id:
             await self._store.write_together(catalogue.add_source, self.source, str(self.config.exclusions))
             await self._load()
+            self._lacks_projects = False  # nothing of it is stored yet
         self.total_bytes = sum(job.size for job in changes.jobs)
         seen = [job.path for job in changes.jobs if job.path in self.known]
         points = await self._store.read(catalogue.resume_points, self.id, seen) if seen else {}
@@ -252,6 +265,8 @@ class TrackedSource:
 
     async def _write(self, destination: Destination, batch: Batch) -> None:
         if batch.files:
+            if not await place_batch(batch, self.config.exclusions, self._context.projects):
+                self._lacks_projects = True
             await self._store.write_together(apply_batch, batch, destination)
         if batch.unchanged:
             await self._store.write_together(catalogue.note_unchanged, self.id, self._candidates_hash, batch.unchanged)

@@ -3,13 +3,13 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Callable
 
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.index import Filter, Index
-from backtrail_service.results import Child, FileUse, SessionName
+from backtrail_service.results import Child, FileUse, SessionName, Whereabouts
+from backtrail_service.sources.areas import Area, area_at
 from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.projects import in_project
+from backtrail_service.sources.spellings import posix_spelling
 from backtrail_service.views import Scope
 
 _SHORTEST_PREFIX = 6
@@ -24,12 +24,14 @@ async def narrow_to_sessions(index: Index, where: Filter, scope: Scope) -> Filte
             where = where.only(_with_descendants(named, await index.children(where), scope.sessions))
         else:
             where = where.only(session.id for session in named)
+    if not scope.project and not scope.file:
+        return where
+    places = await index.whereabouts(where)
     if scope.project:
-        folders = await index.working_folders(where)
-        where = where.only(await asyncio.to_thread(_in_project, folders, scope))
+        where = where.only(await asyncio.to_thread(_in_project, places, scope))
     if scope.file:
-        uses = await index.file_uses(where, os.path.basename(os.path.normpath(scope.file)))
-        where = where.only(await asyncio.to_thread(_users_of_file, uses, scope))
+        uses = await index.file_uses(where, os.path.basename(os.path.normpath(posix_spelling(scope.file))))
+        where = where.only(await asyncio.to_thread(_users_of_file, uses, places, scope))
     return where
 
 
@@ -60,25 +62,33 @@ def _with_descendants(roots: list[SessionName], children: list[Child], names: tu
     return tree
 
 
-def _in_project(folders: dict[int, str], scope: Scope) -> list[int]:
-    belongs = in_project(scope.caller.absolute(scope.project))
-    return [session for session, cwd in folders.items() if belongs(cwd)]
+def _in_project(places: dict[int, Whereabouts], scope: Scope) -> list[int]:
+    area = _area(scope.project, places, scope.caller)
+    selected = {
+        place
+        for place in set(places.values())
+        if area.holds_session(place.cwd, place.project) or place.project.id == scope.project
+    }
+    return [session for session, place in places.items() if place in selected]
 
 
-def _users_of_file(uses: list[FileUse], scope: Scope) -> set[int]:
-    is_the_file = _file_test(scope.file, scope.caller)
-    return {use.session for use in uses if any(is_the_file(use.cwd, path) for path in use.paths)}
-
-
-def _file_test(file: str, caller: Caller) -> Callable[[str, str], bool]:
-    """Return a test of a path that a tool call wrote in a working folder."""
-    absolute = caller.absolute(file)
-    same = {absolute, os.path.realpath(absolute)}
+def _users_of_file(uses: list[FileUse], places: dict[int, Whereabouts], scope: Scope) -> set[int]:
+    file = posix_spelling(scope.file)
+    area = _area(file, places, scope.caller)
     is_anchored = os.path.isabs(file) or file.startswith(("~", "./", "../"))
     endings = () if is_anchored else (os.sep + os.path.normpath(file),)
 
-    def test(cwd: str, path: str) -> bool:
-        whole = caller.absolute(path.replace("\\", "/"), cwd.replace("\\", "/") or os.sep)
-        return whole in same or whole.endswith(endings)
+    def is_the_file(path: str, place: Whereabouts) -> bool:
+        whole = scope.caller.absolute(_with_slashes(path), _with_slashes(place.cwd) or os.sep)
+        return whole.endswith(endings) or area.is_file(whole, place.project)
 
-    return test
+    placed = (use for use in uses if use.session in places)  # a session may have begun between the two reads
+    return {use.session for use in placed if any(is_the_file(path, places[use.session]) for path in use.paths)}
+
+
+def _area(path: str, places: dict[int, Whereabouts], caller: Caller) -> Area:
+    return area_at(caller.absolute(posix_spelling(path)), {place.project for place in places.values()})
+
+
+def _with_slashes(path: str) -> str:
+    return posix_spelling(path).replace("\\", "/")

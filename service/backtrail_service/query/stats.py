@@ -10,7 +10,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.query.groups import project_keys, top_sessions
 from backtrail_service.query.prices import list_price, spans_prices, unpriced_name
+from backtrail_service.records import Session
 from backtrail_service.results import (
     NANODOLLARS,
     QUARTER_MS,
@@ -21,10 +23,9 @@ from backtrail_service.results import (
     Spending,
     ToolCount,
 )
-from backtrail_service.sources.projects import project_of
 from backtrail_service.views import View
 
-GROUPINGS = ("day", "week", "month", "agent", "model", "project")
+GROUPINGS = ("day", "week", "month", "agent", "model", "project", "session")
 
 
 @dataclass(slots=True)
@@ -52,6 +53,11 @@ class Totals:
     @property
     def cost_estimated(self) -> float:
         return (self.nanodollars + self.listed_nanodollars) / NANODOLLARS
+
+    @property
+    def weight(self) -> tuple[float, int, int]:
+        """What groups are ranked by: cost, and where that is unknown, tokens and then messages."""
+        return self.cost_estimated, self.tokens_in + self.tokens_out, self.messages
 
     def add_activity(self, row: Activity) -> None:
         self.sessions.add(row.session)
@@ -101,6 +107,9 @@ class Stats:
     days: dict[str, Totals]
     sources: dict[str, Totals]
     groups: dict[str, Totals]
+    """In order of key; by session, the dearest first."""
+    sessions: dict[str, Session] = field(default_factory=dict)
+    """By session: the one that heads each group, masked."""
 
 
 async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
@@ -108,14 +117,24 @@ async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
     if by and by not in GROUPINGS:
         raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
     calendar = await asyncio.to_thread(_Calendar, timezone) if timezone else _Calendar("")
-    counts = await view.index.counts(view.filter, with_cwd=by == "project")
+    counts = await view.index.counts(view.filter)
     if straddling := await asyncio.to_thread(_straddling_sessions, counts, calendar):
         finer = await view.index.counts(view.filter.only(straddling), by_quarter_hour=True)
         counts = counts._replace(
             activity=[row for row in counts.activity if row.session not in straddling] + finer.activity,
             spending=[row for row in counts.spending if row.session not in straddling] + finer.spending,
         )
-    stats = await asyncio.to_thread(_sum_up, counts, view, by, calendar)
+    keys: dict[int, str] = {}
+    heads: dict[int, Session] = {}
+    if by == "project":
+        keys = await project_keys(view)
+    elif by == "session":
+        heads = await top_sessions(view)
+        keys = {session: head.name for session, head in heads.items()}
+    stats = await asyncio.to_thread(_sum_up, counts, view, by, keys, calendar)
+    if by == "session":
+        stats.groups = dict(sorted(stats.groups.items(), key=lambda group: group[1].weight, reverse=True))
+        stats.sessions = {head.name: head for head in heads.values()}
     await _spell_times(view, [stats.totals, *stats.sources.values()])
     return stats
 
@@ -154,9 +173,9 @@ def _straddling_sessions(counts: Counts, calendar: _Calendar) -> set[int]:
     return sessions | {row.session for row in counts.spending if calendar.spans_days(row) or spans_prices(row)}
 
 
-def _sum_up(counts: Counts, view: View, by: str, calendar: _Calendar) -> Stats:
+def _sum_up(counts: Counts, view: View, by: str, keys: dict[int, str], calendar: _Calendar) -> Stats:
     sessions = counts.sessions
-    group_of = _grouping(by, sessions)
+    group_of = _grouping(by, sessions, keys)
     # Rows are many, so each is added to one cell only, and the cells to the totals.
     cells: dict[_Cell, Totals] = defaultdict(Totals)
 
@@ -200,9 +219,8 @@ async def _spell_times(view: View, all_totals: list[Totals]) -> None:
             totals.last = times.get(totals.latest, "")
 
 
-def _grouping(by: str, sessions: dict[int, SessionGroups]) -> Callable[[int, str, str], str]:
+def _grouping(by: str, sessions: dict[int, SessionGroups], keys: dict[int, str]) -> Callable[[int, str, str], str]:
     """Return a function from a session, a day and a model to the key of their group."""
-    project = cache(project_of)
     monday = cache(_monday)
     groupings: dict[str, Callable[[int, str, str], str]] = {
         "": lambda session, day, model: "",
@@ -211,7 +229,8 @@ def _grouping(by: str, sessions: dict[int, SessionGroups]) -> Callable[[int, str
         "month": lambda session, day, model: day[:7],
         "agent": lambda session, day, model: sessions[session].agent,
         "model": lambda session, day, model: model,
-        "project": lambda session, day, model: project(sessions[session].cwd),
+        "project": lambda session, day, model: keys.get(session, ""),
+        "session": lambda session, day, model: keys.get(session, ""),
     }
     return groupings[by]
 

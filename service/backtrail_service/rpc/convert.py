@@ -190,12 +190,25 @@ def totals(key: str, counted: Totals) -> logs.Totals:
     )
 
 
-def stats(counted: Stats, invalid: int) -> logs.Stats:
+def stats(counted: Stats, groups: list[logs.Totals], invalid: int) -> logs.Stats:
     return logs.Stats(
         totals=totals("", counted.totals),
         invalid=invalid,
         roles=counted.roles,
         days=[totals(*pair) for pair in counted.days.items()],
         sources=[totals(*pair) for pair in counted.sources.items()],
-        groups=[totals(*pair) for pair in counted.groups.items()],
+        groups=groups,
     )
+
+
+def stats_groups(counted: Stats) -> list[logs.Totals]:
+    groups = []
+    for key, group_totals in counted.groups.items():
+        group = totals(key, group_totals)
+        if head := counted.sessions.get(key):
+            group.title = head.title
+            group.agent = head.agent
+            group.native_id = head.native_id
+            group.project_name = head.project.name
+        groups.append(group)
+    return groups

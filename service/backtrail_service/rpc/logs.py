@@ -14,6 +14,7 @@ from backtrail_service.query.watch import Watch
 from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.commands import CommandsServicer
+from backtrail_service.rpc.secrets import SecretsServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
 from backtrail_service.rpc.waiting import WaitServicer
@@ -22,7 +23,7 @@ from backtrail_service.views import Views
 _RANKED_CONTEXT = 120
 
 
-class LogServicer(CommandsServicer, WaitServicer):
+class LogServicer(SecretsServicer, CommandsServicer, WaitServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
         self.is_stopping = False
@@ -85,7 +86,16 @@ class LogServicer(CommandsServicer, WaitServicer):
         view = await stream.open(self._views, request)
         counted = await stats.get_stats(view, request.by, request.timezone)
         coverage = await view.full_coverage()
-        await stream.send(summary=convert.stats(counted, coverage.bad_lines), coverage=coverage_message(coverage))
+        groups = convert.stats_groups(counted)
+        # Sessions can be too many for one response.
+        first = next(batched(groups), []) if request.by == "session" else groups
+        summary = convert.stats(counted, first, coverage.bad_lines)
+        if len(first) == len(groups):
+            await stream.send(summary=summary, coverage=coverage_message(coverage))
+            return
+        await stream.send(summary=summary)
+        await stream.send_all("more_groups", groups[len(first) :])
+        await stream.send(coverage=coverage_message(coverage))
 
     @reports_errors
     async def ListTools(self, request: pb.ListToolsRequest, context: Context) -> None:

@@ -17,6 +17,7 @@ from backtrail_service.sources.config_values import exclusion_fault, pattern_fau
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import FOLDER_LAYOUTS, format_by_suffix, stem
 from backtrail_service.sources.model import Layout, Source
+from backtrail_service.sources.spellings import posix_spelling
 
 Value = TypeVar("Value")
 
@@ -119,7 +120,7 @@ def _exclusions(section: dict[str, Any], folder: str, caller: Caller, warnings: 
     def places(key: str) -> tuple[str, ...]:
         found: set[str] = set()
         for written in map(str.strip, _strings(section, key)):
-            path = _absolute(written, folder, caller)
+            path = _absolute(posix_spelling(written) if key == "projects" else written, folder, caller)
             found.update((path, os.path.realpath(path)))
             if fault := exclusion_fault(written, path) or _in_the_wrong_list(key, path, section):
                 warnings.append(_warning(f"exclude.{key}", written, fault))

@@ -5,6 +5,8 @@ import json
 import os
 from dataclasses import astuple, dataclass
 
+from backtrail_service.sources.spellings import comparable
+
 
 @dataclass(frozen=True)
 class Exclusions:
@@ -27,7 +29,11 @@ class Exclusions:
         return any(_lies_in(each, self.paths) for each in {path, os.path.realpath(path)})
 
     def hides_session(self, agent: str, cwd: str) -> bool:
-        return agent in self.agents or (bool(cwd) and _lies_in(cwd, self.projects))
+        if agent in self.agents:
+            return True
+        if not cwd or not self.projects:
+            return False
+        return _lies_in(cwd, self.projects) or _lies_in(comparable(cwd), tuple(map(comparable, self.projects)))
 
 
 def _lies_in(path: str, places: tuple[str, ...]) -> bool:

@@ -6,11 +6,11 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-from backtrail_service.records import Problem
+from backtrail_service.records import Problem, Project
 from backtrail_service.results import FileProblem, ReadErrors
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import SideStamp, Stamp
-from backtrail_service.store.read.sessions import labelled
+from backtrail_service.store.read.sessions import PROJECT, labelled
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 from backtrail_service.store.write.batch import KnownFile, UnchangedFile
@@ -31,6 +31,17 @@ class StoredSource(NamedTuple):
         root, file_format, kind, options, transient = json.loads(self.read_key)
         options = tuple(map(tuple, options))
         return Source(name, kind, file_format, self.path, root=root, options=options, transient=transient)
+
+
+class Origin(NamedTuple):
+    """The facts by which a config may exclude a session."""
+
+    session: int
+    path: str
+    agent: str
+    cwd: str
+    archived: bool
+    project: Project
 
 
 class ResumePoint(NamedTuple):
@@ -68,16 +79,18 @@ def note_use(tx: Transaction, sources: Collection[int]) -> None:
 
 def read_again(tx: Transaction, source: int, exclusions: str) -> None:
     """What was left out may now be wanted."""
-    tx.db.execute("UPDATE sources SET exclusions = ? WHERE id = ?", (exclusions, source))
+    tx.db.execute("UPDATE sources SET exclusions = ?1 WHERE id = ?2 AND exclusions != ?1", (exclusions, source))
     tx.db.execute("UPDATE files SET stamps = '', checkpoint = '' WHERE source = ?", (source,))
     tx.changes_sources = True
 
 
-def origins(db: Connection, source: int) -> list[tuple[int, str, str, str]]:
-    """Each session's number, file, agent and working folder."""
-    query = f"SELECT s.id, f.path, s.agent, {labelled('cwd')} FROM sessions s JOIN files f ON f.id = s.file"
-    rows = db.execute(f"{query} WHERE s.source = ?", (source,))
-    return [(session, os.fsdecode(path), agent, cwd) for session, path, agent, cwd in rows]
+def origins(db: Connection, source: int) -> list[Origin]:
+    query = f"""SELECT s.id, f.path, s.agent, {labelled("cwd")}, s.archived, {PROJECT}
+                FROM sessions s JOIN files f ON f.id = s.file WHERE s.source = ?"""
+    return [
+        Origin(session, os.fsdecode(path), agent, cwd, bool(archived), Project(*project))
+        for session, path, agent, cwd, archived, *project in db.execute(query, (source,))
+    ]
 
 
 def known_files(db: Connection, source: int, candidates_hash: str) -> dict[str, KnownFile]:

@@ -54,8 +54,8 @@ class SqliteIndex:
     async def with_remnants(self, session: int) -> list[int]:
         return await self._store.read(sessions.with_remnants, session)
 
-    async def working_folders(self, where: Filter) -> dict[int, str]:
-        return await self._store.read(sessions.working_folders, selection_of(where))
+    async def whereabouts(self, where: Filter) -> dict[int, results.Whereabouts]:
+        return await self._store.read(sessions.whereabouts, selection_of(where))
 
     async def file_uses(self, where: Filter, name: str) -> list[results.FileUse]:
         return await self._store.read(sessions.file_uses, selection_of(where), name)
@@ -98,8 +98,8 @@ class SqliteIndex:
         selection = selection_of(where.for_search(question.echoes))
         return ExactSearch(self._store, selection, question, masker, self._regex_workers).pages()
 
-    async def counts(self, where: Filter, with_cwd: bool = False, by_quarter_hour: bool = False) -> results.Counts:
-        return await self._store.read(totals.counts, selection_of(where), with_cwd, by_quarter_hour)
+    async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
+        return await self._store.read(totals.counts, selection_of(where), by_quarter_hour)
 
     async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:
         return await self._store.read(totals.times_as_written, moments)

@@ -34,6 +34,7 @@ GROUPS: dict[str, list[Command]] = {
     "look after the store": [
         Command("doctor", "check the logs, the watcher and the store", "commands.doctor"),
         Command("locate", "list the logs that were found", "commands.locate"),
+        Command("secrets", "list the credentials that leaked into logs, without showing one", "commands.secrets"),
         Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),
     ],
     "run and set up": [

@@ -11,27 +11,33 @@ from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import AS_LOGGED, Zone, local_zone, minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, bar, clean, counted, paint, print_table
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, MAGENTA, bar, clean, counted, paint, print_table, remark
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Coverage
     from backtrail.v1.logs_pb2 import Stats, Totals
 
 _PERIODS = ("day", "week", "month")
+_SESSIONS_SHOWN = 20
+_BAR_WIDTH = 20
+_NARROW_BAR_WIDTH = 8
 _COUNTS = "sessions messages cost cost_estimated tokens_in tokens_out tokens_cache_read tokens_cache_write"
 
 
 def add_arguments(parser: Parser) -> None:
     parser.flag("--daily", "add a bar for each day")
     parser.add_argument(
-        "--by", choices=("day", "week", "month", "agent", "model", "project"), help="add a row for each"
+        "--by", choices=("day", "week", "month", "agent", "model", "project", "session"), help="add a row for each"
     )
+    parser.flag("--all", f"with --by session, list more than the {_SESSIONS_SHOWN} dearest")
     parser.add_argument(
         "--timezone", metavar="ZONE", help="where days begin, such as Asia/Tokyo; else local, and in JSON as logged"
     )
     add_sources(parser)
     add_period(parser)
-    parser.examples("--daily --since 2w", "--by model", "--by week --timezone Asia/Tokyo --json")
+    parser.examples(
+        "--daily --since 2w", "--by model", "--by session --since 1w", "--by week --timezone Asia/Tokyo --json"
+    )
 
 
 def run(arguments: Namespace) -> bool:
@@ -46,7 +52,10 @@ def run(arguments: Namespace) -> bool:
         title = arguments.by or "source"
         if arguments.by in _PERIODS:
             title += f" ({zone.label})"
-        _print_groups(title, found.groups or [each for each in found.sources if each.sessions])
+        if arguments.by == "session":
+            _print_sessions(found.groups, arguments.all)
+        else:
+            _print_groups(title, found.groups or [each for each in found.sources if each.sessions])
         if arguments.daily:
             _print_groups(f"day ({zone.label})", found.days)
     print_notes(call.coverage, arguments)
@@ -63,8 +72,9 @@ def _zone_of_days(arguments: Namespace) -> Zone:
 
 def _document(found: Stats, by: str | None, coverage: Coverage, brief: bool) -> documents.Document:
     kinds = {source.name: documents.pick(source, "format kind") for source in reversed(coverage.sources)}
+    names = "key title agent native_id project_name" if by == "session" else "key"
     groups = [
-        documents.pick(each, f"key {_COUNTS}") | {"unpriced_models": list(each.unpriced_models)}
+        documents.pick(each, f"{names} {_COUNTS}") | {"unpriced_models": list(each.unpriced_models)}
         for each in found.groups
     ]
     return {
@@ -105,18 +115,42 @@ def _estimate(group: Totals) -> str:
 
 
 def _print_groups(title: str, groups: Sequence[Totals]) -> None:
-    most = max((group.messages for group in groups), default=0)
-    rows = [
-        (
-            group.key or "(unknown)",
-            *(f"{number:,}" for number in (group.sessions, group.messages, group.tokens_in, group.tokens_out)),
-            f"{group.tokens_cache_read + group.tokens_cache_write:,}",
-            _estimate(group),
-            bar(group.messages, most, width=20),
-        )
-        for group in groups
-    ]
-    if rows:
-        print()
-        header = (title, ">sessions", ">messages", ">in", ">out", ">cached", ">cost", "")
-        print_table(header, rows, styles=(CYAN, "", "", "", "", "", "", BLUE))
+    """Print a table with a bar beside the cost. If nothing has a cost, the bar is beside the messages."""
+    if not groups:
+        return
+    dearest = max(group.cost_estimated for group in groups)
+    most_messages = max(group.messages for group in groups)
+    header = [title, ">sessions", ">messages", ">in", ">out", ">cached", ">cost"]
+    bar_column = header.index(">cost" if dearest else ">messages") + 1
+    header.insert(bar_column, "")
+    rows = []
+    for group in groups:
+        cached = group.tokens_cache_read + group.tokens_cache_write
+        numbers = (group.sessions, group.messages, group.tokens_in, group.tokens_out, cached)
+        row = [group.key or "(unknown)", *(f"{number:,}" for number in numbers), _estimate(group)]
+        if dearest:
+            row.insert(bar_column, bar(group.cost_estimated, dearest, _BAR_WIDTH))
+        else:
+            row.insert(bar_column, bar(group.messages, most_messages, _BAR_WIDTH))
+        rows.append(row)
+    styles = [CYAN, *[""] * (bar_column - 1), BLUE]
+    print()
+    print_table(header, rows, styles)
+
+
+def _print_sessions(groups: Sequence[Totals], show_all: bool) -> None:
+    if not groups:
+        return
+    shown = groups if show_all else groups[:_SESSIONS_SHOWN]
+    rows = []
+    for group in shown:
+        is_stem = group.key.endswith(f"-{group.native_id}")  # Codex's file names put a time before the id
+        helpers = f"[+{counted(group.sessions - 1, 'sub-agent')}] " if group.sessions > 1 else ""
+        cost_bar = bar(group.cost_estimated, groups[0].cost_estimated, _NARROW_BAR_WIDTH)
+        name = group.native_id if is_stem else group.key
+        rows.append((_estimate(group), cost_bar, group.agent, group.project_name, name, helpers + group.title))
+    print()
+    print_table((">cost", "", "from", "project", "session", "title"), rows, ("", BLUE, CYAN, "", MAGENTA))
+    if len(shown) < len(groups):
+        remark(f"The {len(shown)} dearest of {len(groups):,}; --all lists the rest.")
+    remark("To see where one's cost went: backtrail stats -s SESSION --tree --by model")

@@ -108,6 +108,7 @@ class RolloutReader(LineReader, CallTracker, ApprovalRules, StateHolder):
         self.provider = as_text(header.get("model_provider"))
         session.cwd = as_text(header.get("cwd"))
         session.branch = as_text(dig(header, "git", "branch"))
+        session.remote = as_text(dig(header, "git", "repository_url"))
         session.started = moment(header.get("timestamp"))
         session.resume = ["codex", "resume", session.native_id] if session.native_id else []
         subagent = dig(header, "source", "subagent")

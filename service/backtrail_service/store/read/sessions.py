@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from backtrail_service.records import Project, Session, Time
-from backtrail_service.results import Child, FileUse, SessionName
+from backtrail_service.results import Child, FileUse, SessionName, Whereabouts
 from backtrail_service.sources.projects import plain_folder
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
@@ -112,9 +113,12 @@ def named(db: Connection, selection: Selection, name: str, by_prefix: bool) -> l
     ]
 
 
-def working_folders(db: Connection, selection: Selection) -> dict[int, str]:
-    query = f"SELECT s.id, {labelled('cwd')} FROM sessions s WHERE {selection.of_sessions}"
-    return dict(db.execute(query, selection.parameters))
+def whereabouts(db: Connection, selection: Selection) -> dict[int, Whereabouts]:
+    query = f"""SELECT s.id, {labelled("cwd")}, {PROJECT} FROM sessions s
+                WHERE {selection.of_sessions} ORDER BY s.started_instant, s.id"""
+    rows = db.execute(query, selection.parameters)
+    shared = cache(lambda cwd, *project: Whereabouts(cwd, stored_project(cwd, *project)))
+    return {session: shared(*columns) for session, *columns in rows}
 
 
 def session_ids(db: Connection, selection: Selection) -> list[int]:
@@ -137,8 +141,8 @@ def children(db: Connection, selection: Selection) -> list[Child]:
 
 
 def file_uses(db: Connection, selection: Selection, name: str) -> list[FileUse]:
-    query = f"""SELECT DISTINCT s.id, {labelled("cwd")}, r.files
+    query = f"""SELECT DISTINCT s.id, r.files
                 FROM sessions s CROSS JOIN records r INDEXED BY records_with_files ON r.session = s.id
                 WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name) AND {selection.of_usage}"""
     rows = db.execute(query, {**selection.parameters, "name": name})
-    return [FileUse(session, cwd, files.split("\n")) for session, cwd, files in rows]
+    return [FileUse(session, files.split("\n")) for session, files in rows]

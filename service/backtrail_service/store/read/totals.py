@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from backtrail_service.results import Activity, Counts, Moment, SessionGroups, Spending, ToolCount
-from backtrail_service.store.read.sessions import is_listed, labelled
+from backtrail_service.store.read.sessions import is_listed
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
@@ -12,9 +12,8 @@ from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 Row = TypeVar("Row", Activity, Spending)
 
 
-def counts(db: Connection, selection: Selection, with_cwd: bool, by_quarter_hour: bool) -> Counts:
-    cwd = labelled("cwd") if with_cwd else "''"
-    query = f"SELECT s.id, s.source, s.agent, {cwd}, s.model FROM sessions s WHERE {is_listed(selection)}"
+def counts(db: Connection, selection: Selection, by_quarter_hour: bool) -> Counts:
+    query = f"SELECT s.id, s.source, s.agent, s.model FROM sessions s WHERE {is_listed(selection)}"
     return Counts(
         sessions={session: SessionGroups(*groups) for session, *groups in db.execute(query, selection.parameters)},
         activity=_rows(db, selection, Activity, ACTIVITY.within(selection, by_quarter_hour)),

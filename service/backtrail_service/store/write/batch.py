@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from backtrail_service.facts import State
-from backtrail_service.records import Label
+from backtrail_service.records import Label, Project
 from backtrail_service.sources.stamps import SideFiles, Stamp
 from backtrail_service.store.blocks import Block
 
@@ -128,6 +128,7 @@ class SessionRow(NamedTuple):
     started_instant: int
     fingerprint: str
     invalid: int
+    remote: str
 
 
 @dataclass
@@ -147,6 +148,8 @@ class SessionUpdate:
     late_outcomes: list[OutcomeRow] = field(default_factory=list)
     """Of calls that came in an earlier update."""
     signals: list[Signal] = field(default_factory=list)
+    project: Project | None = None
+    """None if it was not looked up."""
 
 
 @dataclass

@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 from backtrail_service.facts import Outcome
 from backtrail_service.records import Label, Message, Part, Piece, SessionFacts, Usage
 from backtrail_service.results import NANODOLLARS
+from backtrail_service.sources.repositories import normalised_remote
 from backtrail_service.store import call_facts
 from backtrail_service.store.blocks import LANES, BlockPacker
 from backtrail_service.store.schema import PART_CODES, STATUS_FLAGS, Flag
@@ -74,6 +75,7 @@ def session_row(facts: SessionFacts, slot: str, scope: str, agent: str, opening:
         started_instant=_integer(facts.started.instant),
         fingerprint="",
         invalid=0,
+        remote=storable(normalised_remote(facts.remote)),
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 
+from backtrail_service.store.read.sessions import PROJECT_COLUMNS
 from backtrail_service.store.schema import Flag
 from backtrail_service.store.selection import listed
 from backtrail_service.store.write import erasing
@@ -16,8 +17,9 @@ from backtrail_service.store.write.losses import Item, Suspicion, is_loss, missi
 from backtrail_service.store.write.transaction import Transaction
 from backtrail_service.store.write.upserts import StoredSession, Upserts
 
+_READ_COLUMNS = [name for name in SessionRow._fields if name != "slot"]
 _COPIED_COLUMNS = ", ".join(
-    ["source", "file", "places", "oldest", "newest", *(name for name in SessionRow._fields if name != "slot")]
+    ["source", "file", "places", "oldest", "newest", "project_cwd", *PROJECT_COLUMNS, *_READ_COLUMNS]
 )
 
 

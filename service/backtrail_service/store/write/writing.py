@@ -18,6 +18,7 @@ from backtrail_service.store.write.batch import (
     UsageRow,
 )
 from backtrail_service.store.write.losses import FileState, Suspicion, suspicion_of
+from backtrail_service.store.write.projects import store_project
 from backtrail_service.store.write.remnants import Remnants
 from backtrail_service.store.write.transaction import Transaction
 from backtrail_service.store.write.upserts import StoredSession, Upserts
@@ -197,6 +198,8 @@ class _BatchWriter:
                                    newest = coalesce(max(newest, :newest), newest, :newest) WHERE id = :id""",
             {**vars(session), "oldest": min(instants, default=None), "newest": max(instants, default=None)},
         )
+        if update.project:
+            store_project(self._db, session.id, update.row.cwd, update.project)
 
     def _link(self, session: StoredSession, update: SessionUpdate) -> bool:
         """Store the session's links. Returns whether any is new."""
