@@ -87,6 +87,7 @@ def test_an_editing_tool_gives_its_edits(tool, arguments, edits):
         ("cat > a.py <<'A'\nx\nA\n\ncat > b.py <<'B'\ny\nB", [write("x\n"), write("y\n", "b.py")]),
         (f"cat > a.py <<'EOF'\n{PATCH}\nEOF", [write(f"{PATCH}\n")]),
         (f"apply_patch <<'EOF'\n{PATCH}\nEOF", [Edit("old.py", EditKind.DELETE)]),
+        (f"cd src && apply_patch <<'EOF'\n{PATCH}\nEOF", [Edit("src/old.py", EditKind.DELETE)]),
         ("cat > a.py <<EOF\n$HOME\nEOF", []),
         ("cat >> a.py <<'EOF'\nx\nEOF", []),
         ("cat > $OUT <<'EOF'\nx\nEOF", []),

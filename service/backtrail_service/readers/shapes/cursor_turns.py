@@ -74,9 +74,13 @@ class Turns:
             is_tool = piece.part in (Part.TOOL_CALL, Part.TOOL_RESULT)
             content = "" if is_tool else _spaceless_digest(piece.text)
             key = self._occurrences.key(f"{self._turn} {piece.part} {content}")
+            # Transcripts hold no results, so only the next reply shows that a question was answered.
+            follows_question = bool(self._last_reply and self._last_reply.pieces[0].question)
             self._last_reply = Message(
                 key, "assistant", time, [piece], line=line, model=model, counted=piece is counted
             )
+            if follows_question and not piece.question:
+                self._last_reply.state = State.WORKING
             self._out.add(self._last_reply)
 
     def end_turn(self, state: State | None = None, detail: str = "") -> None:

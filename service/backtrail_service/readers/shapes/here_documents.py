@@ -12,6 +12,7 @@ _INPUT_FIRST = re.compile(rf"cat *<< *(?P<delimiter>{_DELIMITER}) *> *(?P<path>{
 _CHANGE_FOLDER = re.compile(rf"cd +(?!-)(?P<path>{_PATH}) *&&\s*")
 _HARMLESS = re.compile(rf"(?:mkdir|chmod)(?: +{_PATH})+ *(?:&&|;|\n|\Z)\s*|\s+")
 _EXPANDED = re.compile(r"[$`\\]")
+_LONGEST_PATH = 4096
 _QUOTES = "'\""
 
 
@@ -32,6 +33,8 @@ def written_files(script: str) -> tuple[Edit, ...]:
             position = harmless.end()
         elif moved := _CHANGE_FOLDER.match(script, position):
             folder = posixpath.join(folder, moved["path"].strip(_QUOTES))
+            if len(folder) > _LONGEST_PATH:
+                return ()
             position = moved.end()
         elif opening := _OUTPUT_FIRST.match(script, position) or _INPUT_FIRST.match(script, position):
             delimiter = opening["delimiter"].strip(_QUOTES)
@@ -47,3 +50,16 @@ def written_files(script: str) -> tuple[Edit, ...]:
         else:
             return ()
     return tuple(edits)
+
+
+def in_opening_folder(script: str, edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+    """Return a patch's edits with their paths under the folder of a `cd FOLDER &&` that opens its script."""
+    moved = _CHANGE_FOLDER.match(script)
+    if not moved:
+        return edits
+    folder = moved["path"].strip(_QUOTES)
+    placed = []
+    for edit in edits:
+        new = posixpath.join(folder, edit.new) if edit.kind is EditKind.MOVE else edit.new
+        placed.append(edit._replace(path=posixpath.join(folder, edit.path), new=new))
+    return tuple(placed)

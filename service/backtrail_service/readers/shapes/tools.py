@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from backtrail_service.facts import Outcome
 from backtrail_service.readers.shapes import actions
-from backtrail_service.readers.shapes.here_documents import written_files
+from backtrail_service.readers.shapes.here_documents import in_opening_folder, written_files
 from backtrail_service.readers.shapes.shell import named_files, runs_backtrail
 from backtrail_service.readers.values import Row, as_name, first, unwrap
 from backtrail_service.records import Part, Piece
@@ -87,6 +87,8 @@ def _note_action(call: Piece, arguments: Row) -> None:
             call.changes = writes
             call.files = tuple(dict.fromkeys(edit.path for edit in writes))
             call.edits = True
+        elif call.changes:
+            call.changes = in_opening_folder(call.command, call.changes)
     elif not call.edits:
         call.question = actions.question_of(call.tool, arguments)
     elif len(call.files) == 1 and not call.changes:
