@@ -83,14 +83,15 @@ class _Position:
                 self.cursor = self._reached
 
     def _rejoin(self, event: Event) -> None:
-        """Queue the event once its record is whole. A long one takes its cursor and its match from its later pieces."""
+        """Queue the event once its record is whole. A long one takes its other fields from its later pieces."""
         first = self._unfinished
         if first is None:
             first = event
         else:
-            match = event.match if event.HasField("match") else None
-            answer = event.answer if event.HasField("answer") else None
-            first.MergeFrom(Event(cursor=event.cursor, match=match, answer=answer))
+            rest = Event()
+            rest.CopyFrom(event)
+            rest.ClearField("record")
+            first.MergeFrom(rest)
         if self._joiner.add(event.record) is None:
             self._unfinished = first
         else:

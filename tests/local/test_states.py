@@ -156,6 +156,14 @@ def test_each_turn_ends_once_and_with_its_answer(home):
     assert sorted(event["answer"] for event in map(json.loads, lines) if event["ends_turn"]) == ["Built.", "Sorted."]
 
 
+def test_the_end_of_a_turn_says_that_it_failed(home):
+    cursor = cursor_now(home)
+    home.jsonl(LOG, [prompt(home), FAILURE, DURATION])
+    (end,) = home.client.watch(cursor=cursor, timeout=0, turn_ends=True)
+    assert end.state == "error"
+    assert end.state_detail == "Rate limited"
+
+
 def test_wait_ends_when_an_earlier_and_a_later_session_have_both_stopped(home):
     home.jsonl(LOG, [prompt(home), ANSWER])
     early = home.json("wait", "--turn-end", "--all", "-s", "s1", "-s", "s2", "--timeout", "0")

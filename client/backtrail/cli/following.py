@@ -56,6 +56,8 @@ def event_document(event: Event) -> documents.Document:
         answer = final_answer(event)
         document["answer"] = answer.text
         document["answer_pointer"] = answer.pointer
+        document["state"] = event.state or "unknown"
+        document["state_detail"] = event.state_detail
     return document
 
 
@@ -64,6 +66,11 @@ def final_answer(event: Event) -> Record:
     record = event.record
     is_answer = record.role == "assistant" and record.part == "message" and bool(record.text)
     return record if is_answer else event.answer
+
+
+def end_of_turn(event: Event) -> str:
+    """Return the label of an event that ends a turn."""
+    return "end of turn" if event.state in ("", "done", "unknown") else f"end of turn: {event.state}"
 
 
 def _notice_document(event: Event) -> documents.Document:
@@ -99,7 +106,7 @@ def print_event(printer: MatchPrinter, event: Event) -> None:
             event.change if event.change != "added" else "",
             record.meta.get("tool"),
             mishap(record),
-            "end of turn" if record.ends_turn else "",
+            end_of_turn(event) if record.ends_turn else "",
         )
         label = "".join(f"[{mark}] " for mark in marks if mark)
         printer.print_line(record, paint(clean(label), DIM) + preview(own_output(record), _PREVIEW_CHARACTERS))

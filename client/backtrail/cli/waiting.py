@@ -46,7 +46,7 @@ def wait_for_all(arguments: Namespace) -> bool:
         for each in sessions:
             print_heading(each.session, each.state)
             print_detail(each.state, each.state_detail, "  ")
-            print_answer(each.answer)
+            print_answer(each.answer, each.state_detail)
         if not summary.all_stopped:
             awaited = [f"{short_id(each.session)} ({_why_awaited(each)})" for each in sessions if not each.stopped]
             awaited += [f"{name} (no such session yet)" for name in summary.missing]
@@ -55,9 +55,9 @@ def wait_for_all(arguments: Namespace) -> bool:
     return summary.all_stopped
 
 
-def print_answer(answer: Record) -> None:
-    """Print an answer whole, with its pointer."""
-    if answer.text:
+def print_answer(answer: Record, detail: str) -> None:
+    """Print an answer whole, with its pointer, unless it only repeats the state's detail."""
+    if answer.text and answer.text.split() != detail.split():
         for line in answer.text.splitlines():
             print(f"  {clean(line)}")
         print(f"  {paint(clean(answer.pointer), DIM)}")

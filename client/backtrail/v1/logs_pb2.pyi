@@ -1004,7 +1004,7 @@ class Event(_message.Message):
     key: _builtins.str
     """Names the record through all its changes, for as long as cursors hold."""
     state: _builtins.str
-    """Of a "state" event: the new state, as in ActiveSession."""
+    """Of a "state" event: the new state, as in ActiveSession. Also at the end of a turn that changed the state."""
     state_detail: _builtins.str
     """The question, or the error."""
     @_builtins.property

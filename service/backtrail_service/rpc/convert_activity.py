@@ -50,6 +50,7 @@ def _last_of(event: Event, piece: common.Record, sources: Sources) -> logs.Event
     if event.standing:
         message.state = event.standing.state
         message.state_detail = event.standing.detail
+    if event.change == "state":
         message.record.ClearField("pointer")
         message.record.ClearField("part")
     if event.clash:

@@ -193,7 +193,7 @@ CREATE TABLE transitions (
     key INTEGER NOT NULL,      -- of the message that caused it, or 0
     time TEXT NOT NULL, instant INTEGER NOT NULL, state TEXT NOT NULL, detail TEXT NOT NULL
 );
-CREATE INDEX transitions_by_session ON transitions (session);
+CREATE INDEX transitions_by_session ON transitions (session, key);
 CREATE TABLE recent_edits (
     instant INTEGER NOT NULL, session INTEGER NOT NULL, key INTEGER NOT NULL, piece INTEGER NOT NULL,
     path TEXT NOT NULL

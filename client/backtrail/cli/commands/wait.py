@@ -4,11 +4,12 @@ from argparse import Namespace
 
 from backtrail.cli.arguments import Parser
 from backtrail.cli.connection import connect
-from backtrail.cli.following import add_following, begin_watch, event_document, final_answer, print_event
+from backtrail.cli.following import add_following, begin_watch, end_of_turn, event_document, final_answer, print_event
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import remark
+from backtrail.cli.output.states import print_detail
+from backtrail.cli.output.terminal import clean, remark
 from backtrail.cli.waiting import print_answer, wait_for_all
 from backtrail.errors import BacktrailError
 
@@ -42,8 +43,9 @@ def run(arguments: Namespace) -> bool:
         covered = documents.covered(events.coverage, arguments.brief)
         documents.print_json({"command": "wait", "found": bool(event), **found, **covered})
     elif event and arguments.turn_ends and not arguments.pattern:
-        MatchPrinter().print_line(event.record, "[end of turn]")
-        print_answer(final_answer(event))
+        MatchPrinter().print_line(event.record, f"[{clean(end_of_turn(event))}]")
+        print_detail(event.state, event.state_detail, "  ")
+        print_answer(final_answer(event), event.state_detail)
     elif event:
         print_event(MatchPrinter(), event)
     else:

@@ -88,14 +88,16 @@ def _record_events(db: Connection, request: EventsRequest, span: ChangeRange) ->
             to_cut = stored._replace(record=copy(stored.record))
             match = cut_match(to_cut, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
         answer = None
+        standing = None
         if stored.record.ends_turn and kind != "removed":
             end = turn_end_at(db, number)
-            if end.is_repeat:
+            if end.is_repeat and (request.turn_ends or not stored.text):
                 continue
+            standing = states.standing_after(db, number, masker)
             if end.answer not in (0, number):
                 answer = masked_record(next(by_row_id(db, request.selection, [end.answer])), masker)
         cursor = cursor_at(request.store_id, number)
-        yield number, Event(cursor, kind, key, masked_record(stored, masker), match, answer)
+        yield number, Event(cursor, kind, key, masked_record(stored, masker), match, answer, standing)
 
 
 def _size_of(record: Record) -> int:

@@ -22,6 +22,16 @@ def standings(db: Connection, sessions: Collection[int], after: int) -> dict[int
     }
 
 
+def standing_after(db: Connection, row_id: int, masker: Masker) -> Standing | None:
+    """Return the state to which a record's message led, if it changed the state."""
+    row = db.execute(
+        """SELECT t.state, t.detail FROM records r JOIN transitions t USING (session, key)
+           WHERE r.id = ? ORDER BY t.id DESC LIMIT 1""",
+        (row_id,),
+    ).fetchone()
+    return Standing(State(row[0]), masked_detail(row[1], masker)) if row else None
+
+
 def transitions(
     db: Connection, selection: Selection, span: ChangeRange, store_id: str, masker: Masker
 ) -> Iterator[tuple[int, Event]]:

@@ -12,14 +12,15 @@ _STEPS = listed(PART_CODES[part] for part in (Part.MESSAGE, Part.TOOL_CALL, Part
 
 class TurnEnd(NamedTuple):
     is_repeat: bool
-    """It has no text, and the turn had ended already."""
+    """It is no step of its own, and the turn had ended already."""
     answer: int = 0
     """The row id of the last thing that the assistant said in the turn; 0 if it said nothing."""
 
 
 def turn_end_at(db: Connection, row_id: int) -> TurnEnd:
     """Look back from a record that ends a turn."""
-    session, place, part = db.execute("SELECT session, place, part FROM records WHERE id = ?", (row_id,)).fetchone()
+    query = f"SELECT session, place, part IN {_STEPS} AND role != 'system' FROM records WHERE id = ?"
+    session, place, is_step = db.execute(query, (row_id,)).fetchone()
     # By row id, since places have no index, and the turn's records were written a moment before.
     rows = db.execute(
         f"""SELECT id, iif(part = {_MESSAGE}, role, ''), flags & {Flag.ENDS_TURN:d} FROM records NOT INDEXED
@@ -30,7 +31,7 @@ def turn_end_at(db: Connection, row_id: int) -> TurnEnd:
     )
     for steps_back, (found, speaker, ends_turn) in enumerate(rows):
         if steps_back and ends_turn:
-            return TurnEnd(is_repeat=steps_back == 1 and not part)
+            return TurnEnd(is_repeat=steps_back == 1 and not is_step)
         if speaker == "assistant":
             return TurnEnd(is_repeat=False, answer=found)
         if speaker == "user":
