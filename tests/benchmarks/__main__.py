@@ -4,21 +4,34 @@ import argparse
 import shutil
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, memory, searching
+from tests.benchmarks import folders, growing, happenings, memory, searching
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 
 
-def corpus_part(options):
+@contextmanager
+def corpus_of(options):
+    """Yield the corpus's folder, and what was planted in it."""
     if not shutil.which("rg"):
         sys.exit("The benchmark needs ripgrep on the PATH.")
     with tempfile.TemporaryDirectory() as scratch:
         home = (options.corpus or Path(scratch)).resolve()
-        searching.measure(home, write_corpus(home, options.mb, options.text), not options.no_peers)
+        yield home, write_corpus(home, options.mb, options.text)
+
+
+def corpus_part(options):
+    with corpus_of(options) as (home, truth):
+        searching.measure(home, truth, not options.no_peers)
+
+
+def happenings_part(options):
+    with corpus_of(options) as (home, truth):
+        happenings.measure(home, truth)
 
 
 def memory_part():
@@ -33,7 +46,9 @@ def memory_part():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["corpus", "memory"], help="also: large-file, appends, folders")
+    parser.add_argument(
+        "parts", nargs="*", default=["corpus", "memory"], help="also: happenings, large-file, appends, folders"
+    )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
     parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
@@ -41,6 +56,7 @@ def main():
     options = parser.parse_args()
     parts = {
         "corpus": lambda: corpus_part(options),
+        "happenings": lambda: happenings_part(options),
         "memory": memory_part,
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,

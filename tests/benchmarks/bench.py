@@ -50,6 +50,10 @@ def command(*words, statuses=(0,)):
     return run
 
 
+def ripgrep(corpus, query, is_regex):
+    return command("rg", "-uu", "-i", *([] if is_regex else ["-F"]), "-e", query, corpus, statuses=(0, 1))
+
+
 def processes(home):
     running = daemon.find(str(home.data))
     return [psutil.Process(running.pid), *psutil.Process(running.pid).children()] if running else []

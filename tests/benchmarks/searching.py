@@ -10,7 +10,7 @@ from itertools import cycle, islice
 import ujson
 
 from backtrail import AsyncClient
-from tests.benchmarks import peers, watching
+from tests.benchmarks import happenings, peers, watching
 from tests.benchmarks.bench import (
     command,
     duration,
@@ -20,6 +20,7 @@ from tests.benchmarks.bench import (
     processes,
     ratio_row,
     resident_mb,
+    ripgrep,
     row,
     scratch_daemon,
     seconds,
@@ -60,6 +61,7 @@ def measure(corpus, truth, with_peers):
         row("Then, until ranked search is complete", duration(ranking))
         limit_row("Memory, peak while indexing", peak[0], 1000 if is_large else 700, "MB")
         _searches(home, corpus, is_large, theirs)
+        happenings.print_rows(home.client, corpus, truth)
         _streaming(home)
         _load(home)
         for appends_a_second in (10, 40):
@@ -71,10 +73,6 @@ def _parsing_rate(corpus):
     """Python's speed differs between machines far more than ripgrep's, so a table needs this to be compared."""
     lines = [line for path in sorted(corpus.rglob("*.jsonl"))[:200] for line in path.read_bytes().splitlines()]
     return median_seconds(lambda: all(ujson.loads(line.decode()) for line in lines), 3) / sum(map(len, lines)) * 1e9
-
-
-def ripgrep(corpus, query, is_regex):
-    return command("rg", "-uu", "-i", *([] if is_regex else ["-F"]), "-e", query, corpus, statuses=(0, 1))
 
 
 def search(client, query, **options):
