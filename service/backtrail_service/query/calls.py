@@ -5,6 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+import re2
+
 from backtrail_service.facts import Status
 from backtrail_service.matching.visible import without_escapes
 from backtrail_service.redaction.fields import one_line
@@ -16,9 +18,10 @@ _SEARCHED_CHARACTERS = 20_000
 _FETCHED_AT_ONCE = 100
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _LEADING_CD = re.compile(r"""\s*cd +(['"]?)(?P<folder>[^'"$`;&|\n]*[^\s'"$`;&|])\1 ?(&&|;|\n)""")
-_COMPLAINT = re.compile(
-    r"(Error|Exception)(:|$)|^(FAIL|ERROR|--- FAIL)"
-    r"|(?i:\b(error|fatal|panic)(\[\w+\]| TS\d+)?:|not found|no such |denied)"
+# RE2, which is far quicker than `re` over a long output.
+_COMPLAINT = re2.compile(
+    rb"(?m)(Error|Exception)(:|\r?$)|^\s*(--- )?(FAIL|ERROR)"
+    rb"|(?i:\b(error|fatal|panic)(\[\w+\]| TS\d+)?:|not found|no such |denied)"
 )
 _HARNESS_LINE = re.compile(r"(Exit Code|Process Group PGID|Signal|Background PIDs): |</?\w+>$")
 
@@ -38,7 +41,9 @@ def is_refused_edit(call: Call) -> bool:
 
 def absolute(path: str, folder: str) -> str:
     """Return a logged path as seen from a folder, in the spelling of the system that logged it."""
-    if path.startswith("~") or not folder:
+    if not path or not folder:
+        return path or folder
+    if path.startswith("~"):
         return path
     flavour = ntpath if _WINDOWS_PATH.match(folder) or _WINDOWS_PATH.match(path) else posixpath
     return str(flavour.normpath(flavour.join(folder, path)))
@@ -65,9 +70,9 @@ async def error_lines(view: View, calls: Iterable[Call]) -> dict[RecordId, str]:
 
 def telling_line(output: str) -> str:
     """Return the first line near an output's end that reads like an error, or else its last line."""
-    plain = without_escapes(output[-_SEARCHED_CHARACTERS:].encode()).decode()
-    stripped = (line.strip() for line in plain.splitlines())
-    lines = [line for line in stripped if line and not _HARNESS_LINE.match(line)]
-    if not lines:
-        return ""
-    return one_line(next(filter(_COMPLAINT.search, lines), lines[-1]), _LINE_CHARACTERS)
+    plain = without_escapes(output[-_SEARCHED_CHARACTERS:].encode())
+    if complaint := _COMPLAINT.search(plain):
+        start = plain.rfind(b"\n", 0, complaint.end()) + 1
+        return one_line(plain[start:].partition(b"\n")[0].decode(), _LINE_CHARACTERS)
+    last_first = (line.strip() for line in reversed(plain.decode().splitlines()))
+    return one_line(next((line for line in last_first if line and not _HARNESS_LINE.match(line)), ""), _LINE_CHARACTERS)

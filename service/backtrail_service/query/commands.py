@@ -108,7 +108,7 @@ async def list_commands(view: View, query: CommandQuery) -> Commands:
 
 async def _newest(view: View, where: Filter, wanted: CallQuery, query: CommandQuery) -> list[Call]:
     """Return more calls than the limit, or all. Repeats and matches in secrets drop out, so it may ask again."""
-    asked = query.limit + 1 if query.limit else 0
+    asked = 2 * query.limit  # more than the limit, and enough for a few repeats
     while True:
         calls = await view.index.calls(where, replace(wanted, limit=asked))
         kept = await asyncio.to_thread(_kept, calls, query, view.masker)
