@@ -155,19 +155,19 @@ async def _fixes(view: View, where: Filter, failures: list[Call]) -> dict[Record
 
 
 def _fixes_in_session(failures: list[Call], calls: list[Call], masker: Masker) -> dict[RecordId, Fix]:
-    calls = sorted(filter(_had_effect, calls), key=_position)
-    scripts = list(map(_script, calls))
+    calls = sorted(calls, key=_position)
+    failed_commands = {failure.command.strip() for failure in failures}
     successes = defaultdict(list)
     for index, call in enumerate(calls):
-        if has_status(call, Status.SUCCEEDED):
-            successes[scripts[index]].append(index)
+        if call.command.strip() in failed_commands and has_status(call, Status.SUCCEEDED):
+            successes[_script(call)].append(index)
     fixes = {}
     for failure in failures:
         script = _script(failure)
         start = bisect_right(calls, _position(failure), key=_position)
         end = next((index for index in successes[script] if index >= start), None)
         if end is not None:
-            between = [calls[index] for index in range(start, end) if scripts[index] != script]
+            between = [call for call in calls[start:end] if _had_effect(call) and _script(call) != script]
             steps = [_step(call, masker) for call in between[-_MOST_STEPS:]]
             fixes[failure.id] = Fix(calls[end].pointer, steps, len(between))
     return fixes

@@ -1,8 +1,8 @@
 """Reading what tool calls did."""
 
-import sqlite3
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from backtrail_service.index import CallQuery
 from backtrail_service.matching.matchers import Literal
@@ -21,6 +21,28 @@ _TIME_GUESSED = Flag.TIME_GUESSED.value
 _FAILED_COMMAND = Flag.COMMAND | Flag.FAILED
 _FEW_SESSIONS = 100
 """Up to this many, going through their records is quicker than going through every session's commands."""
+
+
+class _Row(NamedTuple):
+    session: int
+    key: int
+    piece: int
+    session_name: str
+    seq: int
+    digest: int
+    place: int
+    time: str
+    instant: int
+    tool: str
+    cwd: str
+    files: str
+    flags: int
+    exit_code: int | None
+    call_id: str
+    facts: str
+    block: int
+    start: int
+    size: int
 
 
 def find_calls(db: Connection, selection: Selection, wanted: CallQuery, signatures: Signatures) -> list[Call]:
@@ -62,34 +84,33 @@ def _rows(selection: Selection, wanted: CallQuery) -> str:
 
 def _calls(db: Connection, selection: Selection, rows: str, file_name: str) -> Iterator[Call]:
     texts = BlockCache(db)
-    cursor = db.cursor()
-    cursor.row_factory = sqlite3.Row
-    query = f"""SELECT r.*, s.name, {labelled("cwd")} AS cwd {rows}
-                ORDER BY r.instant DESC, r.session DESC, r.place DESC, r.piece DESC"""
-    for row in cursor.execute(query, {**selection.parameters, "file_name": file_name}):
-        text = texts.text(row["block"], row["start"], row["size"]) if row["facts"] else b""
-        facts = call_facts.decode(row["facts"], text.decode())
-        seq = row["place"] if row["number"] < 0 else row["number"]
+    query = f"""SELECT r.session, r.key, r.piece, s.name, iif(r.number < 0, r.place, r.number), r.digest, r.place,
+                       r.time, r.instant, r.tool, {labelled("cwd")}, r.files, r.flags, r.exit_code, r.call_id,
+                       r.facts, r.block, r.start, r.size
+                {rows} ORDER BY r.instant DESC, r.session DESC, r.place DESC, r.piece DESC"""
+    for row in map(_Row._make, db.execute(query, {**selection.parameters, "file_name": file_name})):
+        text = texts.text(row.block, row.start, row.size) if row.facts else b""
+        facts = call_facts.decode(row.facts, text.decode())
         yield Call(
-            id=RecordId(row["session"], row["key"], row["piece"]),
-            pointer=Pointer(row["name"], seq, short_digest(row["digest"])),
-            place=row["place"],
-            time=Time(row["time"], row["instant"], bool(row["flags"] & _TIME_GUESSED)),
-            tool=row["tool"],
-            cwd=row["cwd"],
+            id=RecordId(row.session, row.key, row.piece),
+            pointer=Pointer(row.session_name, row.seq, short_digest(row.digest)),
+            place=row.place,
+            time=Time(row.time, row.instant, bool(row.flags & _TIME_GUESSED)),
+            tool=row.tool,
+            cwd=row.cwd,
             workdir=facts.workdir,
             command=facts.command,
             changes=facts.changes,
-            edited_files=row["files"].split("\n") if row["files"] and row["flags"] & _EDITS else [],
-            outcome=call_facts.outcome_of(row["flags"], row["exit_code"]),
-            failure=_failure(db, row) if row["flags"] & _FAILED else None,
+            edited_files=row.files.split("\n") if row.files and row.flags & _EDITS else [],
+            outcome=call_facts.outcome_of(row.flags, row.exit_code),
+            failure=_failure(db, row) if row.flags & _FAILED else None,
         )
 
 
-def _failure(db: Connection, call: sqlite3.Row) -> RecordId | None:
+def _failure(db: Connection, call: _Row) -> RecordId | None:
     """Return the first failed result that follows a call and has its id."""
     query = f"""SELECT session, key, piece FROM records INDEXED BY records_failed_results
-                WHERE session = :session AND call_id = :call_id AND (place, piece) > (:place, :piece)
+                WHERE session = ? AND call_id = ? AND (place, piece) > (?, ?)
                   AND part = {PART_CODES[Part.TOOL_RESULT]} AND flags & {_FAILED} ORDER BY place, piece LIMIT 1"""
-    found = db.execute(query, {name: call[name] for name in ("session", "call_id", "place", "piece")}).fetchone()
+    found = db.execute(query, (call.session, call.call_id, call.place, call.piece)).fetchone()
     return RecordId(*found) if found else None
