@@ -65,10 +65,10 @@ def test_calls_are_found_by_the_name_of_a_file_that_they_changed(home):
         tool_use("c3", "Write", file_path="/work/shop/other.py", content="till.py"),
         tool_use("c4", command="echo 'vat = 3' >> till.py"),
     ]
-    home.jsonl(f"{CLAUDE}/s1.jsonl", [claude_reply(f"a{n}", [call], n) for n, call in enumerate(calls)])
+    log = home.jsonl(f"{CLAUDE}/s1.jsonl", [claude_reply(f"a{n}", [call], n) for n, call in enumerate(calls)])
     home.records()
     with closing(open_for_reading(str(home.data / "store.db"))) as db:
-        sources = tuple(source for (source,) in db.execute("SELECT id FROM sources"))
+        sources = db.execute("SELECT source FROM files WHERE path = ?", (bytes(log),)).fetchone()
         appended, edited = find_calls(db, selection_of(Filter(sources)), CallQuery(file_name="till.py"), None)
     assert appended.command == "echo 'vat = 3' >> till.py"
     assert appended.edited_files == ["till.py"]
