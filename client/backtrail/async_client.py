@@ -17,15 +17,18 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    RecoverOptions,
     Request,
     SearchOptions,
     SecretsOptions,
     StatsOptions,
     WaitOptions,
     WatchOptions,
+    WhyOptions,
     build,
 )
 from backtrail.results import AsyncResults, OnProgress
+from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
@@ -112,6 +115,24 @@ class AsyncClient:
     def now(self, **options: Unpack[ListOptions]) -> AsyncResults[logs.ActiveSession, logs.Present]:
         request = build(logs.NowRequest, {"fresh": True, **requests.without_none(options)})
         return self._stream(lambda stubs: stubs.logs.Now, request, field="sessions")
+
+    def why(
+        self, path: requests.Path | edits.GivenFile, **options: Unpack[WhyOptions]
+    ) -> AsyncResults[edits.AuthoredLine, edits.WhySummary]:
+        request = requests.about(edits.WhyRequest, options, "file", path)
+        return self._stream(lambda stubs: stubs.logs.Why, request, field="lines")
+
+    def why_commit(
+        self, rev: str | edits.GivenCommit, **options: Unpack[ReadOptions]
+    ) -> AsyncResults[edits.Contributor, edits.CommitSummary]:
+        request = requests.about(edits.WhyCommitRequest, options, "rev", rev)
+        return self._stream(lambda stubs: stubs.logs.WhyCommit, request, field="sessions")
+
+    def recover(
+        self, path: requests.Path | edits.GivenFile, **options: Unpack[RecoverOptions]
+    ) -> AsyncResults[str, edits.Recovery]:
+        request = requests.about(edits.RecoverRequest, options, "file", path)
+        return self._stream(lambda stubs: stubs.logs.Recover, request, field="chunks")
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> AsyncResults[logs.Check, logs.Diagnosis]:
         request = build(logs.DiagnoseRequest, options)

@@ -15,15 +15,18 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    RecoverOptions,
     Request,
     SearchOptions,
     SecretsOptions,
     StatsOptions,
     WaitOptions,
     WatchOptions,
+    WhyOptions,
     build,
 )
 from backtrail.results import OnProgress, Results
+from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
@@ -138,6 +141,27 @@ class Client:
         """
         request = build(logs.NowRequest, {"fresh": True, **requests.without_none(options)})
         return self._stream(lambda stubs: stubs.logs.Now, request, field="sessions")
+
+    def why(
+        self, path: requests.Path | edits.GivenFile, **options: Unpack[WhyOptions]
+    ) -> Results[edits.AuthoredLine, edits.WhySummary]:
+        """Tell which edit and prompt wrote each line of a file. Give a `GivenFile` if the daemon cannot read it."""
+        request = requests.about(edits.WhyRequest, options, "file", path)
+        return self._stream(lambda stubs: stubs.logs.Why, request, field="lines")
+
+    def why_commit(
+        self, rev: str | edits.GivenCommit, **options: Unpack[ReadOptions]
+    ) -> Results[edits.Contributor, edits.CommitSummary]:
+        """List the sessions that made a commit of the repository here, or wrote what it holds."""
+        request = requests.about(edits.WhyCommitRequest, options, "rev", rev)
+        return self._stream(lambda stubs: stubs.logs.WhyCommit, request, field="sessions")
+
+    def recover(
+        self, path: requests.Path | edits.GivenFile, **options: Unpack[RecoverOptions]
+    ) -> Results[str, edits.Recovery]:
+        """Replay a file's writes and edits, and yield its text in pieces. `summary.base` is empty if there is none."""
+        request = requests.about(edits.RecoverRequest, options, "file", path)
+        return self._stream(lambda stubs: stubs.logs.Recover, request, field="chunks")
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> Results[logs.Check, logs.Diagnosis]:
         """Check the sources, the watcher and the store."""

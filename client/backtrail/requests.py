@@ -95,6 +95,15 @@ class WaitOptions(ReadOptions, total=False):
     cursor: Annotated[str, "Count only a stop that came after this cursor."]
 
 
+class WhyOptions(ReadOptions, total=False):
+    first_line: Annotated[int, "The first line to tell of, from 1."]
+    last_line: Annotated[int, "The last line to tell of."]
+
+
+class RecoverOptions(ReadOptions, total=False):
+    at: Annotated[When, "The file as it was at this time. A day means its end."]
+
+
 class DiagnoseOptions(Filters, total=False):
     deep: Annotated[bool, "Also verify every block, and compare a sample of files with the store."]
     repair: Annotated[bool, "First rebuild what can be rebuilt."]
@@ -148,6 +157,15 @@ def build(kind: type[Request], options: Mapping[str, Any], **more: Any) -> Reque
     return kind(**fields(options, **more))
 
 
+def about(kind: type[Request], options: Mapping[str, Any], field: str, subject: Path | Message) -> Request:
+    """Return a request about a file or a commit: one that the daemon reads, named in `field`, or one that is given."""
+    if isinstance(subject, Message):
+        return build(kind, options, given=subject)
+    request = build(kind, options)
+    setattr(request, field, _field(field, subject))  # apart from the options, where `file` is a filter
+    return request
+
+
 def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that were given. None stands for one that was left out."""
     return {name: value for name, value in options.items() if value is not None}
@@ -173,9 +191,9 @@ def _with_local_day(options: dict[str, Any]) -> dict[str, Any]:
 
 def _field(name: str, value: Any) -> Any:
     """Convert an option's value to what its field takes."""
-    if name in ("since", "until", "before"):
+    if name in ("since", "until", "before", "at"):
         stamp = Timestamp()
-        stamp.FromDatetime(instant(value, end=name == "until"))
+        stamp.FromDatetime(instant(value, end=name in ("until", "at")))
         return stamp
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)

@@ -139,6 +139,9 @@ class Index(Protocol):
     async def calls(self, where: Filter, wanted: CallQuery) -> list[results.Call]:
         """Return tool calls, the newest first. Roles and parts do not apply."""
 
+    async def prompts(self, sessions: Collection[int]) -> list[results.Prompt]:
+        """Return the user's messages in these sessions, also those that they inherited, in order."""
+
     async def citable(self, sessions: Collection[int]) -> list[results.Citable]:
         """Return every record of these sessions that has text, in order."""
 

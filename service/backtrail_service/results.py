@@ -120,6 +120,13 @@ class Call(NamedTuple):
     """The result that tells of its failure, if it has one."""
 
 
+class Prompt(NamedTuple):
+    """A message of the user."""
+
+    id: RecordId
+    place: int
+
+
 class Citable(NamedTuple):
     id: RecordId
     place: int

@@ -12,6 +12,7 @@ from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
 from backtrail.outcomes import failure_notes, mishap, own_output
 from backtrail.v1.commands_pb2 import CommandRun
+from backtrail.mcp.why_tool import Why
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2 import ActiveSession, Match, Turn
 
@@ -187,7 +188,7 @@ class Now(_Filtered):
         return page.reply(time, if_empty=f"{time} No session was active in that time.", coverage=found.coverage)
 
 
-TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now)
+TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now, Why)
 
 
 def _record_entry(record: Record, **more: object) -> Entry:

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
+from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
@@ -115,6 +116,21 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/Now',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.NowRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.NowResponse.FromString,
+                _registered_method=True)
+        self.Why = channel.unary_stream(
+                '/backtrail.v1.LogService/Why',
+                request_serializer=backtrail_dot_v1_dot_edits__pb2.WhyRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_edits__pb2.WhyResponse.FromString,
+                _registered_method=True)
+        self.WhyCommit = channel.unary_stream(
+                '/backtrail.v1.LogService/WhyCommit',
+                request_serializer=backtrail_dot_v1_dot_edits__pb2.WhyCommitRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_edits__pb2.WhyCommitResponse.FromString,
+                _registered_method=True)
+        self.Recover = channel.unary_stream(
+                '/backtrail.v1.LogService/Recover',
+                request_serializer=backtrail_dot_v1_dot_edits__pb2.RecoverRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_edits__pb2.RecoverResponse.FromString,
                 _registered_method=True)
         self.Diagnose = channel.unary_stream(
                 '/backtrail.v1.LogService/Diagnose',
@@ -235,6 +251,27 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Why(self, request, context):
+        """Tells which edit, and which prompt, wrote each line of a file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WhyCommit(self, request, context):
+        """Tells which sessions made a commit, or wrote what it holds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Recover(self, request, context):
+        """Puts a file together again from agents' writes and edits.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Diagnose(self, request, context):
         """Checks the sources, the watcher and the store, and can repair the store.
         """
@@ -319,6 +356,21 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.Now,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.NowRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.NowResponse.SerializeToString,
+            ),
+            'Why': grpc.unary_stream_rpc_method_handler(
+                    servicer.Why,
+                    request_deserializer=backtrail_dot_v1_dot_edits__pb2.WhyRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_edits__pb2.WhyResponse.SerializeToString,
+            ),
+            'WhyCommit': grpc.unary_stream_rpc_method_handler(
+                    servicer.WhyCommit,
+                    request_deserializer=backtrail_dot_v1_dot_edits__pb2.WhyCommitRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_edits__pb2.WhyCommitResponse.SerializeToString,
+            ),
+            'Recover': grpc.unary_stream_rpc_method_handler(
+                    servicer.Recover,
+                    request_deserializer=backtrail_dot_v1_dot_edits__pb2.RecoverRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_edits__pb2.RecoverResponse.SerializeToString,
             ),
             'Diagnose': grpc.unary_stream_rpc_method_handler(
                     servicer.Diagnose,
@@ -735,6 +787,87 @@ class LogService:
             '/backtrail.v1.LogService/Now',
             backtrail_dot_v1_dot_logs__pb2.NowRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.NowResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Why(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Why',
+            backtrail_dot_v1_dot_edits__pb2.WhyRequest.SerializeToString,
+            backtrail_dot_v1_dot_edits__pb2.WhyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WhyCommit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/WhyCommit',
+            backtrail_dot_v1_dot_edits__pb2.WhyCommitRequest.SerializeToString,
+            backtrail_dot_v1_dot_edits__pb2.WhyCommitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Recover(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/Recover',
+            backtrail_dot_v1_dot_edits__pb2.RecoverRequest.SerializeToString,
+            backtrail_dot_v1_dot_edits__pb2.RecoverResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from backtrail.v1 import commands_pb2 as _commands_pb2
+from backtrail.v1 import edits_pb2 as _edits_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
@@ -70,6 +71,12 @@ class LogServiceStub:
     """Tells what was asked and done, session by session, the earliest first."""
     Now: _grpc.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]
     """Lists the sessions that were active of late: those that need a person first, then the latest first."""
+    Why: _grpc.UnaryStreamMultiCallable[_edits_pb2.WhyRequest, _edits_pb2.WhyResponse]
+    """Tells which edit, and which prompt, wrote each line of a file."""
+    WhyCommit: _grpc.UnaryStreamMultiCallable[_edits_pb2.WhyCommitRequest, _edits_pb2.WhyCommitResponse]
+    """Tells which sessions made a commit, or wrote what it holds."""
+    Recover: _grpc.UnaryStreamMultiCallable[_edits_pb2.RecoverRequest, _edits_pb2.RecoverResponse]
+    """Puts a file together again from agents' writes and edits."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -112,6 +119,12 @@ class LogServiceAsyncStub(LogServiceStub):
     """Tells what was asked and done, session by session, the earliest first."""
     Now: _aio.UnaryStreamMultiCallable[_logs_pb2.NowRequest, _logs_pb2.NowResponse]  # type: ignore[assignment]
     """Lists the sessions that were active of late: those that need a person first, then the latest first."""
+    Why: _aio.UnaryStreamMultiCallable[_edits_pb2.WhyRequest, _edits_pb2.WhyResponse]  # type: ignore[assignment]
+    """Tells which edit, and which prompt, wrote each line of a file."""
+    WhyCommit: _aio.UnaryStreamMultiCallable[_edits_pb2.WhyCommitRequest, _edits_pb2.WhyCommitResponse]  # type: ignore[assignment]
+    """Tells which sessions made a commit, or wrote what it holds."""
+    Recover: _aio.UnaryStreamMultiCallable[_edits_pb2.RecoverRequest, _edits_pb2.RecoverResponse]  # type: ignore[assignment]
+    """Puts a file together again from agents' writes and edits."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -241,6 +254,30 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.NowResponse], _abc.AsyncIterator[_logs_pb2.NowResponse]]:
         """Lists the sessions that were active of late: those that need a person first, then the latest first."""
+
+    @_abc_1.abstractmethod
+    def Why(
+        self,
+        request: _edits_pb2.WhyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_edits_pb2.WhyResponse], _abc.AsyncIterator[_edits_pb2.WhyResponse]]:
+        """Tells which edit, and which prompt, wrote each line of a file."""
+
+    @_abc_1.abstractmethod
+    def WhyCommit(
+        self,
+        request: _edits_pb2.WhyCommitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_edits_pb2.WhyCommitResponse], _abc.AsyncIterator[_edits_pb2.WhyCommitResponse]]:
+        """Tells which sessions made a commit, or wrote what it holds."""
+
+    @_abc_1.abstractmethod
+    def Recover(
+        self,
+        request: _edits_pb2.RecoverRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_edits_pb2.RecoverResponse], _abc.AsyncIterator[_edits_pb2.RecoverResponse]]:
+        """Puts a file together again from agents' writes and edits."""
 
     @_abc_1.abstractmethod
     def Diagnose(

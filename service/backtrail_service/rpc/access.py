@@ -23,6 +23,7 @@ _REFUSED_FIELDS = {
     "tokenizer": "name paths",
     "project": "name paths",
     "file": "name paths",
+    "rev": "have git run",
     "caller": "name a directory or variables",
     "no_redact": "turn masking off",
 }

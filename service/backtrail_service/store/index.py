@@ -75,6 +75,9 @@ class SqliteIndex:
     async def calls(self, where: Filter, wanted: CallQuery) -> list[results.Call]:
         return await self._store.read(find_calls, selection_of(where), wanted, self._store.signatures)
 
+    async def prompts(self, sessions: Collection[int]) -> list[results.Prompt]:
+        return await self._store.read(outline.prompts, sessions)
+
     async def citable(self, sessions: Collection[int]) -> list[results.Citable]:
         return await self._store.read(reading.citable, sessions)
 

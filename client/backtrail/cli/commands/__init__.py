@@ -17,6 +17,10 @@ GROUPS: dict[str, list[Command]] = {
         Command("session", "read one session", "commands.session"),
         Command("commands", "list the commands that agents ran, and what fixed those that failed", "commands.commands"),
     ],
+    "trace code": [
+        Command("why", "show which session and prompt wrote a line, or made a commit", "commands.why"),
+        Command("recover", "put a lost file together from agents' writes and edits", "commands.recover"),
+    ],
     "count": [
         Command("stats", "count sessions, messages, tokens and cost", "commands.stats"),
         Command("tools", "count tool calls", "commands.tools"),

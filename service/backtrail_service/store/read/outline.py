@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from backtrail_service.records import Part
-from backtrail_service.results import Ending, RecordId, Step
+from backtrail_service.results import Ending, Prompt, RecordId, Step
 from backtrail_service.store.schema import PART_CODES, Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 
@@ -46,6 +46,13 @@ def endings(db: Connection, sessions: Iterable[int]) -> dict[int, Ending]:
             ending.answered = record
             ending.is_answered = True
     return found
+
+
+def prompts(db: Connection, sessions: Iterable[int]) -> list[Prompt]:
+    query = f"""SELECT session, key, piece, place FROM records
+                WHERE session IN {listed(sessions)} AND part = {_MESSAGE} AND role = 'user'
+                ORDER BY session, place, piece"""
+    return [Prompt(RecordId(session, key, piece), place) for session, key, piece, place in db.execute(query)]
 
 
 def last_instants(db: Connection, sessions: Iterable[int], not_after: int) -> dict[int, int]:

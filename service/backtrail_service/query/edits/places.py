@@ -1,0 +1,68 @@
+"""Telling whether a path in a log means a given file, here or in another checkout of its project."""
+
+import posixpath
+from collections.abc import Mapping
+from functools import cache
+
+from backtrail_service.query.edits.scripts import Command
+from backtrail_service.records import NO_PROJECT, Project
+from backtrail_service.results import Call
+from backtrail_service.sources.spellings import comparable, posix_spelling, relative_to
+from backtrail_service.sources.workspace import Workspace
+
+HERE = ""
+"""Names the caller's own checkout. Any other goes by its top folder."""
+
+
+def logged_path(call: Call, path: str) -> str:
+    """Return a path that a call wrote as an absolute one."""
+    parts = (posix_spelling(part).replace("\\", "/") for part in (call.cwd, call.workdir, path))
+    return posixpath.normpath(posixpath.join("/", *parts))
+
+
+class Places:
+    """Compares paths for one question. It may look at the disk through the workspace, so it runs in a thread."""
+
+    def __init__(self, workspace: Workspace, projects: Mapping[int, Project]) -> None:
+        """`projects` are by session."""
+        self._workspace = workspace
+        self._projects = projects
+        self._real = cache(workspace.real)
+        self._worktree_of = cache(workspace.worktree_of)
+
+    def checkout(self, call: Call, written: str, path: str) -> str | None:
+        """Return the checkout in which what a call wrote is the file at `path`; None if it is another file."""
+        logged = self._real(logged_path(call, written))
+        if comparable(logged) == comparable(self._real(path)):
+            return HERE
+        name = relative_to(self._workspace.top, self._real(path))
+        if not name or not logged.endswith(f"/{name}"):
+            return None
+        top = logged.removesuffix(f"/{name}")
+        if self._worktree_of(top) == top:
+            return top
+        project = self._project(call)
+        tops = [comparable(self._real(folder)) for folder in (project.root, project.main) if folder]
+        if project.id != self._workspace.project or comparable(top) not in tops:
+            return None
+        was_moved = comparable(top) == tops[-1] and self._workspace.is_gone(top)
+        return HERE if was_moved else top
+
+    def is_in_project(self, call: Call, folder: str) -> bool:
+        """Return whether a folder that a call went to is in some checkout of the project."""
+        logged = self._real(logged_path(call, folder))
+        if self._worktree_of(logged):
+            return True
+        project = self._project(call)
+        is_ours = bool(project.id) and project.id == self._workspace.project
+        tops = [self._workspace.top, *([project.root, project.main] if is_ours else [])]
+        return any(relative_to(self._real(top), logged) is not None for top in tops if top)
+
+    def is_near(self, call: Call, command: Command, path: str) -> bool:
+        """Return whether a command names the file at `path`, or runs in a folder above it."""
+        if any(self.checkout(call, posixpath.join(command.folder, word), path) == HERE for word in command.words):
+            return True
+        return relative_to(self._real(logged_path(call, command.folder)), self._real(path)) is not None
+
+    def _project(self, call: Call) -> Project:
+        return self._projects.get(call.id.session, NO_PROJECT)

@@ -1,0 +1,98 @@
+"""Where a file that is asked about lies, and what the caller's disk can tell of it."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from backtrail_service.errors import InvalidArgumentError, NotFoundError
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.git import LARGEST_TEXT, Repository, as_text
+from backtrail_service.sources.projects import checkout_of, identity_of
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A checkout as a caller describes it. It never touches the disk, which may be another machine's."""
+
+    top: str = ""
+    """Empty outside a repository."""
+    project: str = ""
+    """As in `Project.id`."""
+
+    @property
+    def repository(self) -> Repository | None:
+        return None
+
+    def real(self, path: str) -> str:
+        """Return a path without symbolic links."""
+        return path
+
+    def is_gone(self, folder: str) -> bool:
+        return False
+
+    def worktree_of(self, path: str) -> str:
+        """Return the top of the worktree of this repository that now holds a path; empty if none does."""
+        return ""
+
+
+@dataclass(frozen=True)
+class LocalWorkspace(Workspace):
+    """A checkout on this machine. Only a local caller gets one."""
+
+    home: str = ""
+    common_dir: Path | None = None
+
+    @property
+    def repository(self) -> Repository | None:
+        return Repository(self.top, self.home) if self.top else None
+
+    def real(self, path: str) -> str:
+        return path if "\0" in path else os.path.realpath(path)
+
+    def is_gone(self, folder: str) -> bool:
+        return not os.path.exists(folder)
+
+    def worktree_of(self, path: str) -> str:
+        try:
+            checkout = checkout_of(Path(path))
+        except (OSError, ValueError):  # a log can name any path
+            return ""
+        return str(checkout.top) if checkout and checkout.common_dir == self.common_dir else ""
+
+
+def workspace_at(path: str, caller: Caller) -> LocalWorkspace:
+    """Return the workspace that holds a file or folder, which need not exist."""
+    if "\0" in path:
+        raise InvalidArgumentError("a path cannot hold a zero byte", "BAD_PATH")
+    try:
+        checkout = checkout_of(Path(os.path.realpath(path)))
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot look at {path}: {error.strerror}", "BAD_PATH") from None
+    if checkout is None:
+        return LocalWorkspace(home=caller.home)
+    top = str(checkout.top)
+    return LocalWorkspace(top=top, project=identity_of(checkout), home=caller.home, common_dir=checkout.common_dir)
+
+
+def read_text(path: str) -> str:
+    """Return a file's text, or refuse a file that has no lines to follow."""
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise InvalidArgumentError(f"{path} is not a plain file", "BAD_PATH")
+        with open(path, "rb") as file:
+            content = file.read(LARGEST_TEXT + 1)
+    except FileNotFoundError:
+        raise NotFoundError(f"there is no file {path}; `backtrail recover` may bring it back", "BAD_PATH") from None
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot read {path}: {error.strerror}", "BAD_PATH") from None
+    return checked_text(content, path)
+
+
+def checked_text(content: bytes, path: str) -> str:
+    if len(content) > LARGEST_TEXT:
+        raise InvalidArgumentError(f"{path} is over {LARGEST_TEXT >> 20} MiB, too large to follow", "FILE_TOO_LARGE")
+    text = as_text(content)
+    if text is None:
+        raise InvalidArgumentError(f"{path} is binary, so it has no lines to follow", "BINARY_FILE")
+    return text
