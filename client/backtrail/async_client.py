@@ -24,6 +24,7 @@ from backtrail.requests import (
     StatsOptions,
     WaitOptions,
     WatchOptions,
+    WhyCommitOptions,
     WhyOptions,
     build,
 )
@@ -123,7 +124,7 @@ class AsyncClient:
         return self._stream(lambda stubs: stubs.logs.Why, request, field="lines")
 
     def why_commit(
-        self, rev: str | edits.GivenCommit, **options: Unpack[ReadOptions]
+        self, rev: str | edits.GivenCommit, **options: Unpack[WhyCommitOptions]
     ) -> AsyncResults[edits.Contributor, edits.CommitSummary]:
         request = requests.about(edits.WhyCommitRequest, options, "rev", rev)
         return self._stream(lambda stubs: stubs.logs.WhyCommit, request, field="sessions")

@@ -22,6 +22,7 @@ from backtrail.requests import (
     StatsOptions,
     WaitOptions,
     WatchOptions,
+    WhyCommitOptions,
     WhyOptions,
     build,
 )
@@ -150,7 +151,7 @@ class Client:
         return self._stream(lambda stubs: stubs.logs.Why, request, field="lines")
 
     def why_commit(
-        self, rev: str | edits.GivenCommit, **options: Unpack[ReadOptions]
+        self, rev: str | edits.GivenCommit, **options: Unpack[WhyCommitOptions]
     ) -> Results[edits.Contributor, edits.CommitSummary]:
         """List the sessions that made a commit of the repository here, or wrote what it holds."""
         request = requests.about(edits.WhyCommitRequest, options, "rev", rev)

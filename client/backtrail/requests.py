@@ -95,7 +95,11 @@ class WaitOptions(ReadOptions, total=False):
     cursor: Annotated[str, "Count only a stop that came after this cursor."]
 
 
-class WhyOptions(ReadOptions, total=False):
+class WhyCommitOptions(ReadOptions, total=False):
+    outside_secrets: Annotated[bool, "Give no author to a line that holds a secret."]
+
+
+class WhyOptions(WhyCommitOptions, total=False):
     first_line: Annotated[int, "The first line to tell of, from 1."]
     last_line: Annotated[int, "The last line to tell of."]
 

@@ -4,6 +4,7 @@ The RPCs come from the service descriptors, so a new one fails here until a tabl
 """
 
 import re
+from datetime import timedelta
 
 import pytest
 from google.protobuf.message import Message
@@ -13,7 +14,7 @@ from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
 from backtrail.requests import caller
 from backtrail.v1 import common_pb2, logs_pb2, logs_pb2_grpc, memory_pb2, memory_pb2_grpc
-from tests.support.logs import CLAUDE, claude, claude_reply, plain, text, tool_result, tool_use
+from tests.support.logs import CLAUDE, START, claude, claude_reply, plain, text, tool_result, tool_use
 
 SERVICES = {
     logs_pb2.DESCRIPTOR.services_by_name["LogService"]: logs_pb2_grpc.LogServiceStub,
@@ -44,12 +45,18 @@ def secret(field):
     return f"ghp_q7zr2kx9{field}0w3yt5jc1m4vb8"
 
 
+WRITTEN_NAME = f"{secret('file')}/b.py"
+WRITTEN_TEXT = f"plum {secret('argument')}\n"
+
+
 def plant_in_logs(own):
     facts = {"cwd": f"/work/{secret('cwd')}", "gitBranch": f"fix/{secret('branch')}"}
     calls = [
         {"type": "thinking", "thinking": f"plum {secret('reasoning')}"},
         tool_use(secret("call"), f"mcp__{secret('tool')}", command=f"plum {secret('argument')}"),
         tool_use("c2", "Edit", file_path=f"/work/{secret('file')}/a.py"),
+        tool_use("w1", "Write", file_path=f"/work/{WRITTEN_NAME}", content=WRITTEN_TEXT),
+        tool_use("w2", "Bash", command=f"touch /work/{WRITTEN_NAME}"),
         tool_use("c3", command=f"make plum {secret('argument')}"),
         tool_use("c4", command=f"echo > {secret('file')}; git commit -m 'plum {secret('argument')}'"),
         tool_use("c5", command=f"make plum {secret('argument')}"),
@@ -77,6 +84,11 @@ def plant_in_logs(own):
 
 def log_requests(scope, session, pointer, cursor):
     watch = {"scope": scope, "cursor": cursor, "duration": {}}
+    checkout = {"top": "/work"}
+    file = {"checkout": checkout, "name": WRITTEN_NAME, "content": WRITTEN_TEXT.encode()}
+    changes = [{"name": WRITTEN_NAME, "after": WRITTEN_TEXT}]
+    commit = {"checkout": checkout, "hash": "1a2b3c4", "subject": secret("argument"), "changes": changes}
+    commit["authored"] = START + timedelta(hours=1)
     return {
         "Locate": [{"caller": scope.caller}],
         "ListSessions": [{"scope": scope}],
@@ -96,6 +108,9 @@ def log_requests(scope, session, pointer, cursor):
         "Open": [{"scope": scope, "pointer": pointer, "around": 10}],
         "Timeline": [{"scope": scope}],
         "Now": [{"scope": named(scope, session)}],
+        "Why": [{"scope": scope, "given": file}],
+        "WhyCommit": [{"scope": scope, "given": commit}],
+        "Recover": [{"scope": scope, "given": file}],
         "Diagnose": [{"scope": scope, "deep": True}],
         "Purge": [{"scope": named(scope, session), "dry_run": True}],
     }

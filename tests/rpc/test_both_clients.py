@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from backtrail import AsyncClient, BacktrailError, Client
+from backtrail.v1.edits_pb2 import GivenCommit, GivenFile
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
 
 
@@ -35,6 +36,7 @@ def calls(cursor, pointer):
     texts = each("text")
     reason = attrgetter("reason")
     revision = attrgetter("revision")
+    shop = {"top": "/work/shop"}
     stale = {"expected_revision": 99}
     conflict = "MEMORY_REVISION_CONFLICT"
     return [
@@ -53,6 +55,10 @@ def calls(cursor, pointer):
         Call("open", [pointer], {"no_redact": True}, texts, ["A walrus, password=hunter2222"]),
         Call("timeline", [], {"limit": 1}, each("session.session"), ["s2"]),
         Call("now", [], {"since": "2026-01-01"}, each("session.session"), ["s2", "s1"]),
+        Call("why", [GivenFile(checkout=shop, name="a", content=b"one\n")], {}, each("text"), ["one"]),
+        Call("why", ["missing.py"], {}, reason, "BAD_PATH"),
+        Call("why_commit", [GivenCommit(checkout=shop, hash="1a2b3c4")], {}, list, []),
+        Call("recover", ["missing.py"], {"at": "today"}, list, []),
         Call("diagnose", [], {"deep": True}, lambda checks: "sample" in each("name")(checks), True),
         Call("watch", ["another"], {"cursor": cursor, "timeout": 0}, each("record.text"), ["Another walrus"]),
         Call("wait", [], {"sessions": "s2", "timeout": 0}, each("state"), ["working"]),

@@ -28,7 +28,7 @@ class Why(Tool):
     async def _of_lines(self, client: AsyncClient) -> Reply:
         path, first, last = line_range(self.path)
         page = Page(self.cursor)
-        found = client.why(path, first_line=first, last_line=last, fresh=True)
+        found = client.why(path, first_line=first, last_line=last, outside_secrets=True, fresh=True)
         lines = [line async for line in found]
         stretches: dict[tuple[str, bool], list[str]] = {}
         for author, group in groupby(lines, key=lambda line: (line.origin.pointer, line.uncertain)):
@@ -46,7 +46,7 @@ class Why(Tool):
 
     async def _of_commit(self, client: AsyncClient) -> Reply:
         page = Page(self.cursor)
-        found = client.why_commit(self.commit, fresh=True)
+        found = client.why_commit(self.commit, outside_secrets=True, fresh=True)
         async for each in found:
             share = {"committed": each.committed, "evidence": list(each.evidence), "files": list(each.files)}
             page.add(Entry(each.origin.pointer, _facts(each.origin) | share))

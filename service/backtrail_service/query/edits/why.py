@@ -50,10 +50,13 @@ async def authors_of_lines(historian: Historian, question: LineQuestion) -> Auth
     claims = await asyncio.to_thread(blame, question.text, changes, versions)
     shown = await asyncio.to_thread(_masked_lines, question.text, historian.view.masker)
 
+    withheld = {index for index in wanted if question.outside_secrets and shown[index] != lines[index]}
+    if withheld:
+        history.notes.append("lines that hold a secret are given no author")
     written: dict[int, Claim] = {}
     for index in wanted:
         claim = claims[index]
-        if claim and not (question.outside_secrets and shown[index] != lines[index]):
+        if claim and index not in withheld:
             written[index] = claim
     calls = {claim.change.call.id: claim.change.call for claim in written.values() if claim.change}
     citations = await cite(historian, calls.values())
