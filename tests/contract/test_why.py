@@ -64,8 +64,16 @@ LINES = {
         "bab",
     ),
     "lines that only go": ([write(F, ONE + TWO), edit(F, "  first();\n", "")], "fn one() {\n}\n" + TWO, "aaaaa"),
-    "CRLF and no last line end": ([write(F, "alpha\nbeta"), edit(F, "beta", "beta\nmore")], "alpha\r\nbeta\r\nmore", "aab"),
-    "a patch": ([update("@@ fn two() {\n   second();\n+  more();\n }\n")], ONE + TWO[:-2] + "  more();\n}\n", "-----a-"),
+    "CRLF and no last line end": (
+        [write(F, "alpha\nbeta"), edit(F, "beta", "beta\nmore")],
+        "alpha\r\nbeta\r\nmore",
+        "aab",
+    ),
+    "a patch": (
+        [update("@@ fn two() {\n   second();\n+  more();\n }\n")],
+        ONE + TWO[:-2] + "  more();\n}\n",
+        "-----a-",
+    ),
     "a patch's heading": (
         [write(F, ONE + TWO), update("@@ fn two() {\n-}\n+};\n")],
         ONE + TWO.replace("}", "};"),
@@ -138,7 +146,11 @@ def test_a_guess_at_a_secret_is_not_confirmed_outside_secrets(home, engine):
 
 @pytest.mark.parametrize(
     ("content", "options", "reason"),
-    [("a\0b", {}, "BINARY_FILE"), ("a\n" * (1 << 20) + "a", {}, "FILE_TOO_LARGE"), ("a\n", {"first_line": 2}, "BAD_LINES")],
+    [
+        ("a\0b", {}, "BINARY_FILE"),
+        ("a\n" * (1 << 20) + "a", {}, "FILE_TOO_LARGE"),
+        ("a\n", {"first_line": 2}, "BAD_LINES"),
+    ],
     ids=["binary", "large", "past the end"],
 )
 def test_what_has_no_such_lines_is_refused(home, engine, content, options, reason):
@@ -164,7 +176,7 @@ COMMITS = {
     'git add -A && git commit -q -m "Add it\'s two"': "subject time",
     "git commit -qam 'Add it'\\''s two' -m 'A body'": "subject time",
     'git -c a=b commit --message="Add it\'s two\n\nA body"': "subject time",
-    "git commit -m \"$(cat <<'EOF'\nAdd it's two\n\nA \"body\"\nEOF\n)\"": "subject time",
+    'git commit -m "$(cat <<\'EOF\'\nAdd it\'s two\n\nA "body"\nEOF\n)"': "subject time",
     "git commit -F - <<EOF\nAdd it's two\nEOF": "subject time",
     "git commit -F message.txt": None,
     'git commit -m "Add three"': None,

@@ -112,7 +112,16 @@ def real(home, memory_id):
 def test_the_tool_list_is_small_and_plain(agent):
     listed = agent.tools()
     memory = {f"memory_{name}" for name in ("write", "search", "update", "confirm", "list", "merge", "forget")}
-    assert {tool.name for tool in listed.tools} == {"search", "open", "session", "timeline", "commands", "now", "why", *memory}
+    assert {tool.name for tool in listed.tools} == {
+        "search",
+        "open",
+        "session",
+        "timeline",
+        "commands",
+        "now",
+        "why",
+        *memory,
+    }
     sent = listed.model_dump_json(by_alias=True, exclude_none=True)
     assert len(sent.encode()) < 8000
     assert not re.search(r"\$ref|anyOf|redact", sent, re.IGNORECASE)

@@ -10,9 +10,9 @@ from backtrail.async_client import AsyncClient
 from backtrail.mcp.paging import Entry, Page
 from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
+from backtrail.mcp.why_tool import Why
 from backtrail.outcomes import failure_notes, mishap, own_output
 from backtrail.v1.commands_pb2 import CommandRun
-from backtrail.mcp.why_tool import Why
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.logs_pb2 import ActiveSession, Match, Turn
 

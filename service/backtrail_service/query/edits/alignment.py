@@ -4,7 +4,8 @@ Lines that both texts have once are paired wherever they stand, and their equal 
 method), which follows moves in linear time. What is left between the pairs goes to a diff of bounded size.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rapidfuzz.distance import LCSseq
@@ -15,6 +16,7 @@ Pairs = dict[int, int]
 _LARGEST_DIFF = 100_000_000
 """Old lines times new lines. A diff takes a bit of memory for each."""
 _FEWEST_TELLING_CHARACTERS = 6
+_LONGEST_CHANGED_BLOCK = 50
 
 
 def split_lines(text: str) -> list[str]:
@@ -43,17 +45,27 @@ def align(old: Sequence[str], new: Sequence[str]) -> Pairs:
     has_text_put_before = new[len(new) - len(old) :] == old and new[: len(old)] != old
     if not has_text_put_before:
         pairing.extend(0, 0, 1)
-    pairing.extend(len(old) - 1, len(new) - 1, -1)
-    if len(pairing.pairs) < min(len(old), len(new)):
-        pairing.pair_landmarks()
-        pairing.fill_gaps()
+    # A `}` at the top of the shared ending may close other blocks in the two texts, so the landmarks choose first.
+    certain = pairing.shared_ending()
+    while certain and not has_text_put_before and not is_telling(new[-certain]):
+        certain -= 1
+    pairing.extend(len(old) - certain, len(new) - certain, 1)
+    if len(pairing.pairs) == min(len(old), len(new)):
+        return pairing.pairs
+    anchors = pairing.shared_landmarks()
+    pairing.grow_down(anchors)
+    pairing.extend(len(old) - certain - 1, len(new) - certain - 1, -1)
+    pairing.grow_up(anchors)
+    pairing.fill_gaps()
     return pairing.pairs
 
 
 def place(excerpt: Sequence[str], whole: Sequence[str], marks: Mapping[str, int]) -> Pairs:
     """Pair an excerpt's lines with those of a whole text, whose `landmarks` are given, where they still stand."""
     pairing = _Pairing(excerpt, whole)
-    pairing.grow_from({marks[line]: index for line, index in landmarks(excerpt).items() if line in marks})
+    anchors = {marks[line]: index for line, index in landmarks(excerpt).items() if line in marks}
+    pairing.grow_down(anchors)
+    pairing.grow_up(anchors)
     return pairing.pairs
 
 
@@ -73,18 +85,31 @@ class _Pairing:
             old_index += step
             new_index += step
 
-    def pair_landmarks(self) -> None:
+    def shared_ending(self) -> int:
+        """Return how many free lines at the ends of both texts are equal. Only their beginnings are paired so far."""
+        most = min(len(self._old), len(self._new)) - len(self.pairs)
+        return next((count for count in range(most) if self._old[-count - 1] != self._new[-count - 1]), most)
+
+    def shared_landmarks(self) -> Pairs:
         in_old = landmarks(self._old)
         anchors = {index: in_old[line] for line, index in landmarks(self._new).items() if line in in_old}
-        self.grow_from({new: old for new, old in anchors.items() if new not in self.pairs and old not in self._taken})
+        return {new: old for new, old in anchors.items() if new not in self.pairs and old not in self._taken}
 
-    def grow_from(self, anchors: Pairs) -> None:
-        """Pair the anchors, and then their neighbours. A closing line goes with what is above it, so down is first."""
+    def grow_down(self, anchors: Pairs) -> None:
+        """Pair the anchors and what follows them. That comes first, since a closing line goes with what is above."""
         for new_index, old_index in anchors.items():
             self._pair(old_index, new_index)
-        for step in (1, -1):
-            for new_index, old_index in anchors.items():
-                self.extend(old_index + step, new_index + step, step)
+        for new_index, old_index in anchors.items():
+            self.extend(old_index + 1, new_index + 1, 1)
+        for new_index, old_index in list(self.pairs.items()):
+            old_end = _end_of_block(self._old, old_index + 1, self._taken)
+            new_end = _end_of_block(self._new, new_index + 1, self.pairs)
+            if old_end and new_end:
+                self.extend(old_end, new_end, 1)
+
+    def grow_up(self, anchors: Pairs) -> None:
+        for new_index, old_index in anchors.items():
+            self.extend(old_index - 1, new_index - 1, -1)
 
     def fill_gaps(self) -> None:
         """Diff each stretch of free new lines with the free old lines that follow the same neighbour."""
@@ -117,3 +142,18 @@ class _Pairing:
     def _pair(self, old_index: int, new_index: int) -> None:
         self.pairs[new_index] = old_index
         self._taken.add(old_index)
+
+
+def _end_of_block(lines: Sequence[str], start: int, paired: Container[int]) -> int | None:
+    """Return the line that closes the block in which some free lines stand, if it is near."""
+    depth = math.inf
+    for index in range(start, min(start + _LONGEST_CHANGED_BLOCK, len(lines))):
+        if index in paired:
+            return None
+        content = lines[index].lstrip()
+        if content:
+            indent = len(lines[index]) - len(content)
+            if indent < depth and content.startswith(("}", ")", "]")):
+                return index
+            depth = min(depth, indent)
+    return None

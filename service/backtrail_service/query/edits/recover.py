@@ -142,7 +142,7 @@ def _replays(
     if on_disk is not None:
         if edits:
             yield _replay(Recovery(on_disk, "disk"), edits, edits[0].instant)
-        earlier = _undone(on_disk, later)
+        earlier = _undone(on_disk, _without_those_to_come(on_disk, later))
         if earlier is not None and (edits or later) and _undone(earlier, edits[-1:]) is not None:
             yield _Replay(Recovery(earlier, "disk"), edits[0].instant if edits else until, misfits=[])
 
@@ -177,6 +177,15 @@ def _has_already(text: str, edit: Edit) -> bool:
     hunks = hunks_of(edit.new)
     adds = any(len(hunk.new) > len(hunk.old) for hunk in hunks)
     return adds and fit_hunks(text, [hunk.inverse() for hunk in hunks]) is not None
+
+
+def _without_those_to_come(text: str, changes: Sequence[Change]) -> Sequence[Change]:
+    """Leave out the last changes where the text does not have them yet."""
+    for count in range(len(changes), 0, -1):
+        last = changes[count - 1]
+        if _undone(text, [last]) is not None or fit(text, last.edit) is None:
+            return changes[:count]
+    return []
 
 
 def _undone(text: str, changes: Sequence[Change]) -> str | None:
