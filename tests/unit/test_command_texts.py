@@ -3,7 +3,7 @@
 import pytest
 
 from backtrail_service.query.calls import absolute, telling_line
-from backtrail_service.query.commit_subjects import commit_subjects
+from backtrail_service.query.edits.scripts import commit_subjects
 
 
 @pytest.mark.parametrize(

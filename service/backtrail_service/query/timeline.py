@@ -8,7 +8,7 @@ from typing import NamedTuple
 from backtrail_service.facts import Status
 from backtrail_service.index import CallQuery
 from backtrail_service.query.calls import absolute, folder_of, is_refused_edit
-from backtrail_service.query.commit_subjects import commit_subjects
+from backtrail_service.query.edits.scripts import commit_subjects
 from backtrail_service.query.excerpts import excerpts
 from backtrail_service.query.transcripts import list_sessions
 from backtrail_service.records import Pointer, Record, Session, short_digest

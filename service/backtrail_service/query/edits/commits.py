@@ -16,7 +16,7 @@ from backtrail_service.query.edits.blame import blame
 from backtrail_service.query.edits.citing import Citation, cite
 from backtrail_service.query.edits.history import Change, Historian
 from backtrail_service.query.edits.hunks import hunks_of
-from backtrail_service.query.edits.scripts import commands_of, commit_subject
+from backtrail_service.query.edits.scripts import commands_of, exact_subject
 from backtrail_service.query.edits.why import within_budget
 from backtrail_service.records import Part
 from backtrail_service.results import Call
@@ -175,11 +175,11 @@ def _attempts_of(historian: Historian, call: Call, commit: Commit) -> Iterator[_
     status = call.outcome.status if call.outcome else None
     commands = list(commands_of(call.command))
     for command in commands:
-        if not command.is_git("commit") or "--dry-run" in command.words or status == Status.DECLINED:
+        if not command.commits or status == Status.DECLINED:
             continue
         if status == Status.FAILED and command is commands[-1]:  # else the failure may be a later command's
             continue
-        subject = commit_subject(command)
+        subject = exact_subject(command)
         if subject in (None, " ".join(commit.subject.split())):
             yield _Attempt(call, subject is not None, historian.places.is_in_project(call, command.folder))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from backtrail_service.facts import Edit, EditKind, Status
 from backtrail_service.index import CallQuery, Filter
-from backtrail_service.query.edits.places import Places, logged_path
+from backtrail_service.query.edits.places import HERE, Places
 from backtrail_service.query.edits.scripts import plain_edits
 from backtrail_service.records import Project, Session
 from backtrail_service.results import Call, RecordId, Step
@@ -68,7 +68,7 @@ class Historian:
         self.sessions: dict[int, Session] = {}
         """Those of all calls that were returned."""
         self._projects: dict[int, Project] = {}
-        self.places = Places(workspace, self._projects)
+        self.places = Places(workspace, self._projects, view.scope.caller.home)
 
     async def calls(self, wanted: CallQuery) -> list[Call]:
         """Return calls in order of time."""
@@ -142,12 +142,12 @@ class Historian:
                     yield Change(call, edit, checkout)
             elif self.places.checkout(call, edit.new, name.path) is not None:
                 is_told = True
-                _add_name(history, Name(logged_path(call, edit.path), call.time.instant))
+                _add_name(history, Name(self.places.absolute(call, edit.path), call.time.instant))
             elif checkout is not None:
                 is_told = True
                 if name.until == FOREVER:
                     yield Change(call, Edit(edit.path, EditKind.DELETE), checkout)
-        if not is_told and any(self.places.checkout(call, path, name.path) == "" for path in call.edited_files):
+        if not is_told and any(self.places.checkout(call, path, name.path) == HERE for path in call.edited_files):
             history.opaque.append(call)
 
     async def _unanswered(self, calls: Sequence[Call]) -> dict[RecordId, Call]:

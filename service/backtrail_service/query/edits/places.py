@@ -14,25 +14,28 @@ HERE = ""
 """Names the caller's own checkout. Any other goes by its top folder."""
 
 
-def logged_path(call: Call, path: str) -> str:
-    """Return a path that a call wrote as an absolute one."""
-    parts = (posix_spelling(part).replace("\\", "/") for part in (call.cwd, call.workdir, path))
-    return posixpath.normpath(posixpath.join("/", *parts))
-
-
 class Places:
     """Compares paths for one question. It may look at the disk through the workspace, so it runs in a thread."""
 
-    def __init__(self, workspace: Workspace, projects: Mapping[int, Project]) -> None:
+    def __init__(self, workspace: Workspace, projects: Mapping[int, Project], home: str) -> None:
         """`projects` are by session."""
         self._workspace = workspace
         self._projects = projects
+        self._home = home
         self._real = cache(workspace.real)
         self._worktree_of = cache(workspace.worktree_of)
 
+    def absolute(self, call: Call, written: str) -> str:
+        """Return a path that a call wrote as an absolute one."""
+        path = "/"
+        for part in (call.cwd, call.workdir, written):
+            spelled = posix_spelling(part).replace("\\", "/")
+            path = self._home + spelled[1:] if spelled.startswith("~/") else posixpath.join(path, spelled)
+        return posixpath.normpath(path)
+
     def checkout(self, call: Call, written: str, path: str) -> str | None:
         """Return the checkout in which what a call wrote is the file at `path`; None if it is another file."""
-        logged = self._real(logged_path(call, written))
+        logged = self._real(self.absolute(call, written))
         if comparable(logged) == comparable(self._real(path)):
             return HERE
         name = relative_to(self._workspace.top, self._real(path))
@@ -50,7 +53,7 @@ class Places:
 
     def is_in_project(self, call: Call, folder: str) -> bool:
         """Return whether a folder that a call went to is in some checkout of the project."""
-        logged = self._real(logged_path(call, folder))
+        logged = self._real(self.absolute(call, folder))
         if self._worktree_of(logged):
             return True
         project = self._project(call)
@@ -62,7 +65,7 @@ class Places:
         """Return whether a command names the file at `path`, or runs in a folder above it."""
         if any(self.checkout(call, posixpath.join(command.folder, word), path) == HERE for word in command.words):
             return True
-        return relative_to(self._real(logged_path(call, command.folder)), self._real(path)) is not None
+        return relative_to(self._real(self.absolute(call, command.folder)), self._real(path)) is not None
 
     def _project(self, call: Call) -> Project:
         return self._projects.get(call.id.session, NO_PROJECT)

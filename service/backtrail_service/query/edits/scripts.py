@@ -2,22 +2,21 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from backtrail_service.facts import Edit, EditKind
+from backtrail_service.readers.shapes.shell import simple_commands
 
 _LONGEST_SCRIPT = 20_000
 """Without its here-documents."""
 _MOST_HERE_DOCUMENTS = 100
-_SEPARATORS = "();|&\n"
 _HERE_START = re.compile(r"(?<!<)<<(?P<tabs>-?)[ \t]*(?P<quote>['\"\\]?)(?P<end>[A-Za-z_]\w*)['\"]?(?P<rest>.*)\n")
 _HERE_MARK = re.compile("\0(\\d+)\0")
 _PREFIX = re.compile(r"\w+=.*|env|sudo|time|command|then|else|do|if|!|\{", re.DOTALL)
 _GIT_OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree")
 _MESSAGE_OPTION = re.compile(r"(?:-[aeinqsv]*m|--message=?)(?P<joined>.*)", re.DOTALL)
+_MAKES_NO_COMMIT = frozenset(("--dry-run", "--help", "-h"))
 _EXPANSION = re.compile(r"\$[\w({]|`")
 _READERS = frozenset(
     ("cat", "head", "tail", "less", "nl", "wc", "ls", "stat", "file", "grep", "rg", "diff", "cmp", "test", "[", "echo")
@@ -29,7 +28,7 @@ _SWEEPING_WORDS = frozenset(
 )
 
 
-class HereDocument(NamedTuple):
+class Text(NamedTuple):
     text: str
     is_literal: bool
     """The shell expands nothing in it."""
@@ -41,7 +40,8 @@ class Command(NamedTuple):
     words: list[str]
     folder: str
     """Where `cd` and `git -C` have led, from where the script began."""
-    here: HereDocument | None
+    here: Text | None
+    """Its here-document."""
 
     @property
     def program(self) -> str:
@@ -50,12 +50,16 @@ class Command(NamedTuple):
     def is_git(self, *verbs: str) -> bool:
         return self.program == "git" and len(self.words) > 1 and self.words[1] in verbs
 
+    @property
+    def commits(self) -> bool:
+        return self.is_git("commit") and _MAKES_NO_COMMIT.isdisjoint(self.words)
+
 
 def commands_of(script: str) -> Iterator[Command]:
     """Yield a script's commands, without their variables and without the options of git itself."""
     bare, documents = _without_here_documents(script.replace("\0", ""))
     folder = ""
-    for words in _word_lists(bare[:_LONGEST_SCRIPT].replace("\\\n", " ")):
+    for words in simple_commands(bare[:_LONGEST_SCRIPT]):
         while words and _PREFIX.fullmatch(words[0]):
             del words[0]
         if not words:
@@ -67,18 +71,21 @@ def commands_of(script: str) -> Iterator[Command]:
         yield _without_git_options(command) if command.program == "git" else command
 
 
-def commit_subject(command: Command) -> str | None:
-    """Return the subject that a `git commit` gives; None if the command does not tell."""
-    words = command.words[2:]
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if option := _MESSAGE_OPTION.fullmatch(word):
-            message = option["joined"] or following
-            if command.here and _HERE_MARK.search(message):  # -m "$(cat <<EOF"
-                return _subject_of(command.here.text, command.here.is_literal)
-            return _subject_of(message, is_literal=False)
-    if command.here:  # -F - <<EOF
-        return _subject_of(command.here.text, command.here.is_literal)
-    return None
+def commit_subjects(script: str) -> list[str]:
+    """Return the first line of each commit's message, as the script writes it. It is empty where it gives none."""
+    if "commit" not in script:
+        return []
+    messages = (_commit_message(command) for command in commands_of(script) if command.commits)
+    return [message.text.strip().partition("\n")[0] for message in messages]
+
+
+def exact_subject(command: Command) -> str | None:
+    """Return the subject as git will show it, the first paragraph on one line. None if the command does not tell."""
+    message = _commit_message(command)
+    paragraph = re.split(r"\n\s*\n", message.text.strip(), maxsplit=1)[0]
+    if not message.is_literal and _EXPANSION.search(paragraph):
+        return None
+    return " ".join(paragraph.split()) or None
 
 
 def plain_edits(script: str) -> Iterator[Edit]:
@@ -118,12 +125,16 @@ def may_change(command: Command, file_name: str) -> bool:
     return is_sweeping and not names_other_files
 
 
-def _subject_of(message: str, is_literal: bool) -> str | None:
-    """Return a message's first paragraph on one line, as git does."""
-    paragraph = re.split(r"\n\s*\n", message.strip(), maxsplit=1)[0]
-    if not is_literal and _EXPANSION.search(paragraph):
-        return None
-    return " ".join(paragraph.split())
+def _commit_message(command: Command) -> Text:
+    """Return the first message among the arguments, or else the here-document that the command reads."""
+    words = command.words[2:]
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        if option := _MESSAGE_OPTION.fullmatch(word):
+            message = option["joined"] or following
+            if not _HERE_MARK.search(message):  # as it does in -m "$(cat <<EOF"
+                return Text(message, is_literal=False)
+            break
+    return command.here or Text("", is_literal=True)
 
 
 def _without_git_options(command: Command) -> Command:
@@ -137,9 +148,9 @@ def _without_git_options(command: Command) -> Command:
     return command._replace(words=["git", *rest], folder=folder)
 
 
-def _without_here_documents(script: str) -> tuple[str, list[HereDocument]]:
+def _without_here_documents(script: str) -> tuple[str, list[Text]]:
     """Return the script with a numbered mark in the place of each here-document, and those."""
-    documents: list[HereDocument] = []
+    documents: list[Text] = []
     kept = ""
     position = 0
     while len(documents) < _MOST_HERE_DOCUMENTS and (start := _HERE_START.search(script, position)):
@@ -150,19 +161,6 @@ def _without_here_documents(script: str) -> tuple[str, list[HereDocument]]:
         if start["tabs"]:
             text = re.sub(r"(?m)^\t+", "", text)
         kept += f"{script[position : start.start()]} \0{len(documents)}\0 {start['rest']}"
-        documents.append(HereDocument(text, is_literal=bool(start["quote"]) or not re.search(r"[$`\\]", text)))
+        documents.append(Text(text, is_literal=bool(start["quote"]) or not re.search(r"[$`\\]", text)))
         position = end.end()
     return kept + script[position:], documents
-
-
-def _word_lists(script: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=_SEPARATORS)
-    lexer.whitespace = " \t\r"  # a newline separates commands
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    try:
-        for is_separator, words in groupby(lexer, key=lambda word: bool(word) and not word.strip(_SEPARATORS)):
-            if not is_separator:
-                yield list(words)
-    except ValueError:  # an unclosed quote
-        return
