@@ -6,7 +6,7 @@ from backtrail_service.facts import State
 from backtrail_service.records import Message, Part
 
 
-@dataclass
+@dataclass(kw_only=True)
 class StateHolder:
     """Keeps an error, an interruption or an open question from being hidden by late results and closing rows.
 

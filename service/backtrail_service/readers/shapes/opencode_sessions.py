@@ -69,8 +69,9 @@ class Conversation:
                 self._has_usage = True
             self._out.spend(usage)
 
-    def end_turn(self, idle: Row) -> None:
+    def end_turn(self, idle: Row | None = None) -> None:
         """End the turn at the last message, in the way that an `idle` row tells."""
+        idle = idle or {}
         if self._last is None:
             return
         last = replace(self._last, ends_turn=True)

@@ -80,7 +80,7 @@ def mark_failures(content: object, pieces: list[Piece]) -> None:
             piece.outcome = FAILED
 
 
-@dataclass
+@dataclass(kw_only=True)
 class CommandTracker:
     """Tells a command's result from that of another tool, for logs whose results name no tool.
 
