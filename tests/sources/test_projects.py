@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from backtrail_service.ingest import project_finder
-from backtrail_service.sources.projects import Workplace, plain_folder
+from backtrail_service.sources.projects import Survey, Workplace, plain_folder
 from backtrail_service.sources.repositories import normalised_remote
 from tests.support.logs import CLAUDE, CODEX, at, claude, claude_reply, codex, codex_says, tool_use
 
@@ -29,7 +29,7 @@ def repository(home, name, remote=""):
 
 
 def worktree(main, folder):
-    git(main, "worktree", "add", folder)
+    git(main, "worktree", "add", "--detach", folder)
     return folder
 
 
@@ -90,6 +90,16 @@ def test_a_project_outlives_its_worktrees_and_a_move(home, remote):
     assert selected(home, project=gate / "src") == ["below"]
     assert selected(home, file=moved / "src/main.py") == ["gate"]
     assert by_project(home) == {str(moved): 4, str(home.path / "other"): 1}
+
+
+def test_a_worktree_that_went_before_its_log_was_read_is_still_selected(home):
+    app = repository(home, "app", REMOTE)
+    shutil.rmtree(worktree(app, home.path / "hot fix"))
+    ran(home, "deleted", home.path / "hot fix/src")
+    ran(home, "nested", app / ".claude/worktrees/valve/src")
+    (home.path / "link").symlink_to(app)
+    ran(home, "linked", home.path / "link/src")
+    assert selected(home, project=app / "src") == ["deleted", "linked", "nested"]
 
 
 def test_a_project_stays_one_when_it_gets_a_remote(home):
@@ -160,7 +170,7 @@ def test_an_excluded_project_is_kept_out_in_all_its_checkouts(home):
 def test_a_folder_that_hangs_holds_up_no_other(monkeypatch):
     disk_is_back = threading.Event()
 
-    def find_project(place):
+    def project(survey, place):
         if place.cwd == "/hung":
             disk_is_back.wait()
         return plain_folder(place.cwd)
@@ -175,6 +185,6 @@ def test_a_folder_that_hangs_holds_up_no_other(monkeypatch):
         finder.close()
         return while_hung
 
-    monkeypatch.setattr(project_finder, "find_project", find_project)
+    monkeypatch.setattr(Survey, "project", project)
     monkeypatch.setattr(project_finder, "_PATIENCE_S", 0.5)
     assert list(asyncio.run(look_twice())) == [Workplace("/fine")]

@@ -7,7 +7,7 @@ from functools import partial
 
 from backtrail_service.records import Project
 from backtrail_service.runtime.threads import JobThreads
-from backtrail_service.sources.projects import Workplace, find_project
+from backtrail_service.sources.projects import Survey, Workplace
 
 _THREADS = 8
 _NEXT_THREAD_AFTER_S = 0.05
@@ -36,13 +36,14 @@ class ProjectFinder:
             self._forget_at = time.monotonic() + _REMEMBERED_S
         wanted = set(places)
         found = {} if fresh else {place: self._recent[place] for place in wanted if place in self._recent}
-        lookups = {place: self._start(place) for place in wanted - found.keys()}
+        survey = Survey()
+        lookups = {place: self._start(place, survey) for place in wanted - found.keys()}
         await self._wait_while_moving(set(lookups.values()) - self._overdue)
         return found | {place: lookup.result() for place, lookup in lookups.items() if lookup.done()}
 
-    def _start(self, place: Workplace) -> asyncio.Future[Project]:
+    def _start(self, place: Workplace, survey: Survey) -> asyncio.Future[Project]:
         if place not in self._running:
-            lookup = self._threads.run(partial(find_project, place))
+            lookup = self._threads.run(partial(survey.project, place))
             lookup.add_done_callback(partial(self._finish, place))
             self._running[place] = lookup
         return self._running[place]

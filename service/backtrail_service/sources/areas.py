@@ -13,12 +13,11 @@ from backtrail_service.sources.projects import (
     UNREADABLE,
     Checkout,
     checkout_of,
-    identity_of,
     path_in_project,
     read_path,
 )
-from backtrail_service.sources.repositories import COMMIT_PREFIX, first_commit_id
-from backtrail_service.sources.spellings import comparable, relative_to
+from backtrail_service.sources.repositories import COMMIT_PREFIX, first_commit_id, remote_of
+from backtrail_service.sources.spellings import comparable, relative_to, upwards
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Area:
         if project.id in self.project_ids and relative_to(f"/{self.inside}", f"/{project.folder}") is not None:
             return True
         folders = (cwd, project.folder_in_main)
-        return any(above in self.paths for folder in folders for above in _upwards(comparable(folder)))
+        return any(above in self.paths for folder in folders for above in upwards(comparable(folder)))
 
     def is_file(self, path: str, project: Project) -> bool:
         """Whether an absolute path, as a session of this project wrote it, is this place."""
@@ -65,7 +64,7 @@ def area_at(path: str, stored: Collection[Project]) -> Area:
         inside = next(filter(None, (relative_to(top, each) for each in paths)), "")
     elif checkout:
         inside = relative_to(str(checkout.top), str(real)) or ""
-        paths.update(str(top / inside) for top in _linked_checkouts(checkout))
+        paths.update(posixpath.join(top, inside) for top in _linked_checkouts(checkout, stored))
         ids = _identities(checkout, stored)
     else:
         inside = ""
@@ -80,7 +79,7 @@ def _former_checkout(paths: Collection[str], stored: Collection[Project]) -> tup
         if project.main:  # else its root is only a working folder
             for top in (project.root, project.main):
                 ids_by_top.setdefault(comparable(top), set()).add(project.id)
-    around = [above for path in paths for above in _upwards(comparable(path)) if above in ids_by_top]
+    around = [above for path in paths for above in upwards(comparable(path)) if above in ids_by_top]
     if not around:
         return None
     top = max(around, key=len)
@@ -96,23 +95,25 @@ def _identities(checkout: Checkout, stored: Collection[Project]) -> set[str]:
     """Return the repository's id, and the one that it had before it got a remote."""
     ids = set()
     with suppress(*UNREADABLE):
-        ids.add(identity_of(checkout))
+        ids.add(remote_of(checkout.common_dir))
         if any(project.id.startswith(COMMIT_PREFIX) for project in stored):
             ids.add(first_commit_id(checkout.common_dir))
     return ids - {""}
 
 
-def _linked_checkouts(checkout: Checkout) -> Iterator[Path]:
-    """Yield the main checkout, and the worktrees that git has on record, which may have been deleted."""
-    yield checkout.main
-    for link in glob.glob(os.path.join(glob.escape(str(checkout.common_dir)), "worktrees", "*", "gitdir")):
-        if target := read_path(Path(link)):
-            yield Path(os.path.normpath(Path(link).parent / target)).parent
+def _linked_checkouts(checkout: Checkout, stored: Collection[Project]) -> Iterator[str]:
+    """Yield the main checkout, and those worktrees on git's record in which a session without a repository may lie.
+
+    Such a worktree was deleted before the session was read. Git names its record after the folder, plus a number.
+    """
+    yield str(checkout.main)
+    unplaced = (comparable(project.root) for project in stored if not project.main)
+    names = {_plain_name(name) for root in unplaced for name in root.split("/")}
+    for record in glob.glob(os.path.join(glob.escape(str(checkout.common_dir)), "worktrees", "*")):
+        if _plain_name(os.path.basename(record)) in names and (link := read_path(f"{record}/gitdir")):
+            yield os.path.dirname(os.path.normpath(os.path.join(record, link)))
 
 
-def _upwards(path: str) -> Iterator[str]:
-    """Yield a path and each folder above it."""
-    while path:
-        yield path
-        parent = posixpath.dirname(path)
-        path = "" if parent == path else parent
+def _plain_name(name: str) -> str:
+    """Return the letters of a name, without what git replaces in it or adds to it."""
+    return "".join(filter(str.isalpha, name.lower())) or name[:1]

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 
 _LONG_PATH_PREFIX = re.compile(r"\A//[?.]/")
 _DRIVE = re.compile(r"/?([A-Za-z]):(?=/|\Z)")
@@ -19,6 +21,7 @@ def posix_spelling(path: str) -> str:
     return slashed if path.startswith("\\\\") else path
 
 
+@lru_cache(1024)
 def comparable(path: str) -> str:
     """Return a text that is equal for all spellings of a path. Windows drives ignore letter case."""
     if not path:
@@ -36,3 +39,11 @@ def relative_to(folder: str, path: str) -> str | None:
         return None
     names = posixpath.normpath(posix_spelling(path)).split("/")
     return "/".join(names[top.count("/") + 1 :])
+
+
+def upwards(path: str) -> Iterator[str]:
+    """Yield a path and each folder above it."""
+    while path:
+        yield path
+        parent = posixpath.dirname(path)
+        path = "" if parent == path else parent
