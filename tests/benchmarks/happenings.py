@@ -21,7 +21,7 @@ def print_rows(client, corpus, truth):
 
     def why():
         lines = list(client.why(file))
-        assert any(line.pointer for line in lines)
+        assert any(line.origin.pointer for line in lines)
 
     def failed_commands():
         runs = list(client.commands(failed=True, grouped=True, limit=_SHOWN))

@@ -13,6 +13,7 @@ from backtrail import daemon
 from backtrail.mcp.replies import LARGEST_REPLY, ROOM_FOR_ENTRIES, Reply
 from backtrail.v1.common_pb2 import Coverage
 from tests.conftest import clean_environment, short_folder
+from tests.support.editing import log_session, write
 from tests.support.harness import PROGRAM, Home, eventually
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
 
@@ -316,3 +317,12 @@ def test_commands_tell_their_outcome_and_match_nothing_inside_a_secret(home, age
     assert row["error"] == "no such host"
     assert agent.rows("commands", text=SECRET[:5]) == []
     assert agent.texts("session", id="ran", tools=True)[-1] == "no such host"
+
+
+def test_why_gives_stretches_of_lines_with_their_prompt(agent, home):
+    log_session(home, "author", 0, write("plan.txt", "one\ntwo\nthree\n"))
+    home.write("plan.txt", "one\ntwo\nmine\nthree\n")
+    (row,) = agent.rows("why", path="plan.txt:1-4")
+    assert row["lines"] == "1-2,4"
+    assert row["asked"] == "do author"
+    assert "either" in agent.error("why")

@@ -108,3 +108,19 @@ def test_out_writes_unmasked_text_and_overwrites_only_by_force(home):
     assert kept.read_text() == "mine"
     assert home.run("recover", "env", "--out", kept, "--force").stdout == ""
     assert kept.read_bytes() == b"password=hunter2222\r\n"
+
+
+def test_a_persons_commit_with_the_subject_of_an_agents_earlier_one_is_not_the_agents(home, shop):
+    log_session(home, "a", 10, edit("f.py", MINE, MORE), shell("git commit -qam wip"), cwd=shop)
+    commit(shop, "wip", {"f.py": MORE}, second=300)
+    commit(shop, "wip", {"f.py": MORE + "fourth = 4\n"}, second=900)
+    (waited,) = home.client.why_commit("HEAD~1", project="shop", fresh=True)
+    assert waited.evidence == ["subject", "files", "edits"]
+    assert list(home.client.why_commit("HEAD", project="shop")) == []
+
+
+def test_a_repository_without_commits_is_no_fault(home):
+    git(home.path, "init", "-q")
+    log_session(home, "a", 10, write("f.py", MINE))
+    home.write("f.py", MINE)
+    assert home.client.why("f.py", fresh=True).finish().notes == []

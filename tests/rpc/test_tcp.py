@@ -11,6 +11,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from backtrail import AsyncClient, BacktrailError, Client, daemon
 from backtrail.v1 import logs_pb2, logs_pb2_grpc
+from backtrail.v1.edits_pb2 import GivenFile
 from tests.support.harness import PROGRAM, eventually, spawn
 from tests.support.logs import CLAUDE, claude
 
@@ -64,6 +65,10 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         client = Client(running.listen, token_file=own.data / "token")
         for options in ({"paths": "/etc"}, {"project": "/"}, {"file": "x"}, {"no_redact": True}):
             assert refusal(lambda options=options: client.search("before", **options)) == "PERMISSION_DENIED"
+        for reads_the_disk in (client.why, client.why_commit, client.recover):
+            assert refusal(reads_the_disk("x").finish) == "PERMISSION_DENIED"
+        file = GivenFile(checkout={"top": "/work"}, name="x", content=b"password=hunter2222")
+        assert client.why(file).finish().notes == ["lines that hold a secret are given no author"]
         with grpc.insecure_channel(running.listen) as channel, pytest.raises(grpc.RpcError, match="PERMISSION_DENIED"):
             logs_pb2_grpc.LogServiceStub(channel).Locate(
                 logs_pb2.LocateRequest(caller={"environment": {"HOME": "/"}}),

@@ -26,6 +26,8 @@ from backtrail_service.query.edits.hunks import (
 )
 from backtrail_service.sources.git import Version
 
+_MANY_LINES = 2_000
+
 
 class Claim(NamedTuple):
     """Where a line came from."""
@@ -135,7 +137,10 @@ class _Present:
         self.claims: list[Claim | None] = [None] * len(self._lines)
 
     def compare(self, replay: _Replay) -> None:
-        pairs = align(split_lines(replay.document.text), self._lines)
+        lines = split_lines(replay.document.text)
+        # To align takes time for every present line, too much for each of many small replays.
+        is_small = len(self._lines) > max(_MANY_LINES, 4 * len(lines))
+        pairs = place(lines, self._lines, self._landmarks) if is_small else align(lines, self._lines)
         for index, replayed in pairs.items():
             self._claim(index, replay.document.marks[replayed])
         for line, claim in replay.removed.items():

@@ -161,7 +161,7 @@ async def _committers(historian: Historian, commit: Commit, editors: set[int]) -
         await historian.meet(calls)
         attempts = await asyncio.to_thread(_attempts, historian, calls, commit)
         printed = await _sessions_that_printed(historian, commit, attempts) if moment == commit.committed else set()
-        weighed = [(each.call, _evidence(each, moment, editors, printed)) for each in attempts]
+        weighed = [(each.call, _evidence(each, commit, moment, editors, printed)) for each in attempts]
         if convincing := [(call, evidence) for call, evidence in weighed if evidence]:
             found.append(min(convincing, key=lambda each: _doubt(each[0], each[1], moment)))
     return found
@@ -200,7 +200,7 @@ async def _sessions_that_printed(historian: Historian, commit: Commit, attempts:
     return printed
 
 
-def _evidence(attempt: _Attempt, moment: int, editors: set[int], printed: set[int]) -> set[Evidence]:
+def _evidence(attempt: _Attempt, commit: Commit, moment: int, editors: set[int], printed: set[int]) -> set[Evidence]:
     """Return what speaks for an attempt; nothing if that is too little."""
     call = attempt.call
     wait = moment + 1000 - call.time.instant
@@ -213,9 +213,17 @@ def _evidence(attempt: _Attempt, moment: int, editors: set[int], printed: set[in
     evidence = {sign for sign, holds in signs.items() if holds}
     if Evidence.HASH in evidence:
         return evidence
-    # After a long wait, a call without a result may well be waiting still, while a person made the commit.
-    has_run = Evidence.TIME in evidence or call.outcome is not None
-    return evidence if attempt.is_in_project and has_run and len(evidence) >= 2 else set()
+    is_timely = Evidence.TIME in evidence or (moment == commit.authored and _may_have_waited(call, commit))
+    return evidence if attempt.is_in_project and is_timely and len(evidence) >= 2 else set()
+
+
+def _may_have_waited(call: Call, commit: Commit) -> bool:
+    """Return whether a call from well before a commit can have made it.
+
+    Without an outcome it may be waiting still, and if the parent came in between, it rather made an earlier commit.
+    """
+    parent_is_between = call.time.instant <= commit.parent_committed < commit.authored
+    return call.outcome is not None and not parent_is_between
 
 
 def _doubt(call: Call, evidence: set[Evidence], moment: int) -> tuple[int, ...]:

@@ -68,6 +68,7 @@ class Historian:
         self.sessions: dict[int, Session] = {}
         """Those of all calls that were returned."""
         self._projects: dict[int, Project] = {}
+        self._moving_commands: list[Call] | None = None
         self.places = Places(workspace, self._projects, view.scope.caller.home)
 
     async def calls(self, wanted: CallQuery) -> list[Call]:
@@ -121,10 +122,10 @@ class Historian:
 
     async def _changes_under(self, name: Name, history: History) -> dict[RecordId, list[Change]]:
         file_name = posixpath.basename(name.path)
-        edits, commands = await asyncio.gather(
-            self.calls(CallQuery(file_name=file_name)), self.view.index.calls(self.view.filter, CallQuery(text="mv "))
-        )
-        moves = [call for call in commands if file_name in call.command]
+        edits = await self.calls(CallQuery(file_name=file_name))
+        if self._moving_commands is None:
+            self._moving_commands = await self.view.index.calls(self.view.filter, CallQuery(text="mv "))
+        moves = [call for call in self._moving_commands if file_name in call.command]
         await self.meet(moves)
         calls = {call.id: call for call in (*edits, *moves) if call.time.instant <= name.until and _may_have_run(call)}
         return await asyncio.to_thread(
