@@ -32,7 +32,7 @@ def print_projects(entries: list[TimelineEntry]) -> None:
     for its_entries in _by_project(entries):
         session = its_entries[0].session
         commits = sum(len(turn.commits) for entry in its_entries for turn in entry.turns)
-        facts = (short_path(session.project_id), counted(len(its_entries), "session"), counted(commits, "commit"))
+        facts = (short_path(session.project_root), counted(len(its_entries), "session"), counted(commits, "commit"))
         about = clean(" · ".join(filter(None, facts)))
         print(f"\n{paint(clean(session.project_name or 'no project'), BOLD)}  {paint(about, DIM)}")
         for entry in its_entries:
