@@ -9,7 +9,7 @@ import pytest
 from tests.release.documents import typed_keys
 from tests.release.history import delete_some_logs, write_logs, write_memories
 from tests.release.programs import TODAY, scratch_home
-from tests.support.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude, plain
 
 # They run in this order, with --json. One of each command, and of each flag that changes the shape.
 CALLS = [
@@ -120,6 +120,7 @@ def outcomes(program):
     found = set()
     with scratch_home() as home:
         write_logs(home)
+        home.jsonl(f"{CLAUDE}/untold.jsonl", [plain("Hello", role="assistant")])  # its mid_turn is null
         cursor = program.json("now")["cursor"]
         pointer = program.json("search", "living overslept")["matches"][0]["pointer"]
         delete_some_logs(home)
