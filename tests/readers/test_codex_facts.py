@@ -111,16 +111,16 @@ def test_the_system_role_covers_developer_messages(home):
 
 
 @pytest.mark.parametrize(
-    ("words", "workdir"),
+    ("words", "path"),
     [
-        (["apply_patch", PATCH], "/srv"),
-        (["bash", "-lc", f"cd lamp && apply_patch <<'EOF'\n{PATCH}\nEOF\n"], "/srv/lamp"),
+        (["apply_patch", PATCH], "a.py"),
+        (["bash", "-lc", f"cd lamp && apply_patch <<'EOF'\n{PATCH}\nEOF\n"], "lamp/a.py"),
     ],
 )
-def test_a_patch_sent_through_the_shell_is_an_edit_and_no_command(words, workdir):
+def test_a_patch_sent_through_the_shell_is_an_edit_and_no_command(words, path):
     arguments = {"command": words, "workdir": "/srv"}
     patch = tool_call("shell", arguments)
     CallTracker().note_call(patch, arguments)
-    assert [edit.path for edit in patch.changes] == ["a.py"]
-    assert patch.workdir == workdir
+    assert [edit.path for edit in patch.changes] == [path]
+    assert patch.workdir == "/srv"
     assert patch.command == ""

@@ -1,6 +1,5 @@
 """How Codex's tool calls ended. Both their outputs and the events beside them tell."""
 
-import os
 import re
 from dataclasses import dataclass, field
 
@@ -27,7 +26,7 @@ _FAILED = re.compile(
     r"apply_patch verification failed|(?:exec_command|write_stdin) failed|execution error|failed to parse function"
     r"|unsupported (?:custom tool )?call|(?:command )?failed in sandbox"
 )
-_PATCH_COMMAND = re.compile(r"\s*(?:cd (?P<folder>[^\n&]+?) *&& *)?(?:apply_patch|applypatch) ")
+_PATCH_COMMAND = re.compile(r"\s*(?:cd [^\n&]+&& *)?(?:apply_patch|applypatch) ")
 _PATCH_COMMAND_END = re.compile(r"\*\*\* End Patch\s*['\"]?\w*\s*$")
 _STATUSES = {"completed": Status.SUCCEEDED, "failed": Status.FAILED, "declined": Status.DECLINED}
 _CALL_ITEMS = ("CommandExecution", "FileChange", "McpToolCall")
@@ -135,10 +134,5 @@ def _unwrapped(output: object) -> tuple[object, int | None]:
 
 def _treat_as_patch(call: Piece) -> None:
     """Make a shell call that is only `apply_patch` an edit. Codex applies it itself, and runs no shell."""
-    invocation = _PATCH_COMMAND.match(call.command)
-    if invocation is None:
-        return
-    if invocation["folder"]:
-        call.workdir = os.path.join(call.workdir, invocation["folder"].strip("'\""))
-    if _PATCH_COMMAND_END.search(call.command):
+    if _PATCH_COMMAND.match(call.command) and _PATCH_COMMAND_END.search(call.command):
         call.command = ""
