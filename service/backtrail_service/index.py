@@ -96,6 +96,8 @@ class CallQuery:
     commands_only: bool = False
     failed_only: bool = False
     """Only commands that failed."""
+    moves_only: bool = False
+    """Only commands that may move a file: those that hold `mv `."""
     text: str = ""
     """Only commands that hold this, in any letter case."""
     file_name: str = ""

@@ -33,6 +33,8 @@ class Flag(IntFlag):
     FAILED = 256
     DECLINED = 512
     INTERRUPTED = 1024
+    MAY_MOVE = 2048
+    """A command with `mv` in it."""
 
 
 STATUS_FLAGS = {status: Flag[status.name].value for status in Status}

@@ -124,7 +124,7 @@ class Historian:
         file_name = posixpath.basename(name.path)
         edits = await self.calls(CallQuery(file_name=file_name))
         if self._moving_commands is None:
-            self._moving_commands = await self.view.index.calls(self.view.filter, CallQuery(text="mv "))
+            self._moving_commands = await self.view.index.calls(self.view.filter, CallQuery(moves_only=True))
         moves = [call for call in self._moving_commands if file_name in call.command]
         await self.meet(moves)
         calls = {call.id: call for call in (*edits, *moves) if call.time.instant <= name.until and _may_have_run(call)}

@@ -63,6 +63,9 @@ def _rows(selection: Selection, wanted: CallQuery) -> str:
     if wanted.failed_only:
         test = f"r.flags & {_FAILED_COMMAND:d} = {_FAILED_COMMAND:d}"
         index = "records_failed_commands"
+    elif wanted.moves_only:
+        test = f"r.flags & {Flag.MAY_MOVE:d}"
+        index = "records_moving_commands"
     elif wanted.commands_only or wanted.text:
         test = f"r.flags & {Flag.COMMAND:d}"
         index = "records_commands"

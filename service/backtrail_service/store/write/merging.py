@@ -16,7 +16,7 @@ from backtrail_service.store.write.batch import RecordRow
 
 # The fields before this one say where a record lies, and the rest what it is.
 _CONTENT = RecordRow._fields.index("size")
-_FACT_FLAGS = Flag.COMMAND.value | ANY_STATUS
+_FACT_FLAGS = Flag.COMMAND.value | Flag.MAY_MOVE.value | ANY_STATUS
 
 
 class StoredRow(NamedTuple):

@@ -27,6 +27,7 @@ _CUT = Flag.CUT.value
 _TIME_GUESSED = Flag.TIME_GUESSED.value
 _EDITS = Flag.EDITS.value
 _COMMAND = Flag.COMMAND.value
+_MAY_MOVE = Flag.MAY_MOVE.value
 _NO_PIECES = [Piece(Part.MESSAGE, "")]
 _LONGEST_META = 16_000
 _LARGEST_INTEGER = 1 << 63
@@ -126,6 +127,8 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
                 facts = call_facts.encode(piece)
                 if piece.command:
                     flags |= _COMMAND
+                if "mv " in piece.command:
+                    flags |= _MAY_MOVE
             block, start = blocks.add(LANES[piece.part], text, instant) if text else (0, 0)
             seed = xxh3_64_intdigest(f"{role}\0{digested_time}".encode())
             digest = xxh3_64_intdigest(text, seed) >> 1
