@@ -71,9 +71,17 @@ class Historian:
         self._moving_commands: list[Call] | None = None
         self.places = Places(workspace, self._projects, view.scope.caller.home)
 
-    async def calls(self, wanted: CallQuery) -> list[Call]:
-        """Return calls in order of time."""
-        calls = await self.view.index.calls(self.view.filter, wanted)
+    async def _edits_near(self, path: str) -> list[Call]:
+        """Return the edits of files of this name, by the sessions that may mean this one.
+
+        A call's text is dear to read and namesakes are many, so the sessions are first chosen by their paths alone.
+        """
+        view = self.view
+        file_name = posixpath.basename(path)
+        uses = await view.index.file_uses(view.filter, file_name)
+        whereabouts = await view.index.whereabouts(view.filter.only({use.session for use in uses}))
+        sessions = await asyncio.to_thread(self.places.sessions_near, path, uses, whereabouts)
+        calls = await view.index.calls(view.filter.only(sessions), CallQuery(file_name=file_name))
         await self.meet(calls)
         return sorted(calls, key=_order)
 
@@ -122,7 +130,7 @@ class Historian:
 
     async def _changes_under(self, name: Name, history: History) -> dict[RecordId, list[Change]]:
         file_name = posixpath.basename(name.path)
-        edits = await self.calls(CallQuery(file_name=file_name))
+        edits = await self._edits_near(name.path)
         if self._moving_commands is None:
             self._moving_commands = await self.view.index.calls(self.view.filter, CallQuery(moves_only=True))
         moves = [call for call in self._moving_commands if file_name in call.command]

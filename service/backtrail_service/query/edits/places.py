@@ -1,12 +1,12 @@
 """Telling whether a path in a log means a given file, here or in another checkout of its project."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from backtrail_service.query.edits.scripts import Command
 from backtrail_service.records import NO_PROJECT, Project
-from backtrail_service.results import Call
+from backtrail_service.results import Call, FileUse, Whereabouts
 from backtrail_service.sources.spellings import comparable, posix_spelling, relative_to
 from backtrail_service.sources.workspace import Workspace
 
@@ -27,8 +27,39 @@ class Places:
 
     def absolute(self, call: Call, written: str) -> str:
         """Return a path that a call wrote as an absolute one."""
+        return self._joined(call.cwd, call.workdir, written)
+
+    def sessions_near(self, path: str, uses: Iterable[FileUse], whereabouts: Mapping[int, Whereabouts]) -> set[int]:
+        """Return the sessions that may mean a file: they ran in its project or above it, or a path leads there."""
+        real = self._real(path)
+        top = self._workspace.top or posixpath.dirname(real)
+        name = relative_to(top, real)
+
+        @cache
+        def is_near(cwd: str, written: str) -> bool:
+            logged = self._real(self._joined(cwd, written))
+            if comparable(logged) == comparable(real):
+                return True
+            if logged.endswith(f"/{name}") and self._worktree_of(logged.removesuffix(f"/{name}")):
+                return True
+            # A relative path may start from another folder than the session's.
+            folder = self._real(self._joined(cwd))
+            is_related = relative_to(folder, real) is not None or relative_to(top, folder) is not None
+            return is_related and not posixpath.isabs(written)
+
+        near = set()
+        for use in uses:
+            place = whereabouts.get(use.session)
+            if place is None or use.session in near:
+                continue
+            is_ours = bool(place.project.id) and place.project.id == self._workspace.project
+            if is_ours or any(is_near(place.cwd, written) for written in use.paths):
+                near.add(use.session)
+        return near
+
+    def _joined(self, *parts: str) -> str:
         path = "/"
-        for part in (call.cwd, call.workdir, written):
+        for part in parts:
             spelled = posix_spelling(part).replace("\\", "/")
             path = self._home + spelled[1:] if spelled.startswith("~/") else posixpath.join(path, spelled)
         return posixpath.normpath(path)
