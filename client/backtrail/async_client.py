@@ -31,6 +31,7 @@ from backtrail.requests import (
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
@@ -134,6 +135,20 @@ class AsyncClient:
     ) -> AsyncResults[str, edits.Recovery]:
         request = requests.about(edits.RecoverRequest, options, "file", path)
         return self._stream(lambda stubs: stubs.logs.Recover, request, field="chunks")
+
+    def plan_resume(self, session: str, **options: Unpack[Filters]) -> AsyncResults[None, resume.ResumePlan]:
+        request = build(resume.PlanResumeRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.PlanResume, request, field=None)
+
+    async def rebuild_log(self, session: str, **options: Unpack[Filters]) -> resume.RebuiltLog:
+        request = build(resume.RebuildLogRequest, options, session=session)
+        found = self._stream(lambda stubs: stubs.logs.RebuildLog, request, field=None)
+        rebuilt: resume.RebuiltLog = await found.finish()
+        return rebuilt
+
+    def handoff(self, session: str, **options: Unpack[Filters]) -> AsyncResults[None, resume.Handoff]:
+        request = build(resume.GetHandoffRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.GetHandoff, request, field=None)
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> AsyncResults[logs.Check, logs.Diagnosis]:
         request = build(logs.DiagnoseRequest, options)

@@ -29,6 +29,7 @@ from backtrail.requests import (
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
@@ -163,6 +164,23 @@ class Client:
         """Replay a file's writes and edits, and yield its text in pieces. `summary.base` is empty if there is none."""
         request = requests.about(edits.RecoverRequest, options, "file", path)
         return self._stream(lambda stubs: stubs.logs.Recover, request, field="chunks")
+
+    def plan_resume(self, session: str, **options: Unpack[Filters]) -> Results[None, resume.ResumePlan]:
+        """Find the command that resumes a session in its own agent. `plan_resume(id).finish()` returns it."""
+        request = build(resume.PlanResumeRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.PlanResume, request, field=None)
+
+    def rebuild_log(self, session: str, **options: Unpack[Filters]) -> resume.RebuiltLog:
+        """Write the deleted log of a Claude Code or Codex session anew, so that it can be resumed."""
+        request = build(resume.RebuildLogRequest, options, session=session)
+        found = self._stream(lambda stubs: stubs.logs.RebuildLog, request, field=None)
+        rebuilt: resume.RebuiltLog = found.finish()
+        return rebuilt
+
+    def handoff(self, session: str, **options: Unpack[Filters]) -> Results[None, resume.Handoff]:
+        """Sum a session up for the agent that takes over. `handoff(id).finish().text` is the digest."""
+        request = build(resume.GetHandoffRequest, options, session=session)
+        return self._stream(lambda stubs: stubs.logs.GetHandoff, request, field=None)
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> Results[logs.Check, logs.Diagnosis]:
         """Check the sources, the watcher and the store."""

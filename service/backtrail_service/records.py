@@ -270,6 +270,12 @@ class Session:
         """The instant of the last message, or else of the file's last change."""
         return self.last_instant or self.mtime_ns // 1_000_000
 
+    @property
+    def other_folders(self) -> list[str]:
+        """Where its work can go on if its folder is gone, the best first."""
+        in_main = dict.fromkeys((self.project.folder_in_main, self.project.main))
+        return [folder for folder in in_main if folder and folder != self.cwd]
+
 
 class Problem(NamedTuple):
     """Why a file or folder is missing from an answer, whole or in part."""

@@ -121,6 +121,7 @@ def test_the_tool_list_is_small_and_plain(agent):
         "commands",
         "now",
         "why",
+        "handoff",
         *memory,
     }
     sent = listed.model_dump_json(by_alias=True, exclude_none=True)
@@ -150,6 +151,15 @@ def test_config_warnings_are_shown_and_fit_beside_a_full_page():
     assert notes["config_warnings"][0] == "unknown key 'exclued'"
     assert notes["not_read"] == {"bad_lines": 1}
     assert len(reply.encode()) <= LARGEST_REPLY
+
+
+def test_a_handoff_is_masked_fenced_and_at_most_6000_bytes(home, agent):
+    say(home, "handed", f"Ship it, password={SECRET}", *['"言" ' * 2000] * 5)
+    reply = agent.reply("handoff", session="handed")
+    (row,) = rows_of(reply)
+    assert "> Ship it, password=***" in row["digest"]
+    assert "<history-" in reply
+    assert 5000 < len(reply.encode()) <= 6000
 
 
 def test_each_kind_of_search_finds_what_was_just_written(home, agent):

@@ -29,7 +29,7 @@ MASKED = {
 NEVER_MASKED = {
     "cwd": {
         *("Session.cwd", "Session.project_id", "Session.project_name", "Session.project_root"),
-        *("Totals.key", "Totals.project_name"),
+        *("Totals.key", "Totals.project_name", "ResumePlan.other_folders", "Handoff.other_folders"),
     },
     "model": {"Session.model", "Record.meta", "Totals.key", "Totals.unpriced_models"},
     "call": {"Record.meta"},
@@ -57,6 +57,7 @@ def plant_in_logs(own):
         tool_use("c2", "Edit", file_path=f"/work/{secret('file')}/a.py"),
         tool_use("w1", "Write", file_path=f"/work/{WRITTEN_NAME}", content=WRITTEN_TEXT),
         tool_use("w2", "Bash", command=f"touch /work/{WRITTEN_NAME}"),
+        tool_use("t1", "TodoWrite", todos=[{"content": f"plum {secret('argument')}", "status": "pending"}]),
         tool_use("c3", command=f"make plum {secret('argument')}"),
         tool_use("c4", command=f"echo > {secret('file')}; git commit -m 'plum {secret('argument')}'"),
         tool_use("c5", command=f"make plum {secret('argument')}"),
@@ -111,6 +112,7 @@ def log_requests(scope, session, pointer, cursor):
         "Why": [{"scope": scope, "given": file}],
         "WhyCommit": [{"scope": scope, "given": commit}],
         "Recover": [{"scope": scope, "given": file}],
+        "GetHandoff": [{"scope": scope, "session": session}],
         "Diagnose": [{"scope": scope, "deep": True}],
         "Purge": [{"scope": named(scope, session), "dry_run": True}],
     }
@@ -151,7 +153,9 @@ def requests_by_rpc(own):
     """Plant the secrets, and return pairs of an RPC's name and the fields of a request."""
     own.jsonl("logs/first.jsonl", [plain("hello")])
     own.jsonl(f"{CLAUDE}/first.jsonl", [claude("user", "u0", "hello", session="first")])
+    deleted = own.jsonl(f"{CLAUDE}/deleted.jsonl", [claude("user", "d1", secret("prompt"), session="deleted")])
     cursor = own.client.now(fresh=True).finish().cursor
+    deleted.unlink()
     own.records(paths="logs")
     plant_in_logs(own)
     known = common_pb2.Scope(caller=caller(), fresh=True)
@@ -160,6 +164,7 @@ def requests_by_rpc(own):
     tables = [
         log_requests(known, "s1", pointer, cursor),
         log_requests(explicit, "s2", own.records(paths="logs", sessions="s2")[0].pointer, cursor),
+        {"PlanResume": [{"scope": known, "session": "s1"}], "RebuildLog": [{"scope": known, "session": "deleted"}]},
         memory_requests(pointer),
     ]
     return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]

@@ -59,6 +59,9 @@ def calls(cursor, pointer):
         Call("why", ["missing.py"], {}, reason, "BAD_PATH"),
         Call("why_commit", [GivenCommit(checkout=shop, hash="1a2b3c4")], {}, list, []),
         Call("recover", ["missing.py"], {"at": "today"}, list, []),
+        Call("plan_resume", ["s1"], {}, attrgetter("command"), ["claude", "--resume", "s1"]),
+        Call("rebuild_log", ["s1"], {}, reason, "LOG_EXISTS"),
+        Call("handoff", ["s1"], {}, lambda handoff: "> A walrus, password=***" in handoff.text, True),
         Call("diagnose", [], {"deep": True}, lambda checks: "sample" in each("name")(checks), True),
         Call("watch", ["another"], {"cursor": cursor, "timeout": 0}, each("record.text"), ["Another walrus"]),
         Call("wait", [], {"sessions": "s2", "timeout": 0}, each("state"), ["working"]),
@@ -93,7 +96,7 @@ async def answer(client, call):
     """Return the result, with a stream as a list, or else the error."""
     try:
         result = attrgetter(call.method)(client)(*call.arguments, **call.options)
-        if call.method == "stats":  # it has only a summary
+        if call.method in ("stats", "plan_resume", "handoff"):  # these have only a summary
             result = result.finish()
         if inspect.isawaitable(result):
             return await result

@@ -92,6 +92,9 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         assert len(client.memory.search("live").hits) == 1
         assert len(client.memory.search("hunter2222").hits) == 0
         assert refusal(client.memory.export) == "PERMISSION_DENIED"
+        assert refusal(lambda: client.rebuild_log("s")) == "PERMISSION_DENIED"
+        assert "> before password=*** after" in client.handoff("s").finish().text
+        assert "only through the local daemon" in own.run("resume", "s", "--address", running.listen).stderr
         assert refusal(lambda: client.memory.recall(tokenizer="t")) == "PERMISSION_DENIED"
         assert len(client.purge(sessions="s")) == 1
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 from pydantic import Field
 
 from backtrail.async_client import AsyncClient
+from backtrail.mcp.handoff_tool import Handoff
 from backtrail.mcp.paging import Entry, Page
 from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
@@ -188,7 +189,7 @@ class Now(_Filtered):
         return page.reply(time, if_empty=f"{time} No session was active in that time.", coverage=found.coverage)
 
 
-TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now, Why)
+TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now, Why, Handoff)
 
 
 def _record_entry(record: Record, **more: object) -> Entry:

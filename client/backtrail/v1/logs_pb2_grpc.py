@@ -6,6 +6,7 @@ import warnings
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
+from backtrail.v1 import resume_pb2 as backtrail_dot_v1_dot_resume__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
 
@@ -131,6 +132,21 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/Recover',
                 request_serializer=backtrail_dot_v1_dot_edits__pb2.RecoverRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_edits__pb2.RecoverResponse.FromString,
+                _registered_method=True)
+        self.PlanResume = channel.unary_stream(
+                '/backtrail.v1.LogService/PlanResume',
+                request_serializer=backtrail_dot_v1_dot_resume__pb2.PlanResumeRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_resume__pb2.PlanResumeResponse.FromString,
+                _registered_method=True)
+        self.RebuildLog = channel.unary_stream(
+                '/backtrail.v1.LogService/RebuildLog',
+                request_serializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.FromString,
+                _registered_method=True)
+        self.GetHandoff = channel.unary_stream(
+                '/backtrail.v1.LogService/GetHandoff',
+                request_serializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.FromString,
                 _registered_method=True)
         self.Diagnose = channel.unary_stream(
                 '/backtrail.v1.LogService/Diagnose',
@@ -272,6 +288,27 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlanResume(self, request, context):
+        """Gives the command that resumes a session in its own agent, or fails with what to do instead.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RebuildLog(self, request, context):
+        """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetHandoff(self, request, context):
+        """Sums a session up for the agent that takes over its work.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Diagnose(self, request, context):
         """Checks the sources, the watcher and the store, and can repair the store.
         """
@@ -371,6 +408,21 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.Recover,
                     request_deserializer=backtrail_dot_v1_dot_edits__pb2.RecoverRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_edits__pb2.RecoverResponse.SerializeToString,
+            ),
+            'PlanResume': grpc.unary_stream_rpc_method_handler(
+                    servicer.PlanResume,
+                    request_deserializer=backtrail_dot_v1_dot_resume__pb2.PlanResumeRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_resume__pb2.PlanResumeResponse.SerializeToString,
+            ),
+            'RebuildLog': grpc.unary_stream_rpc_method_handler(
+                    servicer.RebuildLog,
+                    request_deserializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.SerializeToString,
+            ),
+            'GetHandoff': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetHandoff,
+                    request_deserializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.SerializeToString,
             ),
             'Diagnose': grpc.unary_stream_rpc_method_handler(
                     servicer.Diagnose,
@@ -868,6 +920,87 @@ class LogService:
             '/backtrail.v1.LogService/Recover',
             backtrail_dot_v1_dot_edits__pb2.RecoverRequest.SerializeToString,
             backtrail_dot_v1_dot_edits__pb2.RecoverResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanResume(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/PlanResume',
+            backtrail_dot_v1_dot_resume__pb2.PlanResumeRequest.SerializeToString,
+            backtrail_dot_v1_dot_resume__pb2.PlanResumeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RebuildLog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/RebuildLog',
+            backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.SerializeToString,
+            backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetHandoff(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/GetHandoff',
+            backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.SerializeToString,
+            backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
+from backtrail.v1 import resume_pb2 as _resume_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
@@ -77,6 +78,12 @@ class LogServiceStub:
     """Tells which sessions made a commit, or wrote what it holds."""
     Recover: _grpc.UnaryStreamMultiCallable[_edits_pb2.RecoverRequest, _edits_pb2.RecoverResponse]
     """Puts a file together again from agents' writes and edits."""
+    PlanResume: _grpc.UnaryStreamMultiCallable[_resume_pb2.PlanResumeRequest, _resume_pb2.PlanResumeResponse]
+    """Gives the command that resumes a session in its own agent, or fails with what to do instead."""
+    RebuildLog: _grpc.UnaryStreamMultiCallable[_resume_pb2.RebuildLogRequest, _resume_pb2.RebuildLogResponse]
+    """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+    GetHandoff: _grpc.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]
+    """Sums a session up for the agent that takes over its work."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -125,6 +132,12 @@ class LogServiceAsyncStub(LogServiceStub):
     """Tells which sessions made a commit, or wrote what it holds."""
     Recover: _aio.UnaryStreamMultiCallable[_edits_pb2.RecoverRequest, _edits_pb2.RecoverResponse]  # type: ignore[assignment]
     """Puts a file together again from agents' writes and edits."""
+    PlanResume: _aio.UnaryStreamMultiCallable[_resume_pb2.PlanResumeRequest, _resume_pb2.PlanResumeResponse]  # type: ignore[assignment]
+    """Gives the command that resumes a session in its own agent, or fails with what to do instead."""
+    RebuildLog: _aio.UnaryStreamMultiCallable[_resume_pb2.RebuildLogRequest, _resume_pb2.RebuildLogResponse]  # type: ignore[assignment]
+    """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+    GetHandoff: _aio.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]  # type: ignore[assignment]
+    """Sums a session up for the agent that takes over its work."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -278,6 +291,30 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_edits_pb2.RecoverResponse], _abc.AsyncIterator[_edits_pb2.RecoverResponse]]:
         """Puts a file together again from agents' writes and edits."""
+
+    @_abc_1.abstractmethod
+    def PlanResume(
+        self,
+        request: _resume_pb2.PlanResumeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_resume_pb2.PlanResumeResponse], _abc.AsyncIterator[_resume_pb2.PlanResumeResponse]]:
+        """Gives the command that resumes a session in its own agent, or fails with what to do instead."""
+
+    @_abc_1.abstractmethod
+    def RebuildLog(
+        self,
+        request: _resume_pb2.RebuildLogRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_resume_pb2.RebuildLogResponse], _abc.AsyncIterator[_resume_pb2.RebuildLogResponse]]:
+        """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def GetHandoff(
+        self,
+        request: _resume_pb2.GetHandoffRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_resume_pb2.GetHandoffResponse], _abc.AsyncIterator[_resume_pb2.GetHandoffResponse]]:
+        """Sums a session up for the agent that takes over its work."""
 
     @_abc_1.abstractmethod
     def Diagnose(

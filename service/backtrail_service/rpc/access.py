@@ -16,6 +16,8 @@ from backtrail_service.sources.config import load_config
 
 UNMASKED = "unmasked"
 """The right to an answer that is never masked. No config can give it."""
+WRITES_LOGS = "writes logs"
+"""The right to write among an agent's files. No config can give it."""
 
 # By name, wherever they stand in a request, so that a new RPC is guarded from its first day.
 _REFUSED_FIELDS = {
@@ -70,6 +72,8 @@ async def _refuse_stranger(requests: object, context: Context) -> None:
 async def _require(right: str | None) -> None:
     if right == UNMASKED:
         raise DeniedError("a TCP caller may not do that, since its answer is not masked")
+    if right == WRITES_LOGS:
+        raise DeniedError("a TCP caller may not write an agent's log")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:
         raise DeniedError(f'a TCP caller may not do that, unless the daemon\'s config has "{right}" in "tcp_may"')
 

@@ -15,6 +15,7 @@ from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.commands import CommandsServicer
 from backtrail_service.rpc.edits import EditCalls
+from backtrail_service.rpc.handoff import HandoffServicer
 from backtrail_service.rpc.secrets import SecretsServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
@@ -24,7 +25,7 @@ from backtrail_service.views import Views
 _RANKED_CONTEXT = 120
 
 
-class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer):
+class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, HandoffServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
         self.is_stopping = False

@@ -4,11 +4,12 @@ from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.local.machine import Machine
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.resuming import ResumeServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream
 
 
-class MachineServicer(LogServicer):
+class MachineServicer(ResumeServicer, LogServicer):
     """Adds the calls that are about this machine's files and store."""
 
     def __init__(self, machine: Machine) -> None:

@@ -17,7 +17,7 @@ from backtrail_service.errors import PreconditionError
 from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
 from backtrail_service.rpc import statuses
-from backtrail_service.rpc.access import UNMASKED, Guarded, TokenCheck
+from backtrail_service.rpc.access import UNMASKED, WRITES_LOGS, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.machine import MachineServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
@@ -45,7 +45,9 @@ async def serving(machine: Machine, memories: MemoryService, listeners: Sequence
     checker = cast(Any, health).aio.HealthServicer()
     logs = MachineServicer(machine)
     services = [
-        _Service(logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge"}),
+        _Service(
+            logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge", "RebuildLog": WRITES_LOGS}
+        ),
         _Service(
             memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],
             MemoryServicer(memories),

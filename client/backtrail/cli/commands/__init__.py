@@ -17,6 +17,10 @@ GROUPS: dict[str, list[Command]] = {
         Command("session", "read one session", "commands.session"),
         Command("commands", "list the commands that agents ran, and what fixed those that failed", "commands.commands"),
     ],
+    "go on with a session": [
+        Command("resume", "start a session's agent on it again, or pick one to resume", "commands.resume"),
+        Command("handoff", "sum a session up for another agent, and start that agent", "commands.handoff"),
+    ],
     "trace code": [
         Command("why", "show which session and prompt wrote a line, or made a commit", "commands.why"),
         Command("recover", "put a lost file together from agents' writes and edits", "commands.recover"),

@@ -10,6 +10,7 @@ from backtrail_service.readers.families.claude_outcomes import CallTracker
 from backtrail_service.readers.families.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
 from backtrail_service.readers.families.claude_queue import PromptQueueReader
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes import rebuilt
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.shapes.held_state import StateHolder
@@ -60,7 +61,10 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
         session = out.session
         if not session.started.instant:
             session.started = moment(row.get("timestamp"))
-        if kind == "assistant":
+        if rebuilt.MARK in row:
+            self._note_origin(row, out)
+            rebuilt.keep_title(row, out)
+        elif kind == "assistant":
             self._note_origin(row, out)
             self._read_reply(row, line, out)
         elif kind == "user":

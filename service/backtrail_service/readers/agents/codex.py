@@ -12,6 +12,7 @@ from backtrail_service.readers.families.codex_approvals import ApprovalRules
 from backtrail_service.readers.families.codex_outcomes import END_EVENTS, CallTracker
 from backtrail_service.readers.families.codex_prompts import context_apart, notices_apart, own_words
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.shapes import rebuilt
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import service_tier
 from backtrail_service.readers.shapes.held_state import StateHolder
@@ -71,10 +72,13 @@ class RolloutReader(LineReader, CallTracker, ApprovalRules, StateHolder):
                 self._read_header(row, out)
             else:
                 self._read_item(row, row, guessed(out.session.started), line, out)
-        elif kind == "event_msg":
-            self._read_event(row, payload, line, out)
         elif kind == "session_meta":
             self._read_header(payload, out)
+        elif rebuilt.MARK in row:
+            rebuilt.keep_title(row, out)
+            self.history = _hash(rebuilt.MARK, line)  # or words that are said again could take an archived key
+        elif kind == "event_msg":
+            self._read_event(row, payload, line, out)
         elif kind == "turn_context":
             self._apply_settings(payload)
             self.note_policy(payload)

@@ -1,0 +1,1 @@
+"""A digest of a session for the agent that takes over: `gathering` finds the facts, and `digest` words them."""
