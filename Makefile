@@ -1,4 +1,4 @@
-.PHONY: test survival release lint proto serve bench
+.PHONY: test survival release lint proto mcp-answers serve bench
 
 test:
 	./run pytest
@@ -18,6 +18,9 @@ lint:
 proto:
 	./run python -m grpc_tools.protoc --proto_path=proto --python_out=client --mypy_out=quiet:client \
 		--grpc_python_out=client --mypy_grpc_out=quiet:client proto/backtrail/v1/*.proto
+
+mcp-answers:
+	./run python -m backtrail.mcp.recording
 
 serve:
 	./run backtrail serve

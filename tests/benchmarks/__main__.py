@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, happenings, memory, searching
+from tests.benchmarks import folders, growing, happenings, memory, searching, starting
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 
@@ -47,7 +47,10 @@ def memory_part():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", default=["corpus", "memory"], help="also: happenings, large-file, appends, folders"
+        "parts",
+        nargs="*",
+        default=["corpus", "memory", "start-up"],
+        help="also: happenings, large-file, appends, folders",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
@@ -58,6 +61,7 @@ def main():
         "corpus": lambda: corpus_part(options),
         "happenings": lambda: happenings_part(options),
         "memory": memory_part,
+        "start-up": starting.measure,
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,
         "folders": folders.measure,

@@ -125,7 +125,7 @@ def test_the_tool_list_is_small_and_plain(agent):
         *memory,
     }
     sent = listed.model_dump_json(by_alias=True, exclude_none=True)
-    assert len(sent.encode()) < 8000
+    assert len(sent.encode()) < 9000
     assert not re.search(r"\$ref|anyOf|redact", sent, re.IGNORECASE)
 
 

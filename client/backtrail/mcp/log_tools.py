@@ -34,13 +34,15 @@ class _Filtered(Tool):
     """claude, codex, gemini, opencode, ..."""
     project: str = ""
     """A folder; . for this one"""
+    file: str = ""
+    """Only sessions that read or edited it"""
     since: str = ""
     """2026-03-01, or an age: 12h, 3d"""
     cursor: str = ""
 
     def filters(self, **more: object) -> Any:
         """Return the filters that were given, as a client's keyword arguments."""
-        given = {"agents": self.agent.lower(), "project": self.project, "since": self.since, **more}
+        given = {"agents": self.agent.lower(), "project": self.project, "file": self.file, "since": self.since, **more}
         return {name: value for name, value in given.items() if value} | {"fresh": True}
 
 

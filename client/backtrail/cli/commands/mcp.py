@@ -1,10 +1,12 @@
 """`backtrail mcp`."""
 
 import gc
+import sys
 from argparse import Namespace
 
 from backtrail.cli.arguments import Parser, add_connection
 from backtrail.cli.connection import connection_options
+from backtrail.mcp.opening import answer_opening
 
 
 def add_arguments(parser: Parser) -> None:
@@ -12,6 +14,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> bool:
+    first_lines = answer_opening(sys.stdin.buffer, sys.stdout.buffer)
+    if first_lines is None:
+        return True
+
     import asyncio
 
     from backtrail.async_client import AsyncClient
@@ -19,5 +25,5 @@ def run(arguments: Namespace) -> bool:
 
     gc.enable()
     client = AsyncClient(**connection_options(arguments))
-    asyncio.run(server.serve(client))
+    asyncio.run(server.serve(client, first_lines))
     return True
