@@ -17,6 +17,7 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    RecallOptions,
     RecoverOptions,
     Request,
     SearchOptions,
@@ -35,6 +36,7 @@ from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
+from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
 from backtrail.watching import AsyncWatch
 
@@ -149,6 +151,9 @@ class AsyncClient:
     def handoff(self, session: str, **options: Unpack[Filters]) -> AsyncResults[None, resume.Handoff]:
         request = build(resume.GetHandoffRequest, options, session=session)
         return self._stream(lambda stubs: stubs.logs.GetHandoff, request, field=None)
+
+    async def recall(self, prompt: str | None = None, **options: Unpack[RecallOptions]) -> RecallResponse:
+        return await self._connection.call(lambda stubs: stubs.logs.Recall, requests.recall(prompt, options))
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> AsyncResults[logs.Check, logs.Diagnosis]:
         request = build(logs.DiagnoseRequest, options)

@@ -15,6 +15,7 @@ from backtrail.requests import (
     OpenOptions,
     PurgeOptions,
     ReadOptions,
+    RecallOptions,
     RecoverOptions,
     Request,
     SearchOptions,
@@ -33,6 +34,7 @@ from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
+from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
 
 if TYPE_CHECKING:
@@ -181,6 +183,10 @@ class Client:
         """Sum a session up for the agent that takes over. `handoff(id).finish().text` is the digest."""
         request = build(resume.GetHandoffRequest, options, session=session)
         return self._stream(lambda stubs: stubs.logs.GetHandoff, request, field=None)
+
+    def recall(self, prompt: str | None = None, **options: Unpack[RecallOptions]) -> RecallResponse:
+        """Return what a hook tells an agent about this project: on a prompt, or without one at a session's start."""
+        return self._connection.call(lambda stubs: stubs.logs.Recall, requests.recall(prompt, options))
 
     def diagnose(self, **options: Unpack[DiagnoseOptions]) -> Results[logs.Check, logs.Diagnosis]:
         """Check the sources, the watcher and the store."""

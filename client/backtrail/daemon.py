@@ -6,11 +6,15 @@ import socket
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from backtrail import home
 from backtrail.errors import BacktrailError
 from backtrail.home import Announcement
 from backtrail.version import __version__
+
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 # -P keeps the working directory off the import path.
 COMMAND = (sys.executable, "-P", "-m", "backtrail_service")
@@ -53,6 +57,23 @@ def ensure(folder: str) -> Announcement:
             return _start(folder)
     except OSError as error:
         raise BacktrailError(f"cannot start the daemon in {folder}: {error}") from error
+
+
+def start_in_background(folder: str) -> "Popen[bytes] | None":
+    """Run `ensure` in a process that outlives this one, and return that. Return None if the daemon runs already."""
+    running = find(folder)
+    if running and _is_usable(running):
+        return None
+    import subprocess
+
+    program = "import sys; from backtrail import daemon; daemon.ensure(sys.argv[1])"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", program, folder],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 def stop(folder: str) -> Announcement | None:

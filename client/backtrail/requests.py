@@ -12,7 +12,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from backtrail.errors import BacktrailError
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import logs_pb2, states_pb2
+from backtrail.v1 import logs_pb2, recall_pb2, states_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -108,6 +108,12 @@ class RecoverOptions(ReadOptions, total=False):
     at: Annotated[When, "The file as it was at this time. A day means its end."]
 
 
+class RecallOptions(Filters, total=False):
+    folder: Annotated[Path, "Where the agent works, if not in this process's directory."]
+    for_session: Annotated[str, "The session that will read the text. It is left out, and no prompt repeats a thing."]
+    missed_start: Annotated[bool, "With a prompt: add what a starting session is told."]
+
+
 class DiagnoseOptions(Filters, total=False):
     deep: Annotated[bool, "Also verify every block, and compare a sample of files with the store."]
     repair: Annotated[bool, "First rebuild what can be rebuilt."]
@@ -151,6 +157,13 @@ def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitFo
     request = build(states_pb2.WaitForSessionsRequest, options, duration=None)
     if timeout is not None and timeout < math.inf:
         request.duration.FromMilliseconds(max(round(timeout * 1000), 0))
+    return request
+
+
+def recall(prompt: str | None, options: Mapping[str, Any]) -> recall_pb2.RecallRequest:
+    request = build(recall_pb2.RecallRequest, {**options, "folder": None}, prompt=prompt)
+    if folder := options.get("folder"):
+        request.scope.caller.cwd = _field("folder", os.path.abspath(folder))
     return request
 
 

@@ -160,6 +160,11 @@ class Index(Protocol):
     ) -> AsyncIterator[results.SearchPage]:
         """Yield pages of matches. The last has the totals."""
 
+    async def overlaps(
+        self, where: Filter, terms: Sequence[str], limit: int, on_progress: OnProgress
+    ) -> list[results.Overlap]:
+        """Return how much of the terms each session's conversation holds, the most surprising first."""
+
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         """Return messages and tokens, summed for each session by the day or by the quarter of an hour."""
 

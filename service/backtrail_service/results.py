@@ -147,6 +147,18 @@ class SearchPage(NamedTuple):
     """Set on the last page, so that both can leave in one message."""
 
 
+class Overlap(NamedTuple):
+    """How much of some terms a session holds in a few messages in a row."""
+
+    record: RecordId
+    """The message among them that holds the most."""
+    terms: int
+    share: float
+    """Of the rarity of all the terms, from 0 to 1. One that no session holds counts as the rarest."""
+    surprise: float
+    """-ln of how many such stretches all the sessions would have by chance."""
+
+
 class SessionGroups(NamedTuple):
     """What sessions can be grouped by."""
 

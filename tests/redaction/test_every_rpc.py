@@ -113,6 +113,10 @@ def log_requests(scope, session, pointer, cursor):
         "WhyCommit": [{"scope": scope, "given": commit}],
         "Recover": [{"scope": scope, "given": file}],
         "GetHandoff": [{"scope": scope, "session": session}],
+        "Recall": [
+            {"scope": anywhere(scope)},
+            {"scope": anywhere(scope), "prompt": "plum hello", "missed_start": True},
+        ],
         "Diagnose": [{"scope": scope, "deep": True}],
         "Purge": [{"scope": named(scope, session), "dry_run": True}],
     }
@@ -122,6 +126,12 @@ def named(scope, session):
     narrowed = common_pb2.Scope(sessions=[session])
     narrowed.MergeFrom(scope)
     return narrowed
+
+
+def anywhere(scope):
+    widened = common_pb2.Scope(project="/")
+    widened.MergeFrom(scope)
+    return widened
 
 
 def memory_requests(pointer):

@@ -62,6 +62,7 @@ def calls(cursor, pointer):
         Call("plan_resume", ["s1"], {}, attrgetter("command"), ["claude", "--resume", "s1"]),
         Call("rebuild_log", ["s1"], {}, reason, "LOG_EXISTS"),
         Call("handoff", ["s1"], {}, lambda handoff: "> A walrus, password=***" in handoff.text, True),
+        Call("recall", [], {"folder": "/work/shop", "for_session": "s1"}, attrgetter("sessions"), ["s2"]),
         Call("diagnose", [], {"deep": True}, lambda checks: "sample" in each("name")(checks), True),
         Call("watch", ["another"], {"cursor": cursor, "timeout": 0}, each("record.text"), ["Another walrus"]),
         Call("wait", [], {"sessions": "s2", "timeout": 0}, each("state"), ["working"]),

@@ -18,6 +18,8 @@ FAILED = 4
 
 def main(argv: list[str]) -> int:
     """Run the command that `argv` names, and return its exit code."""
+    if argv[:1] == ["hook"]:
+        return _run_hook(argv)
     try:
         arguments = parse(argv)
         found: bool = arguments.run(arguments)
@@ -37,6 +39,17 @@ def main(argv: list[str]) -> int:
     return FOUND if found else NOTHING
 
 
+def _run_hook(argv: list[str]) -> int:
+    """Run a hook, which never fails: an agent would show the error, or even block the user's prompt."""
+    try:
+        arguments = parse(argv)
+        arguments.run(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        if "--verbose" in argv or os.isatty(2):
+            complain(f"backtrail: {error}")
+    return FOUND
+
+
 def run() -> NoReturn:
     """Run this process's command line, and exit."""
     gc.disable()  # it would only slow the imports down; commands that stream turn it on again
@@ -44,5 +57,6 @@ def run() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     code = main(sys.argv[1:])
-    sys.stderr.flush()
+    if sys.stderr:  # None if the caller closed it
+        sys.stderr.flush()
     os._exit(code)  # tearing down grpc and the interpreter takes longer than a search

@@ -64,16 +64,14 @@ class _Opening:
         parameters = message.get("params", {})
         if type(message.get("id")) not in (int, str) or not isinstance(method, str) or not isinstance(parameters, dict):
             return None
-        if method == "initialize":
-            version = self._agreed_version(parameters)
-        else:
-            version = self._version_of_request(parameters)
+        is_handshake = method == "initialize"
+        version = self._agreed_version(parameters) if is_handshake else self._version_of_request(parameters)
         replies = (self._with_handshake | self._without_handshake).get(version, {})
         if method not in replies:
             return None
         if not self._version:
             self._version = version
-            self.replay.append(_line(first_request(version, has_handshake=method == "initialize")))
+            self.replay.append(_line(first_request(version, is_handshake)))
         reply: Json = replies[method]
         return {"result": reply["result"] | {"tools": self._tools}} if method == "tools/list" else reply
 

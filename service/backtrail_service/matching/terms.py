@@ -52,15 +52,22 @@ def indexed_text(text: str) -> str:
 
 def question_terms(question: str) -> list[str]:
     """Return a question's terms: without repeats, and without stop words unless there is nothing else."""
-    words = dict.fromkeys(_SEPARATORS.split(indexed_text(question).lower()))
-    terms = [word for word in words if any(map(str.isalnum, word))]
-    telling = [term for term in terms if term not in _STOP_WORDS]
-    return (telling or terms)[:_MOST_QUESTION_TERMS]
+    return (telling_terms(question) or _all_terms(question))[:_MOST_QUESTION_TERMS]
+
+
+def telling_terms(text: str) -> list[str]:
+    """Return a text's terms, without repeats and stop words."""
+    return [term for term in _all_terms(text) if term not in _STOP_WORDS]
 
 
 def any_of(terms: list[str]) -> str:
     """Return an FTS5 query for any of the terms. Each term is quoted, so none is read as syntax."""
     return " OR ".join('"' + term.replace('"', '""') + '"' for term in terms)
+
+
+def _all_terms(text: str) -> list[str]:
+    words = dict.fromkeys(_SEPARATORS.split(indexed_text(text).lower()))
+    return [word for word in words if any(map(str.isalnum, word))]
 
 
 def _characters_and_pairs(run: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Self
 
 from backtrail_service.facts import Outcome
+from backtrail_service.readers.hook_text import with_hook_text_apart
 from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
 
 _OPENING_CHARACTERS = 2000  # far more than a title shows, so that masking sees whole secrets
@@ -48,6 +49,8 @@ class Transcript:
 
     def add(self, message: Message) -> None:
         """Add a message, in the place of any earlier one with its key."""
+        if message.role not in ("assistant", "tool"):
+            message.pieces = with_hook_text_apart(message.pieces)
         size = _MESSAGE_OVERHEAD
         # Every piece of every log passes here, so one loop measures, settles calls, marks echoes and finds the opening.
         for piece in message.pieces:
@@ -56,7 +59,7 @@ class Transcript:
                 self.open_calls[piece.call_id] = piece
             elif piece.outcome:
                 self.settle(piece.call_id, piece.outcome)
-            if piece.echo:
+            if piece.echo and piece.part is not Part.INJECTED:
                 self.echo_calls = [*self.echo_calls[-_PENDING_ECHOES:], piece.call_id]
             elif self.echo_calls and piece.part is Part.TOOL_RESULT and piece.call_id in self.echo_calls:
                 piece.echo = True

@@ -27,6 +27,7 @@ _REFUSED_FIELDS = {
     "file": "name paths",
     "rev": "have git run",
     "caller": "name a directory or variables",
+    "for_session": "have it noted what a session was shown",
     "no_redact": "turn masking off",
 }
 

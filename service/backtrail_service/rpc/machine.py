@@ -2,19 +2,22 @@
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.local.machine import Machine
+from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.recall import RecallServicer
 from backtrail_service.rpc.resuming import ResumeServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream
 
 
-class MachineServicer(ResumeServicer, LogServicer):
+class MachineServicer(RecallServicer, ResumeServicer, LogServicer):
     """Adds the calls that are about this machine's files and store."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, recall: RecallService) -> None:
         super().__init__(machine.views)
         self._machine = machine
+        self._recall = recall
 
     @reports_errors
     async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:

@@ -16,6 +16,7 @@ from backtrail.v1 import logs_pb2, memory_pb2
 from backtrail_service.errors import PreconditionError
 from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
+from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import UNMASKED, WRITES_LOGS, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
@@ -43,7 +44,7 @@ class _Service(NamedTuple):
 async def serving(machine: Machine, memories: MemoryService, listeners: Sequence[Listener]) -> AsyncIterator[None]:
     """Serve on the listeners. Leaving the context refuses new calls, and lets those under way end."""
     checker = cast(Any, health).aio.HealthServicer()
-    logs = MachineServicer(machine)
+    logs = MachineServicer(machine, RecallService(machine.views, memories.store, memories.store.path.parent))
     services = [
         _Service(
             logs_pb2.DESCRIPTOR.services_by_name["LogService"], logs, {"Purge": "purge", "RebuildLog": WRITES_LOGS}

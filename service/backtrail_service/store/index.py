@@ -1,5 +1,6 @@
 """The SQLite store as an `Index`."""
 
+import os
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
 from functools import partial
 
@@ -14,6 +15,7 @@ from backtrail_service.store import catalogue
 from backtrail_service.store.cursors import change_at, cursor_at
 from backtrail_service.store.exact.search import ExactSearch
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
+from backtrail_service.store.ranked.overlap import overlaps
 from backtrail_service.store.ranked.search import RankedSearch
 from backtrail_service.store.read import feed, outline, reading, sessions, states, totals
 from backtrail_service.store.read.calls import find_calls
@@ -100,6 +102,13 @@ class SqliteIndex:
             return RankedSearch(self._store, selection_of(where), question, masker).pages(on_progress)
         selection = selection_of(where.for_search(question.echoes))
         return ExactSearch(self._store, selection, question, masker, self._regex_workers).pages()
+
+    async def overlaps(
+        self, where: Filter, terms: Sequence[str], limit: int, on_progress: OnProgress
+    ) -> list[results.Overlap]:
+        size = os.path.getsize(self._store.path)
+        await self._store.ranked.wait_until_current(lambda share: on_progress(round(share * size), size))
+        return await self._store.read(overlaps, self._store.ranked.postings, selection_of(where), terms, limit)
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await self._store.read(totals.counts, selection_of(where), by_quarter_hour)

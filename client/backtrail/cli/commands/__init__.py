@@ -49,6 +49,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
         Command("serve", "run the daemon in the foreground", "commands.serve"),
         Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),
+        Command("hook", "tell an agent what it should recall, at its start or on a prompt", "commands.hook"),
         Command("completion", "print a completion script for a shell", "completion"),
         Command("version", "print the version", "commands.version"),
     ],

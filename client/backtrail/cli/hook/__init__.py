@@ -1,0 +1,1 @@
+"""The parts of `backtrail hook`, which agents run at a session's start and on each prompt."""

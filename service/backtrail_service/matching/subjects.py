@@ -1,0 +1,48 @@
+"""The words of a prompt that say what it is about."""
+
+from functools import cache
+
+from backtrail_service.matching.terms import telling_terms
+
+_TERMS_FROM_EACH_END = 48
+_CHARACTERS_FROM_EACH_END = 4000
+
+# What people say to a coding agent on any subject. A short history cannot tell that these are common, so they are
+# listed. Their regular forms, such as "fixing", are covered too.
+_SMALL_TALK = """
+    able above actual add ago agree ahead almost along already alright alternative always another answer anyone
+    anything anyway apply approach aren around ask away awesome back bad begin below best better bit bug cannot carry
+    case change check clean code come commit complete continue cool correct couldn current didn different doesn don
+    done down easy either else end enough even ever every everything exact example explain far few file find fine
+    finish first fix found further get give go goes gone good got great guess happen haven hello help hey hi hmm idea
+    implement instead isn issue keep know last later least leave less let lgtm like little look lot made make many may
+    maybe mean might mind much must need never new next nice no nope not nothing now off often oh ok okay old once one
+    only option otherwise own perfect perhaps plan please point possible previous probably problem proceed put
+    question quick quite rather ready real remember rest result right run said same say second see seem sense several
+    shall shouldn show simple since something sorry sound start step still stop stuff suggest summarise summarize
+    summary sure take talk tell test thank thing think though thought three time today together told tried try two
+    understand undo until update use usual wait want wasn watch way well went whatever whether whole without won work
+    wouldn write wrong wrote yeah yep yes yesterday yet
+"""
+
+
+def subject_terms(prompt: str) -> list[str]:
+    """Return a prompt's terms without stop words and small talk. Of a long prompt, those at its two ends."""
+    opening = _subjects(prompt[:_CHARACTERS_FROM_EACH_END])
+    ending = _subjects(prompt[-_CHARACTERS_FROM_EACH_END:])
+    return list(dict.fromkeys(opening[:_TERMS_FROM_EACH_END] + ending[-_TERMS_FROM_EACH_END:]))
+
+
+def _subjects(text: str) -> list[str]:
+    # A single character is a list's number, a flag, or half of a Chinese word whose pair is a term too.
+    return [term for term in telling_terms(text) if len(term) > 1 and term not in _small_talk()]
+
+
+@cache
+def _small_talk() -> frozenset[str]:
+    forms = set()
+    for word in _SMALL_TALK.split():
+        stems = (word, word.removesuffix("e"), word + word[-1])
+        forms |= {word, f"{word}s", f"{word}ly"}
+        forms |= {stem + ending for stem in stems for ending in ("es", "ed", "ing")}
+    return frozenset(forms)

@@ -1,0 +1,1 @@
+"""What an agent's hooks tell it unasked, from the logs and the memories of its project."""
