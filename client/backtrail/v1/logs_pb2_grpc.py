@@ -6,6 +6,7 @@ import warnings
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
+from backtrail.v1 import recall_pb2 as backtrail_dot_v1_dot_recall__pb2
 from backtrail.v1 import resume_pb2 as backtrail_dot_v1_dot_resume__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
@@ -147,6 +148,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/GetHandoff',
                 request_serializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.FromString,
+                _registered_method=True)
+        self.Recall = channel.unary_unary(
+                '/backtrail.v1.LogService/Recall',
+                request_serializer=backtrail_dot_v1_dot_recall__pb2.RecallRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_recall__pb2.RecallResponse.FromString,
                 _registered_method=True)
         self.Diagnose = channel.unary_stream(
                 '/backtrail.v1.LogService/Diagnose',
@@ -309,6 +315,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Recall(self, request, context):
+        """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Diagnose(self, request, context):
         """Checks the sources, the watcher and the store, and can repair the store.
         """
@@ -423,6 +436,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.GetHandoff,
                     request_deserializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.SerializeToString,
+            ),
+            'Recall': grpc.unary_unary_rpc_method_handler(
+                    servicer.Recall,
+                    request_deserializer=backtrail_dot_v1_dot_recall__pb2.RecallRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_recall__pb2.RecallResponse.SerializeToString,
             ),
             'Diagnose': grpc.unary_stream_rpc_method_handler(
                     servicer.Diagnose,
@@ -1001,6 +1019,33 @@ class LogService:
             '/backtrail.v1.LogService/GetHandoff',
             backtrail_dot_v1_dot_resume__pb2.GetHandoffRequest.SerializeToString,
             backtrail_dot_v1_dot_resume__pb2.GetHandoffResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Recall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/Recall',
+            backtrail_dot_v1_dot_recall__pb2.RecallRequest.SerializeToString,
+            backtrail_dot_v1_dot_recall__pb2.RecallResponse.FromString,
             options,
             channel_credentials,
             insecure,

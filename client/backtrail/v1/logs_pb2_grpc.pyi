@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
+from backtrail.v1 import recall_pb2 as _recall_pb2
 from backtrail.v1 import resume_pb2 as _resume_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
@@ -84,6 +85,8 @@ class LogServiceStub:
     """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
     GetHandoff: _grpc.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]
     """Sums a session up for the agent that takes over its work."""
+    Recall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]
+    """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -138,6 +141,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
     GetHandoff: _aio.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]  # type: ignore[assignment]
     """Sums a session up for the agent that takes over its work."""
+    Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]  # type: ignore[assignment]
+    """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
 
@@ -315,6 +320,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_resume_pb2.GetHandoffResponse], _abc.AsyncIterator[_resume_pb2.GetHandoffResponse]]:
         """Sums a session up for the agent that takes over its work."""
+
+    @_abc_1.abstractmethod
+    def Recall(
+        self,
+        request: _recall_pb2.RecallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_recall_pb2.RecallResponse, _abc.Awaitable[_recall_pb2.RecallResponse]]:
+        """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
 
     @_abc_1.abstractmethod
     def Diagnose(
