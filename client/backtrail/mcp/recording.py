@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 from mcp import types
 from mcp.shared.message import SessionMessage
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
 from backtrail.async_client import AsyncClient
 from backtrail.mcp.opening import ANSWERS_FILE, Json, first_request
