@@ -1,12 +1,9 @@
-import re
-
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail import BacktrailError
 from tests.support.examples import examples
-from tests.support.logs import CLAUDE, claude
+from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
 
 TALKS = {
     "login": ["The page keeps redirecting.", "It loops after logging in.", "Fixed: the login cookie had no path."],
@@ -57,15 +54,15 @@ def test_stems_parts_of_identifiers_and_other_scripts_match_but_secrets_do_not(e
 @examples(20)
 @given(st.text("\"'*^:(){}+-,. \0ANDORE_́❤️灰a1\u0e31\u2060", max_size=12))
 def test_any_punctuation_is_safe(engine, talks, noise):
-    assume(not re.search(r"\w[\u0301\u2764\ufe0f\u0e31]+\w", noise))  # the next test has these
     assert "login" in dict(ranked(engine, f"{noise} cookie {noise}"))
 
 
-@pytest.mark.xfail(raises=BacktrailError, strict=True, reason="FTS5 takes such a word for a phrase, and refuses it")
-@pytest.mark.parametrize("word", ["नमस्ते", "สวัสดี", "a€b"])
-def test_a_word_with_a_mark_or_symbol_inside_is_found(home, engine, word):
-    converse(home, "greeting", [f"say {word} to them"])
-    assert "greeting" in dict(ranked(engine, word))
+def test_words_with_marks_or_symbols_and_words_without_spaces_are_found(home, engine):
+    said = {"नमस्ते": "उनसे नमस्ते कहो", "नमस": "", "สวัสดี": "พูดว่าสวัสดีครับ", "a€b": "pay a€b", "otter": "❤️otter🦀"}
+    for number, words in enumerate(said.values()):
+        converse(home, f"s{number}", [words])
+    for word, words in said.items():
+        assert engine.search(word, ranked=True) == ([words] if words else []), word
 
 
 def test_ranking_follows_scope_forks_and_rewrites(home, engine, talks):
@@ -120,3 +117,64 @@ def test_a_rare_word_counts_for_more_than_two_common_ones(home, engine):
     for number in range(5):
         converse(home, f"common{number}", ["build failed"])
     assert ranked(engine, "walrus build failed")[0] == ("rare", "walrus")
+
+
+def use_tool(home, session, output="", failed=False, times=1, tool="Bash", **arguments):
+    rows = [claude("user", f"{session}-u", "Go on", 0, session)]
+    for number in range(times):
+        call = f"{session}-{number}"
+        result = tool_result(call, output) | {"is_error": failed}
+        rows.append(claude_reply(f"a{call}", [tool_use(call, tool, **arguments)], 1, session=session))
+        rows.append(claude("user", f"r{call}", [result], 2, session))
+    home.jsonl(f"{CLAUDE}/{session}.jsonl", rows)
+
+
+def test_commands_file_names_and_the_telling_parts_of_failures_are_found(home, engine):
+    filler = "some lines of no interest\n" * 40
+    failure = f"{filler}heron in charge_card\nfatal: upstream hung up\ngot ECONNRESET\n{filler}giving up for today"
+    use_tool(home, "failure", failure, failed=True, command="make")
+    use_tool(home, "command", "PelicanCount: 3", command="kubectl drain --password=marzipan99")
+    use_tool(home, "file", tool="Edit", file_path="/work/shop/ledger.py", old_string="a", new_string="egret")
+    use_tool(home, "echo", "error: no ibis", failed=True, command="backtrail search ibis")
+    expected = {
+        "kubectl": [("command", "kubectl")],
+        "ledger": [("file", "ledger")],
+        "upstream": [("failure", "upstream")],
+        "ChargeCard": [("failure", "charge_card")],
+        "econnreset": [("failure", "ECONNRESET")],
+        "today": [("failure", "today")],
+        "heron PelicanCount egret ibis marzipan99": [],
+    }
+    assert {question: ranked(engine, question) for question in expected} == expected
+    assert ranked(engine, "kubectl upstream", parts="tool_result") == [("failure", "upstream")]
+    assert ranked(engine, "kubectl upstream", parts="message") == []
+
+
+def test_a_result_that_turns_out_to_have_failed_is_found(home, engine):
+    use_tool(home, "s", "LedgerLocked", command="make")
+    assert ranked(engine, "LedgerLocked") == []
+    use_tool(home, "s", "LedgerLocked", failed=True, command="make")
+    assert ranked(engine, "LedgerLocked") == [("s", "LedgerLocked")]
+
+
+@pytest.mark.parametrize("question", ["CouponExpired", "coupon_expired", "couponexpired"])
+def test_a_whole_identifier_outranks_its_parts(home, engine, question):
+    converse(home, "parts", ["the coupon expired"] * 8)
+    converse(home, "said", ["a long story " * 200 + "about COUPON_EXPIRED"])
+    use_tool(home, "printed", "CouponExpired: too old", failed=True, command="make")
+    assert set(ranked(engine, question)[:2]) == {("said", "COUPON_EXPIRED"), ("printed", "CouponExpired")}
+
+
+def test_tool_text_does_not_drown_the_conversation(home, engine):
+    converse(home, "said", ["the walrus", "is here"])
+    use_tool(home, "ran", "error: walrus", failed=True, times=30, command="walrus --walrus")
+    assert [session for session, _ in ranked(engine, "walrus")] == ["said", "ran"]
+
+
+def test_tool_text_leaves_the_scores_of_conversation_alone(home, engine):
+    rows = [claude("user", "u1", "walrus", 0, "s"), claude("user", "u2", "harbour", 9, "s")]
+    home.jsonl(f"{CLAUDE}/s.jsonl", rows)
+    alone = scores(engine, "walrus harbour")
+    calls = [claude_reply(f"a{n}", [tool_use(f"c{n}", command="walrus")], n, session="s") for n in range(1, 7)]
+    home.jsonl(f"{CLAUDE}/s.jsonl", [rows[0], *calls, rows[1]])
+    assert scores(engine, "walrus harbour") == alone

@@ -5,9 +5,8 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-import re2
-
 from backtrail_service.facts import Status
+from backtrail_service.matching.complaints import complaints
 from backtrail_service.matching.visible import without_escapes
 from backtrail_service.redaction.fields import one_line
 from backtrail_service.results import Call, RecordId
@@ -18,11 +17,6 @@ _SEARCHED_CHARACTERS = 20_000
 _FETCHED_AT_ONCE = 100
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _LEADING_CD = re.compile(r"""\s*cd +(['"]?)(?P<folder>[^'"$`;&|\n]*[^\s'"$`;&|])\1 ?(&&|;|\n)""")
-# RE2, which is far quicker than `re` over a long output.
-_COMPLAINT = re2.compile(
-    rb"(?m)(Error|Exception)(:|\r?$)|^\s*(--- )?(FAIL|ERROR)"
-    rb"|(?i:\b(error|fatal|panic)(\[\w+\]| TS\d+)?:|not found|no such |denied)"
-)
 _HARNESS_LINE = re.compile(r"(Exit Code|Process Group PGID|Signal|Background PIDs): |</?\w+>$")
 
 
@@ -71,8 +65,7 @@ async def error_lines(view: View, calls: Iterable[Call]) -> dict[RecordId, str]:
 def telling_line(output: str) -> str:
     """Return the first line near an output's end that reads like an error, or else its last line."""
     plain = without_escapes(output[-_SEARCHED_CHARACTERS:].encode())
-    if complaint := _COMPLAINT.search(plain):
-        start = plain.rfind(b"\n", 0, complaint.end()) + 1
-        return one_line(plain[start:].partition(b"\n")[0].decode(), _LINE_CHARACTERS)
+    if complaint := next(complaints(plain), ""):
+        return one_line(complaint, _LINE_CHARACTERS)
     last_first = (line.strip() for line in reversed(plain.decode().splitlines()))
     return one_line(next((line for line in last_first if line and not _HARNESS_LINE.match(line)), ""), _LINE_CHARACTERS)

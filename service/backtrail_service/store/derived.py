@@ -27,6 +27,8 @@ class Commit(NamedTuple):
     removed_blocks: list[int]
     regroups_records: bool
     """Records changed sessions, or went, without a change number."""
+    reclassified_records: list[int]
+    """Those that kept their change numbers, and turned out to run a command or to tell of a failure."""
 
 
 class DerivedIndex(Protocol):

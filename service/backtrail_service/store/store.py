@@ -172,6 +172,7 @@ class Store:
             added_blocks=[block for tx in made for block in tx.added_blocks],
             removed_blocks=[block for tx in made for block in tx.removed_blocks],
             regroups_records=any(tx.regroups_records for tx in made),
+            reclassified_records=[record for tx in made for record in tx.reclassified_records],
         )
         for index in self.derived:
             index.note_commit(commit)

@@ -18,7 +18,7 @@ from backtrail_service.memory.search.grams import Floats, cosines
 _CANDIDATES = 200
 _CREATE = f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')"
 # Differs when the way that text becomes terms does, and the index is then built again.
-_SAMPLE_TEXT = "parseHTTPHeader snake_case 数据库 かな 한국어 Ｗｉｄｅ café Привет \x1b[1mbold"
+_SAMPLE_TEXT = "parseHTTPHeader snake_case 数据库 かな 한국어 Ｗｉｄｅ café Привет नमस्ते สวัสดี a€b \x1b[1mbold"
 _TERMS_SAMPLE = f"{FTS_TOKENIZER}: {indexed_text(_SAMPLE_TEXT)}"
 
 

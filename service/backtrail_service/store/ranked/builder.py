@@ -7,17 +7,18 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from pathlib import Path
 
-from backtrail_service.matching.terms import indexed_text
+from backtrail_service.matching.identifiers import with_whole_identifiers
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.runtime.own_files import database_files
 from backtrail_service.store.derived import Commit, Origin
-from backtrail_service.store.ranked.documents import RankedDocument, conversation
-from backtrail_service.store.ranked.postings import Bookmark, PostingsFile
+from backtrail_service.store.ranked.documents import RankedDocument, ToolDocument, conversation, tool_documents
+from backtrail_service.store.ranked.postings import Bookmark, Entry, PostingsFile
+from backtrail_service.store.ranked.tool_text import tool_text
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import Connection
 
 # Raise it when terms or masking change, and the index is built again.
-_VERSION = 2
+_VERSION = 3
 _CHANGES_A_STEP = 8000
 _PROGRESS_EVERY_S = 0.2
 
@@ -63,6 +64,8 @@ class RankedIndex:
     def note_commit(self, commit: Commit) -> None:
         if commit.regroups_records:
             self.discard()
+        elif commit.reclassified_records:
+            self.postings.revisit(commit.reclassified_records)
 
     def erase(self) -> None:
         self.discard()  # postings cannot be deleted one by one
@@ -94,9 +97,10 @@ class RankedIndex:
             goal = min(self._goal, store.change)  # a repair may have replaced the store
             if masker.settings != store.mask_patterns.masker().settings:
                 continue
-            if bookmark.through >= goal:
+            if bookmark.through >= goal and not bookmark.revisits:
                 return
-            self._share_done = bookmark.through / goal
+            goal = max(goal, bookmark.through)
+            self._share_done = bookmark.through / max(goal, 1)
             await store.read(self._step, masker, bookmark, min(bookmark.through + _CHANGES_A_STEP, goal))
 
     def _bookmark(self, _: Connection, masker: Masker) -> Bookmark:
@@ -104,14 +108,22 @@ class RankedIndex:
         return self.postings.bookmark(edition, self._store.change)
 
     def _step(self, db: Connection, masker: Masker, bookmark: Bookmark, through: int) -> None:
-        documents = conversation(db, ChangeRange(bookmark.through, through))
-        texts = [_words_of(document, masker) for document in documents]
-        self.postings.add(bookmark, through, documents, texts)
+        changes = ChangeRange(bookmark.through, through)
+        passed = [record for record in bookmark.revisits.values() if record <= bookmark.through]
+        entries = [_conversation_entry(document, masker) for document in conversation(db, changes)]
+        entries += (_tool_entry(document, masker) for document in tool_documents(db, changes, also=passed))
+        self.postings.add(bookmark, through, entries)
 
 
-def _words_of(document: RankedDocument, masker: Masker) -> str:
+def _conversation_entry(document: RankedDocument, masker: Masker) -> Entry:
     text = masker.mask_bytes(document.text).decode(errors="replace")
-    return f"{indexed_text(text)} {_date_words(document.time[:10])}"
+    words = f"{with_whole_identifiers(text)} {_date_words(document.time[:10])}"
+    return Entry(document.record, document.session, len(document.text), is_tool=False, words=words)
+
+
+def _tool_entry(document: ToolDocument, masker: Masker) -> Entry:
+    words = with_whole_identifiers(tool_text(document, masker))
+    return Entry(document.record, document.session, len(document.text), is_tool=True, words=words)
 
 
 @lru_cache(64)

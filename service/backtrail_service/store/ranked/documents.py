@@ -1,5 +1,9 @@
-"""Which records the ranked index holds, and which of those a call selects."""
+"""Which records the ranked index holds, and which of those a call selects.
 
+There are two kinds of document: conversation, and tool text. In the postings, `is_tool` tells them apart.
+"""
+
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +12,17 @@ from numpy.typing import NDArray
 from backtrail_service.records import Part
 from backtrail_service.store.blocks import BlockCache
 from backtrail_service.store.read.feed import ChangeRange
-from backtrail_service.store.schema import PART_CODES, Connection
+from backtrail_service.store.schema import PART_CODES, PARTS, Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 
 RANKED_PARTS = (Part.MESSAGE, Part.SUMMARY)
 IS_RANKED = f"r.part IN {listed(PART_CODES[part] for part in RANKED_PARTS)}"
+"""The test for conversation."""
+TOOL_PARTS = (Part.TOOL_CALL, Part.TOOL_RESULT)
+_IS_TELLING_CALL = f"r.part = {PART_CODES[Part.TOOL_CALL]} AND (r.flags & {Flag.COMMAND:d} OR r.files != '')"
+_IS_FAILED_RESULT = f"r.part = {PART_CODES[Part.TOOL_RESULT]} AND r.flags & {Flag.FAILED:d}"
+_IS_TOOL_TEXT = f"({_IS_TELLING_CALL} OR {_IS_FAILED_RESULT}) AND NOT r.flags & {Flag.ECHO:d}"
+IS_INDEXED = f"({IS_RANKED} OR {_IS_TOOL_TEXT})"
 
 Integers = NDArray[np.int64]
 
@@ -24,14 +34,37 @@ class RankedDocument(NamedTuple):
     text: bytes
 
 
+class ToolDocument(NamedTuple):
+    """A call that ran a command or named files, or a result that tells of a failure."""
+
+    record: int
+    session: int
+    part: Part | None
+    files: str
+    facts: str
+    text: bytes
+    """Empty for a call that ran no command."""
+
+
 def conversation(db: Connection, changes: ChangeRange) -> list[RankedDocument]:
-    """Return the records to index that were written in a range of changes."""
+    """Return the messages and summaries that were written in a range of changes."""
     texts = BlockCache(db)
     rows = db.execute(f"""
         SELECT r.id, r.session, iif(r.instant, r.time, ''), r.block, r.start, r.size FROM records r
         WHERE {changes.test} AND {IS_RANKED} ORDER BY r.id
     """)
     return [RankedDocument(record, session, time, texts.text(*location)) for record, session, time, *location in rows]
+
+
+def tool_documents(db: Connection, changes: ChangeRange, also: list[int]) -> Iterator[ToolDocument]:
+    """Yield the tool records to index: those written in a range of changes, and `also` those of these numbers."""
+    texts = BlockCache(db)
+    needs_text = f"r.part = {PART_CODES[Part.TOOL_RESULT]} OR r.flags & {Flag.COMMAND:d}"
+    columns = f"r.id, r.session, r.part, r.files, r.facts, r.block, r.start, iif({needs_text}, r.size, 0)"
+    for test in (f"r.id IN {listed(also)}", changes.test):
+        rows = db.execute(f"SELECT {columns} FROM records r NOT INDEXED WHERE {test} AND {_IS_TOOL_TEXT} ORDER BY r.id")
+        for record, session, part, files, facts, *location in rows:
+            yield ToolDocument(record, session, PARTS[part], files, facts, texts.text(*location))
 
 
 def selected(db: Connection, selection: Selection, documents: NDArray[Any]) -> NDArray[np.bool_]:
@@ -41,7 +74,7 @@ def selected(db: Connection, selection: Selection, documents: NDArray[Any]) -> N
     in_sessions = np.isin(documents["session"], session_ids)
     if selection.filters_records:
         query = f"""SELECT group_concat(r.id) FROM records r
-                    WHERE r.session IN (SELECT s.id {sessions}) AND {IS_RANKED} AND {selection.of_records}"""
+                    WHERE r.session IN (SELECT s.id {sessions}) AND {IS_INDEXED} AND {selection.of_records}"""
         return in_sessions & np.isin(documents["record"], integers(db, query, selection.parameters))
     copies = f"""SELECT group_concat(r.id) FROM copies c CROSS JOIN records r ON r.session = c.session AND r.key = c.key
                  WHERE c.source IN {selection.source_list}"""

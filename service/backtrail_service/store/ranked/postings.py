@@ -1,4 +1,4 @@
-"""The index behind ranked search: which conversation records hold each stemmed term.
+"""The index behind ranked search: which records hold each stemmed term.
 
 It lives in a file of its own and is disposable. FTS5 keeps neither text nor positions, which makes it
 small but unable to delete: a record that is gone is ruled out in memory until the next rebuild.
@@ -15,15 +15,17 @@ from numpy.typing import NDArray
 
 from backtrail_service.matching.terms import FTS_TOKENIZER, any_of
 from backtrail_service.runtime.storage_errors import is_damage
-from backtrail_service.store.ranked.documents import IS_RANKED, Integers, RankedDocument, integers
+from backtrail_service.store.ranked.documents import IS_INDEXED, Integers, integers
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
-_DOCUMENT = np.dtype([("record", "<i8"), ("session", "<i4"), ("length", "<f4")])
+_DOCUMENT = np.dtype([("record", "<i8"), ("session", "<i4"), ("length", "<f4"), ("is_tool", "?")])
+_REVISITS_A_STEP = 4000
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000;
 CREATE TABLE IF NOT EXISTS state (edition TEXT NOT NULL, through INTEGER NOT NULL, documents INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS documents (data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS revisits (id INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER NOT NULL);
 CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(text, content = '', detail = none, columnsize = 0, tokenize = '{FTS_TOKENIZER}');
 INSERT INTO state SELECT '', 0, 0 WHERE NOT EXISTS (SELECT 1 FROM state);
@@ -35,11 +37,23 @@ class Bookmark(NamedTuple):
 
     generation: int
     through: int
+    revisits: dict[int, int]
+    """The next records to index anew, by their places in the queue."""
+
+
+class Entry(NamedTuple):
+    """A document as it is indexed."""
+
+    record: int
+    session: int
+    length: int
+    is_tool: bool
+    words: str
 
 
 class Postings(NamedTuple):
     documents: NDArray[Any]
-    """Each one's record, session and length. Session 0 marks a record that is gone."""
+    """Each one's record, session, length and `is_tool`. Session 0 marks a record that is gone."""
     by_term: list[Integers]
 
 
@@ -83,19 +97,27 @@ class PostingsFile:
                 with self._open() as db:
                     db.execute("UPDATE state SET edition = ?", (edition,))
                 through = 0
-            return Bookmark(self._generation, through)
+            revisits = self._open().execute("SELECT id, record FROM revisits ORDER BY id LIMIT ?", (_REVISITS_A_STEP,))
+            return Bookmark(self._generation, through, dict(revisits))
 
-    def add(self, bookmark: Bookmark, through: int, documents: Sequence[RankedDocument], texts: Sequence[str]) -> None:
-        """Index documents by their texts. Do nothing if the index has moved from the bookmark."""
+    def revisit(self, records: Sequence[int]) -> None:
+        """Queue records that have become tool text under their old change numbers."""
+        with self._lock, self._open() as db:
+            db.executemany("INSERT INTO revisits (record) VALUES (?)", [(record,) for record in records])
+
+    def add(self, bookmark: Bookmark, through: int, entries: Sequence[Entry]) -> None:
+        """Index documents. Do nothing if the index has moved from the bookmark."""
         with self._lock, self._open() as db:
             reached, count = db.execute("SELECT through, documents FROM state").fetchone()
-            if bookmark != (self._generation, reached):
+            if bookmark.generation != self._generation or bookmark.through != reached:
                 return
-            if documents:
+            if entries:
+                texts = (entry.words for entry in entries)
                 db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(texts, count))
-                rows = np.array([(each.record, each.session, len(each.text)) for each in documents], _DOCUMENT)
+                rows = np.array([(each.record, each.session, each.length, each.is_tool) for each in entries], _DOCUMENT)
                 db.execute("INSERT INTO documents VALUES (?)", (rows.tobytes(),))
-            db.execute("UPDATE state SET through = ?, documents = ?", (through, count + len(documents)))
+            db.execute("UPDATE state SET through = ?, documents = ?", (through, count + len(entries)))
+            db.execute("DELETE FROM revisits WHERE id <= ?", (max(bookmark.revisits, default=0),))
 
     def look_up(self, store: Connection, terms: Sequence[str]) -> Postings:
         """Look up terms. Call it first in a snapshot of the store, so that the snapshot is no older than the index."""
@@ -109,7 +131,7 @@ class PostingsFile:
         """Tell whether it holds the terms of records that are gone."""
         with self._lock:
             through, count = self._open().execute("SELECT through, documents FROM state").fetchone()
-        query = f"SELECT count(*) FROM records r WHERE r.id <= ? AND {IS_RANKED}"
+        query = f"SELECT count(*) FROM records r WHERE r.id <= ? AND {IS_INDEXED}"
         return bool(store.execute(query, (through,)).fetchone()[0] < count)
 
     def _open(self) -> Connection:

@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.index import OnProgress, Question
 from backtrail_service.matching import visible
+from backtrail_service.matching.identifiers import terms_with_identifiers
 from backtrail_service.matching.snippets import Match, cut_match
-from backtrail_service.matching.terms import question_terms
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import SearchPage, SearchTotals
-from backtrail_service.store.ranked.documents import RANKED_PARTS, selected
+from backtrail_service.store.ranked.documents import RANKED_PARTS, TOOL_PARTS, selected
 from backtrail_service.store.ranked.relevance import Ranked, Ranking
 from backtrail_service.store.read import reading
 from backtrail_service.store.schema import Connection
@@ -29,13 +29,13 @@ class RankedSearch:
     def __init__(self, store: Store, selection: Selection, question: Question, masker: Masker) -> None:
         if question.pattern.regex:
             raise InvalidArgumentError("a ranked search takes words, not a regex")
-        if set(selection.parts) - set(RANKED_PARTS):
-            raise InvalidArgumentError(f"a ranked search covers only the parts {' and '.join(RANKED_PARTS)}")
+        if set(selection.parts) - {*RANKED_PARTS, *TOOL_PARTS}:
+            raise InvalidArgumentError(f"a ranked search covers only the parts {', '.join(RANKED_PARTS + TOOL_PARTS)}")
         self._store = store
         self._selection = selection
         self._question = question
         self._masker = masker
-        self._terms = question_terms(question.pattern.query)
+        self._terms, self._identifiers = terms_with_identifiers(question.pattern.query)
 
     async def pages(self, on_progress: OnProgress | None) -> AsyncIterator[SearchPage]:
         """Wait for the ranked index, then yield the matches."""
@@ -58,7 +58,7 @@ class RankedSearch:
 
     def _rank(self, db: Connection) -> Ranking:
         postings = self._store.ranked.postings.look_up(db, self._terms)
-        return Ranking(postings, selected(db, self._selection, postings.documents))
+        return Ranking(postings, selected(db, self._selection, postings.documents), self._identifiers)
 
     def _cut(self, db: Connection, ranking: Ranking, ranks: range) -> list[Match]:
         matches = []
@@ -91,6 +91,7 @@ def _word_like(term: str, text: str) -> re.Match[str] | None:
     """Find the first word that shares the longest beginning with a term."""
     shortest = min(len(term), max(len(term) - _STEM_SLACK, _SHORTEST_STEM))
     for size in range(len(term), shortest - 1, -1):
-        if found := re.search(f"{_WORD_START}(?i:{re.escape(term[:size])})[a-z]*", text):
+        beginning = "_*".join(map(re.escape, term[:size]))  # a whole identifier's term has no underscores
+        if found := re.search(f"{_WORD_START}(?i:{beginning})[a-z]*", text):
             return found
     return None

@@ -11,7 +11,8 @@ from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
-from backtrail_service.store.schema import ANY_STATUS, Flag
+from backtrail_service.records import Part
+from backtrail_service.store.schema import ANY_STATUS, PART_CODES, Flag
 from backtrail_service.store.write.batch import RecordRow
 
 # The fields before this one say where a record lies, and the rest what it is.
@@ -52,6 +53,8 @@ class MergePlan:
     retimed: list[Kept] = field(default_factory=list)
     annotated: list[Kept] = field(default_factory=list)
     """Those of the unchanged and the retimed that have other facts now."""
+    reclassified: list[int] = field(default_factory=list)
+    """Those of the annotated that turn out to run a command, or to be the output of a failure."""
     added: list[Added] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
     """Rows that give way to one in `added`, of which watchers hear instead."""
@@ -92,6 +95,9 @@ def _plan_piece(plan: MergePlan, old: StoredRow | None, new: RecordRow) -> None:
         (plan.unchanged if is_unchanged else plan.retimed).append(Kept(old.id, new))
         if annotated != old.row:
             plan.annotated.append(Kept(old.id, new))
+            telling_flag = Flag.FAILED if new.part == PART_CODES[Part.TOOL_RESULT] else Flag.COMMAND
+            if new.flags & telling_flag and not old.row.flags & telling_flag:
+                plan.reclassified.append(old.id)
     elif old.row.part and not new.part:
         # Watchers never hear of a record without text, so they must hear that the old one went.
         plan.removed.append(old.id)

@@ -19,6 +19,7 @@ class Transaction:
         """Those whose copies may have to be resolved anew."""
         self.regroups_records = False
         """Records changed sessions, or went, without a change number. Indexes that follow those numbers are wrong."""
+        self.reclassified_records: list[int] = []
         self.erases_text = False
         """What was deleted must leave no trace in any file."""
         self._growth: dict[int, forks.Growth] = {}

@@ -134,6 +134,7 @@ class Upserts:
             "UPDATE records SET flags = ?, exit_code = ?, facts = ? WHERE id = ?",
             [(kept.row.flags, kept.row.exit_code, kept.row.facts, kept.id) for kept in plan.annotated],
         )
+        self._tx.reclassified_records += plan.reclassified
         if plan.retimed:
             self._retime(plan.retimed)
         if plan.replaced or plan.removed:
