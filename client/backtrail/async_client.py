@@ -76,7 +76,7 @@ class AsyncClient:
         request = build(logs.ListSessionsRequest, options)
         return self._stream(lambda stubs: stubs.logs.ListSessions, request, field="sessions")
 
-    def search(self, query: str, **options: Unpack[SearchOptions]) -> AsyncResults[logs.Match, logs.SearchSummary]:
+    def search(self, query: str = "", **options: Unpack[SearchOptions]) -> AsyncResults[logs.Match, logs.SearchSummary]:
         request = build(logs.SearchRequest, options, query=query)
         return self._stream(lambda stubs: stubs.logs.Search, request, field="matches")
 

@@ -88,7 +88,7 @@ class Client:
         request = build(logs.ListSessionsRequest, options)
         return self._stream(lambda stubs: stubs.logs.ListSessions, request, field="sessions")
 
-    def search(self, query: str, **options: Unpack[SearchOptions]) -> Results[logs.Match, logs.SearchSummary]:
+    def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results[logs.Match, logs.SearchSummary]:
         """Find text: one match a message, newest first. It stops at 50 unless `limit` says otherwise."""
         request = build(logs.SearchRequest, options, query=query)
         return self._stream(lambda stubs: stubs.logs.Search, request, field="matches")

@@ -63,6 +63,8 @@ class ListOptions(ReadOptions, total=False):
 
 
 class SearchOptions(ListOptions, total=False):
+    words: Annotated[Names, "Substrings that one record must all hold, in any order, beside the query."]
+    hints: Annotated[bool, "If nothing matches, set `summary.hints`: spellings, and the closest sessions."]
     regex: Annotated[bool, "Read the query as a Python regex."]
     context: Annotated[int, "Characters to show on each side of a match (40; ranked, 120)."]
     count: Annotated[bool, "Count the matches past the limit too."]
@@ -125,7 +127,7 @@ class PurgeOptions(Filters, total=False):
     dry_run: Annotated[bool, "Return what would go, and erase nothing."]
 
 
-_LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts"}
+_LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts", "words"}
 
 
 def caller() -> Caller:

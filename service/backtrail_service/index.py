@@ -11,6 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 from backtrail_service import results
 from backtrail_service.matching.matchers import Pattern
+from backtrail_service.matching.snippets import Match
 from backtrail_service.records import INJECTING_ROLES, SEARCHED_PARTS, Part, Record, Session
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import RecordId
@@ -164,6 +165,15 @@ class Index(Protocol):
         self, where: Filter, terms: Sequence[str], limit: int, on_progress: OnProgress
     ) -> list[results.Overlap]:
         """Return how much of the terms each session's conversation holds, the most surprising first."""
+
+    async def is_ranked_ready(self) -> bool:
+        """Tell whether ranked search knows all but the latest records, without waiting for it to be built."""
+
+    async def closest(self, where: Filter, question: Question, masker: Masker) -> list[Match]:
+        """Return the best sessions by a question's words alone. Call it only if `is_ranked_ready`."""
+
+    async def respell(self, where: Filter, words: Sequence[str]) -> dict[str, str]:
+        """Return the word of masked text that each may be a slip for. Call it only if `is_ranked_ready`."""
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         """Return messages and tokens, summed for each session by the day or by the quarter of an hour."""

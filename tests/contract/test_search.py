@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backtrail import BacktrailError
 from tests.support.examples import examples
 from tests.support.logs import CLAUDE, at, claude_reply, plain, text, tool_use
 from tests.support.odd_text import ODD_WORDS, WORDS, as_seen, decomposed, holds, regexes
@@ -56,6 +57,39 @@ def test_a_literal_search_equals_a_plain_scan(engine, corpus):
         expect_same(engine, corpus, query, lambda words: holds(words, query), limit)
 
     check()
+
+
+def test_a_search_for_several_words_equals_a_plain_scan(engine, corpus):
+    stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 8)), min_size=1, max_size=3)
+
+    @examples(25)
+    @given(st.sampled_from(corpus), stretches, st.sampled_from(ODD_WORDS), st.sampled_from([0, 1, 7]))
+    def check(message, stretches, query, limit):
+        words = [as_seen(message[3])[start : start + length].upper() for start, length in stretches]
+
+        def is_hit(said):
+            return all(holds(said, word) for word in (query, *words))
+
+        expect_same(engine, corpus, query, is_hit, limit, words=words)
+
+    check()
+
+
+def test_several_words_must_be_in_one_record_and_outside_secrets(home, engine):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude_reply("a", [text("an otter"), tool_use("t", command="heron")])])
+    home.jsonl("logs/a.jsonl", [plain("the clock had password=marzipan99 so payments bounced")])
+    (match,) = engine.matches("", words=["PAYMENT", "clock"], outside_secrets=True)
+    assert match.match.startswith("clock had")
+    assert match.match.endswith("so payment")
+    assert "marzipan" not in match.record.text
+    assert engine.search("", words=["clock", "marzi"]) != []
+    assert engine.search("", words=["clock", "marzi"], outside_secrets=True) == []
+    assert engine.search("", words=["otter", "heron"]) == []
+    assert engine.search(r"pay\w+", words=["^the"], regex=True) != []
+    assert engine.search(r"pay\w+", words=["^clock"], regex=True) == []
+    assert len(engine.search("otter", words=["payment"], ranked=True)) == 2
+    with pytest.raises(BacktrailError, match="65 words; the limit is 64"):
+        engine.search("", words=["clock"] * 65)
 
 
 def test_search_finds_what_is_seen_and_returns_what_was_written(home, engine):

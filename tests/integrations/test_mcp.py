@@ -170,14 +170,24 @@ def test_each_kind_of_search_finds_what_was_just_written(home, agent):
         assert match["text"] == "The Walrus deploys on port 8443"
     assert agent.reply("open", pointer=match["pointer"]).startswith("ok")
     assert agent.reply("open", pointer=match["pointer"][:-8] + "0" * 8).startswith("changed")
-    assert agent.reply("search", query="walrus", since="1d") == "No matches."
+    assert agent.reply("search", query="walrus", since="1d").startswith("No matches.")
+
+
+def test_a_miss_names_the_words_that_match_and_the_closest_session(home, agent):
+    say(home, "kiosk", "The thermostat in the hall flickers")
+    agent.reply("search", query="thermostat", mode="ranked")  # other tests leave much to index
+    advice, closest = agent.rows("search", query="flickers thermostta")
+    assert advice == {"did_you_mean": {"thermostta": "thermostat"}, "words": ["flickers", "thermostat"]}
+    assert closest["closest_session"] == "kiosk"
+    assert agent.texts("search", words=advice["words"]) == ["The thermostat in the hall flickers"]
 
 
 def test_secrets_are_neither_shown_nor_matched(agent):
     assert agent.texts("search", query="before") == ["before password=*** after"]
     assert agent.texts("session", id="first") == ["before password=*** after"]
     for mode, guess in (("exact", "password=h"), ("regex", "before(?=.*hunter)"), ("ranked", SECRET)):
-        assert agent.reply("search", query=guess, mode=mode) == "No matches."
+        assert agent.reply("search", query=guess, mode=mode).startswith("No matches.")
+    assert agent.reply("search", words=["before", "hunt"]).startswith("No matches.")
     assert "noRedact" in agent.error("search", query="before", noRedact=True)
     agent.reply("timeline", session="first")
     agent.reply("now", since="2026-01-01")
@@ -235,13 +245,13 @@ def test_gaps_are_mentioned(home, agent):
     broken.write_text(broken.read_text().removesuffix("{oops\n"))
     assert reply.startswith("No matches.")
     assert "may miss things" in reply
-    assert rows_of(reply)[0]["not_read"]["bad_lines"] == 1
+    assert rows_of(reply)[-1]["not_read"]["bad_lines"] == 1
 
 
 @pytest.mark.parametrize(
     ("tool", "arguments", "cause"),
     [
-        ("search", {}, "query: Field required"),
+        ("search", {}, "give a query or words"),
         ("search", {"query": "(", "mode": "regex"}, "BAD_REGEX"),
         ("search", {"query": "x", "since": "soon" * 9000}, "cannot read the time"),
         ("search", {"query": "x", "cursor": "2"}, "one that a reply gave"),

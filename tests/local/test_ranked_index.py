@@ -25,3 +25,15 @@ def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
     assert not any(b"ylophonist" in path.read_bytes() for path in own.data.rglob("*") if path.is_file())
     (own.data / "ranked.db").write_bytes(b"not a database" * 1000)
     assert ranked(own, "harpist") == [("b", "harpist")]
+
+
+def test_a_miss_does_not_wait_for_the_index_to_be_built(own):
+    own.jsonl(f"{CLAUDE}/a.jsonl", [claude("user", "a", "a walrus")])
+    assert ranked(own, "walrus") == [("a", "walrus")]
+    own.jsonl("logs/b.jsonl", [plain("harbour and walrus")] * 20_000)
+    early = own.client.search("walrus harbour", paths="logs", hints=True).finish().hints
+    assert not early.ranked_ready
+    assert not early.closest
+    assert early.words == ["walrus", "harbour"]
+    own.matches("walrus", ranked=True)
+    assert own.client.search("walrus harbour", paths="logs", hints=True).finish().hints.closest

@@ -97,6 +97,8 @@ def log_requests(scope, session, pointer, cursor):
             {"scope": scope, "query": "plum", "context": 200, "describe_sessions": True},
             {"scope": scope, "query": r"ghp_\w+", "regex": True},
             {"scope": scope, "query": "plum", "ranked": True},
+            {"scope": scope, "words": ["plum", "ghp_"]},
+            {"scope": scope, "query": f"plum {secret('prompt').replace('q7', 'q8')}", "hints": True},
         ],
         "ReadSession": [{"scope": scope, "session": session}],
         "StreamRecords": [{"scope": scope}],

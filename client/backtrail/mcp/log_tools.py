@@ -7,7 +7,9 @@ from typing import Any, Literal, cast
 from pydantic import Field
 
 from backtrail.async_client import AsyncClient
+from backtrail.errors import BacktrailError
 from backtrail.mcp.handoff_tool import Handoff
+from backtrail.mcp.misses import miss_reply
 from backtrail.mcp.paging import Entry, Page
 from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
@@ -50,7 +52,9 @@ class Search(_Filtered):
     """Search the past sessions of every coding agent on this machine. Each match has a pointer for `open`."""
 
     name = "search"
-    query: str = Field(min_length=1)
+    query: str = ""
+    words: list[str] = Field(default_factory=list)
+    """Instead of a phrase: all in one message, in any order"""
     mode: Literal["exact", "regex", "ranked"] = "exact"
     """exact (default): a substring in any case, newest first. regex: Python's. ranked: best sessions for a question"""
     until: str = ""
@@ -60,9 +64,13 @@ class Search(_Filtered):
     """Matches a page (20)"""
 
     async def call(self, client: AsyncClient) -> Reply:
+        if not self.query and not any(self.words):
+            raise BacktrailError("give a query or words", "INVALID_ARGUMENT")
         page = Page(self.cursor, self.limit)
         found = client.search(
             self.query,
+            words=self.words,
+            hints=not self.cursor,
             regex=self.mode == "regex",
             ranked=self.mode == "ranked",
             outside_secrets=True,
@@ -72,6 +80,8 @@ class Search(_Filtered):
         )
         async for match in found:
             page.add(_match_entry(match))
+        if found.summary.HasField("hints"):
+            return miss_reply(found.summary.hints, self.mode == "ranked", found.coverage)
         return page.reply(if_empty="No matches.", coverage=found.coverage)
 
 

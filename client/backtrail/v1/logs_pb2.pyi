@@ -213,6 +213,8 @@ class SearchRequest(_message.Message):
     RANKED_FIELD_NUMBER: _builtins.int
     OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
     DESCRIBE_SESSIONS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """A substring, a regex, or with ranked a question."""
     regex: _builtins.bool
@@ -228,14 +230,22 @@ class SearchRequest(_message.Message):
     echoes: _builtins.bool
     """Also look in agents' own calls to backtrail and their results."""
     ranked: _builtins.bool
-    """Rank sessions by their conversation's relevance to the query: one match a session, the best first."""
+    """Rank sessions by their relevance to the query: one match a session, the best first."""
     outside_secrets: _builtins.bool
     """Match nothing inside a secret, so that queries cannot guess at one. Always so over TCP."""
     describe_sessions: _builtins.bool
     """Set Match.session."""
+    hints: _builtins.bool
+    """If nothing matches, set SearchSummary.hints. A regex gets none."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Where to look."""
+
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to 64 more substrings or regexes. One record must hold them all and the query, in any order.
+        With ranked, they are added to the question.
+        """
 
     def __init__(
         self,
@@ -251,10 +261,12 @@ class SearchRequest(_message.Message):
         ranked: _builtins.bool = ...,
         outside_secrets: _builtins.bool = ...,
         describe_sessions: _builtins.bool = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+        hints: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "describe_sessions", b"describe_sessions", "echoes", b"echoes", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "describe_sessions", b"describe_sessions", "echoes", b"echoes", "hints", b"hints", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -280,7 +292,7 @@ class Match(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     SESSION_FIELD_NUMBER: _builtins.int
     match: _builtins.str
-    """The query as typed, or what the regex matched; masked where it touches a secret."""
+    """The query as typed, or the text that the regex or the words matched; masked where it touches a secret."""
     start: _builtins.int
     """Where the occurrence starts in record.text, in code points."""
     end: _builtins.int
@@ -322,26 +334,102 @@ class SearchSummary(_message.Message):
     TOTAL_MATCHES_FIELD_NUMBER: _builtins.int
     SESSIONS_HIT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    HINTS_FIELD_NUMBER: _builtins.int
     total_matches: _builtins.int
     """Matches returned, or all of them if the request set count."""
     sessions_hit: _builtins.int
     """Sessions that hold those matches."""
     truncated: _builtins.bool
     """More matches exist than were returned."""
+    @_builtins.property
+    def hints(self) -> Global___SearchHints:
+        """If the request asked for them, and nothing matched."""
+
     def __init__(
         self,
         *,
         total_matches: _builtins.int = ...,
         sessions_hit: _builtins.int = ...,
         truncated: _builtins.bool = ...,
+        hints: Global___SearchHints | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["sessions_hit", b"sessions_hit", "total_matches", b"total_matches", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints", "sessions_hit", b"sessions_hit", "total_matches", b"total_matches", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchSummary: _TypeAlias = SearchSummary  # noqa: Y015
+
+@_typing.final
+class SearchHints(_message.Message):
+    """What to try after a search that found nothing. All of it comes from the request's scope."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPELLINGS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    CLOSEST_FIELD_NUMBER: _builtins.int
+    RANKED_READY_FIELD_NUMBER: _builtins.int
+    question: _builtins.str
+    """The request's query and words, respelled, as a question for a ranked search."""
+    ranked_ready: _builtins.bool
+    """False while the ranked index is being built. There are then no spellings and no closest sessions."""
+    @_builtins.property
+    def spellings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spelling]:
+        """Words of the request that no record holds, and that are a slip or two from one in masked text."""
+
+    @_builtins.property
+    def words(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words of an exact search that does match: those of the request, respelled or taken apart. Else empty."""
+
+    @_builtins.property
+    def closest(self) -> _containers.RepeatedCompositeFieldContainer[Global___Match]:
+        """Up to three sessions that fit that question by its words, each in a match that has its session set."""
+
+    def __init__(
+        self,
+        *,
+        spellings: _abc.Iterable[Global___Spelling] | None = ...,
+        words: _abc.Iterable[_builtins.str] | None = ...,
+        question: _builtins.str = ...,
+        closest: _abc.Iterable[Global___Match] | None = ...,
+        ranked_ready: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["closest", b"closest", "question", b"question", "ranked_ready", b"ranked_ready", "spellings", b"spellings", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchHints: _TypeAlias = SearchHints  # noqa: Y015
+
+@_typing.final
+class Spelling(_message.Message):
+    """A likely misspelling."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TYPED_FIELD_NUMBER: _builtins.int
+    MEANT_FIELD_NUMBER: _builtins.int
+    typed: _builtins.str
+    """The word in the request."""
+    meant: _builtins.str
+    """The word in the logs."""
+    def __init__(
+        self,
+        *,
+        typed: _builtins.str = ...,
+        meant: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["meant", b"meant", "typed", b"typed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Spelling: _TypeAlias = Spelling  # noqa: Y015
 
 @_typing.final
 class SearchResponse(_message.Message):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -19,7 +19,10 @@ from backtrail_service.redaction.masking import Masker
 
 LONGEST_QUERY = 100_000
 LONGEST_REGEX = 10_000
+MOST_WORDS = 64
 _BLOCKS_WORTH_A_SIEVE = 100
+_WORDS_SHOWN_WITHIN = 200
+"""In bytes from the first word."""
 
 
 class Reach(NamedTuple):
@@ -48,27 +51,44 @@ class Pattern:
     query: str
     regex: bool = False
     outside_secrets: bool = False
+    words: tuple[str, ...] = ()
+    """More substrings or regexes. A text must hold them all, and the query, in any order."""
 
     def __post_init__(self) -> None:
         longest = LONGEST_REGEX if self.regex else LONGEST_QUERY
-        if len(self.query) > longest:
-            raise InvalidArgumentError(f"the query has {len(self.query)} characters; the limit is {longest}")
+        if len(self.words) > MOST_WORDS:
+            raise InvalidArgumentError(f"the query has {len(self.words)} words; the limit is {MOST_WORDS}")
+        if self.length > longest:
+            raise InvalidArgumentError(f"the query has {self.length} characters; the limit is {longest}")
         if self.regex:
             with _regex_errors():
-                required_by(self.query)
+                for text in self.texts:
+                    required_by(text)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The query and the words, without repeats and empty ones. At least one, which may be empty."""
+        return tuple(dict.fromkeys(filter(None, (self.query, *self.words)))) or ("",)
+
+    @property
+    def length(self) -> int:
+        return len(self.query) + sum(map(len, self.words))
 
     @property
     def required(self) -> RequiredText:
         """What a match must contain. A regex is only parsed for this, since compiling one can take a minute."""
-        return required_by(self.query) if self.regex else Literal(self.query).required
+        parts = tuple(required_by(text) if self.regex else Literal(text).required for text in self.texts)
+        return AllOf(parts) if len(parts) > 1 else parts[0]
 
     @property
     def as_typed(self) -> str | None:
-        return None if self.regex else self.query
+        return None if self.regex or len(self.texts) > 1 else self.texts[0]
 
     def matcher(self, masker: Masker) -> Matcher:
-        matcher = Regex(self.query) if self.regex else Literal(self.query)
-        return OutsideSecrets(matcher, masker) if self.outside_secrets else matcher
+        matchers: list[Matcher] = [Regex(text) if self.regex else Literal(text) for text in self.texts]
+        if self.outside_secrets:
+            matchers = [OutsideSecrets(matcher, masker) for matcher in matchers]
+        return AllWords(matchers) if len(matchers) > 1 else matchers[0]
 
 
 class Literal:
@@ -199,6 +219,32 @@ class Regex:
         assert found is not None
         start = len(characters[: found.start()].encode())
         return start, start + len(found[0].encode())
+
+
+class AllWords:
+    """Finds the texts that each of several matchers finds."""
+
+    def __init__(self, matchers: Sequence[Matcher]) -> None:
+        self._matchers = matchers
+        self.required: RequiredText = AllOf(tuple(matcher.required for matcher in matchers))
+
+    def reach(self, block: bytes) -> Reach | None:
+        reaches = []
+        for matcher in self._matchers:
+            reach = matcher.reach(block)
+            if reach is None:
+                return None
+            reaches.append(reach)
+        return min(reaches, key=lambda each: each.last - each.first)
+
+    def matches(self, text: bytes) -> bool:
+        return all(matcher.matches(text) for matcher in self._matchers)
+
+    def span(self, text: bytes) -> tuple[int, int]:
+        """Return the stretch from the first word through those whose first occurrences are near it."""
+        spans = [matcher.span(text) for matcher in self._matchers]
+        first = min(start for start, _ in spans)
+        return first, max(end for start, end in spans if start - first <= _WORDS_SHOWN_WITHIN)
 
 
 class OutsideSecrets:

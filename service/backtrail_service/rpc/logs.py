@@ -16,6 +16,7 @@ from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.commands import CommandsServicer
 from backtrail_service.rpc.edits import EditCalls
 from backtrail_service.rpc.handoff import HandoffServicer
+from backtrail_service.rpc.misses import hints_message
 from backtrail_service.rpc.secrets import SecretsServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
@@ -64,6 +65,8 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
                 summary = pb.SearchSummary(
                     total_matches=totals.matches, sessions_hit=totals.sessions, truncated=totals.truncated
                 )
+                if request.hints and not request.regex and not totals.matches:
+                    summary.hints.CopyFrom(await hints_message(view, question))
                 await stream.close(matches=last, summary=summary)
 
     @reports_errors
@@ -163,7 +166,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
 def _question(request: pb.SearchRequest, seconds: float | None) -> Question:
     default_context = _RANKED_CONTEXT if request.ranked else Question.context
     return Question(
-        pattern=Pattern(request.query, request.regex, request.outside_secrets),
+        pattern=_pattern(request),
         ranked=request.ranked,
         limit=request.limit if request.HasField("limit") else Question.limit,
         context=request.context if request.HasField("context") else default_context,
@@ -171,6 +174,13 @@ def _question(request: pb.SearchRequest, seconds: float | None) -> Question:
         echoes=request.echoes,
         seconds=seconds,
     )
+
+
+def _pattern(request: pb.SearchRequest) -> Pattern:
+    if request.ranked:
+        question = " ".join(filter(None, (request.query, *request.words)))
+        return Pattern(question, request.regex, request.outside_secrets)
+    return Pattern(request.query, request.regex, request.outside_secrets, tuple(request.words))
 
 
 def _interest(request: pb.WatchRequest) -> Interest:

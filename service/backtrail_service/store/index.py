@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from backtrail_service import results
 from backtrail_service.index import CallQuery, Filter, Interest, OnProgress, Pack, Packed, Question
+from backtrail_service.matching.snippets import Match
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
@@ -15,8 +17,10 @@ from backtrail_service.store import catalogue
 from backtrail_service.store.cursors import change_at, cursor_at
 from backtrail_service.store.exact.search import ExactSearch
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
+from backtrail_service.store.ranked.documents import RANKED_PARTS, TOOL_PARTS
 from backtrail_service.store.ranked.overlap import overlaps
 from backtrail_service.store.ranked.search import RankedSearch
+from backtrail_service.store.ranked.spelling import respell
 from backtrail_service.store.read import feed, outline, reading, sessions, states, totals
 from backtrail_service.store.read.calls import find_calls
 from backtrail_service.store.read.events import EventsRequest, find_events
@@ -109,6 +113,22 @@ class SqliteIndex:
         size = os.path.getsize(self._store.path)
         await self._store.ranked.wait_until_current(lambda share: on_progress(round(share * size), size))
         return await self._store.read(overlaps, self._store.ranked.postings, selection_of(where), terms, limit)
+
+    async def is_ranked_ready(self) -> bool:
+        return await self._store.ranked.is_ready()
+
+    async def closest(self, where: Filter, question: Question, masker: Masker) -> list[Match]:
+        parts = tuple(part for part in where.parts if part in RANKED_PARTS + TOOL_PARTS)
+        if where.parts and not parts:
+            return []
+        search = RankedSearch(self._store, selection_of(replace(where, parts=parts)), question, masker)
+        return await self._store.read(search.best_by_words)
+
+    async def respell(self, where: Filter, words: Sequence[str]) -> dict[str, str]:
+        store = self._store
+        return await store.read(
+            respell, store.ranked.postings, selection_of(where), words, store.mask_patterns.masker()
+        )
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await self._store.read(totals.counts, selection_of(where), by_quarter_hour)

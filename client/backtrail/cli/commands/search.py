@@ -18,9 +18,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("query", metavar="QUERY", help="text to find, in any letter case")
-    parser.flag("--regex", "read QUERY as a Python regex")
-    parser.flag("--ranked", "read QUERY as a question, and show the sessions that fit it best")
+    parser.add_argument(
+        "words",
+        nargs="+",
+        metavar="QUERY",
+        help="a word or a quoted phrase, in any letter case; of several, a message must hold all, in any order",
+    )
+    parser.flag("--regex", "read each QUERY as a Python regex; all must match")
+    parser.flag("--ranked", "read all of them as one question, and show the sessions that fit it best")
     parser.add_argument("--limit", type=count, default=50, metavar="N", help="at most N matches (50); 0 for all")
     parser.add_argument("--context", type=count, metavar="N", help="characters on each side (40; ranked, 120)")
     parser.flag("--count", "count the matches past the limit too")
@@ -30,7 +35,8 @@ def add_arguments(parser: Parser) -> None:
     add_sources(parser)
     add_period(parser)
     parser.examples(
-        "ECONNRESET --since 2w",
+        "payment clock",
+        "'connection reset' --since 2w",
         "'port \\d+ in use' --regex --agent claude",
         "--ranked 'how did we fix the login loop'",
         "灰度 --role user --project .",
@@ -41,14 +47,16 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: Namespace) -> bool:
     with connect(arguments) as client:
         chosen = options(arguments, "regex", "ranked", "limit", "context", "count", "echoes", "no_redact")
-        found = client.search(arguments.query, describe_sessions=not arguments.json, **chosen)
+        query, *more_words = arguments.words
+        found = client.search(query, words=more_words, hints=True, describe_sessions=not arguments.json, **chosen)
         if arguments.json:
             matches = [_match_document(match) for match in found]
             documents.print_json(
                 {
                     "command": "search",
                     **documents.TOOL,
-                    "query": arguments.query,
+                    "query": " ".join(arguments.words),
+                    "words": arguments.words,
                     "regex": arguments.regex,
                     "ranked": arguments.ranked,
                     **documents.pick(found.summary, "total_matches sessions_hit truncated"),
@@ -59,6 +67,10 @@ def run(arguments: Namespace) -> bool:
         else:
             print_hits(found)
             remark(_summary(found.summary, found.coverage.files, arguments.count))
+    if found.summary.HasField("hints"):
+        from backtrail.cli.output.misses import print_hints
+
+        print_hints(found.summary.hints, arguments)
     print_notes(found.coverage, arguments)
     return found.summary.total_matches > 0
 

@@ -74,7 +74,7 @@ def find_page(
     matcher = request.pattern.matcher(request.masker)
     texts = BlockCache(db)
     deadline = time.monotonic() + request.patience_s
-    longest_snippet = 8 * request.context + len(request.pattern.query)
+    longest_snippet = 8 * request.context + request.pattern.length
     hits: list[_Hit] = []
     size = 0
     is_last = False

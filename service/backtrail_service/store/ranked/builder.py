@@ -11,7 +11,13 @@ from backtrail_service.matching.identifiers import with_whole_identifiers
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.runtime.own_files import database_files
 from backtrail_service.store.derived import Commit, Origin
-from backtrail_service.store.ranked.documents import RankedDocument, ToolDocument, conversation, tool_documents
+from backtrail_service.store.ranked.documents import (
+    IS_INDEXED,
+    RankedDocument,
+    ToolDocument,
+    conversation,
+    tool_documents,
+)
 from backtrail_service.store.ranked.postings import Bookmark, Entry, PostingsFile
 from backtrail_service.store.ranked.tool_text import tool_text
 from backtrail_service.store.read.feed import ChangeRange
@@ -21,6 +27,9 @@ from backtrail_service.store.schema import Connection
 _VERSION = 3
 _CHANGES_A_STEP = 8000
 _PROGRESS_EVERY_S = 0.2
+_FEW_CHANGES = 1000
+_FEW_BYTES = 256 << 10
+"""So much is indexed in some milliseconds."""
 
 
 class RankedIndex:
@@ -35,6 +44,7 @@ class RankedIndex:
         self._should_give_way: Callable[[], bool] = lambda: False
         self._task: asyncio.Task[None] | None = None
         self._goal = 0
+        self._reached = 0
         self._share_done = 0.0
         self._waiting_calls = 0
 
@@ -54,6 +64,19 @@ class RankedIndex:
             task.result()
         finally:
             self._waiting_calls -= 1
+
+    async def is_ready(self) -> bool:
+        """Tell whether it lacks only the latest changes. A handful is indexed at once; no more is waited for."""
+        store = self._store
+        is_building = self._task is not None and not self._task.done()
+        if is_building and self._goal - self._reached > _FEW_CHANGES:
+            return False  # even a look at the file would wait for a step
+        reached = await asyncio.to_thread(self.postings.reached, self._edition(store.mask_patterns.masker()))
+        behind = store.change - reached
+        if behind <= _FEW_CHANGES and await store.read(_bytes_after, reached) <= _FEW_BYTES:
+            await self.wait_until_current(_ignore_progress)
+            return True
+        return behind <= min(_CHANGES_A_STEP, reached)
 
     async def catch_up(self, should_give_way: Callable[[], bool]) -> None:
         self._should_give_way = should_give_way
@@ -97,6 +120,7 @@ class RankedIndex:
             goal = min(self._goal, store.change)  # a repair may have replaced the store
             if masker.settings != store.mask_patterns.masker().settings:
                 continue
+            self._reached = bookmark.through
             if bookmark.through >= goal and not bookmark.revisits:
                 return
             goal = max(goal, bookmark.through)
@@ -104,8 +128,10 @@ class RankedIndex:
             await store.read(self._step, masker, bookmark, min(bookmark.through + _CHANGES_A_STEP, goal))
 
     def _bookmark(self, _: Connection, masker: Masker) -> Bookmark:
-        edition = json.dumps([_VERSION, self._store.id, masker.settings])
-        return self.postings.bookmark(edition, self._store.change)
+        return self.postings.bookmark(self._edition(masker), self._store.change)
+
+    def _edition(self, masker: Masker) -> str:
+        return json.dumps([_VERSION, self._store.id, masker.settings])
 
     def _step(self, db: Connection, masker: Masker, bookmark: Bookmark, through: int) -> None:
         changes = ChangeRange(bookmark.through, through)
@@ -113,6 +139,15 @@ class RankedIndex:
         entries = [_conversation_entry(document, masker) for document in conversation(db, changes)]
         entries += (_tool_entry(document, masker) for document in tool_documents(db, changes, also=passed))
         self.postings.add(bookmark, through, entries)
+
+
+def _bytes_after(db: Connection, change: int) -> float:
+    query = f"SELECT total(size) FROM records r WHERE r.id > ? AND {IS_INDEXED}"
+    return float(db.execute(query, (change,)).fetchone()[0])
+
+
+async def _ignore_progress(share: float) -> None:
+    pass
 
 
 def _conversation_entry(document: RankedDocument, masker: Masker) -> Entry:

@@ -31,7 +31,8 @@ def overlaps(
 ) -> list[Overlap]:
     """Return the overlap of each session's least likely window, the least likely first."""
     postings = file.look_up(db, terms)
-    history = _History(postings, selected(db, selection, postings.documents))
+    is_conversation = ~postings.documents["is_tool"]
+    history = _History(postings, selected(db, selection, postings.documents) & is_conversation)
     found = []
     for window in history.best_windows(limit):
         row = db.execute("SELECT session, key, piece FROM records WHERE id = ?", (history.best_record(window),))

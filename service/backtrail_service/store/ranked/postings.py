@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS documents (data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS revisits (id INTEGER PRIMARY KEY AUTOINCREMENT, record INTEGER NOT NULL);
 CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(text, content = '', detail = none, columnsize = 0, tokenize = '{FTS_TOKENIZER}');
+CREATE VIRTUAL TABLE IF NOT EXISTS stems USING fts5vocab(words, row);
 INSERT INTO state SELECT '', 0, 0 WHERE NOT EXISTS (SELECT 1 FROM state);
 """
 
@@ -100,6 +101,12 @@ class PostingsFile:
             revisits = self._open().execute("SELECT id, record FROM revisits ORDER BY id LIMIT ?", (_REVISITS_A_STEP,))
             return Bookmark(self._generation, through, dict(revisits))
 
+    def reached(self, edition: str) -> int:
+        """Return the last change that is indexed; 0 if the index is of another edition."""
+        with self._lock:
+            stored, through = self._open().execute("SELECT edition, through FROM state").fetchone()
+        return int(through) if stored == edition else 0
+
     def revisit(self, records: Sequence[int]) -> None:
         """Queue records that have become tool text under their old change numbers."""
         with self._lock, self._open() as db:
@@ -126,6 +133,12 @@ class PostingsFile:
             self._rule_out_gone(store)
             query = "SELECT group_concat(rowid) FROM words WHERE words MATCH ?"
             return Postings(self._documents, [integers(self._open(), query, (any_of([term]),)) for term in terms])
+
+    def stems_from(self, letter: str) -> list[str]:
+        """Return the stems that begin with a letter, whoever's records hold them."""
+        query = "SELECT term FROM stems WHERE term >= ?1 AND term <= ?1 || char(0x10FFFF)"
+        with self._lock:
+            return [term for (term,) in self._open().execute(query, (letter,))]
 
     def has_remains(self, store: Connection) -> bool:
         """Tell whether it holds the terms of records that are gone."""

@@ -56,6 +56,11 @@ class RankedSearch:
         total = len(ranking) if self._question.count else returned
         yield SearchPage([], SearchTotals(matches=total, sessions=total, truncated=wanted < len(ranking)))
 
+    def best_by_words(self, db: Connection) -> list[Match]:
+        """Return the first matches from the postings as they are now. It waits for nothing, and loads no model."""
+        ranking = self._rank(db)
+        return self._cut(db, ranking, range(min(self._question.limit, len(ranking))))
+
     def _rank(self, db: Connection) -> Ranking:
         postings = self._store.ranked.postings.look_up(db, self._terms)
         return Ranking(postings, selected(db, self._selection, postings.documents), self._identifiers)
