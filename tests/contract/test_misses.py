@@ -14,9 +14,10 @@ TALKS = {
 
 
 @pytest.fixture(autouse=True)
-def talks(home):
+def talks(home, engine):
     for name, words in TALKS.items():
         home.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", name, words, 0, name)])
+    engine.matches("office", ranked=True)  # waits for the index, as a miss does not
 
 
 def hints(engine, query, **options):

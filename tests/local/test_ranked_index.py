@@ -27,10 +27,10 @@ def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
     assert ranked(own, "harpist") == [("b", "harpist")]
 
 
-def test_a_miss_does_not_wait_for_the_index_to_be_built(own):
+def test_a_miss_indexes_a_few_records_but_does_not_wait_for_many(own):
     own.jsonl(f"{CLAUDE}/a.jsonl", [claude("user", "a", "a walrus")])
-    assert ranked(own, "walrus") == [("a", "walrus")]
-    own.jsonl("logs/b.jsonl", [plain("harbour and walrus")] * 20_000)
+    assert own.client.search("walrsu", hints=True, fresh=True).finish().hints.ranked_ready
+    own.jsonl("logs/b.jsonl", [plain("harbour and walrus. " * 100)] * 200)
     early = own.client.search("walrus harbour", paths="logs", hints=True).finish().hints
     assert not early.ranked_ready
     assert not early.closest

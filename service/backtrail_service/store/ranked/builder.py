@@ -76,6 +76,7 @@ class RankedIndex:
         if behind <= _FEW_CHANGES and await store.read(_bytes_after, reached) <= _FEW_BYTES:
             await self.wait_until_current(_ignore_progress)
             return True
+        self._start()  # for the search that comes next
         return behind <= min(_CHANGES_A_STEP, reached)
 
     async def catch_up(self, should_give_way: Callable[[], bool]) -> None:
