@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from backtrail import requests
+from backtrail import requests, wiring_requests
 from backtrail.async_memory import AsyncMemories
 from backtrail.client import Client
 from backtrail.connection import AsyncConnection
@@ -34,11 +34,13 @@ from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
+from backtrail.v1 import wiring_pb2 as wiring
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
 from backtrail.watching import AsyncWatch
+from backtrail.wiring_requests import InstallOptions, UninstallOptions
 
 if TYPE_CHECKING:
     from backtrail.connection import StreamRpc
@@ -71,6 +73,16 @@ class AsyncClient:
 
     async def locate(self) -> logs.LocateResponse:
         return await self._connection.call(lambda stubs: stubs.logs.Locate, requests.locate())
+
+    async def install(self, agents: requests.Names = (), **options: Unpack[InstallOptions]) -> wiring.InstallResponse:
+        return await self._connection.call(lambda stubs: stubs.logs.Install, wiring_requests.install(agents, options))
+
+    async def uninstall(
+        self, agents: requests.Names = (), **options: Unpack[UninstallOptions]
+    ) -> wiring.UninstallResponse:
+        return await self._connection.call(
+            lambda stubs: stubs.logs.Uninstall, wiring_requests.uninstall(agents, options)
+        )
 
     def sessions(self, **options: Unpack[ListOptions]) -> AsyncResults[Session, logs.SessionTotals]:
         request = build(logs.ListSessionsRequest, options)

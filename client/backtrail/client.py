@@ -3,7 +3,7 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from backtrail import requests
+from backtrail import requests, wiring_requests
 from backtrail.connection import Connection
 from backtrail.endpoint import Credentials, Endpoint
 from backtrail.options import documented
@@ -32,10 +32,12 @@ from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
+from backtrail.v1 import wiring_pb2 as wiring
 from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsRequest
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
+from backtrail.wiring_requests import InstallOptions, UninstallOptions
 
 if TYPE_CHECKING:
     from backtrail.connection import StreamRpc
@@ -82,6 +84,14 @@ class Client:
     def locate(self) -> logs.LocateResponse:
         """Return the sources that were found, and where the daemon looked."""
         return self._connection.call(lambda stubs: stubs.logs.Locate, requests.locate())
+
+    def install(self, agents: requests.Names = (), **options: Unpack[InstallOptions]) -> wiring.InstallResponse:
+        """Add the MCP server, a skill and hooks to these agents' settings, or to those of all that are found."""
+        return self._connection.call(lambda stubs: stubs.logs.Install, wiring_requests.install(agents, options))
+
+    def uninstall(self, agents: requests.Names = (), **options: Unpack[UninstallOptions]) -> wiring.UninstallResponse:
+        """Take out what `install` added, for these agents or for all."""
+        return self._connection.call(lambda stubs: stubs.logs.Uninstall, wiring_requests.uninstall(agents, options))
 
     def sessions(self, **options: Unpack[ListOptions]) -> Results[Session, logs.SessionTotals]:
         """List sessions, newest first."""

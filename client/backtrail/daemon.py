@@ -1,14 +1,14 @@
 """Finding, starting and stopping the local daemon."""
 
+import errno
 import os
 import signal
-import socket
 import sys
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from backtrail import home
+from backtrail import home, sandbox
 from backtrail.errors import BacktrailError
 from backtrail.home import Announcement
 from backtrail.version import __version__
@@ -32,11 +32,11 @@ def find(folder: str) -> Announcement | None:
         return None
     if not announced.socket:  # anyone may have taken a dead daemon's port, but not its lock
         return announced if _is_locked(folder) else None
+    if not sandbox.is_listening(announced.socket):
+        return None
     if os.path.dirname(announced.socket) != folder and not _is_locked(folder):
         return None  # a copy of a folder holds the announcement of the original's daemon
-    with socket.socket(socket.AF_UNIX) as probe:
-        is_listening = probe.connect_ex(announced.socket) == 0
-    return announced if is_listening else None
+    return announced
 
 
 def ensure(folder: str) -> Announcement:
@@ -44,6 +44,8 @@ def ensure(folder: str) -> Announcement:
     running = find(folder)
     if running and _is_usable(running):
         return running
+    if sandbox.is_in_codex() and os.name == "posix":
+        sandbox.is_listening(os.path.join(folder, home.SOCKET_FILE))  # if that raises, no daemon could listen either
     from filelock import FileLock
 
     try:
@@ -56,6 +58,8 @@ def ensure(folder: str) -> Announcement:
                 _stop(folder, running)
             return _start(folder)
     except OSError as error:
+        if error.errno in (errno.EROFS, errno.EPERM, errno.EACCES) and sandbox.is_in_codex():
+            raise sandbox.refusal(f"may not start the daemon in {folder}") from error
         raise BacktrailError(f"cannot start the daemon in {folder}: {error}") from error
 
 

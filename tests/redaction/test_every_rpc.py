@@ -80,6 +80,8 @@ def plant_in_logs(own):
     own.write(f"{CLAUDE}/memory/note.md", f"---\nname: {secret('meta')}\n---\nplum {secret('note')}\n")
     own.jsonl("logs/s2.jsonl", [plain(f"plum {secret('prompt')}"), plain("plum", role=secret("role"))])
     own.write("logs/sessions.json", {secret("alias"): {"sessionId": "s2"}})
+    own.write(".claude.json", {"mcpServers": {"backtrail": {"env": {"A": secret("setting")}}}})
+    own.write(".claude/settings.json", {"env": {"A": secret("setting")}})
     own.write("logs/broken.json", f"[{secret('damaged')}")
 
 
@@ -92,6 +94,8 @@ def log_requests(scope, session, pointer, cursor):
     commit["authored"] = START + timedelta(hours=1)
     return {
         "Locate": [{"caller": scope.caller}],
+        "Install": [{"caller": scope.caller, "agents": ["claude"], "recall": True}],
+        "Uninstall": [{"caller": scope.caller, "dry_run": True}],
         "ListSessions": [{"scope": scope}],
         "Search": [
             {"scope": scope, "query": "plum", "context": 200, "describe_sessions": True},

@@ -41,6 +41,9 @@ def calls(cursor, pointer):
     conflict = "MEMORY_REVISION_CONFLICT"
     return [
         Call("locate", [], {}, lambda found: each("agent")(found.sources), ["claude"]),
+        Call("install", ["cursor"], {"recall": True}, lambda done: each("agent")(done.agents), ["cursor"]),
+        Call("install", ["emacs"], {}, reason, "UNKNOWN_AGENT"),
+        Call("uninstall", [], {"dry_run": True}, lambda done: each("agent")(done.agents), ["cursor"]),
         Call("sessions", [], {"limit": 1}, each("session"), ["s2"]),
         Call("search", ["w.lrus"], {"regex": True, "limit": 1}, each("record.text"), ["Another walrus"]),
         Call("search", ["("], {"regex": True}, reason, "BAD_REGEX"),

@@ -91,6 +91,8 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         client.memory.write("the live password=hunter2222")
         assert len(client.memory.search("live").hits) == 1
         assert len(client.memory.search("hunter2222").hits) == 0
+        assert refusal(lambda: client.install("claude")) == "PERMISSION_DENIED"
+        assert refusal(client.uninstall) == "PERMISSION_DENIED"
         assert refusal(client.memory.export) == "PERMISSION_DENIED"
         assert refusal(lambda: client.rebuild_log("s")) == "PERMISSION_DENIED"
         assert "> before password=*** after" in client.handoff("s").finish().text

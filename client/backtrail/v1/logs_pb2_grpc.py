@@ -10,6 +10,7 @@ from backtrail.v1 import recall_pb2 as backtrail_dot_v1_dot_recall__pb2
 from backtrail.v1 import resume_pb2 as backtrail_dot_v1_dot_resume__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
+from backtrail.v1 import wiring_pb2 as backtrail_dot_v1_dot_wiring__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -48,6 +49,16 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/Locate',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.LocateRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.LocateResponse.FromString,
+                _registered_method=True)
+        self.Install = channel.unary_unary(
+                '/backtrail.v1.LogService/Install',
+                request_serializer=backtrail_dot_v1_dot_wiring__pb2.InstallRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_wiring__pb2.InstallResponse.FromString,
+                _registered_method=True)
+        self.Uninstall = channel.unary_unary(
+                '/backtrail.v1.LogService/Uninstall',
+                request_serializer=backtrail_dot_v1_dot_wiring__pb2.UninstallRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_wiring__pb2.UninstallResponse.FromString,
                 _registered_method=True)
         self.ListSessions = channel.unary_stream(
                 '/backtrail.v1.LogService/ListSessions',
@@ -170,6 +181,20 @@ class LogServiceServicer:
 
     def Locate(self, request, context):
         """Lists the sources that were found, without reading them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Install(self, request, context):
+        """Adds the MCP server, a skill and hooks to agents' settings. Not over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Uninstall(self, request, context):
+        """Takes out what Install added. Not over TCP.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -337,6 +362,16 @@ def add_LogServiceServicer_to_server(servicer, server):
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.LocateRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.LocateResponse.SerializeToString,
             ),
+            'Install': grpc.unary_unary_rpc_method_handler(
+                    servicer.Install,
+                    request_deserializer=backtrail_dot_v1_dot_wiring__pb2.InstallRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_wiring__pb2.InstallResponse.SerializeToString,
+            ),
+            'Uninstall': grpc.unary_unary_rpc_method_handler(
+                    servicer.Uninstall,
+                    request_deserializer=backtrail_dot_v1_dot_wiring__pb2.UninstallRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_wiring__pb2.UninstallResponse.SerializeToString,
+            ),
             'ListSessions': grpc.unary_stream_rpc_method_handler(
                     servicer.ListSessions,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.ListSessionsRequest.FromString,
@@ -479,6 +514,60 @@ class LogService:
             '/backtrail.v1.LogService/Locate',
             backtrail_dot_v1_dot_logs__pb2.LocateRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.LocateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Install(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/Install',
+            backtrail_dot_v1_dot_wiring__pb2.InstallRequest.SerializeToString,
+            backtrail_dot_v1_dot_wiring__pb2.InstallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Uninstall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/Uninstall',
+            backtrail_dot_v1_dot_wiring__pb2.UninstallRequest.SerializeToString,
+            backtrail_dot_v1_dot_wiring__pb2.UninstallResponse.FromString,
             options,
             channel_credentials,
             insecure,

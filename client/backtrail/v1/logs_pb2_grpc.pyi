@@ -10,6 +10,7 @@ from backtrail.v1 import recall_pb2 as _recall_pb2
 from backtrail.v1 import resume_pb2 as _resume_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
+from backtrail.v1 import wiring_pb2 as _wiring_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -45,6 +46,10 @@ class LogServiceStub:
     def __new__(cls, channel: _aio.Channel) -> LogServiceAsyncStub: ...
     Locate: _grpc.UnaryUnaryMultiCallable[_logs_pb2.LocateRequest, _logs_pb2.LocateResponse]
     """Lists the sources that were found, without reading them."""
+    Install: _grpc.UnaryUnaryMultiCallable[_wiring_pb2.InstallRequest, _wiring_pb2.InstallResponse]
+    """Adds the MCP server, a skill and hooks to agents' settings. Not over TCP."""
+    Uninstall: _grpc.UnaryUnaryMultiCallable[_wiring_pb2.UninstallRequest, _wiring_pb2.UninstallResponse]
+    """Takes out what Install added. Not over TCP."""
     ListSessions: _grpc.UnaryStreamMultiCallable[_logs_pb2.ListSessionsRequest, _logs_pb2.ListSessionsResponse]
     """Lists sessions, newest first."""
     Search: _grpc.UnaryStreamMultiCallable[_logs_pb2.SearchRequest, _logs_pb2.SearchResponse]
@@ -101,6 +106,10 @@ class LogServiceAsyncStub(LogServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Locate: _aio.UnaryUnaryMultiCallable[_logs_pb2.LocateRequest, _logs_pb2.LocateResponse]  # type: ignore[assignment]
     """Lists the sources that were found, without reading them."""
+    Install: _aio.UnaryUnaryMultiCallable[_wiring_pb2.InstallRequest, _wiring_pb2.InstallResponse]  # type: ignore[assignment]
+    """Adds the MCP server, a skill and hooks to agents' settings. Not over TCP."""
+    Uninstall: _aio.UnaryUnaryMultiCallable[_wiring_pb2.UninstallRequest, _wiring_pb2.UninstallResponse]  # type: ignore[assignment]
+    """Takes out what Install added. Not over TCP."""
     ListSessions: _aio.UnaryStreamMultiCallable[_logs_pb2.ListSessionsRequest, _logs_pb2.ListSessionsResponse]  # type: ignore[assignment]
     """Lists sessions, newest first."""
     Search: _aio.UnaryStreamMultiCallable[_logs_pb2.SearchRequest, _logs_pb2.SearchResponse]  # type: ignore[assignment]
@@ -160,6 +169,22 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_logs_pb2.LocateResponse, _abc.Awaitable[_logs_pb2.LocateResponse]]:
         """Lists the sources that were found, without reading them."""
+
+    @_abc_1.abstractmethod
+    def Install(
+        self,
+        request: _wiring_pb2.InstallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_wiring_pb2.InstallResponse, _abc.Awaitable[_wiring_pb2.InstallResponse]]:
+        """Adds the MCP server, a skill and hooks to agents' settings. Not over TCP."""
+
+    @_abc_1.abstractmethod
+    def Uninstall(
+        self,
+        request: _wiring_pb2.UninstallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_wiring_pb2.UninstallResponse, _abc.Awaitable[_wiring_pb2.UninstallResponse]]:
+        """Takes out what Install added. Not over TCP."""
 
     @_abc_1.abstractmethod
     def ListSessions(

@@ -48,6 +48,7 @@ class Machine:
     async def diagnose(self, scope: Scope, deep: bool, repair: bool, on_progress: OnProgress) -> Diagnosis:
         mend = self._repair if repair else None
         checks, coverage = await diagnosis.diagnose(self.views, scope, deep, mend, on_progress)
+        checks += await asyncio.to_thread(_check_wiring, scope.caller)
         return Diagnosis(checks, coverage, await diagnosis.last_daily_check(self._store.folder))
 
     def measures(self) -> list[Measure]:
@@ -75,3 +76,9 @@ class Machine:
                 await self._indexer.repair()
 
         await asyncio.shield(repair())
+
+
+def _check_wiring(caller: Caller) -> list[Check]:
+    from backtrail_service.local.doctor.wiring import check_wiring  # its editors would slow the daemon's start
+
+    return check_wiring(caller)

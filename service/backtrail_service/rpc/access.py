@@ -14,6 +14,8 @@ from backtrail_service.rpc.statuses import Context, abort
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
 
+WIRES_AGENTS = "wires agents"
+"""The right to edit agents' settings. No config can give it."""
 UNMASKED = "unmasked"
 """The right to an answer that is never masked. No config can give it."""
 WRITES_LOGS = "writes logs"
@@ -71,6 +73,8 @@ async def _refuse_stranger(requests: object, context: Context) -> None:
 
 
 async def _require(right: str | None) -> None:
+    if right == WIRES_AGENTS:
+        raise DeniedError("a TCP caller may not edit agents' settings")
     if right == UNMASKED:
         raise DeniedError("a TCP caller may not do that, since its answer is not masked")
     if right == WRITES_LOGS:

@@ -9,9 +9,10 @@ from backtrail_service.rpc.recall import RecallServicer
 from backtrail_service.rpc.resuming import ResumeServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream
+from backtrail_service.rpc.wiring import WiringServicer
 
 
-class MachineServicer(RecallServicer, ResumeServicer, LogServicer):
+class MachineServicer(RecallServicer, ResumeServicer, WiringServicer, LogServicer):
     """Adds the calls that are about this machine's files and store."""
 
     def __init__(self, machine: Machine, recall: RecallService) -> None:

@@ -46,6 +46,8 @@ GROUPS: dict[str, list[Command]] = {
         Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),
     ],
     "run and set up": [
+        Command("install", "give your agents the history and memory: MCP server, skill and hooks", "commands.install"),
+        Command("uninstall", "take out of agents' settings what `install` added", "commands.uninstall"),
         Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
         Command("serve", "run the daemon in the foreground", "commands.serve"),
         Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),

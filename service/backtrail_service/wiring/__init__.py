@@ -1,0 +1,1 @@
+"""Putting backtrail into agents' settings, and taking it out again."""
