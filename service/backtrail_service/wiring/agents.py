@@ -14,7 +14,18 @@ from backtrail_service.wiring.editing import find
 from backtrail_service.wiring.formats import read_document
 from backtrail_service.wiring.model import APPROVALS, Entry, Target, UnusableFileError
 
-READ_ONLY_TOOLS = ("search", "open", "session", "timeline", "commands", "now", "why", "memory_search", "memory_list")
+READ_ONLY_TOOLS = (
+    "search",
+    "open",
+    "session",
+    "timeline",
+    "commands",
+    "now",
+    "why",
+    "handoff",
+    "memory_search",
+    "memory_list",
+)
 SERVER = "MCP server"
 OWN_VARIABLES = ("BACKTRAIL_HOME", "BACKTRAIL_CONFIG")
 
