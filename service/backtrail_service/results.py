@@ -154,9 +154,11 @@ class Overlap(NamedTuple):
     """The message among them that holds the most."""
     terms: int
     share: float
-    """Of the rarity of all the terms, from 0 to 1. One that no session holds counts as the rarest."""
+    """Of the rarity of all the terms, from 0 to 1. One that no session holds counts half."""
     surprise: float
     """-ln of how many such stretches all the sessions would have by chance."""
+    is_in_opening: bool
+    """The session's first message holds one of these terms."""
 
 
 class SessionGroups(NamedTuple):

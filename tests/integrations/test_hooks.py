@@ -1,13 +1,19 @@
 """What hooks tell an agent: through the RPC, and through the command where the process matters."""
 
+import asyncio
 import json
 import os
 import subprocess
+from contextlib import closing
 from unittest import mock
 
 import pytest
 
 from backtrail import BacktrailError, daemon
+from backtrail_service.memory.db.store import MemoryStore
+from backtrail_service.recall.service import Occasion, RecallService
+from backtrail_service.sources.caller import Caller
+from backtrail_service.views import Scope
 from tests.support.harness import PROGRAM, eventually
 from tests.support.idle_prompts import LONG, OTHER_SUBJECTS, SMALL_TALK
 from tests.support.logs import (
@@ -91,6 +97,11 @@ def test_a_prompt_recalls_the_session_that_fits_with_its_answer_and_a_pointer(sh
     assert row["session"] == "labels"
     assert row["answer"] == STORIES["labels"][1]
     assert cited.text == STORIES["labels"][0]
+
+
+def test_one_rare_word_fits_only_the_session_that_set_out_with_it(shop):
+    assert recall(shop, "Swiss customers").sessions == ["vat"]
+    assert recall(shop, "stale bread").sessions == []
 
 
 def test_a_long_prompt_recalls_what_a_part_of_it_is_about(shop):
@@ -231,3 +242,15 @@ def test_a_hook_that_cannot_work_ends_well_and_says_nothing(shop):
     assert hook("start", stdin={}, BACKTRAIL_HOME=f"{broken_config}/data") == ""
     with subprocess.Popen([PROGRAM, "hook", "start"], stdin=subprocess.PIPE) as never_closed:
         assert never_closed.wait(timeout=60) == 0
+
+
+@pytest.mark.parametrize(("backlog", "seconds"), [(1 << 30, None), (0, 0.1)])
+async def test_a_long_indexing_is_not_waited_for(home, backlog, seconds):
+    async def open_for_ever(scope, on_progress, may_be_empty):
+        await on_progress(0, backlog)
+        await asyncio.Event().wait()
+
+    with closing(MemoryStore(home.path)) as memories:
+        service = RecallService(mock.Mock(open=open_for_ever), memories, home.path)
+        recalled = await service.recall(Occasion(Scope(Caller.of()), session="", prompt=None, seconds=seconds))
+    assert recalled.incomplete

@@ -12,18 +12,34 @@ from backtrail_service.results import Overlap, RecordId, Step
 from backtrail_service.views import View
 
 _FEWEST_TERMS = 2
-_LEAST_SHARE = 0.5
-_MANY_TERMS = 5
-"""A long prompt says more than its subject, so this many terms do in the place of a share."""
-_LEAST_SURPRISE = 1.0
+"""In a prompt. One word alone is mostly an order, such as "deploy it"."""
 _NEARLY_AS_GOOD = 0.8
 _ROUTINE_SESSIONS = 10
 """A prompt that fits more sessions than this, and equally well, is a routine and not a subject."""
+_LIKE_SURPRISE = 2
 _CANDIDATES = 30
 _PASSAGE_CHARACTERS = 220
 _SCANNED_CHARACTERS = 50_000
 _STEM = 5
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
+
+
+class _Bar(NamedTuple):
+    """The least that an overlap must have."""
+
+    terms: int
+    share: float
+    surprise: float
+    needs_opening: bool = False
+
+
+_BARS = (
+    _Bar(terms=2, share=0.5, surprise=1),
+    # A long prompt says more than its subject, so no share is asked of it.
+    _Bar(terms=4, share=0, surprise=4),
+    # One word will do if it is most of the prompt, hardly occurs elsewhere, and is what the session set out with.
+    _Bar(terms=1, share=0.6, surprise=-1, needs_opening=True),
+)
 
 
 class Fit(NamedTuple):
@@ -44,17 +60,25 @@ async def fitting_sessions(view: View, prompt: str, on_progress: OnProgress) -> 
 def clear_fits(overlaps: list[Overlap], term_count: int) -> list[Overlap]:
     """Return the overlaps that are large, unlikely by chance, and about as good as the best."""
     clear = [overlap for overlap in overlaps if _is_clear(overlap, term_count)]
-    best_share = max((overlap.share for overlap in clear), default=0)
-    if sum(overlap.share >= best_share for overlap in overlaps) > _ROUTINE_SESSIONS:
+    if not clear:
         return []
-    return [overlap for overlap in clear if overlap.share >= _NEARLY_AS_GOOD * best_share]
+    best = clear[0]
+    equals = [each for each in overlaps if each.share >= best.share and each.surprise >= best.surprise - _LIKE_SURPRISE]
+    if len(equals) > _ROUTINE_SESSIONS:
+        return []
+    return [overlap for overlap in clear if overlap.share >= _NEARLY_AS_GOOD * best.share]
 
 
 def _is_clear(overlap: Overlap, term_count: int) -> bool:
-    is_large = overlap.terms >= _MANY_TERMS or (overlap.terms >= _FEWEST_TERMS and overlap.share >= _LEAST_SHARE)
     # Any other choice of as many terms would have been noticed too.
-    choices = math.comb(term_count, overlap.terms)
-    return is_large and overlap.surprise - math.log(choices) >= _LEAST_SURPRISE
+    surprise = overlap.surprise - math.log(math.comb(term_count, overlap.terms))
+    return any(
+        overlap.terms >= bar.terms
+        and overlap.share >= bar.share
+        and surprise >= bar.surprise
+        and (overlap.is_in_opening or not bar.needs_opening)
+        for bar in _BARS
+    )
 
 
 async def _quoted(view: View, message: RecordId, terms: list[str]) -> Fit:

@@ -22,6 +22,8 @@ _ASSUMED_SESSIONS = 20
 _ASSUMED_BYTES = 50_000
 _SHORTEST_WINDOW = 100
 """In bytes. A shorter one is no less likely to hold a word by chance, since such replies repeat."""
+_WEIGHT_OF_UNSEEN = 0.5
+"""A word that no session holds may be a new subject, but as often it is another word for an old one."""
 
 Floats = NDArray[np.float64]
 
@@ -99,21 +101,24 @@ class _History:
 
     def overlap(self, window: _Window, record: RecordId) -> Overlap:
         held = [term for term in self._terms if len(term.held_in(window))]
+        opening = np.searchsorted(self._sessions, self._sessions[window.start])
         return Overlap(
             record=record,
             terms=len(held),
             share=sum(term.rarity for term in held) / sum(term.rarity for term in self._terms),
             surprise=window.surprise - float(np.log(len(self._records))),
+            is_in_opening=any(opening in term.messages for term in held),
         )
 
     def _term(self, messages: Integers) -> _Term:
         by_session = np.bincount(self._sessions[messages], minlength=len(self._session_ends))
-        holders = max(int(np.count_nonzero(by_session)), 1)
+        holders = int(np.count_nonzero(by_session))
+        rarity = float(np.log((len(by_session) + _ASSUMED_SESSIONS) / max(holders, 1)))
         # A session's own words are left out, or its subject would look the more common the more it is discussed.
         other_bytes = self._bytes_before[-1] - self._session_bytes + _ASSUMED_BYTES
         return _Term(
             messages=messages,
-            rarity=float(np.log((len(by_session) + _ASSUMED_SESSIONS) / holders)),
+            rarity=rarity if holders else rarity * _WEIGHT_OF_UNSEEN,
             rates=(len(messages) - by_session + 1) / other_bytes,
         )
 
