@@ -100,6 +100,15 @@ def test_a_resumed_session_keeps_its_title_and_its_goal(home, agent):
     assert "- Go on" in handoff.text
 
 
+def test_a_fork_that_codex_makes_of_a_rebuilt_log_repeats_no_message(home):
+    path = archive(home, f"{CODEX}/rollout-s1.jsonl", CODEX_ROWS)
+    home.client.rebuild_log("s1", fresh=True)
+    rows = map(json.loads, path.read_text().splitlines())
+    copies = [codex(row["type"], 9, **row["payload"]) for row in rows]
+    home.jsonl(f"{CODEX}/rollout-s2.jsonl", [codex_header("s2", 9, forked_from_id="s1"), *copies])
+    assert [match.record.session for match in home.matches("walrus eats")] == ["rollout-s1"]
+
+
 def test_a_long_session_is_rebuilt_from_its_latest_messages(home):
     rows = [claude("user", f"u{n}", f"{n} {'word ' * 9000}", n) for n in range(10)]
     path = archive(home, f"{CLAUDE}/s1.jsonl", rows)

@@ -11,7 +11,7 @@ from backtrail.cli.arguments import Parser, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import clean, remark, short_path
+from backtrail.cli.output.terminal import clean, preview, remark, short_path
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:
@@ -26,11 +26,12 @@ _COMMANDS = {
     "cursor": ("cursor-agent",),
     "copilot": ("copilot", "--interactive"),
 }
-# It also keeps the prompt from beginning with a log's words, which could be read as an option.
+# It is the new session's title too. It must not begin with a log's words, which could be read as an option.
 _OPENING = (
-    "Take over the work of an earlier session. Its digest below is a record of the past, and may be out of date:"
+    "Take over “{title}”. The digest below is a record of an earlier session, and may be out of date:"
     " check the files first, then go on with what the user asked for and is still open."
 )
+_TITLE_CHARACTERS = 50
 # In a prompt, agents take `@path` as an order to attach that file.
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@")
 
@@ -72,6 +73,7 @@ def _start(handoff: Handoff, text: str, arguments: Namespace) -> None:
     folder = launching.chosen_folder(arguments.folder, handoff.session)
     if problem := launching.folder_problem(folder, handoff.other_folders):
         raise BacktrailError(problem, "FAILED_PRECONDITION")
-    prompt = _MENTION.sub(r"\\@", f"{_OPENING}\n\n{text}")
+    opening = _OPENING.format(title=preview(handoff.session.title or "this work", _TITLE_CHARACTERS))
+    prompt = _MENTION.sub(r"\\@", f"{opening}\n\n{text}")
     remark(f"Starting {command[0]} on the digest in {short_path(folder)}")
     launching.become(program, [*command, prompt], folder)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from backtrail_service.readers.shapes.rebuilt import MARK
+from backtrail_service.readers.shapes.rebuilt import CODEX_ID_PREFIX, MARK
 from backtrail_service.readers.values import Row
 from backtrail_service.records import Session
 
@@ -83,7 +83,13 @@ def _codex_rows(session: Session, turns: Sequence[Turn]) -> Iterator[Row]:
 
 def _codex_message(role: str, text: str) -> Row:
     kind = "output_text" if role == "assistant" else "input_text"
-    return {"type": "message", "role": role, "content": [{"type": kind, "text": text}]}
+    last_groups = str(uuid.uuid4()).split("-", 2)[-1]  # Codex's own ids are `msg_` and a UUID
+    return {
+        "type": "message",
+        "id": CODEX_ID_PREFIX + last_groups,
+        "role": role,
+        "content": [{"type": kind, "text": text}],
+    }
 
 
 def _timestamp(instant: int) -> str:

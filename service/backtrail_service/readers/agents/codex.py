@@ -129,6 +129,8 @@ class RolloutReader(LineReader, CallTracker, ApprovalRules, StateHolder):
     def _read_item(self, row: Row, item: Row, time: Time, line: int, out: Transcript) -> None:
         kind = as_text(item.get("type"))
         if kind == "message":
+            if as_text(item.get("id")).startswith(rebuilt.CODEX_ID_PREFIX):
+                return
             role = as_text(item.get("role"))
             self.has_summary = bool(dig(row, "metadata", "compaction_output"))
             pieces = self._message_pieces(item.get("content"), role, out)

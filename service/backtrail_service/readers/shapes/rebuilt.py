@@ -9,6 +9,8 @@ from backtrail_service.readers.values import Row, as_text, dig
 
 MARK = "rebuiltByBacktrail"
 """A key of each such row. Its value is an object, which in the log's first message has the session's `title`."""
+CODEX_ID_PREFIX = "msg_bac7a11d-0000-"
+"""Begins the id of each such message of Codex. A fork's copy loses the key, and keeps the id."""
 
 
 def keep_title(row: Row, out: Transcript) -> None:
