@@ -149,7 +149,7 @@ def test_the_picker_searches_as_one_types_and_offers_to_rebuild(home, agents):
     deleted.unlink()
     with in_terminal("resume") as terminal:
         assert "\x1b]0;" not in terminal.wait_for("Goal")
-        terminal.type("walru")
+        terminal.type("is walru")
         terminal.wait_for("MUDDY")
         terminal.type(DOWN)
         terminal.wait_for("HUNGRY")

@@ -67,6 +67,17 @@ def test_a_digest_tells_where_the_work_stands(home):
     assert [home.client.open(pointer).finish().status for pointer in pointers] == ["ok"] * 5
 
 
+def test_an_error_that_stopped_the_session_is_its_state_and_not_its_last_answer(home):
+    rows = [claude("user", "u1", "Go"), claude_reply("a1", "Half of it is done.", 1)]
+    for second in (2, 4):
+        rows.append(claude("user", f"u{second}", "Go on", second))
+        rows.append(claude_reply(f"e{second}", "Usage limit reached", second + 1, isApiErrorMessage=True))
+    home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
+    text = digest(home)
+    assert "- State: error: Usage limit reached" in text
+    assert section(text, "Last answer (from before the latest request)") == ["> Half of it is done."]
+
+
 def items(text_name, **statuses):
     return [{"status": status, text_name: text} for text, status in statuses.items()]
 

@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> bool:
         plan = found.finish()
         print_notes(found.coverage, arguments)
         if plan.foreign_log:
-            remark(f"note: this log lies outside {plan.session.agent}'s own folders, so it may not find the session")
+            remark(f"note: {plan.session.agent} finds the session only if this log lies among its own")
         if only_shows:
             _show(client, plan, found.coverage, arguments)
         else:

@@ -37,9 +37,12 @@ class Finder:
         return [Choice(session) for session in fitting]
 
     async def by_text(self, query: str) -> list[Choice]:
-        """Return the sessions in which the query was said, the latest match first."""
+        """Return the sessions that have a record with every word, the latest match first."""
         choices: dict[tuple[str, str], Choice] = {}
-        found = self._client.search(query, limit=_MOST_MATCHES, context=_CONTEXT_CHARACTERS, **self._filters)
+        first, *others = query.split()
+        found = self._client.search(
+            first, words=others, limit=_MOST_MATCHES, context=_CONTEXT_CHARACTERS, **self._filters
+        )
         async for match in found:
             key = (match.record.source, match.record.session)
             if key in self._sessions:

@@ -30,13 +30,14 @@ def digest(work: Work, masker: Masker) -> str:
     """Return the digest."""
     folder = masker.mask(work.session.cwd)
     head = _head(work, folder)
+    files = [Entry(f"- {_line(_relative(path, folder))}") for path in work.files]
     files_caveat = "" if work.knows_outcomes else " (the log does not tell whether each edit was applied)"
     answer_caveat = "" if work.is_answered else " (from before the latest request)"
     sections = [
         Section("Goal", [_goal(work.goal)] if work.goal else []),
         Section("Latest requests, newest first", list(map(_request, work.requests)), work.request_count),
         Section("Open to-dos", list(map(_todo, work.todos))),
-        Section(f"Files edited{files_caveat}", [Entry(f"- {_line(_relative(path, folder))}") for path in work.files]),
+        Section(f"Files edited{files_caveat}", files, work.file_count),
         Section("Commands that still fail", [_failure(each, folder) for each in work.failures], work.failure_count),
         Section(f"Last answer{answer_caveat}", [_quote(work.answer.text, work.answer)] if work.answer else []),
         Section("The rest", _next_steps(work.session.name)),

@@ -12,11 +12,14 @@ from backtrail_service.query.handoff.todos import Todo, open_todos
 from backtrail_service.query.now import session_statuses
 from backtrail_service.query.transcripts import sessions_by_id
 from backtrail_service.records import Pointer, Record, Session
+from backtrail_service.redaction.fields import one_line
 from backtrail_service.results import Call, RecordId, Standing, Step
 from backtrail_service.views import View
 
 _LATEST_REQUESTS = 4
+_LATEST_ANSWERS = 10
 _MOST_FAILURES = 6
+_MOST_FILES = 40
 
 
 class FailingCommand(NamedTuple):
@@ -41,7 +44,8 @@ class Work:
     """Of all after the goal."""
     todos: list[Todo]
     files: list[str]
-    """The last edited first."""
+    """The latest, the last edited first."""
+    file_count: int
     knows_outcomes: bool
     """The log tells how calls ended."""
     failures: list[FailingCommand]
@@ -58,15 +62,17 @@ async def gather(view: View, session: Session) -> Work:
     parts = await view.index.with_remnants(session.id)
     steps = [step for part in parts for step in await view.index.steps(view.filter, part)]
     prompts = [step.id for step in steps if step.asks]
-    answers = [step.id for step in steps if step.answers]
+    answers = [step.id for step in steps if step.answers][-_LATEST_ANSWERS:]
     latest = prompts[1:][-_LATEST_REQUESTS:]
-    texts = await view.index.fetch(view.filter, [*prompts[:1], *latest, *answers[-1:]], view.masker)
+    texts = await view.index.fetch(view.filter, [*prompts[:1], *latest, *answers], view.masker)
 
     workers = replace(view.filter, echoes=False).only([*parts, *await _subagents(view, session)])
     calls = await view.index.calls(workers, CallQuery())
     knows_outcomes = any(call.outcome for call in calls)
-    failing = _still_failing(calls)
+    files = await asyncio.to_thread(_edited_files, _applied_edits(calls, steps, knows_outcomes))
+    failing = await asyncio.to_thread(_still_failing, calls)
     standing, last_active = await _standing(view, session, parts[-1])
+    answer = next((each for each in reversed(answers) if each in texts and not _is_error(texts[each], standing)), None)
     return Work(
         session=session,
         standing=standing,
@@ -75,12 +81,13 @@ async def gather(view: View, session: Session) -> Work:
         requests=[texts[prompt] for prompt in reversed(latest) if prompt in texts],
         request_count=len(prompts[1:]),
         todos=await open_todos(view, steps),
-        files=await asyncio.to_thread(_edited_files, view, _applied_edits(calls, steps, knows_outcomes)),
+        files=[view.masker.mask(path) for path in files[:_MOST_FILES]],
+        file_count=len(files),
         knows_outcomes=knows_outcomes,
         failures=await _described(view, failing[:_MOST_FAILURES]),
         failure_count=len(failing),
-        answer=texts.get(answers[-1]) if answers else None,
-        is_answered=next((step.answers for step in reversed(steps) if step.asks or step.answers), False),
+        answer=texts[answer] if answer else None,
+        is_answered=next((step.answers for step in reversed(steps) if step.asks or step.id == answer), False),
     )
 
 
@@ -108,6 +115,12 @@ async def _standing(view: View, session: Session, last_part: int) -> tuple[Stand
     return statuses[0].standing, statuses[0].last_active
 
 
+def _is_error(answer: Record, standing: Standing) -> bool:
+    """Tell whether an answer only repeats the error that stopped the session, as logs put it in the agent's mouth."""
+    error = standing.detail.removesuffix("…")
+    return standing.state is State.ERROR and bool(error) and one_line(answer.text, len(error) + 1).startswith(error)
+
+
 def _applied_edits(calls: list[Call], steps: list[Step], knows_outcomes: bool) -> list[Call]:
     edits = [call for call in calls if call.edited_files]
     if knows_outcomes:
@@ -126,9 +139,8 @@ def _closing_calls(steps: list[Step]) -> set[RecordId]:
     return closing
 
 
-def _edited_files(view: View, edits: list[Call]) -> list[str]:
-    paths = dict.fromkeys(absolute(path, folder_of(call)) for call in edits for path in call.edited_files)
-    return [view.masker.mask(path) for path in paths]
+def _edited_files(edits: list[Call]) -> list[str]:
+    return list(dict.fromkeys(absolute(path, folder_of(call)) for call in edits for path in call.edited_files))
 
 
 def _still_failing(newest_first: list[Call]) -> list[Call]:
