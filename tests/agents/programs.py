@@ -30,18 +30,18 @@ _CODEX_SETTINGS = [
 ]
 
 
-def run_claude(folder, prompt, calls=()):
+def run_claude(folder, prompt, calls=(), arguments=()):
     """Return the bodies of the requests that reached the model."""
     with mock_model(calls) as model:
         command = [PROGRAMS / "claude", "--model", "claude-sonnet-4-6", "--permission-mode", "default", "-p", prompt]
-        _run(command, folder, _CLAUDE_VARIABLES | {"ANTHROPIC_BASE_URL": model.url})
+        _run([*command, *arguments], folder, _CLAUDE_VARIABLES | {"ANTHROPIC_BASE_URL": model.url})
         return model.requests
 
 
-def run_codex(folder, prompt, calls=()):
+def run_codex(folder, prompt, calls=(), arguments=()):
     """Return the bodies of the requests that reached the model."""
     with mock_model(calls) as model:
-        flags = ["--skip-git-repo-check", "--sandbox", "workspace-write"]
+        flags = ["--skip-git-repo-check", "--sandbox", "workspace-write", *arguments]
         _run([PROGRAMS / "codex", "exec", *_codex_settings(model), *flags, prompt], folder, {"MOCK_KEY": "made-up"})
         return model.requests
 
