@@ -186,9 +186,9 @@ def test_the_text_is_an_echo_in_every_agents_log(shop):
 
 
 @pytest.fixture
-def patient_hook(monkeypatch, tmp_path, home):
-    """Runs the command in this process and with no deadline, so that a busy machine fails no test."""
-    monkeypatch.setattr("backtrail.cli.hook.deadline._LIFE_S", 1e6)
+def patient_hook(monkeypatch, home):
+    """Runs the command in this process and with a long deadline, so that a busy machine fails no test."""
+    os.environ["BACKTRAIL_HOOK_SECONDS"] = "100"  # `home` restores the variables
 
     def run(*arguments, **event):
         monkeypatch.setattr("backtrail.cli.hook.events._read_object", lambda: event)
@@ -236,10 +236,12 @@ def test_a_hook_leaves_a_daemon_starting_which_knows_what_was_shown(own):
 
 def test_a_hook_that_cannot_work_ends_well_and_says_nothing(shop):
     broken_config = str(shop.write("broken.json", "{"))
+    patient = {"BACKTRAIL_HOOK_SECONDS": "100"}  # so that silence is not the deadline's doing
+    assert "latest_session" in hook("start", stdin={}, **patient)
     assert hook("--no-such-flag", stdin={}) == ""
-    assert hook("start", stdin="not JSON") == ""
-    assert hook("start", stdin={}, BACKTRAIL_CONFIG=broken_config) == ""
-    assert hook("start", stdin={}, BACKTRAIL_HOME=f"{broken_config}/data") == ""
+    assert hook("start", stdin="not JSON", **patient) == ""
+    assert hook("start", stdin={}, BACKTRAIL_CONFIG=broken_config, **patient) == ""
+    assert hook("start", stdin={}, BACKTRAIL_HOME=f"{broken_config}/data", **patient) == ""
     with subprocess.Popen([PROGRAM, "hook", "start"], stdin=subprocess.PIPE) as never_closed:
         assert never_closed.wait(timeout=60) == 0
 

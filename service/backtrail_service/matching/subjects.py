@@ -5,6 +5,8 @@ from functools import cache
 
 from backtrail_service.matching.terms import telling_terms
 
+_FEWEST_TERMS = 2
+"""One word alone is mostly an order, such as "deploy it"."""
 _TERMS_FROM_EACH_END = 48
 _CHARACTERS_FROM_EACH_END = 4000
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|e|s)\Z")
@@ -30,12 +32,15 @@ _SMALL_TALK = """
 
 
 def subject_terms(prompt: str) -> list[str]:
-    """Return a prompt's terms without stop words and small talk. Of a long prompt, those at its two ends."""
+    """Return a prompt's terms without stop words and small talk, or none if it names no subject.
+
+    Of a long prompt, they are those at its two ends.
+    """
     opening = _subjects(prompt[:_CHARACTERS_FROM_EACH_END])
     ending = _subjects(prompt[-_CHARACTERS_FROM_EACH_END:])
     terms = opening[:_TERMS_FROM_EACH_END] + ending[-_TERMS_FROM_EACH_END:]
     by_stem = {_ENDING.sub("", term): term for term in terms}  # "label" and "labels" are not two pieces of evidence
-    return list(by_stem.values())
+    return list(by_stem.values()) if len(by_stem) >= _FEWEST_TERMS else []
 
 
 def _subjects(text: str) -> list[str]:

@@ -5,14 +5,11 @@ import re
 from typing import NamedTuple
 
 from backtrail_service.index import OnProgress
-from backtrail_service.matching.subjects import subject_terms
 from backtrail_service.records import Record
 from backtrail_service.redaction.fields import one_line
 from backtrail_service.results import Overlap, RecordId, Step
 from backtrail_service.views import View
 
-_FEWEST_TERMS = 2
-"""In a prompt. One word alone is mostly an order, such as "deploy it"."""
 _NEARLY_AS_GOOD = 0.8
 _ROUTINE_SESSIONS = 10
 """A prompt that fits more sessions than this, and equally well, is a routine and not a subject."""
@@ -48,11 +45,8 @@ class Fit(NamedTuple):
     """The message that fits, then the answer that ended its turn, if that is another. Each is cut to a line."""
 
 
-async def fitting_sessions(view: View, prompt: str, on_progress: OnProgress) -> list[Fit]:
-    """Return the sessions that clearly fit a prompt, the best first."""
-    terms = subject_terms(prompt)
-    if len(terms) < _FEWEST_TERMS:
-        return []
+async def fitting_sessions(view: View, terms: list[str], on_progress: OnProgress) -> list[Fit]:
+    """Return the sessions that clearly fit a prompt's `subject_terms`, the best first."""
     overlaps = await view.index.overlaps(view.filter, terms, _CANDIDATES, on_progress)
     return [await _quoted(view, overlap.record, terms) for overlap in clear_fits(overlaps, len(terms))]
 

@@ -10,7 +10,6 @@ from typing import Self
 from backtrail_service.index import OnProgress
 from backtrail_service.query.fitting import fitting_sessions
 from backtrail_service.query.now import session_statuses
-from backtrail_service.query.timeline import active_sessions
 from backtrail_service.recall.text import Item, fit_item, passage_mark, status_item
 from backtrail_service.records import Session
 from backtrail_service.sources.projects import checkout_of
@@ -37,7 +36,10 @@ class ProjectHistory:
                 only_folders = {comparable(folder), comparable(scope.caller.cwd)}
             scope = replace(scope, project=str(checkout.top) if checkout else scope.caller.cwd)
         view = await views.open(scope, on_progress, may_be_empty=True)
-        sessions = await active_sessions(view)
+        # Not masked, which for thousands would take most of a hook's time. What is told of them is read again.
+        stored = await view.index.sessions(view.filter)
+        sessions = [each for each in stored if each.messages and view.sources[each.source].kind == "session"]
+        sessions.sort(key=lambda session: -session.last_active)
         if only_folders:
             sessions = [each for each in sessions if {comparable(each.cwd), each.project.root} & only_folders]
         return cls(views, view, _without_own(sessions, asking) if asking else sessions)
@@ -53,11 +55,11 @@ class ProjectHistory:
         statuses = await session_statuses(view, round(time.time() * 1000), limit=0)
         return [status_item(status) for status in statuses]
 
-    async def fitting(self, prompt: str, shown: set[str], on_progress: OnProgress) -> list[Item]:
-        """Return a line on each session that clearly fits a prompt, without the passages that were shown."""
+    async def fitting(self, terms: list[str], shown: set[str], on_progress: OnProgress) -> list[Item]:
+        """Return a line on each session that clearly fits a prompt's terms, without the passages that were shown."""
         items = []
-        for fit in await fitting_sessions(self._only(list(self._sessions.values())), prompt, on_progress):
-            if new := [record for record in fit.passages if passage_mark(record) not in shown]:
+        for fit in await fitting_sessions(self._only(list(self._sessions.values())), terms, on_progress):
+            if new := [record for record in fit.passages if passage_mark(record.text) not in shown]:
                 items.append(fit_item(self._sessions[fit.session], new))
         return items
 

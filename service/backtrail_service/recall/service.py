@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from backtrail.fencing import HOOK_TEXT
 from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.matching.subjects import subject_terms
 from backtrail_service.memory.access import access_for
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.store import MemoryStore
@@ -89,10 +90,12 @@ class RecallService:
         return [memory_item(access.shown(memory), access.is_stale(memory)) for memory in memories]
 
     async def _sessions(self, occasion: Occasion) -> _Sessions:
+        terms = subject_terms(HOOK_TEXT.sub("", occasion.prompt or ""))
+        if not terms and not occasion.wants_overview:
+            return _Sessions(fitting=[], latest=[])
         history = await ProjectHistory.open(self._views, occasion.scope, occasion.session, _refuse_backlog)
         latest = await history.latest() if occasion.wants_overview else []
-        typed = HOOK_TEXT.sub("", occasion.prompt or "")
-        fitting = await history.fitting(typed, await self._shown_to(occasion), _refuse_backlog)
+        fitting = await history.fitting(terms, await self._shown_to(occasion), _refuse_backlog) if terms else []
         return _Sessions(fitting, latest)
 
     async def _shown_to(self, occasion: Occasion) -> set[str]:

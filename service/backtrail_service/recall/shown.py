@@ -14,7 +14,7 @@ _TIDY_EVERY_S = 24 * 3600
 
 
 def mark(*names: object) -> str:
-    """Return the hash by which something is noted, such as `mark("memory", 7, revision)`."""
+    """Return the hash by which something is noted, such as `mark("memory", 7, text)`."""
     return hashlib.sha256(ascii(names).encode()).hexdigest()[:16]
 
 

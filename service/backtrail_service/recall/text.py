@@ -32,19 +32,18 @@ def memory_item(memory: Memory, is_stale: bool) -> Item:
 def status_item(status: SessionStatus) -> Item:
     """Return the line on one of the latest sessions: its state, and what it was last asked."""
     session = status.session
+    title = one_line(session.title, _LONGEST_QUOTE)
+    asked = one_line(status.asked.text, _LONGEST_QUOTE) if status.asked else ""
     line = _line(
         latest_session=session.name,
         agent=session.agent,
         last_active=_minute(status.last_active),
         state=status.standing.state,
         state_detail=one_line(status.standing.detail, _LONGEST_QUOTE),
-        title=one_line(session.title, _LONGEST_QUOTE),
-        last_asked=status.asked and one_line(status.asked.text, _LONGEST_QUOTE),
+        title=title,
+        last_asked=asked if asked != title else "",
     )
-    marks = [mark("status", session.name)]
-    if status.asked and len(status.asked.text) <= _LONGEST_QUOTE:
-        marks.append(passage_mark(status.asked))
-    return Item(line, tuple(marks), session=session.name)
+    return Item(line, (mark("status", session.name), passage_mark(title), passage_mark(asked)), session=session.name)
 
 
 def fit_item(session: Session, passages: Sequence[Record]) -> Item:
@@ -59,11 +58,12 @@ def fit_item(session: Session, passages: Sequence[Record]) -> Item:
         text=first.text,
         answer=answers and answers[0].text,
     )
-    return Item(line, (mark("fit", session.name), *map(passage_mark, passages)), session=session.name)
+    quoted = [passage_mark(record.text) for record in passages]
+    return Item(line, (mark("fit", session.name), *quoted), session=session.name)
 
 
-def passage_mark(record: Record) -> str:
-    return mark("passage", str(record.pointer))
+def passage_mark(text: str) -> str:
+    return mark("passage", text)
 
 
 def compose(items: Sequence[Item], room: int) -> tuple[str, list[Item]]:

@@ -5,16 +5,18 @@ import sys
 import threading
 import time
 
-_LIFE_S = 1.0
+from backtrail.cli.arguments import seconds
+
 _TIME_TO_EXIT_S = 0.03
 _TIME_TO_PRINT_S = 0.03
 
 
 class Deadline:
-    """Exits with status 0 when the process is a second old."""
+    """Exits with status 0 when the process is a second old, or as old as BACKTRAIL_HOOK_SECONDS says."""
 
     def __init__(self) -> None:
-        left = _LIFE_S - _TIME_TO_EXIT_S - _age_of_process()
+        life = seconds(os.environ.get("BACKTRAIL_HOOK_SECONDS") or "1")
+        left = life - _TIME_TO_EXIT_S - _age_of_process()
         self._end = time.monotonic() + left
         self._timer = threading.Timer(left, os._exit, [0])
         self._timer.daemon = True
