@@ -17,6 +17,8 @@ _UTC_SUFFIX = re.compile(" ?(Z|UTC|GMT)$")
 _NOT_IN_MAIL_DATES = re.compile(r"(?:GMT|UTC)(?=[-+])|\([^()]*\)$|-(?=[A-Za-z])|(?<=[a-z])-")
 _AFTER_THE_CLOCK = re.compile(r":\d\d\s*[A-Za-z+-]")
 _LONGEST_TIME = 100
+_NEVER = (MINYEAR, MAXYEAR)
+"""Years that stand for "never", and overflow in another zone."""
 _LARGEST_SECONDS = 10**12
 
 
@@ -48,7 +50,7 @@ def guessed(time: Time) -> Time:
 def _from_epoch(number: float) -> Time:
     seconds = number / 1000 if number > _LARGEST_SECONDS else number
     parsed = datetime.fromtimestamp(seconds, UTC)
-    instant = 0 if _means_never(parsed) else round(seconds * 1000)
+    instant = 0 if parsed.year in _NEVER else round(seconds * 1000)
     return Time(parsed.isoformat(timespec="seconds"), instant)
 
 
@@ -90,9 +92,4 @@ def _with_named_month(text: str) -> str:
 
 def _instant_of(written: str) -> Time:
     parsed = datetime.fromisoformat(written)
-    return Time(written, 0 if _means_never(parsed) else round(parsed.timestamp() * 1000))
-
-
-def _means_never(parsed: datetime) -> bool:
-    """Tell whether it is in the first or the last year, which stand for "never" and overflow in another zone."""
-    return parsed.year in (MINYEAR, MAXYEAR)
+    return Time(written, 0 if parsed.year in _NEVER else round(parsed.timestamp() * 1000))

@@ -7,6 +7,10 @@ from backtrail_service.facts import Outcome
 from backtrail_service.readers.hook_text import with_hook_text_apart
 from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
 
+# Looking up an enum's member costs several times what a global does, and every message passes here.
+_MESSAGE = Part.MESSAGE
+_TOOL_CALL = Part.TOOL_CALL
+_TOOL_RESULT = Part.TOOL_RESULT
 _OPENING_CHARACTERS = 2000  # far more than a title shows, so that masking sees whole secrets
 _PENDING_ECHOES = 64
 _MESSAGE_OVERHEAD = 400
@@ -55,17 +59,17 @@ class Transcript:
         # Every piece of every log passes here, so one loop measures, settles calls, marks echoes and finds the opening.
         for piece in message.pieces:
             size += len(piece.text)
-            if piece.part is Part.TOOL_CALL:
+            if piece.part is _TOOL_CALL:
                 self.open_calls[piece.call_id] = piece
             elif piece.outcome:
                 self.settle(piece.call_id, piece.outcome)
             if piece.echo and piece.part is not Part.INJECTED:
                 self.echo_calls = [*self.echo_calls[-_PENDING_ECHOES:], piece.call_id]
-            elif self.echo_calls and piece.part is Part.TOOL_RESULT and piece.call_id in self.echo_calls:
+            elif self.echo_calls and piece.part is _TOOL_RESULT and piece.call_id in self.echo_calls:
                 piece.echo = True
                 if not piece.call_id:  # without ids, a result answers the call before it
                     self.echo_calls.remove("")
-            elif not self.opening and piece.part is Part.MESSAGE and message.role == "user":
+            elif not self.opening and piece.part is _MESSAGE and message.role == "user":
                 self.opening = piece.text.strip()[:_OPENING_CHARACTERS]
         if not self.session.started.instant:
             self.session.started = message.time

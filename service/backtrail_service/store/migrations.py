@@ -168,6 +168,7 @@ ALTER TABLE records ADD COLUMN facts TEXT NOT NULL DEFAULT '';
 CREATE INDEX records_commands ON records (instant) WHERE flags & 64;
 CREATE INDEX records_moving_commands ON records (instant) WHERE flags & 2048;
 CREATE INDEX records_failed_commands ON records (instant) WHERE flags & 320 = 320;
+CREATE INDEX records_prompts ON records (session, place, piece) WHERE part = 1 AND role = 'user';
 CREATE INDEX records_open_calls ON records (session, call_id) WHERE part = 2 AND NOT flags & 1920;
 CREATE INDEX records_failed_results ON records (session, call_id, place, piece) WHERE part = 3 AND flags & 256;
 

@@ -40,6 +40,7 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
     folder: str = ""
     has_replied: bool = False
     """The model has written since the queue last changed."""
+    last_counts: Row | None = None
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -147,10 +148,21 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
         self._note_state(row, message)
         self._add(message, out)
         if counts := as_row(reply.get("usage")):
-            key = as_text(reply.get("id") or row.get("requestId")) or message.key
-            for usage in _usages(key, message.time, message.model, counts, row.get("costUSD")):
-                usage.copyable = message.copyable
-                out.spend(usage)
+            self._spend(row, message, counts, out)
+
+    def _spend(self, row: Row, reply: Message, counts: Row, out: Transcript) -> None:
+        key = as_text(row["message"].get("id") or row.get("requestId")) or reply.key
+        cost = row.get("costUSD")
+        earlier = out.usages.get(key)
+        # Every row of a reply repeats its counts, and reading them again would only move the request's time.
+        is_repeat = counts == self.last_counts and not cost and not counts.get("iterations")
+        if is_repeat and earlier and earlier.tokens_out == counts.get("output_tokens"):
+            earlier.time = reply.time
+            return
+        self.last_counts = counts
+        for usage in _usages(key, reply.time, reply.model, counts, cost):
+            usage.copyable = reply.copyable
+            out.spend(usage)
 
     def _note_state(self, row: Row, reply: Message) -> None:
         """Note what a reply shows of the session's state: an error, a question, or that the model works again."""

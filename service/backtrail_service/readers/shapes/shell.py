@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 _SEPARATORS = "();|&\n`"
@@ -43,11 +44,17 @@ def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
     if isinstance(command, list):
         is_script = len(command) > 2 and os.path.basename(command[0]) in _SHELLS
         command = command[2] if is_script else shlex.join(command)
-    if _PROGRAMS_OF_NOTE.isdisjoint(command[:_LONGEST_COMMAND].split()):
+    script = command[:_LONGEST_COMMAND]
+    if _PROGRAMS_OF_NOTE.isdisjoint(script.split()):
         return (), False
+    return _files_of_script(script)
+
+
+@lru_cache(256)  # shlex is slow, and agents run the same commands again and again
+def _files_of_script(script: str) -> tuple[tuple[str, ...], bool]:
     shown: list[str] = []
     written: list[str] = []
-    for program, *words in simple_commands(command[:_LONGEST_COMMAND]):
+    for program, *words in simple_commands(script):
         operands, targets = _split_redirections(words)
         if program == "sed":
             operands = [word for word in operands if word and not word.startswith("-")][1:]  # after its script

@@ -49,7 +49,7 @@ def endings(db: Connection, sessions: Iterable[int]) -> dict[int, Ending]:
 
 
 def prompts(db: Connection, sessions: Iterable[int]) -> list[Prompt]:
-    query = f"""SELECT session, key, piece, place FROM records
+    query = f"""SELECT session, key, piece, place FROM records INDEXED BY records_prompts
                 WHERE session IN {listed(sessions)} AND part = {_MESSAGE} AND role = 'user'
                 ORDER BY session, place, piece"""
     return [Prompt(RecordId(session, key, piece), place) for session, key, piece, place in db.execute(query)]

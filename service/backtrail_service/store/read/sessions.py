@@ -141,8 +141,12 @@ def children(db: Connection, selection: Selection) -> list[Child]:
 
 
 def file_uses(db: Connection, selection: Selection, name: str) -> list[FileUse]:
+    # Most sessions hold no copy, and then the index has all that is asked of a record.
+    has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
+    is_own = "1" if selection.inherited else f"NOT {has_copies} OR NOT {selection.is_copy}"
     query = f"""SELECT DISTINCT s.id, r.files
                 FROM sessions s CROSS JOIN records r INDEXED BY records_with_files ON r.session = s.id
-                WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name) AND {selection.of_usage}"""
+                WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name)
+                  AND {selection.of_time} AND ({is_own})"""
     rows = db.execute(query, {**selection.parameters, "name": name})
     return [FileUse(session, files.split("\n")) for session, files in rows]

@@ -28,6 +28,9 @@ _TIME_GUESSED = Flag.TIME_GUESSED.value
 _EDITS = Flag.EDITS.value
 _COMMAND = Flag.COMMAND.value
 _MAY_MOVE = Flag.MAY_MOVE.value
+# Looking up an enum's member costs several times what a global does, and every message passes here.
+_INJECTED = Part.INJECTED
+_TOOL_RESULT = Part.TOOL_RESULT
 _NO_PIECES = [Piece(Part.MESSAGE, "")]
 _LONGEST_META = 16_000
 _LARGEST_INTEGER = 1 << 63
@@ -105,7 +108,7 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
         counted_piece = _counted_piece(pieces) if message.counted else -1
         for index, piece in enumerate(pieces):
             text = piece.text.encode("utf-8", "replace")
-            role = "tool" if piece.part is Part.TOOL_RESULT else speaker
+            role = "tool" if piece.part is _TOOL_RESULT else speaker
             flags = _COUNTED if index == counted_piece else 0
             if piece.echo:
                 flags |= _ECHO
@@ -183,9 +186,9 @@ def _count(value: int) -> int:
 
 def _counted_piece(pieces: list[Piece]) -> int:
     """Return which piece stands for its message in counts. It is a tool's result only if all are."""
-    if pieces[0].part is not Part.TOOL_RESULT:
+    if pieces[0].part is not _TOOL_RESULT:
         return 0
-    return next((index for index, piece in enumerate(pieces) if piece.part not in (Part.TOOL_RESULT, Part.INJECTED)), 0)
+    return next((index for index, piece in enumerate(pieces) if piece.part not in (_TOOL_RESULT, _INJECTED)), 0)
 
 
 def _head_and_tail(text: bytes) -> bytes:

@@ -25,6 +25,19 @@ class LoggedState(NamedTuple):
     has_marked_end: bool = False
 
 
+# Looking up an enum's member costs several times what a global does, and every message passes here.
+_ANSWER = Cue.ANSWER
+_BARE_END = Cue.BARE_END
+_PROMPT = Cue.PROMPT
+_QUESTION = Cue.QUESTION
+_REPLY = Cue.REPLY
+_RESULT = Cue.RESULT
+_STATED = Cue.STATED
+_STEP = Cue.STEP
+_MESSAGE = Part.MESSAGE
+_REASONING = Part.REASONING
+_TOOL_CALL = Part.TOOL_CALL
+_TOOL_RESULT = Part.TOOL_RESULT
 _STARTS_WORK = (Cue.PROMPT, Cue.STEP)
 _CONTINUES_WORK = (Cue.STEP, Cue.RESULT)
 _CLOSES_QUESTION = (Cue.STATED, Cue.PROMPT, Cue.ANSWER, Cue.BARE_END)
@@ -85,25 +98,25 @@ def state_after(before: LoggedState, signal: Signal) -> LoggedState:
 
 def _cue_of(message: Message, marks_turn_ends: bool) -> Cue | None:
     if message.state:
-        return Cue.STATED
+        return _STATED
     cue = None
     for piece in message.pieces:
         part = piece.part
-        if part is Part.TOOL_CALL:
+        if part is _TOOL_CALL:
             if piece.question and piece.call_id not in _results(message):
-                return Cue.QUESTION
-            cue = Cue.STEP
-        elif part is Part.TOOL_RESULT:
-            cue = cue or Cue.RESULT
-        elif part is Part.REASONING:
-            cue = cue or (Cue.STEP if len(message.pieces) == 1 else None)
-        elif part is Part.MESSAGE and piece.text:
+                return _QUESTION
+            cue = _STEP
+        elif part is _TOOL_RESULT:
+            cue = cue or _RESULT
+        elif part is _REASONING:
+            cue = cue or (_STEP if len(message.pieces) == 1 else None)
+        elif part is _MESSAGE and piece.text:
             if message.role == "user":
-                cue = Cue.PROMPT
+                cue = _PROMPT
             elif message.role == "assistant":
-                cue = Cue.STEP if marks_turn_ends else Cue.REPLY
+                cue = _STEP if marks_turn_ends else _REPLY
     if message.ends_turn:
-        return Cue.ANSWER if cue else Cue.BARE_END
+        return _ANSWER if cue else _BARE_END
     return cue
 
 

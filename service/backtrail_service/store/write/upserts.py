@@ -75,7 +75,7 @@ class Upserts:
                     WHERE session = {session.id:d} AND call_id = ?1 AND {_IS_OPEN_CALL} AND epoch = {session.epoch:d}
                     ORDER BY id DESC LIMIT 1
                 ) AND NOT EXISTS (
-                    SELECT 1 FROM records later INDEXED BY records_by_key
+                    SELECT 1 FROM records later NOT INDEXED
                     WHERE later.session = {session.id:d} AND later.id > records.id AND later.call_id = ?1
                       AND later.part = {PART_CODES[Part.TOOL_CALL]} AND later.epoch = {session.epoch:d}
                 )""",
