@@ -43,6 +43,8 @@ def test_many_scripts_are_found(memory):
         "数据库": "数据库迁移",
         "배포": "금요일에는 배포하지 않는다",
         "КЭШ": "кэш живёт сутки",
+        "किताब": "यह किताब नई है",
+        "สวัสดี": "พูดว่าสวัสดีครับ",
         "resume": "the résumé parser",
         "user name": "call getUserName first",
         "migrating": "migrate first",

@@ -11,6 +11,8 @@ def miss_reply(hints: SearchHints, is_ranked: bool, coverage: Coverage) -> Reply
     advice = {"did_you_mean": {each.typed: each.meant for each in hints.spellings}, "words": list(hints.words)}
     if shown := bounded(advice):
         lines.append(json_line(shown))
+    if not hints.ranked_ready:
+        remarks.append("The ranked index is still being built, so spellings and close sessions were not looked for.")
     if hints.spellings:
         remarks.append("A word may be misspelled: see did_you_mean.")
     if hints.words:

@@ -29,7 +29,8 @@ def with_whole_identifiers(text: str) -> str:
         return indexed
     # Splitting first is several times faster than a regex over all of the text.
     around_underscores = " ".join(chunk for chunk in indexed.split() if "_" in chunk)
-    wholes = (joined(word) for word in _WORD.findall(around_underscores) if len(word) <= LONGEST_IDENTIFIER)
+    words = _WORD.findall(around_underscores)
+    wholes = (joined(word) for word in words if "_" in word and len(word) <= LONGEST_IDENTIFIER)
     return " ".join((indexed, *wholes))
 
 

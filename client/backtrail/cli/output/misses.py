@@ -38,6 +38,8 @@ _UNRANKED_PARTS = {"reasoning", "injected"}
 
 
 def print_hints(hints: SearchHints, arguments: Namespace) -> None:
+    if not hints.ranked_ready:
+        remark("The ranked index is still being built, so spellings and close sessions were not looked for.")
     if hints.spellings:
         meant = " and ".join(f'"{each.meant}" for "{each.typed}"' for each in hints.spellings)
         remark(f"Did you mean {meant}?")
