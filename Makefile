@@ -1,4 +1,4 @@
-.PHONY: test survival release agents lint proto mcp-answers serve bench
+.PHONY: test survival release agents meaning lint proto mcp-answers serve bench
 
 test:
 	./run pytest
@@ -13,6 +13,9 @@ agents:
 	npm install --prefix .tools/agents --no-audit --no-fund --save-exact \
 		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 	./run pytest -n0 tests/agents
+
+meaning:
+	./run pytest -n0 tests/meaning
 
 lint:
 	./run ruff check .

@@ -32,6 +32,7 @@ from backtrail.requests import (
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import models_pb2 as models
 from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1 import wiring_pb2 as wiring
@@ -181,6 +182,21 @@ class AsyncClient:
         self, *, timeout: float | None = None, **options: Unpack[WaitOptions]
     ) -> AsyncResults[states.AwaitedSession, states.WaitSummary]:
         return self._stream(lambda stubs: stubs.logs.WaitForSessions, requests.wait(timeout, options), field="sessions")
+
+    def install_models(self, source: requests.Path | None = None) -> AsyncResults[models.ModelStep, models.ModelStatus]:
+        return self._stream(lambda stubs: stubs.logs.InstallModels, requests.install_models(source), field="steps")
+
+    def build_vectors(self, **options: Unpack[Filters]) -> AsyncResults[models.ModelStep, models.ModelStatus]:
+        request = build(models.BuildVectorsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.BuildVectors, request, field="steps")
+
+    async def model_status(self) -> models.ModelStatus:
+        request = models.GetModelStatusRequest(caller=requests.caller())
+        return await self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request)
+
+    async def remove_models(self) -> models.ModelStatus:
+        request = models.RemoveModelsRequest(caller=requests.caller())
+        return await self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
         return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

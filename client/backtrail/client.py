@@ -30,6 +30,7 @@ from backtrail.requests import (
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import models_pb2 as models
 from backtrail.v1 import resume_pb2 as resume
 from backtrail.v1 import states_pb2 as states
 from backtrail.v1 import wiring_pb2 as wiring
@@ -219,6 +220,25 @@ class Client:
         `summary.all_stopped` is false if the time ran out.
         """
         return self._stream(lambda stubs: stubs.logs.WaitForSessions, requests.wait(timeout, options), field="sessions")
+
+    def install_models(self, source: requests.Path | None = None) -> Results[models.ModelStep, models.ModelStatus]:
+        """Download the models of search by meaning, or take them from a folder. Iterate, or call `finish()`."""
+        return self._stream(lambda stubs: stubs.logs.InstallModels, requests.install_models(source), field="steps")
+
+    def build_vectors(self, **options: Unpack[Filters]) -> Results[models.ModelStep, models.ModelStatus]:
+        """Read the logs in scope, and wait until the vectors are complete. Iterate, or call `finish()`."""
+        request = build(models.BuildVectorsRequest, options)
+        return self._stream(lambda stubs: stubs.logs.BuildVectors, request, field="steps")
+
+    def model_status(self) -> models.ModelStatus:
+        """Tell whether the models can be used, and how far the vectors are."""
+        request = models.GetModelStatusRequest(caller=requests.caller())
+        return self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request)
+
+    def remove_models(self) -> models.ModelStatus:
+        """Delete the models and the vectors."""
+        request = models.RemoveModelsRequest(caller=requests.caller())
+        return self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
         return Results(self._connection.responses(rpc, request), field, self._on_progress)

@@ -29,7 +29,7 @@ class Memories:
         return self._connection.call(lambda stubs: stubs.memory.WriteMemory, request)
 
     def search(self, query: str, **options: Unpack[requests.SearchOptions]) -> pb.SearchMemoriesResponse:
-        """Find memories by their words. The `hits` of the response are the best first."""
+        """Find memories by their words, and by meaning if models are installed. `hits` has the best first."""
         request = build(pb.SearchMemoriesRequest, options, query=query)
         responses = self._connection.responses(lambda stubs: stubs.memory.SearchMemories, request)
         return joined(responses)

@@ -41,6 +41,7 @@ class LimitOptions(Access, total=False):
 
 class SearchOptions(LimitOptions, total=False):
     outside_secrets: Annotated[bool, "Match nothing inside a secret."]
+    words_only: Annotated[bool, "Rank by words alone, as dsh-ltm does, even if models are installed."]
 
 
 class ListOptions(LimitOptions, total=False):

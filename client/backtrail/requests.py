@@ -10,9 +10,10 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.errors import BacktrailError
+from backtrail.network import NETWORK_VARIABLE
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import logs_pb2, recall_pb2, states_pb2
+from backtrail.v1 import logs_pb2, models_pb2, recall_pb2, states_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -21,7 +22,8 @@ Path = str | os.PathLike[str]
 
 # Only variables that can name a place travel to the daemon, so that keys and tokens do not.
 DISCOVERY_VARIABLE = re.compile(
-    r"HOME|USERPROFILE|(LOCAL)?APPDATA|VSCODE_PORTABLE|ECHO_\w+|\w+_(HOME|DIR|ROOT|DATA|DB|CONFIG|HISTORY_FILE)"
+    r"HOME|USERPROFILE|(LOCAL)?APPDATA|VSCODE_PORTABLE|BACKTRAIL_MODELS|ECHO_\w+"
+    r"|\w+_(HOME|DIR|ROOT|DATA|DB|CONFIG|HISTORY_FILE)"
 )
 
 
@@ -70,6 +72,7 @@ class SearchOptions(ListOptions, total=False):
     count: Annotated[bool, "Count the matches past the limit too."]
     echoes: Annotated[bool, "Let the query match agents' own calls to backtrail."]
     ranked: Annotated[bool, "Read the query as a question, and return the sessions that fit it best."]
+    words_only: Annotated[bool, "With `ranked`: go by words alone, even if models are installed."]
     describe_sessions: Annotated[bool, "Set `session` in the first match of each session."]
     outside_secrets: Annotated[bool, "Match nothing inside a secret."]
 
@@ -153,6 +156,13 @@ def drop_caller(request: Any) -> None:
 
 def locate() -> logs_pb2.LocateRequest:
     return logs_pb2.LocateRequest(caller=caller())
+
+
+def install_models(source: Path | None) -> models_pb2.InstallModelsRequest:
+    if source is not None:
+        return models_pb2.InstallModelsRequest(caller=caller(), source=_field("source", source) or ".")
+    network = {name: _utf8(value) for name, value in os.environ.items() if NETWORK_VARIABLE.fullmatch(name)}
+    return models_pb2.InstallModelsRequest(caller=caller(), network=network)
 
 
 def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitForSessionsRequest:

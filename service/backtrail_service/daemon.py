@@ -20,6 +20,7 @@ from backtrail_service.ingest.indexer import running_indexer
 from backtrail_service.local.doctor.diagnosis import check_daily
 from backtrail_service.local.machine import Machine
 from backtrail_service.local.views import LocalViews
+from backtrail_service.meaning.folder import models_for
 from backtrail_service.memory.db.store import MEMORY_FILE
 from backtrail_service.memory.reader import AGENT as MEMORY_AGENT
 from backtrail_service.memory.service import check_own_settings, running_memory_service
@@ -32,6 +33,8 @@ from backtrail_service.runtime.logfile import start_logging
 from backtrail_service.runtime.options import Options
 from backtrail_service.runtime.own_files import OwnFiles, database_files, side_files
 from backtrail_service.runtime.sqlite_support import check_sqlite
+from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.config import load_config
 from backtrail_service.store.index import SqliteIndex
 from backtrail_service.store.store import STORE_FILE, Store
 
@@ -90,6 +93,10 @@ class _Daemon:
         folder = self._folder
         store = stack.enter_context(contextlib.closing(Store(folder)))
         self._files.add(*store.vital_files)
+        stack.push_async_callback(store.vectors.stop)
+        with contextlib.suppress(PreconditionError):  # each call hears of a broken config
+            caller = Caller.of()
+            store.vectors.choose(models_for(caller, load_config(caller)))
         indexer = await stack.enter_async_context(running_indexer(store))
         index = await stack.enter_async_context(contextlib.aclosing(SqliteIndex(store)))
         views = LocalViews(indexer, index)

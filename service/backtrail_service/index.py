@@ -12,6 +12,7 @@ from typing import Protocol, Self, TypeVar
 from backtrail_service import results
 from backtrail_service.matching.matchers import Pattern
 from backtrail_service.matching.snippets import Match
+from backtrail_service.meaning.folder import Models
 from backtrail_service.records import INJECTING_ROLES, SEARCHED_PARTS, Part, Record, Session
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import RecordId
@@ -76,6 +77,8 @@ class Question:
     echoes: bool = False
     seconds: float | None = None
     """How long a regex may run."""
+    models: Models | None = None
+    """Rank with these too, if they are installed."""
 
 
 @dataclass(frozen=True)

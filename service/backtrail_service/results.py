@@ -135,10 +135,21 @@ class Citable(NamedTuple):
     digest: int
 
 
+class MeaningUse(NamedTuple):
+    """What the models did for a search."""
+
+    used: bool = False
+    vector_share: float = 0.0
+    problem: str = ""
+    """Why models that are installed could not be used."""
+
+
 class SearchTotals(NamedTuple):
     matches: int
     sessions: int
     truncated: bool
+    meaning: MeaningUse | None = None
+    """Set for a ranked search."""
 
 
 class SearchPage(NamedTuple):

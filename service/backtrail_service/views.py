@@ -3,10 +3,11 @@
 A `Views` turns a `Scope` into a `View`. On a machine with logs, that means reading the new ones first.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from backtrail_service.index import Filter, Index, OnProgress
+from backtrail_service.meaning.folder import Models
 from backtrail_service.records import Problem
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.sources.caller import Caller
@@ -69,6 +70,8 @@ class View:
     masker: Masker
     coverage: Coverage
     """Without what only the index knows; see `full_coverage`."""
+    models: Models | None = field(default=None, kw_only=True)
+    """Those that the caller's settings ask for."""
 
     async def full_coverage(self) -> Coverage:
         """Return the coverage, with the files and lines that could not be read."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, happenings, memory, searching, starting
+from tests.benchmarks import folders, growing, happenings, meaning, memory, searching, starting
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 
@@ -34,6 +34,13 @@ def happenings_part(options):
         happenings.measure(home, truth)
 
 
+def meaning_part(options):
+    if not options.stories or not options.models:
+        sys.exit("The part `meaning` needs --stories and --models.")
+    with corpus_of(options) as (home, _):
+        meaning.measure(home, options.stories, options.models.resolve())
+
+
 def memory_part():
     figures = memory.measure()
     for call, what, limit in (
@@ -50,16 +57,19 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, large-file, appends, folders",
+        help="also: happenings, meaning, large-file, appends, folders",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
     parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
     parser.add_argument("--no-peers", action="store_true", help="leave out agentsview and ccusage")
+    parser.add_argument("--stories", type=Path, help="for meaning: a JSON file of sessions and questions to plant")
+    parser.add_argument("--models", type=Path, help="for meaning: a folder of installed models")
     options = parser.parse_args()
     parts = {
         "corpus": lambda: corpus_part(options),
         "happenings": lambda: happenings_part(options),
+        "meaning": lambda: meaning_part(options),
         "memory": memory_part,
         "start-up": starting.measure,
         "large-file": growing.one_large_file,

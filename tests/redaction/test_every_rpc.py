@@ -36,6 +36,8 @@ NEVER_MASKED = {
     "role": {"Record.role", "Stats.roles"},
 }
 UNMASKED_RPCS = {"ExportMemories"}
+NEEDING_MODELS = {"InstallModels", "BuildVectors"}
+"""They end with the answer of GetModelStatus. tests/meaning looks for secrets in what the models add."""
 
 PLANTED = re.compile(rb"q7zr2kx9([a-z]+)0")
 
@@ -124,6 +126,8 @@ def log_requests(scope, session, pointer, cursor):
             {"scope": anywhere(scope), "prompt": "plum hello", "missed_start": True},
         ],
         "Diagnose": [{"scope": scope, "deep": True}],
+        "GetModelStatus": [{"caller": scope.caller}],
+        "RemoveModels": [{"caller": scope.caller}],
         "Purge": [{"scope": named(scope, session), "dry_run": True}],
     }
 
@@ -222,7 +226,9 @@ def connection(own):
 
 def test_no_rpc_shows_a_secret_outside_the_fields_that_are_never_masked(own, connection):
     requests = requests_by_rpc(own)
-    assert {rpc for rpc, _ in requests} == {method.name for service in SERVICES for method in service.methods}
+    assert {rpc for rpc, _ in requests} | NEEDING_MODELS == {
+        method.name for service in SERVICES for method in service.methods
+    }
 
     leaks = set()
     reachable = set()

@@ -81,6 +81,8 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         assert list(client.search("hunter2222", ranked=True)) == []
         assert list(client.watch("hunter", cursor=client.now().finish().cursor.split("-")[0] + "-0", timeout=0)) == []
         assert refusal(lambda: client.purge(sessions="s")) == "PERMISSION_DENIED"
+        assert refusal(client.install_models) == "PERMISSION_DENIED"
+        assert refusal(client.remove_models) == "PERMISSION_DENIED"
         assert refusal(lambda: client.diagnose(repair=True)) == "PERMISSION_DENIED"
         own.client.memory.write("the staging password=hunter2222")
         assert len(client.memory.search("staging").hits) == 0

@@ -26,5 +26,5 @@ async def test_each_derived_index_is_listed_and_forgets_a_purged_session(own):
     assert others <= {path for index in derived for path in index.paths}
     for index in derived:
         files = files_below(index.paths)
-        assert files
+        assert files or index is store.vectors  # those need models; see tests/meaning
         assert not [file for file in files if b"quokka" in file.read_bytes()]

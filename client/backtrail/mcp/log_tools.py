@@ -14,6 +14,7 @@ from backtrail.mcp.paging import Entry, Page
 from backtrail.mcp.replies import Facts, Reply, bounded, clipped
 from backtrail.mcp.tool import Tool
 from backtrail.mcp.why_tool import Why
+from backtrail.meaning_notes import meaning_remark
 from backtrail.outcomes import failure_notes, mishap, own_output
 from backtrail.v1.commands_pb2 import CommandRun
 from backtrail.v1.common_pb2 import Record, Session
@@ -57,6 +58,8 @@ class Search(_Filtered):
     """Instead of a phrase: all in one message, in any order"""
     mode: Literal["exact", "regex", "ranked"] = "exact"
     """exact (default): a substring in any case, newest first. regex: Python's. ranked: best sessions for a question"""
+    words_only: bool = False
+    """ranked: use no model"""
     until: str = ""
     session: str = ""
     role: Literal["user", "assistant", "tool"] | None = None
@@ -73,6 +76,7 @@ class Search(_Filtered):
             hints=not self.cursor,
             regex=self.mode == "regex",
             ranked=self.mode == "ranked",
+            words_only=self.words_only,
             outside_secrets=True,
             context=_CONTEXT_CHARACTERS,
             limit=page.entries_needed,
@@ -82,7 +86,9 @@ class Search(_Filtered):
             page.add(_match_entry(match))
         if found.summary.HasField("hints"):
             return miss_reply(found.summary.hints, self.mode == "ranked", found.coverage)
-        return page.reply(if_empty="No matches.", coverage=found.coverage)
+        return page.reply(
+            meaning_remark(found.summary.meaning, "messages"), if_empty="No matches.", coverage=found.coverage
+        )
 
 
 class Open(Tool):

@@ -10,6 +10,7 @@ from backtrail.errors import BacktrailError
 from backtrail.mcp.paging import Entry, Page
 from backtrail.mcp.replies import Reply
 from backtrail.mcp.tool import Arguments, Effect, Tool
+from backtrail.meaning_notes import meaning_remark
 from backtrail.memory_requests import invalid
 from backtrail.v1.memory_pb2 import Memory
 
@@ -60,6 +61,7 @@ class Search(Tool):
         found = await client.memory.search(self.query, limit=self.limit or 0, outside_secrets=True)
         page.add_all(_entry(hit.memory) for hit in found.hits)
         remark = f"More match than these best {found.limit}." if found.truncated else ""
+        remark = f"{remark} {meaning_remark(found.meaning, 'memories')}".strip()
         return page.reply(remark, if_empty="No memories match.")
 
 

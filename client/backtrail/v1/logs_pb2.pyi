@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from backtrail.v1 import common_pb2 as _common_pb2
+from backtrail.v1 import models_pb2 as _models_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -215,6 +216,7 @@ class SearchRequest(_message.Message):
     DESCRIBE_SESSIONS_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
     HINTS_FIELD_NUMBER: _builtins.int
+    WORDS_ONLY_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """A substring, a regex, or with ranked a question."""
     regex: _builtins.bool
@@ -237,6 +239,8 @@ class SearchRequest(_message.Message):
     """Set Match.session."""
     hints: _builtins.bool
     """If nothing matches, set SearchSummary.hints. A regex gets none."""
+    words_only: _builtins.bool
+    """With ranked: go by words alone, even if models are installed."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Where to look."""
@@ -263,10 +267,11 @@ class SearchRequest(_message.Message):
         describe_sessions: _builtins.bool = ...,
         words: _abc.Iterable[_builtins.str] | None = ...,
         hints: _builtins.bool = ...,
+        words_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "limit", b"limit", "scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "describe_sessions", b"describe_sessions", "echoes", b"echoes", "hints", b"hints", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context", b"_context", "_limit", b"_limit", "context", b"context", "count", b"count", "describe_sessions", b"describe_sessions", "echoes", b"echoes", "hints", b"hints", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "query", b"query", "ranked", b"ranked", "regex", b"regex", "scope", b"scope", "words", b"words", "words_only", b"words_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context: _TypeAlias = _typing.Literal["context"]  # noqa: Y015
     _WhichOneofArgType__context: _TypeAlias = _typing.Literal["_context", b"_context"]  # noqa: Y015
@@ -335,6 +340,7 @@ class SearchSummary(_message.Message):
     SESSIONS_HIT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     HINTS_FIELD_NUMBER: _builtins.int
+    MEANING_FIELD_NUMBER: _builtins.int
     total_matches: _builtins.int
     """Matches returned, or all of them if the request set count."""
     sessions_hit: _builtins.int
@@ -345,6 +351,10 @@ class SearchSummary(_message.Message):
     def hints(self) -> Global___SearchHints:
         """If the request asked for them, and nothing matched."""
 
+    @_builtins.property
+    def meaning(self) -> _models_pb2.MeaningUse:
+        """With ranked: what the models did."""
+
     def __init__(
         self,
         *,
@@ -352,10 +362,11 @@ class SearchSummary(_message.Message):
         sessions_hit: _builtins.int = ...,
         truncated: _builtins.bool = ...,
         hints: Global___SearchHints | None = ...,
+        meaning: _models_pb2.MeaningUse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints", "meaning", b"meaning"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints", "sessions_hit", b"sessions_hit", "total_matches", b"total_matches", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hints", b"hints", "meaning", b"meaning", "sessions_hit", b"sessions_hit", "total_matches", b"total_matches", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ import warnings
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
+from backtrail.v1 import models_pb2 as backtrail_dot_v1_dot_models__pb2
 from backtrail.v1 import recall_pb2 as backtrail_dot_v1_dot_recall__pb2
 from backtrail.v1 import resume_pb2 as backtrail_dot_v1_dot_resume__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
@@ -169,6 +170,26 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/Diagnose',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.FromString,
+                _registered_method=True)
+        self.InstallModels = channel.unary_stream(
+                '/backtrail.v1.LogService/InstallModels',
+                request_serializer=backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+                _registered_method=True)
+        self.GetModelStatus = channel.unary_unary(
+                '/backtrail.v1.LogService/GetModelStatus',
+                request_serializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+                _registered_method=True)
+        self.RemoveModels = channel.unary_unary(
+                '/backtrail.v1.LogService/RemoveModels',
+                request_serializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+                _registered_method=True)
+        self.BuildVectors = channel.unary_stream(
+                '/backtrail.v1.LogService/BuildVectors',
+                request_serializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
                 _registered_method=True)
 
 
@@ -354,6 +375,34 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def InstallModels(self, request, context):
+        """Installs the models of search by meaning. No other call downloads anything. Refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetModelStatus(self, request, context):
+        """Tells whether the models can be used, and how far the vectors are.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveModels(self, request, context):
+        """Deletes the models and the vectors. Refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BuildVectors(self, request, context):
+        """Waits until the vectors are complete.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LogServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -481,6 +530,26 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.Diagnose,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.SerializeToString,
+            ),
+            'InstallModels': grpc.unary_stream_rpc_method_handler(
+                    servicer.InstallModels,
+                    request_deserializer=backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.SerializeToString,
+            ),
+            'GetModelStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetModelStatus,
+                    request_deserializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.SerializeToString,
+            ),
+            'RemoveModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveModels,
+                    request_deserializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.SerializeToString,
+            ),
+            'BuildVectors': grpc.unary_stream_rpc_method_handler(
+                    servicer.BuildVectors,
+                    request_deserializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1162,6 +1231,114 @@ class LogService:
             '/backtrail.v1.LogService/Diagnose',
             backtrail_dot_v1_dot_logs__pb2.DiagnoseRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.DiagnoseResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def InstallModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/InstallModels',
+            backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.SerializeToString,
+            backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetModelStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/GetModelStatus',
+            backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.SerializeToString,
+            backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/RemoveModels',
+            backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.SerializeToString,
+            backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BuildVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/BuildVectors',
+            backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
+            backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
+from backtrail.v1 import models_pb2 as _models_pb2
 from backtrail.v1 import recall_pb2 as _recall_pb2
 from backtrail.v1 import resume_pb2 as _resume_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
@@ -94,6 +95,14 @@ class LogServiceStub:
     """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
+    InstallModels: _grpc.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.ModelWorkResponse]
+    """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
+    GetModelStatus: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.ModelStatus]
+    """Tells whether the models can be used, and how far the vectors are."""
+    RemoveModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.ModelStatus]
+    """Deletes the models and the vectors. Refused over TCP."""
+    BuildVectors: _grpc.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.ModelWorkResponse]
+    """Waits until the vectors are complete."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -154,6 +163,14 @@ class LogServiceAsyncStub(LogServiceStub):
     """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
+    InstallModels: _aio.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.ModelWorkResponse]  # type: ignore[assignment]
+    """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
+    GetModelStatus: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.ModelStatus]  # type: ignore[assignment]
+    """Tells whether the models can be used, and how far the vectors are."""
+    RemoveModels: _aio.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.ModelStatus]  # type: ignore[assignment]
+    """Deletes the models and the vectors. Refused over TCP."""
+    BuildVectors: _aio.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.ModelWorkResponse]  # type: ignore[assignment]
+    """Waits until the vectors are complete."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """The history that coding agents left on this machine.
@@ -361,5 +378,37 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.DiagnoseResponse], _abc.AsyncIterator[_logs_pb2.DiagnoseResponse]]:
         """Checks the sources, the watcher and the store, and can repair the store."""
+
+    @_abc_1.abstractmethod
+    def InstallModels(
+        self,
+        request: _models_pb2.InstallModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_models_pb2.ModelWorkResponse], _abc.AsyncIterator[_models_pb2.ModelWorkResponse]]:
+        """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def GetModelStatus(
+        self,
+        request: _models_pb2.GetModelStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.ModelStatus, _abc.Awaitable[_models_pb2.ModelStatus]]:
+        """Tells whether the models can be used, and how far the vectors are."""
+
+    @_abc_1.abstractmethod
+    def RemoveModels(
+        self,
+        request: _models_pb2.RemoveModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_models_pb2.ModelStatus, _abc.Awaitable[_models_pb2.ModelStatus]]:
+        """Deletes the models and the vectors. Refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def BuildVectors(
+        self,
+        request: _models_pb2.BuildVectorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_models_pb2.ModelWorkResponse], _abc.AsyncIterator[_models_pb2.ModelWorkResponse]]:
+        """Waits until the vectors are complete."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

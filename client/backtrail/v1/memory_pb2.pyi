@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from backtrail.v1 import common_pb2 as _common_pb2
+from backtrail.v1 import models_pb2 as _models_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -382,12 +383,15 @@ class SearchMemoriesRequest(_message.Message):
     QUERY_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
+    WORDS_ONLY_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """Words, any of which may match. None is read as syntax."""
     limit: _builtins.int
     """At most this many; 0 for the configured number, 10."""
     outside_secrets: _builtins.bool
     """Match nothing inside a secret. Always so over TCP."""
+    words_only: _builtins.bool
+    """Rank by words alone, as dsh-ltm does, even if models are installed."""
     @_builtins.property
     def access(self) -> Global___MemoryAccess:
         """Who asks."""
@@ -399,10 +403,11 @@ class SearchMemoriesRequest(_message.Message):
         query: _builtins.str = ...,
         limit: _builtins.int = ...,
         outside_secrets: _builtins.bool = ...,
+        words_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["access", b"access"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "limit", b"limit", "outside_secrets", b"outside_secrets", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "limit", b"limit", "outside_secrets", b"outside_secrets", "query", b"query", "words_only", b"words_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -417,7 +422,9 @@ class MemoryHit(_message.Message):
     MEMORY_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     score: _builtins.float
-    """From 0 to 1: 0.6 of BM25, scaled over the candidates, and 0.4 of n-gram cosine."""
+    """From 0 to 1: 0.6 of BM25, scaled over the candidates, and 0.4 of n-gram cosine.
+    With models: the mean of the vectors' cosine and of the squared share of the query's words that it holds.
+    """
     @_builtins.property
     def memory(self) -> Global___Memory:
         """The memory."""
@@ -445,6 +452,7 @@ class SearchMemoriesResponse(_message.Message):
     HITS_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    MEANING_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     """The limit that applied, which is at most the configured 50."""
     truncated: _builtins.bool
@@ -453,16 +461,21 @@ class SearchMemoriesResponse(_message.Message):
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___MemoryHit]:
         """The next hits."""
 
+    @_builtins.property
+    def meaning(self) -> _models_pb2.MeaningUse:
+        """What the models did."""
+
     def __init__(
         self,
         *,
         hits: _abc.Iterable[Global___MemoryHit] | None = ...,
         limit: _builtins.int = ...,
         truncated: _builtins.bool = ...,
+        meaning: _models_pb2.MeaningUse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["meaning", b"meaning"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hits", b"hits", "limit", b"limit", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hits", b"hits", "limit", b"limit", "meaning", b"meaning", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

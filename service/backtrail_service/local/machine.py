@@ -10,6 +10,7 @@ from backtrail_service.local import purge
 from backtrail_service.local.doctor import diagnosis
 from backtrail_service.local.doctor.check import Check
 from backtrail_service.local.locate import Located, locate
+from backtrail_service.local.models import ModelManager
 from backtrail_service.local.views import LocalViews
 from backtrail_service.records import Session
 from backtrail_service.runtime.own_files import OwnFiles
@@ -33,6 +34,7 @@ class Machine:
     def __init__(self, views: LocalViews, files: OwnFiles) -> None:
         self.views = views
         self.files = files
+        self.models = ModelManager(views.indexer.store)
         self._indexer = views.indexer
         self._store = views.indexer.store
 

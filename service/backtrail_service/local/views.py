@@ -9,6 +9,7 @@ from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.local import processes
 from backtrail_service.local.choice import SourceChoice, SourceFilter
 from backtrail_service.local.locate import locate
+from backtrail_service.meaning.folder import models_for
 from backtrail_service.query.scope import check_scope, filter_for
 from backtrail_service.readers import registry
 from backtrail_service.records import Problem
@@ -74,6 +75,7 @@ class LocalViews:
             sources=sources,
             masker=masker(scope.masked, resolved.config.mask_patterns),
             coverage=coverage,
+            models=models_for(scope.caller, resolved.config),
             resolved=resolved,
             set_aside=self.indexer.store.set_aside,
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
+from backtrail_service.meaning.folder import Models, models_for
 from backtrail_service.memory.errors import InvalidError, ScopeMismatchError
 from backtrail_service.memory.model import GLOBAL, Memory, now
 from backtrail_service.memory.settings import Settings, settings_of
@@ -26,6 +27,7 @@ class Access:
     scope: str
     all_scopes: bool
     masker: Masker
+    models: Models
     began: int = field(default_factory=now)
 
     @property
@@ -63,6 +65,7 @@ def access_for(caller: Caller, all_scopes: bool = False, masked: bool = True) ->
         scope=scope_of(caller, settings),
         all_scopes=all_scopes,
         masker=masker(masked, config.mask_patterns),
+        models=models_for(caller, config),
     )
 
 

@@ -16,6 +16,7 @@ from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.store import MemoryStore
 from backtrail_service.memory.db.transaction import Transaction
 from backtrail_service.memory.evidence import EvidenceResolver
+from backtrail_service.memory.search.by_meaning import SearchByMeaning
 from backtrail_service.memory.settings import settings_of
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 class MemoryService:
     def __init__(self, store: MemoryStore, views: LocalViews) -> None:
         self.store = store
+        self.by_meaning = SearchByMeaning(store, views.indexer.store.vectors.runner)
         self._views = views
         self._erasing = asyncio.Lock()
 
@@ -47,6 +49,7 @@ class MemoryService:
 
     async def _forget(self, access: Access, target: changes.Target) -> None:
         await self.store.write(changes.delete, access, target)
+        self.by_meaning.clear()
         try:
             await self.finish_erasing()
         except _FAILURES as error:
@@ -63,7 +66,10 @@ async def running_memory_service(folder: Path, views: LocalViews) -> AsyncIterat
             await service.finish_erasing()
         except _FAILURES as error:
             logger.error("cannot look for the text of forgotten memories: %s", error)
-        yield service
+        try:
+            yield service
+        finally:
+            service.by_meaning.clear()
 
 
 def check_own_settings() -> None:

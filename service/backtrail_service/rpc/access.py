@@ -20,6 +20,8 @@ UNMASKED = "unmasked"
 """The right to an answer that is never masked. No config can give it."""
 WRITES_LOGS = "writes logs"
 """The right to write among an agent's files. No config can give it."""
+MANAGES_MODELS = "manages models"
+"""The right to download and delete models. No config can give it."""
 
 # By name, wherever they stand in a request, so that a new RPC is guarded from its first day.
 _REFUSED_FIELDS = {
@@ -79,6 +81,8 @@ async def _require(right: str | None) -> None:
         raise DeniedError("a TCP caller may not do that, since its answer is not masked")
     if right == WRITES_LOGS:
         raise DeniedError("a TCP caller may not write an agent's log")
+    if right == MANAGES_MODELS:
+        raise DeniedError("a TCP caller may not install or remove models; do that on the daemon's machine")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:
         raise DeniedError(f'a TCP caller may not do that, unless the daemon\'s config has "{right}" in "tcp_may"')
 

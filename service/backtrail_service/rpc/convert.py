@@ -6,9 +6,11 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
+from backtrail.v1 import models_pb2
 from backtrail_service.matching.snippets import Match
 from backtrail_service.query.stats import Stats, Totals
 from backtrail_service.records import Record, Session
+from backtrail_service.results import MeaningUse
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
 from backtrail_service.views import Coverage, Scope
@@ -25,6 +27,10 @@ def shown(path: str) -> str:
 
 def to_caller(caller: common.Caller) -> Caller:
     return Caller.of(caller.cwd, caller.environment)
+
+
+def meaning_use(use: MeaningUse) -> models_pb2.MeaningUse:
+    return models_pb2.MeaningUse(used=use.used, vector_share=use.vector_share, problem=shown(use.problem))
 
 
 def to_instant(stamp: Timestamp) -> int:

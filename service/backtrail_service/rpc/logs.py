@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
@@ -49,6 +50,8 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
         question = _question(request, context.time_remaining())
         stream = Stream(context, pb.SearchResponse)
         view = await stream.open(self._views, request)
+        if request.ranked and not request.words_only:
+            question = replace(question, models=view.models)
         described: set[int] = set()
         async for matches, totals in view.index.search(view.filter, question, view.masker, stream.report):
             sessions = {}
@@ -65,6 +68,8 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
                 summary = pb.SearchSummary(
                     total_matches=totals.matches, sessions_hit=totals.sessions, truncated=totals.truncated
                 )
+                if totals.meaning:
+                    summary.meaning.CopyFrom(convert.meaning_use(totals.meaning))
                 if request.hints and not request.regex and not totals.matches:
                     summary.hints.CopyFrom(await hints_message(view, question))
                 await stream.close(matches=last, summary=summary)

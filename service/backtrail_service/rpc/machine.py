@@ -5,6 +5,7 @@ from backtrail_service.local.machine import Machine
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.logs import LogServicer
+from backtrail_service.rpc.models import ModelsServicer
 from backtrail_service.rpc.recall import RecallServicer
 from backtrail_service.rpc.resuming import ResumeServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
@@ -12,13 +13,14 @@ from backtrail_service.rpc.stream import Stream
 from backtrail_service.rpc.wiring import WiringServicer
 
 
-class MachineServicer(RecallServicer, ResumeServicer, WiringServicer, LogServicer):
+class MachineServicer(ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer):
     """Adds the calls that are about this machine's files and store."""
 
     def __init__(self, machine: Machine, recall: RecallService) -> None:
         super().__init__(machine.views)
         self._machine = machine
         self._recall = recall
+        self._models = machine.models
 
     @reports_errors
     async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:

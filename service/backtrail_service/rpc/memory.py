@@ -18,6 +18,7 @@ from backtrail_service.memory.transfer.importing import import_memories
 from backtrail_service.memory.transfer.parsing import LARGEST_FILE, parse_file
 from backtrail_service.rpc import memory_convert as convert
 from backtrail_service.rpc.batches import batched
+from backtrail_service.rpc.convert import meaning_use
 from backtrail_service.rpc.memory_convert import given, to_access, to_target
 from backtrail_service.rpc.statuses import Context, Handler, reports_errors
 
@@ -69,10 +70,15 @@ class MemoryServicer:
     async def SearchMemories(self, request: pb.SearchMemoriesRequest, context: Context) -> None:
         access = await to_access(request)
         found = await self._store.read(ranking.search, access, request.query, request.limit, request.outside_secrets)
+        if not request.words_only:
+            found = await self._service.by_meaning.improve(access, request.query, found)
+        meaning = meaning_use(found.meaning)
         hits = (pb.MemoryHit(memory=convert.memory(hit.memory, access), score=hit.score) for hit in found.hits)
         batches = list(batched(hits)) or [[]]  # an answer without hits still tells its limit
         for batch in batches:
-            await context.write(pb.SearchMemoriesResponse(hits=batch, limit=found.limit, truncated=found.truncated))
+            await context.write(
+                pb.SearchMemoriesResponse(hits=batch, limit=found.limit, truncated=found.truncated, meaning=meaning)
+            )
 
     @_operation("list")
     async def ListMemories(self, request: pb.ListMemoriesRequest, context: Context) -> None:

@@ -18,7 +18,7 @@ from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import statuses
-from backtrail_service.rpc.access import UNMASKED, WIRES_AGENTS, WRITES_LOGS, Guarded, TokenCheck
+from backtrail_service.rpc.access import MANAGES_MODELS, UNMASKED, WIRES_AGENTS, WRITES_LOGS, Guarded, TokenCheck
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.machine import MachineServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
@@ -49,7 +49,14 @@ async def serving(machine: Machine, memories: MemoryService, listeners: Sequence
         _Service(
             logs_pb2.DESCRIPTOR.services_by_name["LogService"],
             logs,
-            {"Purge": "purge", "RebuildLog": WRITES_LOGS, "Install": WIRES_AGENTS, "Uninstall": WIRES_AGENTS},
+            {
+                "Purge": "purge",
+                "RebuildLog": WRITES_LOGS,
+                "Install": WIRES_AGENTS,
+                "Uninstall": WIRES_AGENTS,
+                "InstallModels": MANAGES_MODELS,
+                "RemoveModels": MANAGES_MODELS,
+            },
         ),
         _Service(
             memory_pb2.DESCRIPTOR.services_by_name["MemoryService"],

@@ -44,15 +44,16 @@ class _Job:
 
 
 class WorkerPool:
-    """Up to `size` workers, started on demand. All but `warm` of them exit when idle.
+    """Up to `size` workers, started on demand. All but `warm` of them exit after `idle_s` without work.
 
     With `most_slow`, slow jobs hold up no others: up to that many give up their places and run on beside the
     pool, at a low priority. One more ends the one that has run longest.
     """
 
-    def __init__(self, size: int, warm: int = 0, most_slow: int = 0) -> None:
+    def __init__(self, size: int, warm: int = 0, most_slow: int = 0, idle_s: float = _IDLE_S) -> None:
         self.size = size
         self._warm = warm
+        self._idle_s = idle_s
         self._most_slow = most_slow
         self._places = asyncio.Semaphore(size)
         self._waiting_for_place = 0
@@ -167,7 +168,7 @@ class WorkerPool:
         self._idle.append(worker)
         if self._retirement:
             self._retirement.cancel()
-        self._retirement = asyncio.get_running_loop().call_later(_IDLE_S, self._retire)
+        self._retirement = asyncio.get_running_loop().call_later(self._idle_s, self._retire)
 
     def _retire(self) -> None:
         """End the idle workers, but for those that are kept warm."""

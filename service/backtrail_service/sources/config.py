@@ -36,6 +36,8 @@ class Config:
     mask_patterns: tuple[str, ...] = ()
     tcp_may: tuple[str, ...] = ()
     """What TCP callers are allowed beyond reading."""
+    multilingual: bool = False
+    """Search by meaning uses the embedder for many languages."""
     memory: dict[str, Any] = field(default_factory=dict, hash=False)
     """As written; the memory store checks it."""
     warnings: tuple[str, ...] = ()
@@ -107,6 +109,7 @@ def _parse(text: str, path: str, caller: Caller) -> Config:
         exclusions=_exclusions(exclude, folder, caller, warnings),
         mask_patterns=tuple(_mask_pattern(pattern, warnings) for pattern in _strings(settings, "mask_patterns")),
         tcp_may=tuple(_one_of(right, TCP_RIGHTS, "tcp_may") for right in _strings(settings, "tcp_may")),
+        multilingual=_setting(settings, "multilingual", bool, False),
         memory=memory,
         warnings=tuple(dict.fromkeys(warnings)),
     )

@@ -21,6 +21,7 @@ from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.ranked.builder import RankedIndex
 from backtrail_service.store.read.pool import ReadPool
 from backtrail_service.store.schema import Connection, open_for_writing, release_space
+from backtrail_service.store.vectors.builder import VectorIndex
 from backtrail_service.store.write import compaction, erasing
 from backtrail_service.store.write.grouping import Change, WriteGroups
 from backtrail_service.store.write.transaction import Transaction
@@ -56,6 +57,7 @@ class Store:
         """Those under way."""
         self.mask_patterns = MaskPatterns()
         self.ranked = RankedIndex(self, folder)
+        self.vectors = VectorIndex(self, self.path, folder)
         self._holds_erased_text = False
         try:
             self._open()
@@ -72,7 +74,7 @@ class Store:
     @property
     def derived(self) -> list[DerivedIndex]:
         """Every index that is derived from the store."""
-        return [self.signatures, self.ranked]
+        return [self.signatures, self.ranked, self.vectors]
 
     @property
     def vital_files(self) -> list[Path]:

@@ -49,6 +49,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("install", "give your agents the history and memory: MCP server, skill and hooks", "commands.install"),
         Command("uninstall", "take out of agents' settings what `install` added", "commands.uninstall"),
         Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
+        Command("model", "install the models that let a ranked search go by meaning", "commands.model"),
         Command("serve", "run the daemon in the foreground", "commands.serve"),
         Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),
         Command("hook", "tell an agent what it should recall, at its start or on a prompt", "commands.hook"),

@@ -4,7 +4,7 @@ from backtrail.cli.arguments import Command, Parser
 
 COMMANDS = (
     Command("write", "store a memory, unless there is a near-duplicate", "memory.commands.write"),
-    Command("search", "find memories by their words", "memory.commands.search"),
+    Command("search", "find memories by their words or their meaning", "memory.commands.search"),
     Command("list", "list memories, the pinned first", "memory.commands.list"),
     Command("show", "show a memory, and quote its evidence", "memory.commands.show"),
     Command("update", "change a memory's text, tags, pin or evidence", "memory.commands.update"),

@@ -9,7 +9,7 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sourc
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.hits import print_hits
-from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.notes import print_meaning_note, print_notes
 from backtrail.cli.output.terminal import counted, remark
 from backtrail.shared_flags import count
 
@@ -26,6 +26,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.flag("--regex", "read each QUERY as a Python regex; all must match")
     parser.flag("--ranked", "read all of them as one question, and show the sessions that fit it best")
+    parser.flag("--words-only", "with --ranked: go by words alone, even if models are installed")
     parser.add_argument("--limit", type=count, default=50, metavar="N", help="at most N matches (50); 0 for all")
     parser.add_argument("--context", type=count, metavar="N", help="characters on each side (40; ranked, 120)")
     parser.flag("--count", "count the matches past the limit too")
@@ -46,7 +47,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> bool:
     with connect(arguments) as client:
-        chosen = options(arguments, "regex", "ranked", "limit", "context", "count", "echoes", "no_redact")
+        chosen = options(arguments, "regex", "ranked", "words_only", "limit", "context", "count", "echoes", "no_redact")
         query, *more_words = arguments.words
         found = client.search(query, words=more_words, hints=True, describe_sessions=not arguments.json, **chosen)
         if arguments.json:
@@ -60,6 +61,7 @@ def run(arguments: Namespace) -> bool:
                     "regex": arguments.regex,
                     "ranked": arguments.ranked,
                     **documents.pick(found.summary, "total_matches sessions_hit truncated"),
+                    **documents.meaning(found.summary),
                     "matches": matches,
                     **documents.covered(found.coverage, arguments.brief),
                 }
@@ -71,6 +73,7 @@ def run(arguments: Namespace) -> bool:
         from backtrail.cli.output.misses import print_hints
 
         print_hints(found.summary.hints, arguments)
+    print_meaning_note(found.summary.meaning, "messages")
     print_notes(found.coverage, arguments)
     return found.summary.total_matches > 0
 

@@ -31,6 +31,12 @@ def pick(message: object, names: str) -> Document:
     return {name: getattr(message, name) for name in names.split()}
 
 
+def meaning(answer: Any) -> Document:
+    """Return what the models did for a search. It is empty where none is installed or wanted."""
+    use = answer.meaning
+    return {"meaning": pick(use, "used vector_share problem")} if use.used or use.problem else {}
+
+
 def sources(found: Iterable[Source]) -> list[Document]:
     return [pick(source, "name kind format path default_on agent") for source in found]
 

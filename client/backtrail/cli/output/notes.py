@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from backtrail.cli.output import local_time
 from backtrail.cli.output.terminal import counted, remark, short_path
+from backtrail.meaning_notes import meaning_note
 from backtrail.times import relative_day
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Coverage
+    from backtrail.v1.models_pb2 import MeaningUse
 
 _LISTED_PROBLEMS = 3
 
@@ -35,6 +37,11 @@ def report_gaps(coverage: Coverage) -> None:
         remark(f"note: {counted(coverage.bad_lines, 'line')} could not be read; `backtrail scan --json` says where")
     if coverage.cut_records:
         remark(f"note: the middle was left out of {counted(coverage.cut_records, 'record')} over 8 MiB")
+
+
+def print_meaning_note(use: MeaningUse, what: str) -> None:
+    if note := meaning_note(use, what):
+        remark(f"note: {note}")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -14,6 +14,7 @@ from backtrail_service.memory.errors import InvalidError
 from backtrail_service.memory.model import LONGEST_TEXT, Memory
 from backtrail_service.memory.search.bm25 import Candidate, best_by_bm25
 from backtrail_service.memory.search.grams import Floats, cosines
+from backtrail_service.results import MeaningUse
 
 _CANDIDATES = 200
 _CREATE = f"CREATE VIRTUAL TABLE terms USING fts5(words, labels, tokenize = '{FTS_TOKENIZER}')"
@@ -31,6 +32,7 @@ class Ranking(NamedTuple):
     hits: list[Hit]
     limit: int
     truncated: bool
+    meaning: MeaningUse = MeaningUse()
 
 
 def search(db: Connection, access: Access, query: str, limit: int, outside_secrets: bool = False) -> Ranking:
@@ -59,6 +61,17 @@ def search(db: Connection, access: Access, query: str, limit: int, outside_secre
     return Ranking(hits, limit, truncated=len(ids) > limit)
 
 
+def shares_of_terms(access: Access, hits: list[Hit], query: str) -> dict[int, float]:
+    """Return for each hit's id the share of the query's terms that its masked text and tags hold."""
+    terms = question_terms(query)
+    shares = {hit.memory.id: 0.0 for hit in hits}
+    with closing(_temporary_index([access.shown(hit.memory) for hit in hits])) as db:
+        for term in terms:
+            for (memory_id,) in db.execute("SELECT rowid FROM terms WHERE terms MATCH ?", (any_of([term]),)):
+                shares[memory_id] += 1 / len(terms)
+    return shares
+
+
 def _scaled_ranks(candidates: list[Candidate]) -> Floats:
     """Scale BM25 ranks to run from 0 for the worst to 1 for the best. Where all are equal, each is 1."""
     ranks = [each.rank for each in candidates]
@@ -72,12 +85,17 @@ def _ranked_among(memories: list[Memory], terms: list[str]) -> list[Candidate]:
     """Rank the memories in a temporary index that holds only them."""
     if not memories:
         return []
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute(_CREATE)
-        for memory in memories:
-            index(db, memory)
+    with closing(_temporary_index(memories)) as db:
         found = db.execute("SELECT rank, rowid FROM terms WHERE terms MATCH ?", (any_of(terms),))
         return [Candidate(rank, memory_id) for rank, memory_id in found]
+
+
+def _temporary_index(memories: list[Memory]) -> Connection:
+    db = sqlite3.connect(":memory:")
+    db.execute(_CREATE)
+    for memory in memories:
+        index(db, memory)
+    return db
 
 
 def index(db: Connection, memory: Memory) -> None:

@@ -34,6 +34,8 @@ class Ranked(NamedTuple):
     """Which terms the record holds, the rarest first."""
     is_tool: bool = False
     """The record is tool text, which fits better than any of the session's conversation, if it has some."""
+    window: tuple[int, ...] = ()
+    """The messages in a row that the record is the best of. Empty for tool text."""
 
 
 class Ranking:
@@ -78,7 +80,22 @@ class Ranking:
         window = start + self._windows[start:end].argmax()
         best = window + self._messages[window : min(window + _WINDOW, end)].argmax()
         terms = sorted((len(hits), term) for term, hits in enumerate(self._hits) if best in hits)
-        return Ranked(int(self._records[best]), float(self._scores[session]), [term for _, term in terms])
+        records = tuple(self._records[window : min(window + _WINDOW, end)].tolist())
+        score = float(self._scores[session])
+        return Ranked(int(self._records[best]), score, [term for _, term in terms], window=records)
+
+    def covers(self) -> dict[int, float]:
+        """Return the matching sessions' ids in order, each with its score over the rarity of the whole question.
+
+        Unlike scores, these tell a good match from the best of poor ones. A term that is nowhere counts as the rarest.
+        """
+        documents = len(self._records) + self._tools.count
+        holders = (len(said) + len(in_tools) for said, in_tools in zip(self._hits, self._tools.hits, strict=True))
+        rarity = sum(_rarity(max(count, 1), max(documents, 1)) for count in holders)
+        matching = self._order[: len(self)]
+        return dict(
+            zip(self._tools.sessions[matching].tolist(), (self._scores[matching] / rarity).tolist(), strict=True)
+        )
 
     def _score(self, lengths: Scores, identifiers: Sequence[Identifier]) -> None:
         """Score each term. Where an identifier is found whole, its parts weigh little, and cannot outrank it."""

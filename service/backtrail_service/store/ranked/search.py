@@ -1,24 +1,34 @@
 """Ranked search: the sessions that best fit a question, each with its most telling message."""
 
+import calendar
 import os
 import re
 from collections.abc import AsyncIterator
 
-from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.errors import InvalidArgumentError, ServiceError
 from backtrail_service.index import OnProgress, Question
 from backtrail_service.matching import visible
 from backtrail_service.matching.identifiers import terms_with_identifiers
 from backtrail_service.matching.snippets import Match, cut_match
+from backtrail_service.meaning.folder import Models, is_latin
+from backtrail_service.meaning.inference import Floats
+from backtrail_service.records import Time
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.results import SearchPage, SearchTotals
+from backtrail_service.results import MeaningUse, SearchPage, SearchTotals
 from backtrail_service.store.ranked.documents import RANKED_PARTS, TOOL_PARTS, selected
+from backtrail_service.store.ranked.fusion import Fusion
 from backtrail_service.store.ranked.relevance import Ranked, Ranking
 from backtrail_service.store.read import reading
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
+from backtrail_service.store.vectors.file import Vectors
+from backtrail_service.store.vectors.nearness import nearness
 
 _PAGE = 100
+_JUDGED_AROUND_WORD = 300
+_JUDGED_OF_NEIGHBOUR = 300
+"""In characters: what the reranker reads of the best record, and of each other one in its window."""
 _SHORTEST_STEM = 3
 _STEM_SLACK = 6
 _WORD_START = r"(?:(?<![a-zA-Z0-9])|(?=[^\0-@\[-\x7f]))"
@@ -46,7 +56,7 @@ class RankedSearch:
                 await on_progress(round(share * size), size)
 
         await self._store.ranked.wait_until_current(report)
-        ranking = await self._store.read(self._rank)
+        ranking, meaning = await self._best_order()
         wanted = min(self._question.limit or len(ranking), len(ranking))
         returned = 0
         for start in range(0, wanted, _PAGE):
@@ -54,18 +64,65 @@ class RankedSearch:
             returned += len(matches)
             yield SearchPage(matches)
         total = len(ranking) if self._question.count else returned
-        yield SearchPage([], SearchTotals(matches=total, sessions=total, truncated=wanted < len(ranking)))
+        totals = SearchTotals(matches=total, sessions=total, truncated=wanted < len(ranking), meaning=meaning)
+        yield SearchPage([], totals)
 
     def best_by_words(self, db: Connection) -> list[Match]:
         """Return the first matches from the postings as they are now. It waits for nothing, and loads no model."""
         ranking = self._rank(db)
         return self._cut(db, ranking, range(min(self._question.limit, len(ranking))))
 
+    async def _best_order(self) -> tuple[Ranking | Fusion, MeaningUse]:
+        """Rank with the caller's models. Without any, or if they fail, rank by words."""
+        models = self._question.models
+        problem = ""
+        if models and models.present and self._terms:
+            try:
+                return await self._rank_with(models)
+            except ServiceError as error:
+                problem = str(error)
+        return await self._store.read(self._rank), MeaningUse(problem=problem)
+
+    async def _rank_with(self, models: Models) -> tuple[Fusion, MeaningUse]:
+        question = self._question.pattern.query
+        models.check()
+        models.check_language(question)
+        index = self._store.vectors
+        (vector,) = await index.runner.embed(models, [question])
+        snapshot = await index.snapshot(models)
+        fusion = await self._store.read(self._fuse, snapshot.vectors, vector)
+        # The reranker reads English questions. A lone word or an identifier is better left to the words' order.
+        if len(question.split()) > 1 and is_latin(question) and (contenders := fusion.contenders()):
+            passages = await self._store.read(lambda db: [self._passage(db, each) for each in contenders])
+            fusion.reorder(await index.runner.judge(models, question, passages))
+        return fusion, MeaningUse(used=True, vector_share=snapshot.share)
+
+    def _fuse(self, db: Connection, vectors: Vectors, question: Floats) -> Fusion:
+        postings = self._store.ranked.postings.look_up(db, self._terms)
+        is_selected = selected(db, self._selection, postings.documents)
+        messages = postings.documents[is_selected & ~postings.documents["is_tool"]]
+        return Fusion(Ranking(postings, is_selected, self._identifiers), nearness(vectors, messages, question))
+
+    def _passage(self, db: Connection, best: Ranked) -> str:
+        """Return what the reranker reads of a session: the date and its window, masked as the indexes are."""
+        masker = self._store.mask_patterns.masker()
+        texts: list[str] = []
+        for record in best.window or [best.record]:
+            for stored in reading.by_row_id(db, self._selection, [record]):
+                if not texts:
+                    texts.append(_spelled_date(stored.record.time))
+                if record == best.record:
+                    cut = cut_match(stored, self._telling_word(stored.text, best), _JUDGED_AROUND_WORD, masker, None)
+                else:
+                    cut = cut_match(stored, (0, 0), _JUDGED_OF_NEIGHBOUR, masker, None)
+                texts.append(cut.record.text)
+        return " ".join(texts)
+
     def _rank(self, db: Connection) -> Ranking:
         postings = self._store.ranked.postings.look_up(db, self._terms)
         return Ranking(postings, selected(db, self._selection, postings.documents), self._identifiers)
 
-    def _cut(self, db: Connection, ranking: Ranking, ranks: range) -> list[Match]:
+    def _cut(self, db: Connection, ranking: Ranking | Fusion, ranks: range) -> list[Match]:
         matches = []
         for rank in ranks:
             best = ranking[rank]
@@ -90,6 +147,11 @@ class RankedSearch:
                 end = len(characters[: found.end()].encode())
                 return visible.span_with_escapes(unmasked, *visible.span_before_composing(stripped, start, end))
         return 0, 0
+
+
+def _spelled_date(time: Time) -> str:
+    day = re.match(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", time.written)
+    return f"{int(day[3])} {calendar.month_name[int(day[2])]} {day[1]}." if day else ""
 
 
 def _word_like(term: str, text: str) -> re.Match[str] | None:

@@ -1,0 +1,26 @@
+"""`backtrail model install`."""
+
+from argparse import Namespace
+
+from backtrail.cli.arguments import Parser, add_connection
+from backtrail.cli.connection import connect
+from backtrail.cli.daemon.arguments import add_action_json
+from backtrail.cli.model.report import follow, report
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "--from",
+        dest="source",
+        metavar="FOLDER",
+        help="download nothing: take installed models or their files from here",
+    )
+    add_action_json(parser)
+    add_connection(parser)
+
+
+def run(arguments: Namespace) -> bool:
+    with connect(arguments) as client:
+        status = follow(client.install_models(source=arguments.source))
+    report(status, arguments)
+    return not status.problem
