@@ -108,7 +108,8 @@ def test_only_tools_that_read_are_approved(home):
     home.client.install(ALL)
 
     assert set(load(home, SETTINGS)["permissions"]["allow"]) == {f"mcp__backtrail__{name}" for name in reading}
-    assert {rule["toolName"] for rule in load(home, ".gemini/policies/backtrail.toml")["rule"]} == reading
+    rules = load(home, ".gemini/policies/backtrail.toml")["rule"]
+    assert {rule["toolName"] for rule in rules} == {f"mcp_backtrail_{name}" for name in reading}
     assert set(load(home, ".gemini/settings.json")["mcpServers"]["backtrail"]) == {"command", "args"}
     assert list(load(home, CODEX)) == ["mcp_servers"]
     assert set(load(home, CODEX)["mcp_servers"]["backtrail"]) == {"command", "args", "env_vars"}
@@ -309,6 +310,10 @@ def test_the_doctor_names_what_is_missing_or_untrusted(home):
         ("ok", "Codex has the MCP server, the skill and the start hook"),
         ("ok", "`backtrail install gemini` would wire Gemini CLI"),
     ]
+    edit(home, CODEX, PROGRAM, "/gone/backtrail")
+    edit(home, SETTINGS, PROGRAM, "/gone/hook")
+    faults = [saw.partition(",")[0] for status, saw in wiring_checks(home) if status == "fault"]
+    assert faults == ["Claude Code runs /gone/hook", "Codex runs /gone/backtrail"]
 
 
 def test_a_program_that_is_not_there_and_a_damaged_receipt_are_refused(home):

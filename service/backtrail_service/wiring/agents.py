@@ -12,7 +12,7 @@ from backtrail_service.sources.caller import Caller
 from backtrail_service.wiring import texts
 from backtrail_service.wiring.editing import find
 from backtrail_service.wiring.formats import read_document
-from backtrail_service.wiring.model import APPROVALS, Entry, Target, UnusableFileError
+from backtrail_service.wiring.model import APPROVALS, Entry, FileReport, Target, UnusableFileError
 
 READ_ONLY_TOOLS = (
     "search",
@@ -59,6 +59,10 @@ class Agent(ABC):
 
     def obstacles(self) -> list[str]:
         """Return what keeps the wiring from working until the user acts."""
+        return []
+
+    def consequences(self, files: list[FileReport]) -> list[str]:
+        """Return what the user will notice of these edits."""
         return []
 
     def is_present(self, search_path: str) -> bool:
@@ -151,6 +155,12 @@ class Codex(Agent):
                 return ['Start `codex` and trust backtrail under "Hooks need review". Until then it skips the hooks.']
         return []
 
+    def consequences(self, files: list[FileReport]) -> list[str]:
+        edits = [edit for file in files if file.action == "changed" for edit in file.edits]
+        if any(edit.before and edit.keys[:1] == ("hooks",) for edit in edits):
+            return ["It asks you to trust a hook again if that has changed, or stood after one that is now gone."]
+        return []
+
     def _hooks_file(self) -> Target:
         return Target(self._file("hooks.json"), "json", self._hooks("SessionStart", "UserPromptSubmit", _group))
 
@@ -208,7 +218,10 @@ class Opencode(Agent):
         ]
 
     def approvals(self) -> list[str]:
-        return ['It asks before no MCP tool. To be asked, add {"permission": {"backtrail_memory_*": "ask"}}.']
+        return [
+            "It runs MCP tools without asking, also those that change memories."
+            ' To be asked, set "permission": {"backtrail_memory_*": "ask"}.'
+        ]
 
     def _settings(self, server: Entry) -> str:
         """Return the file that has the server, or else the one that exists. opencode merges them."""

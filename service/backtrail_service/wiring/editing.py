@@ -106,8 +106,10 @@ class Editor:
 
     def _add(self, keys: Keys, value: Any) -> None:
         for container in self._document.add(keys, value):
-            if all(container.keys != known.keys for known in self._record.containers):
-                self._record.containers.append(container)
+            others = [known for known in self._record.containers if known.keys != container.keys]
+            is_known = len(others) < len(self._record.containers)
+            if container.blank is None or not is_known:  # one that we made stays ours, even if the user emptied it
+                self._record.containers = [*others, container]
 
     def _added_like(self, entry: Entry) -> AddedEntry | None:
         alike = (each for each in self._record.entries if each.entry.name == entry.name)

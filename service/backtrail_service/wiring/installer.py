@@ -54,7 +54,7 @@ def uninstall(caller: Caller, names: Sequence[str], dry_run: bool) -> list[Agent
             _note_leftovers(agent, updater, files)
             receipt.installations = [each for each in receipt.installations if each.agent != name]
             if files:
-                reports.append(AgentReport(name, agent.title, files, _steps_after_removal(agent, files)))
+                reports.append(AgentReport(name, agent.title, files, agent.consequences(files)))
         if not dry_run:
             _finish(receipt, caller)
         return reports
@@ -99,22 +99,13 @@ def _finish(receipt: Receipt, caller: Caller) -> None:
 
 
 def _next_steps(agent: Agent, files: list[FileReport]) -> list[str]:
-    steps = agent.obstacles()
-    if agent.name == "codex" and any(edit.before and "hook" in edit.name for file in files for edit in file.edits):
-        steps = steps or ["Codex asks you to review a hook again when it has changed or moved up."]
+    steps = agent.obstacles() or agent.consequences(files)
     if any(file.edits for file in files):
         steps += agent.approvals()
         for name in OWN_VARIABLES:
             if agent.caller.environment.get(name):
                 steps.append(f"Start it with {name} set as it is now.")
     return steps
-
-
-def _steps_after_removal(agent: Agent, files: list[FileReport]) -> list[str]:
-    has_other_hooks = any(file.action == "changed" and file.path.endswith("hooks.json") for file in files)
-    if agent.name == "codex" and has_other_hooks:
-        return ["Codex trusts hooks by position, so it asks again about any that stood after backtrail's."]
-    return []
 
 
 def _emptied_targets(receipt: Receipt, agent: str) -> Iterator[Target]:

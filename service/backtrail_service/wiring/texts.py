@@ -84,7 +84,6 @@ def opencode_plugin(program: Sequence[str], recall: bool, timeout_s: int) -> str
 
 def gemini_policy(tools: Sequence[str]) -> str:
     """Return rules that allow these tools. Their priority is the lowest, so that the user's own rules win."""
-    rules = (
-        f'\n[[rule]]\nmcpName = "backtrail"\ntoolName = "{tool}"\ndecision = "allow"\npriority = 0\n' for tool in tools
-    )
+    # Under `mcpName`, Gemini CLI takes a short name such as "now" for a typo, and warns at each start.
+    rules = (f'\n[[rule]]\ntoolName = "mcp_backtrail_{tool}"\ndecision = "allow"\npriority = 0\n' for tool in tools)
     return "# Written by `backtrail install`. These tools only read.\n" + "".join(rules)

@@ -25,6 +25,6 @@ def run(arguments: Namespace) -> bool:
         agents,
         arguments,
         if_none=f"Found no agent. Name one to wire it anyway: {AGENT_NAMES}.",
-        if_changed="Restart the agents that are running. `backtrail doctor` checks the wiring.",
+        if_changed="Next, run `backtrail doctor`, which reads the logs and checks the wiring, and restart your agents.",
     )
     return bool(agents) and not wiring.count_refused(agents)
