@@ -99,7 +99,7 @@ def test_every_agent_is_wired_once_and_nothing_is_left_afterwards(home):
     assert list(load(home, ".gemini/settings.json")["hooks"]) == ["SessionStart", "BeforeAgent"]
     assert load(home, ".cursor/hooks.json")["hooks"]["sessionStart"][0]["command"] == start_command(home)
     assert load(home, ".copilot/hooks/backtrail.json")["version"] == 1
-    home.client.uninstall()
+    assert "kept" not in home.run("uninstall").stdout
     assert tree(home) == {}
 
 
@@ -264,6 +264,12 @@ def test_a_moved_backtrail_is_a_fault_until_install_updates_it_in_place(home):
     assert "UserPromptSubmit" in load(home, SETTINGS)["hooks"]
 
 
+def test_install_says_when_an_agent_ignores_a_file_for_its_comments(home):
+    home.write(SETTINGS, "{} // mine")
+    (agent,) = home.client.install("claude").agents
+    assert agent.next_steps[0] == "It ignores its settings.json as long as that has comments or trailing commas."
+
+
 def test_no_recall_takes_out_the_prompt_hook(home):
     home.run("install", "claude")
     without = tree(home)
@@ -311,9 +317,9 @@ def test_the_doctor_names_what_is_missing_or_untrusted(home):
         ("ok", "`backtrail install gemini` would wire Gemini CLI"),
     ]
     edit(home, CODEX, PROGRAM, "/gone/backtrail")
-    edit(home, SETTINGS, PROGRAM, "/gone/hook")
+    edit(home, SETTINGS, PROGRAM, "/away/backtrail")
     faults = [saw.partition(",")[0] for status, saw in wiring_checks(home) if status == "fault"]
-    assert faults == ["Claude Code runs /gone/hook", "Codex runs /gone/backtrail"]
+    assert faults == ["Claude Code runs /away/backtrail", "Codex runs /gone/backtrail"]
 
 
 def test_a_program_that_is_not_there_and_a_damaged_receipt_are_refused(home):

@@ -12,6 +12,7 @@ from backtrail_service.sources.caller import Caller
 from backtrail_service.wiring import texts
 from backtrail_service.wiring.editing import find
 from backtrail_service.wiring.formats import read_document
+from backtrail_service.wiring.json_document import JsonDocument
 from backtrail_service.wiring.model import APPROVALS, Entry, FileReport, Target, UnusableFileError
 
 READ_ONLY_TOOLS = (
@@ -71,6 +72,14 @@ class Agent(ABC):
     def _file(self, *names: str) -> str:
         return os.path.join(self.folder, *names)
 
+    def _unless_strict(self, name: str) -> list[str]:
+        """Return an obstacle if a file that the agent reads as plain JSON is not that."""
+        with suppress(OSError, UnusableFileError):  # which is reported for the file itself
+            document = read_document(self._file(name), "json")
+            if isinstance(document, JsonDocument) and not document.is_strict:
+                return [f"It ignores its {name} as long as that has comments or trailing commas."]
+        return []
+
     def _server(self, table: str, **more: Any) -> Entry:
         return Entry(
             SERVER, (table, "backtrail"), {"command": self.program[0], "args": [*self.program[1:], "mcp"]} | more
@@ -122,10 +131,11 @@ class Claude(Agent):
         return [_ASKS_TO_WRITE]
 
     def obstacles(self) -> list[str]:
+        obstacles = self._unless_strict("settings.json")
         with suppress(OSError, UnusableFileError):  # which is reported for the file itself
             if read_document(self._file("settings.json"), "json").get(("disableAllHooks",)) is True:
-                return ["No hook runs while `disableAllHooks` is set in its settings.json."]
-        return []
+                obstacles.append("No hook runs while `disableAllHooks` is set in its settings.json.")
+        return obstacles
 
 
 class Codex(Agent):
@@ -150,10 +160,11 @@ class Codex(Agent):
         return [_ASKS_TO_WRITE]
 
     def obstacles(self) -> list[str]:
+        obstacles = self._unless_strict("hooks.json")
         with suppress(OSError, UnusableFileError):  # which is reported for the file itself
             if not all(map(self._was_trusted, self._hooks_file().entries)):
-                return ['Start `codex` and trust backtrail under "Hooks need review". Until then it skips the hooks.']
-        return []
+                obstacles.append('Start `codex` and trust the hooks under "Hooks need review", or it skips them.')
+        return obstacles
 
     def consequences(self, files: list[FileReport]) -> list[str]:
         edits = [edit for file in files if file.action == "changed" for edit in file.edits]

@@ -57,7 +57,7 @@ def uninstall(caller: Caller, names: Sequence[str], dry_run: bool) -> list[Agent
                 reports.append(AgentReport(name, agent.title, files, agent.consequences(files)))
         if not dry_run:
             _finish(receipt, caller)
-        return reports
+        return _without_notes_on_removed_files(reports)
 
 
 def _chosen(names: Sequence[str]) -> list[str]:
@@ -106,6 +106,14 @@ def _next_steps(agent: Agent, files: list[FileReport]) -> list[str]:
             if agent.caller.environment.get(name):
                 steps.append(f"Start it with {name} set as it is now.")
     return steps
+
+
+def _without_notes_on_removed_files(reports: list[AgentReport]) -> list[AgentReport]:
+    """Name a shared file only under the agent that it went with, and not as kept under those before."""
+    removed = {file.path for report in reports for file in report.files if file.action == "removed"}
+    for report in reports:
+        report.files = [file for file in report.files if file.action != "unchanged" or file.path not in removed]
+    return reports
 
 
 def _emptied_targets(receipt: Receipt, agent: str) -> Iterator[Target]:

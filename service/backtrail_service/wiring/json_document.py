@@ -33,6 +33,11 @@ class JsonDocument(Document):
     def __init__(self, text: str) -> None:
         self._load(text)
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether it is plain JSON, without comments and trailing commas."""
+        return self._plain == self.text
+
     def add(self, keys: Keys, value: Any) -> list[Container]:
         containers = []
         if self.value is MISSING:
