@@ -1,6 +1,7 @@
 """What reaches a model from the real Claude Code and Codex, after `backtrail install`."""
 
 import json
+import os
 
 import pytest
 
@@ -9,13 +10,10 @@ from tests.agents.programs import run_claude, run_codex, trust_codex_hooks
 from tests.support.harness import PROGRAM, spawn
 from tests.support.logs import CLAUDE, claude, claude_reply, text
 
-pytestmark = pytest.mark.timeout(600)
-
 MEMORY = "Releases are cut from the heliotrope branch"
 PROMPT = "Why does the invoice export drop rows with umlauts?"
 RECALLED = "log:invoices#"
 """The start of a pointer, which only the prompt hook gives."""
-SESSIONS = 5
 ONLY_IN_THE_LOG = "quokka-7731"
 STORIES = {
     "invoices": ("The invoice export drops rows with umlauts", "The export used Latin-1. It now writes UTF-8."),
@@ -30,6 +28,7 @@ def project(own, monkeypatch):
     folder = own.path / "shop"
     folder.mkdir()
     monkeypatch.chdir(folder)
+    os.environ["BACKTRAIL_HOOK_SECONDS"] = "9"  # on a busy machine a hook would give up, as it should
     for name, (question, answer) in STORIES.items():
         facts = {"session": name, "cwd": str(folder)}
         rows = [
@@ -43,20 +42,11 @@ def project(own, monkeypatch):
     return folder
 
 
-def with_both_hooks(run_session):
-    """Return a session's requests as texts. Hooks give up after a second, so a busy machine gets several sessions."""
-    for _ in range(SESSIONS):
-        requests = list(map(json.dumps, run_session()))
-        if MEMORY in requests[0] and RECALLED in requests[0]:
-            break
-    return requests
-
-
 def test_claude_code_gets_the_memory_the_session_and_a_search(own, project):
     search = {"name": "mcp__backtrail__search", "input": {"query": "quiet window"}}
     write = {"name": "mcp__backtrail__memory_write", "input": {"text": "Nobody approved this"}}
 
-    first, searched, _ = with_both_hooks(lambda: run_claude(project, PROMPT, [search, write]))
+    first, searched, _ = map(json.dumps, run_claude(project, PROMPT, [search, write]))
 
     assert MEMORY in first
     assert RECALLED in first
@@ -75,7 +65,7 @@ def test_codex_gets_them_once_its_hooks_are_trusted(own, project):
     assert MEMORY not in json.dumps(run_codex(project, "hello"))
     trust_codex_hooks(own, project)
 
-    first, _, searched = with_both_hooks(lambda: run_codex(project, PROMPT, [find_tools, search]))
+    first, _, searched = map(json.dumps, run_codex(project, PROMPT, [find_tools, search]))
 
     assert MEMORY in first
     assert RECALLED in first

@@ -28,7 +28,7 @@ READ_ONLY_TOOLS = (
     "memory_list",
 )
 SERVER = "MCP server"
-OWN_VARIABLES = ("BACKTRAIL_HOME", "BACKTRAIL_CONFIG")
+OWN_VARIABLES = ("BACKTRAIL_HOME", "BACKTRAIL_CONFIG", "BACKTRAIL_MODELS")
 
 # Codex trusts a hook by its content, so a new value here would switch off every installed hook.
 _HOOK_TIMEOUT_S = 10
