@@ -81,3 +81,9 @@ def test_brief_leaves_out_only_the_sources(home, command):
     whole = home.json(*command.split())
     assert whole.pop("sources")
     assert home.json(*command.split(), "--brief") == whole
+
+
+def test_a_flag_may_stand_between_the_words_of_a_search(home):
+    home.jsonl("logs/a.jsonl", [plain("a heron and a wren"), plain("a heron alone", 1)])
+    (match,) = home.json("search", "heron", "--dir", "logs", "wren")["matches"]
+    assert match["text"] == "a heron and a wren"

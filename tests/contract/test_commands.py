@@ -156,6 +156,6 @@ def test_previews_begin_after_the_header_and_tell_of_a_failure(engine, codex_fai
 
 def test_search_hits_are_headed_by_title_and_project_and_identical_ones_fold(engine, mended):
     heading, line, pointer = engine.run("search", "KeyError").stdout.splitlines()
-    assert heading == "Mend the till  shop  claude  s1"
+    assert heading == "2026-03-01 09:00  Mend the till  shop  claude  s1"
     assert line.endswith("  ×14")
     assert engine.client.open(pointer.strip()).finish().status == "ok"

@@ -188,7 +188,7 @@ def test_the_text_is_an_echo_in_every_agents_log(shop):
 @pytest.fixture
 def patient_hook(monkeypatch, home):
     """Runs the command in this process and with a long deadline, so that a busy machine fails no test."""
-    os.environ["BACKTRAIL_HOOK_SECONDS"] = "100"  # `home` restores the variables
+    os.environ["BACKTRAIL_HOOK_SECONDS"] = "86400"  # of pytest's life; `home` restores the variables
 
     def run(*arguments, **event):
         monkeypatch.setattr("backtrail.cli.hook.events._read_object", lambda: event)

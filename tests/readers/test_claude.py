@@ -55,25 +55,24 @@ def test_injected_context_is_kept_apart_from_what_the_user_said(home):
 
 @pytest.mark.parametrize("names_parent", [True, False])
 @pytest.mark.parametrize("fork_first", [True, False])
-def test_a_fork_inherits_whichever_is_read_first(home, names_parent, fork_first):
+def test_a_fork_inherits_whichever_is_read_first(own, names_parent, fork_first):
+    """In a shared daemon, these sessions would be kin to those of other tests that have their ids."""
     origin = {"requestSessionId": "s1"} if names_parent else {}
-    # Ids of its own keep these sessions from being kin to those of other tests in the same daemon.
-    original = [row | {"uuid": f"{home.path.name}-{row['uuid']}"} if "uuid" in row else row for row in CONVERSATION]
-    copied = [row | {"sessionId": "s0"} | (origin if row["type"] == "assistant" else {}) for row in original]
-    logs = {"s1": original, "s0": [*copied, claude("user", "f1", "Try cents", 9, session="s0")]}
+    copied = [row | {"sessionId": "s0"} | (origin if row["type"] == "assistant" else {}) for row in CONVERSATION]
+    logs = {"s1": CONVERSATION, "s0": [*copied, claude("user", "f1", "Try cents", 9, session="s0")]}
     for name in sorted(logs, reverse=not fork_first):
-        home.jsonl(f"{CLAUDE}/{name}.jsonl", logs[name])
-        assert [match.record.session for match in home.matches("total off")] in (["s1"], [name])
-    assert [match.record.session for match in home.matches("total off")] == ["s1"]
-    assert home.tokens() == (10, 30, 100, 20)
-    assert home.tools() == {"Bash": 1}
-    fork = home.sessions()["s0"]
+        own.jsonl(f"{CLAUDE}/{name}.jsonl", logs[name])
+        assert [match.record.session for match in own.matches("total off")] in (["s1"], [name])
+    assert [match.record.session for match in own.matches("total off")] == ["s1"]
+    assert own.tokens() == (10, 30, 100, 20)
+    assert own.tools() == {"Bash": 1}
+    fork = own.sessions()["s0"]
     assert fork.parent == "s1"
     assert fork.relation == "fork"
     assert fork.messages == 1
     assert fork.inherited == 5
-    assert [record.inherited for record in home.client.read_session("s0")] == [True] * 5 + [False]
-    assert len(home.search("total off", paths=f"{CLAUDE}/s0.jsonl")) == 1
+    assert [record.inherited for record in own.client.read_session("s0")] == [True] * 5 + [False]
+    assert len(own.search("total off", paths=f"{CLAUDE}/s0.jsonl")) == 1
 
 
 def test_forks_of_forks_with_new_row_ids_inherit(home):

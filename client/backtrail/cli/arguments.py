@@ -32,7 +32,12 @@ class Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, *args: Any, **options: Any) -> Any:
         self.load()
-        return super().parse_known_args(*args, **options)
+        arguments, rest = super().parse_known_args(*args, **options)
+        # argparse ends a list of words at the first flag, and `search a --json b` should take both.
+        if isinstance(getattr(arguments, "words", None), list):
+            while rest and not rest[0].startswith("-"):
+                arguments.words.append(rest.pop(0))
+        return arguments, rest
 
     def error(self, message: str) -> NoReturn:
         raise BacktrailError(f"{message}\n{self.format_usage().strip()}", "INVALID_ARGUMENT")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.matches import highlighted, record_line, speaker
 from backtrail.cli.output.sessions import short_id
 from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, clean, paint, preview
@@ -40,6 +41,7 @@ def print_hits(matches: Iterable[Match]) -> None:
 def _heading(session: Session, match: Match) -> str:
     record = match.record
     cells = (
+        (minute(session.started), DIM),
         (preview(session.title, _TITLE_CHARACTERS), BOLD),
         (session.project_name, ""),
         (record.agent or record.source, CYAN),
