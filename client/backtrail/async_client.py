@@ -192,11 +192,13 @@ class AsyncClient:
 
     async def model_status(self) -> models.ModelStatus:
         request = models.GetModelStatusRequest(caller=requests.caller())
-        return await self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request)
+        response = await self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request)
+        return response.status
 
     async def remove_models(self) -> models.ModelStatus:
         request = models.RemoveModelsRequest(caller=requests.caller())
-        return await self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
+        response = await self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
+        return response.status
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
         return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

@@ -233,12 +233,12 @@ class Client:
     def model_status(self) -> models.ModelStatus:
         """Tell whether the models can be used, and how far the vectors are."""
         request = models.GetModelStatusRequest(caller=requests.caller())
-        return self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request)
+        return self._connection.call(lambda stubs: stubs.logs.GetModelStatus, request).status
 
     def remove_models(self) -> models.ModelStatus:
         """Delete the models and the vectors."""
         request = models.RemoveModelsRequest(caller=requests.caller())
-        return self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
+        return self._connection.call(lambda stubs: stubs.logs.RemoveModels, request).status
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
         return Results(self._connection.responses(rpc, request), field, self._on_progress)

@@ -174,22 +174,22 @@ class LogServiceStub:
         self.InstallModels = channel.unary_stream(
                 '/backtrail.v1.LogService/InstallModels',
                 request_serializer=backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.SerializeToString,
-                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.InstallModelsResponse.FromString,
                 _registered_method=True)
         self.GetModelStatus = channel.unary_unary(
                 '/backtrail.v1.LogService/GetModelStatus',
                 request_serializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.SerializeToString,
-                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusResponse.FromString,
                 _registered_method=True)
         self.RemoveModels = channel.unary_unary(
                 '/backtrail.v1.LogService/RemoveModels',
                 request_serializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.SerializeToString,
-                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsResponse.FromString,
                 _registered_method=True)
         self.BuildVectors = channel.unary_stream(
                 '/backtrail.v1.LogService/BuildVectors',
                 request_serializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
-                response_deserializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+                response_deserializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.FromString,
                 _registered_method=True)
 
 
@@ -534,22 +534,22 @@ def add_LogServiceServicer_to_server(servicer, server):
             'InstallModels': grpc.unary_stream_rpc_method_handler(
                     servicer.InstallModels,
                     request_deserializer=backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.FromString,
-                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.SerializeToString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.InstallModelsResponse.SerializeToString,
             ),
             'GetModelStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetModelStatus,
                     request_deserializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.FromString,
-                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.SerializeToString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.GetModelStatusResponse.SerializeToString,
             ),
             'RemoveModels': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveModels,
                     request_deserializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.FromString,
-                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelStatus.SerializeToString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.RemoveModelsResponse.SerializeToString,
             ),
             'BuildVectors': grpc.unary_stream_rpc_method_handler(
                     servicer.BuildVectors,
                     request_deserializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.FromString,
-                    response_serializer=backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.SerializeToString,
+                    response_serializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1257,7 +1257,7 @@ class LogService:
             target,
             '/backtrail.v1.LogService/InstallModels',
             backtrail_dot_v1_dot_models__pb2.InstallModelsRequest.SerializeToString,
-            backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+            backtrail_dot_v1_dot_models__pb2.InstallModelsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1284,7 +1284,7 @@ class LogService:
             target,
             '/backtrail.v1.LogService/GetModelStatus',
             backtrail_dot_v1_dot_models__pb2.GetModelStatusRequest.SerializeToString,
-            backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+            backtrail_dot_v1_dot_models__pb2.GetModelStatusResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1311,7 +1311,7 @@ class LogService:
             target,
             '/backtrail.v1.LogService/RemoveModels',
             backtrail_dot_v1_dot_models__pb2.RemoveModelsRequest.SerializeToString,
-            backtrail_dot_v1_dot_models__pb2.ModelStatus.FromString,
+            backtrail_dot_v1_dot_models__pb2.RemoveModelsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1338,7 +1338,7 @@ class LogService:
             target,
             '/backtrail.v1.LogService/BuildVectors',
             backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
-            backtrail_dot_v1_dot_models__pb2.ModelWorkResponse.FromString,
+            backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -95,13 +95,13 @@ class LogServiceStub:
     """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _grpc.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]
     """Checks the sources, the watcher and the store, and can repair the store."""
-    InstallModels: _grpc.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.ModelWorkResponse]
+    InstallModels: _grpc.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.InstallModelsResponse]
     """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
-    GetModelStatus: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.ModelStatus]
+    GetModelStatus: _grpc.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.GetModelStatusResponse]
     """Tells whether the models can be used, and how far the vectors are."""
-    RemoveModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.ModelStatus]
+    RemoveModels: _grpc.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.RemoveModelsResponse]
     """Deletes the models and the vectors. Refused over TCP."""
-    BuildVectors: _grpc.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.ModelWorkResponse]
+    BuildVectors: _grpc.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.BuildVectorsResponse]
     """Waits until the vectors are complete."""
 
 @_typing.type_check_only
@@ -163,13 +163,13 @@ class LogServiceAsyncStub(LogServiceStub):
     """Gives the text that an agent's hook adds at a session's start, or to a prompt. It waits for no long indexing."""
     Diagnose: _aio.UnaryStreamMultiCallable[_logs_pb2.DiagnoseRequest, _logs_pb2.DiagnoseResponse]  # type: ignore[assignment]
     """Checks the sources, the watcher and the store, and can repair the store."""
-    InstallModels: _aio.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.ModelWorkResponse]  # type: ignore[assignment]
+    InstallModels: _aio.UnaryStreamMultiCallable[_models_pb2.InstallModelsRequest, _models_pb2.InstallModelsResponse]  # type: ignore[assignment]
     """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
-    GetModelStatus: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.ModelStatus]  # type: ignore[assignment]
+    GetModelStatus: _aio.UnaryUnaryMultiCallable[_models_pb2.GetModelStatusRequest, _models_pb2.GetModelStatusResponse]  # type: ignore[assignment]
     """Tells whether the models can be used, and how far the vectors are."""
-    RemoveModels: _aio.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.ModelStatus]  # type: ignore[assignment]
+    RemoveModels: _aio.UnaryUnaryMultiCallable[_models_pb2.RemoveModelsRequest, _models_pb2.RemoveModelsResponse]  # type: ignore[assignment]
     """Deletes the models and the vectors. Refused over TCP."""
-    BuildVectors: _aio.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.ModelWorkResponse]  # type: ignore[assignment]
+    BuildVectors: _aio.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.BuildVectorsResponse]  # type: ignore[assignment]
     """Waits until the vectors are complete."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -384,7 +384,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _models_pb2.InstallModelsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_models_pb2.ModelWorkResponse], _abc.AsyncIterator[_models_pb2.ModelWorkResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_models_pb2.InstallModelsResponse], _abc.AsyncIterator[_models_pb2.InstallModelsResponse]]:
         """Installs the models of search by meaning. No other call downloads anything. Refused over TCP."""
 
     @_abc_1.abstractmethod
@@ -392,7 +392,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _models_pb2.GetModelStatusRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_models_pb2.ModelStatus, _abc.Awaitable[_models_pb2.ModelStatus]]:
+    ) -> _typing.Union[_models_pb2.GetModelStatusResponse, _abc.Awaitable[_models_pb2.GetModelStatusResponse]]:
         """Tells whether the models can be used, and how far the vectors are."""
 
     @_abc_1.abstractmethod
@@ -400,7 +400,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _models_pb2.RemoveModelsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_models_pb2.ModelStatus, _abc.Awaitable[_models_pb2.ModelStatus]]:
+    ) -> _typing.Union[_models_pb2.RemoveModelsResponse, _abc.Awaitable[_models_pb2.RemoveModelsResponse]]:
         """Deletes the models and the vectors. Refused over TCP."""
 
     @_abc_1.abstractmethod
@@ -408,7 +408,7 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _models_pb2.BuildVectorsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_models_pb2.ModelWorkResponse], _abc.AsyncIterator[_models_pb2.ModelWorkResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_models_pb2.BuildVectorsResponse], _abc.AsyncIterator[_models_pb2.BuildVectorsResponse]]:
         """Waits until the vectors are complete."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from backtrail.v1 import common_pb2 as backtrail_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62\x61\x63ktrail/v1/models.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\"\xbe\x01\n\x14InstallModelsRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\x12\x0e\n\x06source\x18\x02 \x01(\t\x12@\n\x07network\x18\x03 \x03(\x0b\x32/.backtrail.v1.InstallModelsRequest.NetworkEntry\x1a.\n\x0cNetworkEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"=\n\x15GetModelStatusRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\";\n\x13RemoveModelsRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\"9\n\x13\x42uildVectorsRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.backtrail.v1.Scope\"\\\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x16\n\x0e\x64ownload_bytes\x18\x05 \x01(\x03\"z\n\x0bModelStatus\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12#\n\x06models\x18\x02 \x03(\x0b\x32\x13.backtrail.v1.Model\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0f\n\x07vectors\x18\x04 \x01(\x03\x12\x14\n\x0cvector_share\x18\x05 \x01(\x01\"6\n\tModelStep\x12\x0c\n\x04what\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\"\xbb\x01\n\x11ModelWorkResponse\x12&\n\x05steps\x18\x01 \x03(\x0b\x32\x17.backtrail.v1.ModelStep\x12*\n\x07summary\x18\x02 \x01(\x0b\x32\x19.backtrail.v1.ModelStatus\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverage\"A\n\nMeaningUse\x12\x0c\n\x04used\x18\x01 \x01(\x08\x12\x14\n\x0cvector_share\x18\x02 \x01(\x01\x12\x0f\n\x07problem\x18\x03 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62\x61\x63ktrail/v1/models.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\"\xbe\x01\n\x14InstallModelsRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\x12\x0e\n\x06source\x18\x02 \x01(\t\x12@\n\x07network\x18\x03 \x03(\x0b\x32/.backtrail.v1.InstallModelsRequest.NetworkEntry\x1a.\n\x0cNetworkEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"=\n\x15GetModelStatusRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\";\n\x13RemoveModelsRequest\x12$\n\x06\x63\x61ller\x18\x01 \x01(\x0b\x32\x14.backtrail.v1.Caller\"9\n\x13\x42uildVectorsRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.backtrail.v1.Scope\"\\\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\r\n\x05state\x18\x04 \x01(\t\x12\x16\n\x0e\x64ownload_bytes\x18\x05 \x01(\x03\"z\n\x0bModelStatus\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12#\n\x06models\x18\x02 \x03(\x0b\x32\x13.backtrail.v1.Model\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x0f\n\x07vectors\x18\x04 \x01(\x03\x12\x14\n\x0cvector_share\x18\x05 \x01(\x01\"6\n\tModelStep\x12\x0c\n\x04what\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\"\xbf\x01\n\x15InstallModelsResponse\x12&\n\x05steps\x18\x01 \x03(\x0b\x32\x17.backtrail.v1.ModelStep\x12*\n\x07summary\x18\x02 \x01(\x0b\x32\x19.backtrail.v1.ModelStatus\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverage\"\xbe\x01\n\x14\x42uildVectorsResponse\x12&\n\x05steps\x18\x01 \x03(\x0b\x32\x17.backtrail.v1.ModelStep\x12*\n\x07summary\x18\x02 \x01(\x0b\x32\x19.backtrail.v1.ModelStatus\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverage\"C\n\x16GetModelStatusResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.backtrail.v1.ModelStatus\"A\n\x14RemoveModelsResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.backtrail.v1.ModelStatus\"A\n\nMeaningUse\x12\x0c\n\x04used\x18\x01 \x01(\x08\x12\x14\n\x0cvector_share\x18\x02 \x01(\x01\x12\x0f\n\x07problem\x18\x03 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,8 +50,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELSTATUS']._serialized_end=662
   _globals['_MODELSTEP']._serialized_start=664
   _globals['_MODELSTEP']._serialized_end=718
-  _globals['_MODELWORKRESPONSE']._serialized_start=721
-  _globals['_MODELWORKRESPONSE']._serialized_end=908
-  _globals['_MEANINGUSE']._serialized_start=910
-  _globals['_MEANINGUSE']._serialized_end=975
+  _globals['_INSTALLMODELSRESPONSE']._serialized_start=721
+  _globals['_INSTALLMODELSRESPONSE']._serialized_end=912
+  _globals['_BUILDVECTORSRESPONSE']._serialized_start=915
+  _globals['_BUILDVECTORSRESPONSE']._serialized_end=1105
+  _globals['_GETMODELSTATUSRESPONSE']._serialized_start=1107
+  _globals['_GETMODELSTATUSRESPONSE']._serialized_end=1174
+  _globals['_REMOVEMODELSRESPONSE']._serialized_start=1176
+  _globals['_REMOVEMODELSRESPONSE']._serialized_end=1241
+  _globals['_MEANINGUSE']._serialized_start=1243
+  _globals['_MEANINGUSE']._serialized_end=1308
 # @@protoc_insertion_point(module_scope)

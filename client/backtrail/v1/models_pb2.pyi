@@ -254,8 +254,50 @@ class ModelStep(_message.Message):
 Global___ModelStep: _TypeAlias = ModelStep  # noqa: Y015
 
 @_typing.final
-class ModelWorkResponse(_message.Message):
-    """Response of InstallModels and of BuildVectors."""
+class InstallModelsResponse(_message.Message):
+    """Response of InstallModels."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEPS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelStep]:
+        """While it works."""
+
+    @_builtins.property
+    def summary(self) -> Global___ModelStatus:
+        """In the last response."""
+
+    @_builtins.property
+    def progress(self) -> _common_pb2.Progress:
+        """Never set. Every stream's response has it."""
+
+    @_builtins.property
+    def coverage(self) -> _common_pb2.Coverage:
+        """Never set. Every stream's response has it."""
+
+    def __init__(
+        self,
+        *,
+        steps: _abc.Iterable[Global___ModelStep] | None = ...,
+        summary: Global___ModelStatus | None = ...,
+        progress: _common_pb2.Progress | None = ...,
+        coverage: _common_pb2.Coverage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "summary", b"summary"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "progress", b"progress", "steps", b"steps", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InstallModelsResponse: _TypeAlias = InstallModelsResponse  # noqa: Y015
+
+@_typing.final
+class BuildVectorsResponse(_message.Message):
+    """Response of BuildVectors."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -277,7 +319,7 @@ class ModelWorkResponse(_message.Message):
 
     @_builtins.property
     def coverage(self) -> _common_pb2.Coverage:
-        """In the last response of BuildVectors."""
+        """In the last response."""
 
     def __init__(
         self,
@@ -293,7 +335,55 @@ class ModelWorkResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ModelWorkResponse: _TypeAlias = ModelWorkResponse  # noqa: Y015
+Global___BuildVectorsResponse: _TypeAlias = BuildVectorsResponse  # noqa: Y015
+
+@_typing.final
+class GetModelStatusResponse(_message.Message):
+    """Response of GetModelStatus."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def status(self) -> Global___ModelStatus:
+        """How the models stand now."""
+
+    def __init__(
+        self,
+        *,
+        status: Global___ModelStatus | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetModelStatusResponse: _TypeAlias = GetModelStatusResponse  # noqa: Y015
+
+@_typing.final
+class RemoveModelsResponse(_message.Message):
+    """Response of RemoveModels."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def status(self) -> Global___ModelStatus:
+        """How the models stand now."""
+
+    def __init__(
+        self,
+        *,
+        status: Global___ModelStatus | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveModelsResponse: _TypeAlias = RemoveModelsResponse  # noqa: Y015
 
 @_typing.final
 class MeaningUse(_message.Message):

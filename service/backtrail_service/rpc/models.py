@@ -19,24 +19,24 @@ class ModelsServicer:
 
     @reports_errors
     async def InstallModels(self, request: pb.InstallModelsRequest, context: Context) -> None:
-        stream = Stream(context, pb.ModelWorkResponse)
+        stream = Stream(context, pb.InstallModelsResponse)
         caller = convert.to_caller(request.caller)
         await _send_steps(stream, self._models.install(caller, request.source, request.network))
         await stream.send(summary=await self._model_status(caller))
 
     @reports_errors
-    async def GetModelStatus(self, request: pb.GetModelStatusRequest, context: Context) -> pb.ModelStatus:
-        return await self._model_status(convert.to_caller(request.caller))
+    async def GetModelStatus(self, request: pb.GetModelStatusRequest, context: Context) -> pb.GetModelStatusResponse:
+        return pb.GetModelStatusResponse(status=await self._model_status(convert.to_caller(request.caller)))
 
     @reports_errors
-    async def RemoveModels(self, request: pb.RemoveModelsRequest, context: Context) -> pb.ModelStatus:
+    async def RemoveModels(self, request: pb.RemoveModelsRequest, context: Context) -> pb.RemoveModelsResponse:
         caller = convert.to_caller(request.caller)
         await self._models.remove(caller)
-        return await self._model_status(caller)
+        return pb.RemoveModelsResponse(status=await self._model_status(caller))
 
     @reports_errors
     async def BuildVectors(self, request: pb.BuildVectorsRequest, context: Context) -> None:
-        stream = Stream(context, pb.ModelWorkResponse)
+        stream = Stream(context, pb.BuildVectorsResponse)
         view = await stream.open(self._views, request, may_be_empty=True)
         await _send_steps(stream, self._models.build_vectors(view.scope.caller))
         await stream.close(summary=await self._model_status(view.scope.caller))
