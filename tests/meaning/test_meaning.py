@@ -67,15 +67,15 @@ def test_a_question_in_other_words_finds_its_session(indexed):
 
 def test_the_reranker_prefers_the_session_that_answers(own):
     said = {
-        "asks": "Staging port? Staging port? Nobody has the staging port.",
-        "tells": "After the move last week, staging listens on port 8443 behind the proxy.",
+        "asks": "Take a long backup.",
+        "tells": "The nightly backup does take long, about forty minutes.",
     }
     for name, words in said.items():
         own.jsonl(f"{CLAUDE}/{name}.jsonl", [claude("user", name, words, session=name)])
     write_sessions(own)
     own.client.build_vectors(fresh=True).finish()
-    assert ranked(own, "which port does staging use", words_only=True)[0] == "asks"
-    assert ranked(own, "which port does staging use")[0] == "tells"
+    assert ranked(own, "how long does the backup take", words_only=True)[0] == "asks"
+    assert ranked(own, "how long does the backup take")[0] == "tells"
 
 
 def test_vectors_are_built_without_being_asked_for_and_outlast_a_restart(own):

@@ -72,6 +72,12 @@ class RankedSearch:
         ranking = self._rank(db)
         return self._cut(db, ranking, range(min(self._question.limit, len(ranking))))
 
+    @property
+    def _is_one_word(self) -> bool:
+        """Scripts without spaces count as several words."""
+        question = self._question.pattern.query
+        return len(question.split()) == 1 and is_latin(question)
+
     async def _best_order(self) -> tuple[Ranking | Fusion, MeaningUse]:
         """Rank with the caller's models. Without any, or if they fail, rank by words."""
         models = self._question.models
@@ -91,17 +97,19 @@ class RankedSearch:
         (vector,) = await index.runner.embed(models, [question])
         snapshot = await index.snapshot(models)
         fusion = await self._store.read(self._fuse, snapshot.vectors, vector)
-        # The reranker reads English questions. A lone word or an identifier is better left to the words' order.
-        if len(question.split()) > 1 and is_latin(question) and (contenders := fusion.contenders()):
+        # The reranker reads English questions. A lone word is better left to the words' order.
+        if not self._is_one_word and is_latin(question) and (contenders := fusion.contenders()):
             passages = await self._store.read(lambda db: [self._passage(db, each) for each in contenders])
-            fusion.reorder(await index.runner.judge(models, question, passages))
+            fusion.take_verdict(await index.runner.judge(models, question, passages))
         return fusion, MeaningUse(used=True, vector_share=snapshot.share)
 
     def _fuse(self, db: Connection, vectors: Vectors, question: Floats) -> Fusion:
         postings = self._store.ranked.postings.look_up(db, self._terms)
         is_selected = selected(db, self._selection, postings.documents)
         messages = postings.documents[is_selected & ~postings.documents["is_tool"]]
-        return Fusion(Ranking(postings, is_selected, self._identifiers), nearness(vectors, messages, question))
+        by_words = Ranking(postings, is_selected, self._identifiers)
+        is_literal = self._is_one_word or bool(self._identifiers)
+        return Fusion(by_words, nearness(vectors, messages, question), is_literal)
 
     def _passage(self, db: Connection, best: Ranked) -> str:
         """Return what the reranker reads of a session: the date and its window, masked as the indexes are."""

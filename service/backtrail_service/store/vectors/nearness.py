@@ -14,8 +14,6 @@ class Near(NamedTuple):
     cosine: float
     record: int
     """The nearer of the two messages."""
-    window: tuple[int, ...]
-    """Both, in order. A session may have only one."""
 
 
 def nearness(vectors: Vectors, messages: NDArray[Any], question: Floats) -> dict[int, Near]:
@@ -44,11 +42,8 @@ def nearness(vectors: Vectors, messages: NDArray[Any], question: Floats) -> dict
     of_pairs = sums[firsts] / np.sqrt(2 + 2 * between)
 
     nearer = vectors.records[np.where(cosines[firsts] >= cosines[seconds], left, right)]
-    columns = (sessions[starts], of_pairs, nearer, vectors.records[left], vectors.records[right])
-    return {
-        session: Near(cosine, record, window=tuple(sorted(set(pair))))
-        for session, cosine, record, *pair in zip(*(column.tolist() for column in columns), strict=True)
-    }
+    nearest = map(Near, of_pairs.tolist(), nearer.tolist())
+    return dict(zip(sessions[starts].tolist(), nearest, strict=True))
 
 
 def _rows_by_session(vectors: Vectors, messages: NDArray[Any]) -> tuple[Integers, Integers]:
