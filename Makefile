@@ -1,7 +1,10 @@
-.PHONY: test survival release agents meaning lint proto mcp-answers serve bench
+.PHONY: test slow survival release agents meaning lint proto mcp-answers serve bench
 
 test:
 	./run pytest
+
+slow:
+	./run pytest -m slow
 
 survival:
 	./run pytest tests/survival

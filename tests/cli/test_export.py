@@ -1,5 +1,6 @@
 from html.parser import HTMLParser
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
@@ -21,6 +22,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_log_text_stays_text_in_both_formats(home):
     rows = [
         claude("user", "u", HOSTILE + " password=hunter2222"),

@@ -23,6 +23,7 @@ def on_terminal(*arguments):
     return shown.decode()
 
 
+@pytest.mark.slow
 def test_colour_is_used_only_on_a_terminal(home):
     home.jsonl("logs/a.jsonl", [plain("a Needle here")])
     arguments = ("search", "needle", "--dir", "logs")
@@ -50,6 +51,7 @@ def test_tables_align_wide_characters_and_scale_their_bars(home):
     assert home.run("stats", "--daily").stdout.splitlines()[-1].split()[::7] == ["2026-03-01", "█" * 20]
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(home):
     home.jsonl("logs/a.jsonl", [plain("tick " * 50, n) for n in range(3000)])
     done = subprocess.run(f"{PROGRAM} session a --dir logs | head -1", shell=True, capture_output=True, text=True)

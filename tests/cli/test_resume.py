@@ -37,6 +37,7 @@ def claude_session(home, name="s1", prompts=("Fix the cart",), folder="shop", se
     return home.jsonl(f"{CLAUDE}/{name}.jsonl", rows)
 
 
+@pytest.mark.slow
 def test_the_agent_starts_in_its_folder_with_the_id_as_one_word_and_so_does_the_printed_command(home, agents):
     claude_session(home, ODD, folder=ODD)
     expected = [str(home.path / ODD), "claude", "--resume", ODD]
@@ -99,6 +100,7 @@ def test_a_removed_worktree_leads_to_the_main_checkout(home, agents):
     assert home.run("resume", "s1", "--print", "--in", "main").stdout == f"cd {home.path}/main && claude --resume s1\n"
 
 
+@pytest.mark.slow
 def test_handoff_starts_another_agent_on_the_digest_as_one_prompt_that_attaches_no_file(home, agents):
     claude_session(home, prompts=[f"--yolo {ODD} @/etc/hosts"])
     printed = home.run("handoff", "s1").stdout
@@ -141,6 +143,7 @@ def in_terminal(*arguments):
             os.close(ours)
 
 
+@pytest.mark.slow
 def test_the_picker_searches_as_one_types_and_offers_to_rebuild(home, agents):
     deleted = claude_session(home, "s1", ["Feed them", "The walrus is HUNGRY"])
     claude_session(home, "s2", ["Wash them", "The walrus is MUDDY"], second=10)
@@ -161,6 +164,7 @@ def test_the_picker_searches_as_one_types_and_offers_to_rebuild(home, agents):
     assert deleted.exists()
 
 
+@pytest.mark.slow
 def test_leaving_the_picker_starts_nothing(home, agents):
     claude_session(home)
     with in_terminal("resume") as terminal:

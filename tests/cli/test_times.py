@@ -30,6 +30,7 @@ def found(home, **filters):
     return {text.removeprefix("plum ") for text in home.search("plum", paths="logs", **filters)}
 
 
+@pytest.mark.slow
 def test_every_spelling_of_a_day_selects_all_of_it(home):
     write_times(
         home,

@@ -59,6 +59,7 @@ def test_a_literal_search_equals_a_plain_scan(engine, corpus):
     check()
 
 
+@pytest.mark.slow
 def test_a_search_for_several_words_equals_a_plain_scan(engine, corpus):
     stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 8)), min_size=1, max_size=3)
 
@@ -92,6 +93,7 @@ def test_several_words_must_be_in_one_record_and_outside_secrets(home, engine):
         engine.search("", words=["clock"] * 65)
 
 
+@pytest.mark.slow
 def test_search_finds_what_is_seen_and_returns_what_was_written(home, engine):
     coloured = "error\x1b[0m\x1b[K: pump"
     linked = "in \x1b]8;;file:///a.c\x1b\\main.c"
@@ -116,6 +118,7 @@ def test_search_finds_what_is_seen_and_returns_what_was_written(home, engine):
     assert [record.text for record in engine.records()] == texts
 
 
+@pytest.mark.slow
 def test_a_regex_search_equals_a_plain_scan(engine, corpus):
     @examples(25)
     @given(regexes(), st.sampled_from([0, 5]))
@@ -135,6 +138,7 @@ def test_the_limit_keeps_the_newest_and_truncated_is_exact(home, engine, limit, 
     assert engine.json("search", "tick", "--limit", limit, "--count")["total_matches"] == 3
 
 
+@pytest.mark.slow
 def test_many_pages_lose_and_repeat_nothing(home, engine):
     home.jsonl("logs/a.jsonl", [{"role": "user", "content": f"tick {n}"} for n in range(3000)])
     assert engine.search("tick") == [f"tick {n}" for n in reversed(range(3000))]

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.logs import CLAUDE, claude, claude_reply, plain, tool_result, tool_use
 
 TOKEN = "ghp_" + "q7zr2kx9" * 4
@@ -63,6 +65,7 @@ def test_neither_a_credential_nor_a_digest_is_ever_shown(home):
     assert table.endswith("backtrail purge -s s1\n")
 
 
+@pytest.mark.slow
 def test_a_long_scan_counts_the_credentials_past_its_limit(home, engine):
     # More pages than are read without workers.
     rows = [plain(f"password=Tr0ub-{number}") for number in range(1020)] + [plain(TOKEN)] * 16_000

@@ -86,6 +86,7 @@ def test_a_tree_takes_in_roots_and_descendants_that_appear_later(home, engine):
     assert set(engine.sessions(sessions="s1", tree=True)) == {"s1", "agent-a"}
 
 
+@pytest.mark.slow
 def test_a_pattern_selects_events_which_arrive_masked_and_whole(home, engine):
     home.jsonl(LOG, says("old"))
     cursor = cursor_now(engine)

@@ -247,6 +247,7 @@ def test_recover_stops_at_a_time_and_leaves_out_an_open_edit(home, engine):
     assert "".join(engine.client.recover(given(), at=START + timedelta(seconds=50))) == ONE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_disk", [ONE, ONE + TWO, ONE + TWO + NEW])
 def test_recover_without_a_write_builds_on_the_present_file_whichever_edits_it_has(home, engine, on_disk):
     log_in_turn(home, [edit(F, ONE, ONE + TWO), edit(F, TWO, TWO + NEW)])

@@ -13,6 +13,7 @@ from tests.support.harness import PROGRAM, eventually
 from tests.support.logs import CLAUDE, claude, plain
 
 
+@pytest.mark.slow
 def test_racing_starts_yield_one_private_daemon(own):
     assert own.run("daemon", "status").returncode == 1
     with ThreadPoolExecutor(5) as pool:
@@ -24,6 +25,7 @@ def test_racing_starts_yield_one_private_daemon(own):
     assert own.run("serve").returncode == 4
 
 
+@pytest.mark.slow
 def test_a_stale_socket_is_replaced(own):
     own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "xylophone")])
     os.kill(own.json("daemon", "start")["pid"], signal.SIGKILL)
@@ -33,6 +35,7 @@ def test_a_stale_socket_is_replaced(own):
     assert "xylophone" not in (own.data / "daemon.log").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_demand", [True, False])
 def test_another_version_is_replaced_only_if_a_client_started_it(own, on_demand):
     running = daemon.ensure(str(own.data))
@@ -40,6 +43,7 @@ def test_another_version_is_replaced_only_if_a_client_started_it(own, on_demand)
     assert (own.json("daemon", "start")["pid"] != running.pid) == on_demand
 
 
+@pytest.mark.slow
 def test_a_long_data_path_still_gets_a_socket(own):
     own.data = own.data / ("long ü%#" * 15)
     os.environ["BACKTRAIL_HOME"] = str(own.data)
@@ -47,6 +51,7 @@ def test_a_long_data_path_still_gets_a_socket(own):
     assert own.search("x", paths="logs") == ["x"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_is_quiet(own):
     own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
     pid = own.json("daemon", "start")["pid"]

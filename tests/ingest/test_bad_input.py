@@ -98,6 +98,7 @@ def test_a_half_written_document_keeps_what_was_read(home):
     assert home.coverage(paths="logs").bad_lines == 1
 
 
+@pytest.mark.slow
 def test_a_record_over_the_limit_keeps_its_head_and_tail(home):
     home.jsonl("logs/a.jsonl", [plain(f"head {'é' * 5_000_000} tail")])
     (record,) = home.records(paths="logs")
@@ -117,6 +118,7 @@ def disk(folder):
     return state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("beside", [(), ("-wal",), ("-wal", "-shm")])
 def test_sources_are_byte_identical_after_every_command(own, beside):
     own.jsonl(f"{CLAUDE}/s1.jsonl", [claude("user", "u1", "lamp")])

@@ -63,6 +63,7 @@ def test_the_record_after_a_torn_one_is_found_wherever_the_tear_is():
             assert list(Lines(io.BytesIO(torn[:cut] + json.dumps(record).encode() + b"\n"), "")) == [record, None]
 
 
+@pytest.mark.slow
 def test_reading_a_damaged_file_in_steps_equals_reading_it_once(home):
     steps = [ONE, TWO[:9], TWO[9:], THREE[:15], b"\n", ONE[:12], THREE, b"\n", b"\0\0", ONE + TWO + b"\n"]
     home.write("steps/a.jsonl", b"")
@@ -77,6 +78,7 @@ def test_reading_a_damaged_file_in_steps_equals_reading_it_once(home):
     assert home.coverage(paths="steps").bad_lines == 3
 
 
+@pytest.mark.slow
 def test_records_that_share_a_line_survive_a_worker_and_its_batches(home):
     rows = [json.dumps(plain(f"entry {number} " + "." * 100_000)) for number in range(200)]
     home.write("logs/a.jsonl", "".join(rows) + "\n")

@@ -32,6 +32,7 @@ def test_each_folder_is_a_source_with_its_own_text(home):
     assert len(home.coverage().sources) == FOLDERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fresh", [True, False])
 def test_every_kind_of_change_among_many_folders_is_found(home, fresh):
     write_folders(home)
@@ -46,6 +47,7 @@ def test_every_kind_of_change_among_many_folders_is_found(home, fresh):
     assert len(home.search("start")) == FOLDERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, FOLDERS])
 def test_logs_are_followed_after_a_folder_above_them_is_replaced(home, count):
     write_folders(home, count)
@@ -57,6 +59,7 @@ def test_logs_are_followed_after_a_folder_above_them_is_replaced(home, count):
             assert [event.record.text for event in islice(events, 1)] == [words]
 
 
+@pytest.mark.slow
 def test_names_that_are_no_utf8_leave_file_events_on(home):
     odd = os.fsdecode(b"caf\xe9")
     write_folders(home, 1)
@@ -70,6 +73,7 @@ def test_names_that_are_no_utf8_leave_file_events_on(home):
     assert watcher["status"] == "ok"
 
 
+@pytest.mark.slow
 def test_ranked_search_follows_mask_patterns_as_they_come_and_go(home):
     home.jsonl(log(0), says("the walrus sleeps", "s0"))
     for patterns, expected in (([], 1), (["walrus"], 0), ([], 1)):

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,6 +88,7 @@ def everything(home, folder):
     )
 
 
+@pytest.mark.slow
 def test_stepwise_equals_fresh(home):
     numbers = itertools.count()
 

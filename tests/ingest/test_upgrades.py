@@ -3,11 +3,14 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.logs import CLAUDE, claude
 
 STALE = "left as it was"
 
 
+@pytest.mark.slow
 def test_only_logs_whose_own_reader_changed_are_read_again(own):
     for session in ("same", "grown", "improved"):
         own.jsonl(f"{CLAUDE}/{session}.jsonl", [claude("user", session, f"hello {session}", session=session)])

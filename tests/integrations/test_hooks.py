@@ -109,6 +109,7 @@ def test_a_long_prompt_recalls_what_a_part_of_it_is_about(shop):
     assert recall(shop, prompt).sessions == ["labels"]
 
 
+@pytest.mark.slow
 def test_small_talk_and_other_subjects_recall_nothing(shop):
     assert [prompt for prompt in ("", *SMALL_TALK, *OTHER_SUBJECTS, *LONG) if recall(shop, prompt).text] == []
 
@@ -140,6 +141,7 @@ def test_only_the_project_at_hand_is_recalled(home):
     assert recall(home).text == ""
 
 
+@pytest.mark.slow
 def test_the_text_keeps_to_its_size_and_counts_the_memories_left_out(home):
     for number in range(8):
         say(home, f"s{number}", "thermal printer labels " + "热敏" * 500, "打印" * 500)
@@ -224,6 +226,7 @@ def test_the_first_prompt_makes_up_for_a_start_that_gave_up(shop, patient_hook, 
     assert patient_hook("prompt", session_id=me, prompt="go on") == ""
 
 
+@pytest.mark.slow
 def test_a_hook_leaves_a_daemon_starting_which_knows_what_was_shown(own):
     tell_stories(own)
     assert recall(own, PRINTER, for_session="me").sessions == ["labels"]
@@ -234,6 +237,7 @@ def test_a_hook_leaves_a_daemon_starting_which_knows_what_was_shown(own):
     assert recall(own, PRINTER, for_session="another").sessions == ["labels"]
 
 
+@pytest.mark.slow
 def test_a_hook_that_cannot_work_ends_well_and_says_nothing(shop):
     broken_config = str(shop.write("broken.json", "{"))
     patient = {"BACKTRAIL_HOOK_SECONDS": "100"}  # so that silence is not the deadline's doing

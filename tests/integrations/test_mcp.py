@@ -110,6 +110,7 @@ def real(home, memory_id):
     return home.client.memory.show(memory_id, no_redact=True, all_scopes=True)
 
 
+@pytest.mark.slow
 def test_the_tool_list_is_small_and_plain(agent):
     listed = agent.tools()
     memory = {f"memory_{name}" for name in ("write", "search", "update", "confirm", "list", "merge", "forget")}
@@ -138,6 +139,7 @@ def test_the_hints_say_what_each_tool_can_do(agent):
     assert {hint.open_world_hint for hint in hints.values()} == {False}
 
 
+@pytest.mark.slow
 def test_an_unknown_tool_is_a_protocol_error_that_names_the_tools(agent):
     with pytest.raises(MCPError, match=r"no tool 'purge'.*memory_forget") as refused:
         agent.reply("purge")
@@ -162,6 +164,7 @@ def test_a_handoff_is_masked_fenced_and_at_most_6000_bytes(home, agent):
     assert 5000 < len(reply.encode()) <= 6000
 
 
+@pytest.mark.slow
 def test_each_kind_of_search_finds_what_was_just_written(home, agent):
     say(home, "kinds", "The Walrus deploys on port 8443")
     for mode, query in (("exact", "walrus DEPLOYS"), ("regex", r"port \d{4}"), ("ranked", "where do walruses deploy")):
@@ -204,6 +207,7 @@ def test_recalled_text_cannot_leave_its_fence(home, agent):
     assert [json.loads(line).get("text") for line in inside] == [None, forgery]
 
 
+@pytest.mark.slow
 def test_a_very_long_record_comes_whole_in_pages(home, agent):
     long = "needle " + "".join(f'{n} 灰度 "🙂" \x01\\\n' for n in range(3000))
     say(home, "long", "short one", long, "short two")
@@ -224,6 +228,7 @@ def test_pages_hold_while_logs_grow(home, agent):
     assert "without it" in agent.error("search", query="before", cursor=cursor_of(first))
 
 
+@pytest.mark.slow
 def test_a_busy_session_is_summed_up_and_tool_results_come_only_on_request(home, agent):
     edits = [tool_use(f"c{n}", "Edit", file_path=f"/work/{'深' * 200}/{n}.py") for n in range(100)]
     rows = [claude("user", f"busy{n}", f"step {n} " + "word " * 100, n, "busy") for n in range(60)]
@@ -312,6 +317,7 @@ def test_a_mask_is_never_written_over_what_it_hides(home, agent):
     agent.reply("memory_update", id=plain, text="Patches open with *** Begin Patch")
 
 
+@pytest.mark.slow
 def test_an_older_client_over_tcp_reads_masked_text_and_cannot_write(home, portal):
     flags = ("--address", daemon.find(str(home.data)).listen, "--token-file", home.data / "token")
     with portal.wrap_async_context_manager(connected(home, *flags, mode="legacy")) as client:

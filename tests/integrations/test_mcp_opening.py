@@ -76,6 +76,7 @@ def test_a_request_that_is_not_plainly_valid_is_left_to_the_sdk(messages):
     assert json.loads(left[-1]) == messages[-1]
 
 
+@pytest.mark.slow
 def test_requests_sent_at_once_are_each_answered_once_and_a_search_takes_a_file(home):
     edit = claude_reply("a1", [tool_use("c1", "Edit", file_path="/work/shop/cart.py")], 1)
     home.jsonl(f"{CLAUDE}/s1.jsonl", [claude("user", "u1", "a walrus in the cart"), edit])

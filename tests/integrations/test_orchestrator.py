@@ -2,10 +2,13 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.harness import PROJECT
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
 
 
+@pytest.mark.slow
 def test_the_example_follows_three_workers_and_reports_how_each_stopped(home):
     here = {"cwd": str(home.path)}
     home.jsonl(f"{CLAUDE}/old.jsonl", [claude("user", "o", "an earlier task", session="old", **here)])

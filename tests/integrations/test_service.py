@@ -55,6 +55,7 @@ def test_the_program_may_lie_anywhere(own, folder):
     verify(own.path / ".config/systemd/user/backtrail.service")
 
 
+@pytest.mark.slow
 def test_the_plist_starts_a_daemon(own):
     os.environ["CODEX_HOME"] = f"/<{AWKWARD}&"
     installed = own.json("daemon", "install", "--launchd", "--listen", "127.0.0.1:0")

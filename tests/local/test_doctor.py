@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.harness import eventually
 from tests.support.logs import CLAUDE, OPENCODE, claude, plain
 
@@ -8,6 +10,7 @@ def findings(home, **options):
     }
 
 
+@pytest.mark.slow
 def test_a_home_is_healthy_even_if_its_logs_speak_of_faults(own):
     own.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "ERROR: is damaged, cannot be read, permission denied")])
     own.write(".codex/memories/note.md", "# A note")
@@ -21,6 +24,7 @@ def test_a_home_is_healthy_even_if_its_logs_speak_of_faults(own):
     assert all(check["saw"] for check in report["checks"])
 
 
+@pytest.mark.slow
 def test_faults_in_sources_and_config_are_found(home):
     home.write(OPENCODE, b"not a database" * 100)
     home.jsonl(f"{CLAUDE}/foreign.jsonl", [plain("hello")])

@@ -76,6 +76,7 @@ def test_files_that_are_not_the_publishers_are_not_installed(home):
     assert list((home.path / CACHE).iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_download_goes_by_the_callers_variables(home, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(BacktrailError, match=r"(?i)offline.*--from FOLDER"):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.logs import CLAUDE, claude, plain
 
 
@@ -15,6 +17,7 @@ def test_an_explicit_path_is_ranked_apart_from_the_usual_sources(home):
     assert ranked(home, "walrus") == [("s", "walrus")]
 
 
+@pytest.mark.slow
 def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
     own.jsonl(f"{CLAUDE}/a.jsonl", [claude("user", "a", "xylophonist")])
     own.jsonl(f"{CLAUDE}/b.jsonl", [claude("user", "b", "harpist")])
@@ -27,6 +30,7 @@ def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
     assert ranked(own, "harpist") == [("b", "harpist")]
 
 
+@pytest.mark.slow
 def test_a_miss_indexes_a_few_records_but_does_not_wait_for_many(own):
     own.jsonl(f"{CLAUDE}/a.jsonl", [claude("user", "a", "a walrus")])
     assert own.client.search("walrsu", hints=True, fresh=True).finish().hints.ranked_ready

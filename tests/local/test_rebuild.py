@@ -55,6 +55,7 @@ def refusal(call):
     return refused.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", LOGS)
 def test_a_rebuilt_log_adds_nothing_to_the_store_and_takes_nothing_from_it(home, agent):
     name, rows, same_prompt_at = LOGS[agent]

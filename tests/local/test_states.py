@@ -120,6 +120,7 @@ def test_a_database_that_is_read_again_repeats_no_transition(home):
     assert states_since(home, cursor) == ["working", "done", "working", "done"]
 
 
+@pytest.mark.slow
 def test_state_cursors_hold_across_a_restart_and_a_repair_and_purge_erases_details(own):
     cursor = cursor_now(own)
     own.jsonl(LOG, [prompt(own), QUESTION])

@@ -22,6 +22,7 @@ def test_a_deleted_log_under_an_explicit_path_is_removed(home):
     assert since(home, cursor, paths="logs", sessions="a") == [("removed", "")]
 
 
+@pytest.mark.slow
 async def test_the_async_client_reconnects(own):
     own.jsonl(LOG, says("old"))
     async with AsyncClient() as client, client.watch(timeout=100) as events:
@@ -33,6 +34,7 @@ async def test_the_async_client_reconnects(own):
         assert [event async for event in client.watch(cursor=events.cursor, timeout=0)] == []
 
 
+@pytest.mark.slow
 def test_without_inotify_watches_it_polls_and_says_so(own):
     limited = [
         "unshare",

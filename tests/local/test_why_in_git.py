@@ -34,6 +34,7 @@ def test_the_committed_version_places_an_edit_whose_text_occurs_twice(home, shop
     assert authors(home, "shop/f.py") == "-a"
 
 
+@pytest.mark.slow
 def test_lines_are_followed_through_a_symbolic_link_and_a_persons_rename(home, shop):
     (home.path / "link").symlink_to(shop)
     log_session(home, "a", 10, edit("f.py", MINE, MORE), cwd=home.path / "link")
@@ -44,6 +45,7 @@ def test_lines_are_followed_through_a_symbolic_link_and_a_persons_rename(home, s
     assert authors(home, "link/g.py") == "--a"
 
 
+@pytest.mark.slow
 def test_a_worktrees_edits_count_where_they_were_merged_even_after_it_is_gone(home, shop):
     git(shop, "worktree", "add", "-q", "../side")
     log_session(home, "a", 10, edit("f.py", MINE, MORE), edit("f.py", "first", "unmerged"), cwd=home.path / "side")
@@ -53,6 +55,7 @@ def test_a_worktrees_edits_count_where_they_were_merged_even_after_it_is_gone(ho
     assert authors(home, "shop/f.py") == "--a"
 
 
+@pytest.mark.slow
 def test_a_moved_checkout_keeps_its_history(home, shop):
     log_session(home, "a", 10, write("draft.py", MINE), cwd=shop)
     home.sessions()
@@ -71,6 +74,7 @@ def test_the_command_takes_lines_after_a_name_with_a_colon(home):
     assert "do a" in shown
 
 
+@pytest.mark.slow
 def test_a_commit_is_read_from_git(home, shop):
     log_session(home, "a", 10, edit("f.py", MINE, MORE), shell("git commit -qam 'Add a third'"), cwd=shop)
     full_hash = commit(shop, "Add a third", {"f.py": MORE}, second=12, committed=500)
@@ -90,6 +94,7 @@ def test_what_names_no_commit_is_refused(home, shop, rev):
     assert not (shop / "made").exists()
 
 
+@pytest.mark.slow
 def test_recover_builds_on_the_commit_that_the_edits_fit(home, shop):
     log_session(home, "a", 10, edit("f.py", MINE, MORE), cwd=shop)
     base = commit(shop, "Third", {"f.py": MORE}, second=20)

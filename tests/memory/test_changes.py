@@ -98,6 +98,7 @@ def test_a_merge_is_whole_or_nothing(memory):
     assert memory.show(b).merged_into == a
 
 
+@pytest.mark.slow
 def test_sixteen_clients_lose_no_increment(memory):
     counter = memory.write("0").memory.id
     start = threading.Barrier(16)

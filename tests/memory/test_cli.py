@@ -21,6 +21,7 @@ def run(memory, capfd):
     return run
 
 
+@pytest.mark.slow
 def test_each_command_prints_its_document_and_exit_code(run):
     assert run("list", "--json") == (1, {"memories": []})
     code, first = run("write", "tests run on push", "--tags", "ci,Git Hooks", "--pin", "--json")
@@ -55,6 +56,7 @@ def test_each_command_prints_its_document_and_exit_code(run):
     assert run("show", number, "--json")[0] == 1
 
 
+@pytest.mark.slow
 def test_text_cannot_drive_a_terminal(home, memory, run):
     hostile = "red \x1b[31m \x9b2J \u202e alert"
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", hostile)])
@@ -79,6 +81,7 @@ def test_an_export_is_private_and_never_overwrites(home, memory, run):
     assert json.loads(done.stdout)["imported"] == 0
 
 
+@pytest.mark.slow
 def test_other_commands_import_nothing_of_memory():
     script = (
         "import sys, backtrail.cli.main as cli, backtrail.client; cli.parse(['search', 'x']);"

@@ -14,6 +14,7 @@ def texts_in_blocks(data):
         return b"".join(zstandard.decompress(block) for (block,) in db.execute("SELECT data FROM block_data")).decode()
 
 
+@pytest.mark.slow
 def test_forgetting_leaves_the_text_in_no_file(own, monkeypatch):
     memory = own.client.memory
     number = memory.write("xylophone one", tags="xylotag", global_scope=True).memory.id
@@ -45,6 +46,7 @@ def test_forgetting_leaves_the_text_in_no_file(own, monkeypatch):
         list(memory.history(number))
 
 
+@pytest.mark.slow
 def test_a_newer_database_is_refused_untouched_and_logs_are_still_served(own):
     script = f"PRAGMA journal_mode = WAL; PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 99"
     path = own.database(own.data / "memory.db", script)
@@ -75,6 +77,7 @@ def test_an_upgrade_takes_a_backup_and_is_whole_or_nothing(tmp_path, monkeypatch
     assert [version(each) for each in (path, *schema.backups(path))] == [(len(released) + 1, 5), (len(released), 0)]
 
 
+@pytest.mark.slow
 def test_answers_longer_than_a_message_are_streamed(own):
     own.configure(memory={"max_text_chars": 100_000, "duplicate_cosine": 1})
     memory = own.client.memory

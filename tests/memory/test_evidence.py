@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from tests.memory.checks import SECRET, refused
 from tests.support.logs import CLAUDE, claude, plain
 
@@ -9,6 +11,7 @@ def cite(home, words):
     return match.record.pointer
 
 
+@pytest.mark.slow
 def test_evidence_is_checked_quoted_and_followed(home, memory):
     said = f"use port 8443 with {SECRET}"
     home.jsonl(f"{CLAUDE}/cited.jsonl", [claude("user", "u1", said, session="cited")])
@@ -35,6 +38,7 @@ def test_evidence_is_checked_quoted_and_followed(home, memory):
     assert [(each.kind, each.id) for each in memory.doctor().findings] == [("dead_evidence", stored.id)]
 
 
+@pytest.mark.slow
 def test_a_quote_longer_than_a_message_arrives_whole(home, memory):
     said = "needle " + "🛒" * 1_100_000
     home.configure(sources=[{"path": str(home.jsonl("logs/long.jsonl", [plain(said)]))}])

@@ -37,6 +37,7 @@ def test_pinned_come_first_and_then_the_ten_most_recent(memory, plant):
     assert short.text.endswith(f"\n(left out: {len(short.omitted_recent)} recent)")
 
 
+@pytest.mark.slow
 def test_a_block_stays_inside_its_budgets(home, memory, count_tokens):
     @examples(6)
     @given(

@@ -25,6 +25,7 @@ def test_worktrees_share_a_scope_and_other_folders_do_not(home, memory):
     assert str(home.path).encode() not in memory.export()[0]
 
 
+@pytest.mark.slow
 def test_a_caller_reaches_its_own_and_the_global_memories(home, memory):
     theirs = memory.write("walrus of theirs", cwd="other").memory
     ours = memory.write("walrus of ours").memory.id
@@ -46,6 +47,7 @@ def test_a_caller_reaches_its_own_and_the_global_memories(home, memory):
     assert memory.void(theirs.id, all_scopes=True, expected_revision=1).void
 
 
+@pytest.mark.slow
 def test_log_search_follows_the_memories(home, memory):
     memory.write("elsewhere", cwd="other")
     assert list(home.client.locate().sources) == []
@@ -90,6 +92,7 @@ def test_bad_settings_are_named(home, memory, settings):
         memory.recall()
 
 
+@pytest.mark.slow
 def test_bad_settings_stop_the_daemon_from_starting(own):
     own.configure(memory={"duplicate_cosine": 0})
     done = spawn("serve")

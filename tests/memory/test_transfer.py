@@ -42,6 +42,7 @@ def free(memory):
     return json.loads(memory.export()[0])["last_id"] + 1
 
 
+@pytest.mark.slow
 def test_export_import_export_is_identical(home, memory, monkeypatch):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "said once")])
     a = memory.write('odd "text"\n\u2028\x9b 🛒', tags="t", evidence=home.matches("said")[0].record.pointer).memory.id

@@ -3,9 +3,12 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from backtrail_service.ingest.pipeline import _THREAD_BYTES
 
 
+@pytest.mark.slow
 def test_a_store_that_is_large_enough_for_a_worker_is_read_as_memories(own):
     number = own.client.memory.write("the quokka sleeps").memory.id
     own.stop()

@@ -53,6 +53,7 @@ def test_injected_context_is_kept_apart_from_what_the_user_said(home):
     assert home.sessions()["s1"].title == "/review the cart"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names_parent", [True, False])
 @pytest.mark.parametrize("fork_first", [True, False])
 def test_a_fork_inherits_whichever_is_read_first(own, names_parent, fork_first):

@@ -5,6 +5,8 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 T = 1_790_000_000_000
 USER = "Library/Application Support/Cursor/User"
 STATE = f"{USER}/globalStorage/state.vscdb"
@@ -211,6 +213,7 @@ def test_the_store_of_the_cli_is_read_from_its_root(home):
     assert each.resume == "cursor-agent --resume c11"
 
 
+@pytest.mark.slow
 def test_a_transcript_that_grows_moves_its_guessed_times_without_telling_watchers(home):
     name = f"{PROJECT}/agent-transcripts/t9.jsonl"
     os.utime(home.jsonl(name, [row("user", "Weed the bed"), row("assistant", "Weeding", HOE)]), (10**9, 10**9))

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.logs import START_MS
 
 LTM = ".dsh/memory/ltm.db"
@@ -12,6 +14,7 @@ def memory(number, text, *more):
     return (number, text, "tea shop", 1, START_MS, START_MS, *more)
 
 
+@pytest.mark.slow
 def test_a_migrated_memory_is_found_once(own):
     own.database(".dsh/memory/memory.db", OLD_SCHEMA, memories=[memory(1, "Warm the pot"), memory(2, "Dry the pot")])
     own.database(LTM, SCHEMA, memories=[memory(7, "Warm the pot", "", START_MS)])

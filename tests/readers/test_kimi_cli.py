@@ -1,5 +1,7 @@
 import hashlib
 
+import pytest
+
 from tests.support.logs import START_MS
 
 PROJECT = f".kimi/sessions/{hashlib.md5(b'/work/mill').hexdigest()}"
@@ -30,6 +32,7 @@ def wire(start, version="1.9"):
     return [{"type": "metadata", "protocol_version": version}, *rows]
 
 
+@pytest.mark.slow
 def test_fragments_are_joined_however_the_log_grows(home):
     home.write(".kimi/kimi.json", {"work_dirs": [{"path": "/work/other"}, {"path": "/work/mill"}]})
     home.write(f"{PROJECT}/k1/state.json", {"custom_title": "Flour"})

@@ -53,6 +53,7 @@ def lay_databases(home):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixture", ["home", "own"], ids=["running", "stopped"])
 def test_a_message_that_is_edited_in_place_to_the_same_length_is_read_again(fixture, request):
     home = request.getfixturevalue(fixture)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.logs import OPENCODE, OPENCODE_SCHEMA, START_MS
 
 TOKENS = {"input": 10, "output": 5, "reasoning": 2, "cache": {"read": 100, "write": 1}}
@@ -38,6 +40,7 @@ def test_a_tool_part_is_a_call_and_a_result(home):
     assert home.stats().totals.cost == 0.5
 
 
+@pytest.mark.slow
 def test_a_fork_finds_the_parent_that_it_does_not_name(own):
     lay(own, "ses_b")
     lay(own, "ses_0", "Lamp (fork #1)", START_MS + 9000)
@@ -109,6 +112,7 @@ def test_an_id_cannot_lead_out_of_the_tree(home):
     assert "no file name" in home.skipped()["other-name-ses_u.json"]
 
 
+@pytest.mark.slow
 def test_the_database_wins_over_the_tree_that_it_was_made_from(own):
     lay_tree(own, "ses_m", START_MS)
     lay(own, "ses_m")

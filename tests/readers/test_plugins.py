@@ -1,5 +1,7 @@
 import tomllib
 
+import pytest
+
 from tests.support.harness import PROJECT
 from tests.support.logs import CLAUDE, at, claude
 
@@ -13,6 +15,7 @@ def install(home, name, entries):
     home.write(f"site/{name}-1.dist-info/entry_points.txt", f"[backtrail.agents]\n{lines}")
 
 
+@pytest.mark.slow
 def test_the_example_is_read_beside_plugins_that_fail_and_are_reported(own, monkeypatch):
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
     install(own, "example", project["entry-points"]["backtrail.agents"])
@@ -35,6 +38,7 @@ def test_the_example_is_read_beside_plugins_that_fail_and_are_reported(own, monk
     assert "a_library_that_is_missing" in faults["lame = lame:AGENT"]
 
 
+@pytest.mark.slow
 def test_a_plugin_that_fails_to_name_its_places_costs_no_logs(own, monkeypatch):
     install(own, "faulty", {"lost": "lost:AGENT"})
     own.write(
@@ -88,6 +92,7 @@ AGENT = Agent((Root("erratic", ("~/.erratic",), "jsonl", Layout(("*.jsonl",)), a
 """
 
 
+@pytest.mark.slow
 def test_whatever_a_plugin_raises_costs_one_row_or_one_claim(own, monkeypatch):
     install(own, "erratic", {"erratic": "erratic:AGENT"})
     own.write("site/erratic.py", ERRATIC)

@@ -10,6 +10,7 @@ from tests.support.harness import PROGRAM, PROJECT, eventually
 from tests.support.logs import CLAUDE, claude, plain
 
 
+@pytest.mark.slow
 def test_the_readmes_grpcurl_lines_work_as_printed(own):
     if not shutil.which("grpcurl"):
         pytest.skip("grpcurl is not installed; .ci/run installs it")
@@ -24,6 +25,7 @@ def test_the_readmes_grpcurl_lines_work_as_printed(own):
     assert all(part in shown for part in ("backtrail.v1.LogService", "the login loop is back", '"coverage"', "SERVING"))
 
 
+@pytest.mark.slow
 def test_long_records_cross_in_pieces_and_arrive_whole(home):
     texts = ["é🛒 " * 900_000, "short", "é🛒 " * 200_000]
     home.jsonl("logs/a.jsonl", [plain(words, n) for n, words in enumerate(texts)])
@@ -31,6 +33,7 @@ def test_long_records_cross_in_pieces_and_arrive_whole(home):
     assert len(home.matches(".+", regex=True, paths="logs", context=10**9)) == 3
 
 
+@pytest.mark.slow
 async def test_the_async_client_gives_results_summaries_and_errors(home):
     home.jsonl("logs/a.jsonl", [plain("one"), plain("two", 1)])
     async with AsyncClient() as client:
@@ -45,6 +48,7 @@ async def test_the_async_client_gives_results_summaries_and_errors(home):
     assert refused.value.reason == "UNKNOWN_SESSION"
 
 
+@pytest.mark.slow
 def test_without_fresh_the_watcher_keeps_up(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u0", "tick")])
     assert len(home.search("tick", fresh=False)) == 1

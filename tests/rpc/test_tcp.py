@@ -59,6 +59,7 @@ def test_every_call_but_health_needs_the_token(own):
         assert spawn("now", env=remote).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
     own.configure()
     with serving(own, "--listen", "127.0.0.1:0") as running:
@@ -103,6 +104,7 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         assert len(client.purge(sessions="s")) == 1
 
 
+@pytest.mark.slow
 async def test_tls_needs_both_a_client_certificate_and_the_token(own):
     authority = trustme.CA()
     ca = own.write("ca.pem", authority.cert_pem.bytes())
@@ -121,12 +123,14 @@ async def test_tls_needs_both_a_client_certificate_and_the_token(own):
         assert refusal(Client(running.listen, ca=ca, cert=caller, key=caller).sessions) == "UNAUTHENTICATED"
 
 
+@pytest.mark.slow
 def test_beyond_loopback_it_refuses_to_start_without_tls(own):
     done = spawn("serve", "--listen", "0.0.0.0:0")
     assert done.returncode == 4
     assert "needs --tls-cert" in done.stderr
 
 
+@pytest.mark.slow
 def test_loopback_tcp_can_stand_in_for_the_socket(own):
     os.environ["BACKTRAIL_TRANSPORT"] = "tcp"
     own.jsonl("logs/s.jsonl", [claude("user", "u", "hello")])
@@ -136,6 +140,7 @@ def test_loopback_tcp_can_stand_in_for_the_socket(own):
     assert refusal(Client(address).sessions) == "UNAUTHENTICATED"
 
 
+@pytest.mark.slow
 def test_metrics_count_calls_and_log_files(own):
     with serving(own, "--metrics", 0) as running:
         own.search("before")

@@ -9,6 +9,7 @@ def stored(home):
     return b"".join(path.read_bytes() for path in home.data.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "exclude", [{"projects": ["/work/secret"]}, {"paths": ["~/.codex/**/rollout-*"]}, {"Agents": ["Codex"]}]
 )
@@ -47,6 +48,7 @@ def test_a_slip_in_a_privacy_setting_is_an_error(home, settings, cause):
         home.sessions()
 
 
+@pytest.mark.slow
 def test_a_users_own_patterns_are_masked_everywhere(home):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "ticket ACME-1234 for 张三丰")])
     home.configure(mask_patterns=[r"ACME-\d+", "张.."])

@@ -69,6 +69,7 @@ def test_a_remote_has_one_spelling_and_no_credentials(url, expected):
     assert normalised_remote(url) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remote", [REMOTE, ""])
 def test_a_project_outlives_its_worktrees_and_a_move(home, remote):
     app = repository(home, "app", remote)
@@ -138,6 +139,7 @@ def test_a_folder_from_a_label_has_its_project(home):
     assert selected(home, project=app) == ["17"]
 
 
+@pytest.mark.slow
 def test_windows_and_wsl_spellings_select_the_same_sessions(home):
     ran(home, "windows", "C:\\Code\\app", edited="C:\\Code\\app\\main.py")
     ran(home, "mounted", "/mnt/c/code/app/src", edited="../main.py")

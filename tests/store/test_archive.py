@@ -22,6 +22,7 @@ def on_disk(home):
     return b"".join([*blocks, *(path.read_bytes() for path in home.data.rglob("*") if path.is_file())])
 
 
+@pytest.mark.slow
 def test_a_deleted_log_is_archived_across_restarts_and_comes_back(own):
     log = lay(own, "s1", "a heron")
     assert not own.sessions()["s1"].archived
@@ -52,6 +53,7 @@ def test_a_deleted_log_is_not_kept_under_an_explicit_path_or_with_keeping_off(ho
     assert home.search("wren") == []
 
 
+@pytest.mark.slow
 def test_purged_text_leaves_the_disk_and_a_live_log_does_not_bring_it_back(own):
     lay(own, "kept", "a heron")
     lay(own, "secret", "xylophone first draft")
@@ -68,6 +70,7 @@ def test_purged_text_leaves_the_disk_and_a_live_log_does_not_bring_it_back(own):
     assert own.search("xylophone", paths=CLAUDE) == []
 
 
+@pytest.mark.slow
 def test_purge_selects_by_age_or_by_being_archived(own):
     for name, day in (("old", 0), ("old-gone", 0), ("new", 9), ("new-gone", 9)):
         lay(own, name, name, day * DAY)
@@ -82,6 +85,7 @@ def test_purge_selects_by_age_or_by_being_archived(own):
     assert list(own.sessions()) == ["new"]
 
 
+@pytest.mark.slow
 def test_a_fork_owns_its_history_once_the_original_is_purged(own):
     first = claude("user", "u1", "a heron")
     own.jsonl(f"{CLAUDE}/original.jsonl", [first])
@@ -91,6 +95,7 @@ def test_a_fork_owns_its_history_once_the_original_is_purged(own):
     assert [match.record.session for match in own.matches("heron")] == ["fork"]
 
 
+@pytest.mark.slow
 def test_a_store_from_a_newer_version_is_refused_untouched(own):
     lay(own, "s1", "a heron")
     own.sessions()

@@ -3,6 +3,7 @@
 import itertools
 from contextlib import closing
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -37,6 +38,7 @@ def outcomes(home, folder):
     return [(each.text, each.status, each.exit_code) for each in home.records(paths=folder)]
 
 
+@pytest.mark.slow
 def test_outcomes_are_the_same_whether_a_log_is_read_at_once_or_line_by_line(home):
     numbers = itertools.count()
 

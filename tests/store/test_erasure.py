@@ -17,6 +17,7 @@ def lay_bot_log(home):
     home.jsonl("bots/a.jsonl", [plain("xylophone")])
 
 
+@pytest.mark.slow
 def test_purge_reaches_sources_that_are_no_longer_named(own):
     lay_bot_log(own)
     own.jsonl("once/b.jsonl", [plain("xylophone too")])
@@ -29,6 +30,7 @@ def test_purge_reaches_sources_that_are_no_longer_named(own):
     assert b"xylophone" not in on_disk(own)
 
 
+@pytest.mark.slow
 def test_exclusion_reaches_sources_that_are_no_longer_named(home):
     lay_bot_log(home)
     home.jsonl("once/b.jsonl", [plain("xylophone too")])
@@ -93,6 +95,7 @@ def test_a_project_that_only_a_side_file_names_stays_excluded_as_its_log_grows(h
         assert b"xylophone" not in on_disk(home)
 
 
+@pytest.mark.slow
 def test_purging_by_age_leaves_memories_alone(own):
     lay_bot_log(own)
     own.write(".yottamemory/facts/a.md", "the wren sings")

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +18,7 @@ def owners(home, folder):
     return {name: (each.messages, each.inherited, each.parent) for name, each in sessions.items()}
 
 
+@pytest.mark.slow
 def test_a_family_that_grows_line_by_line_equals_one_read_at_once(home):
     numbers = itertools.count()
 

@@ -150,6 +150,7 @@ def test_tokens_stay_counted_once(home):
     assert home.stats().totals.tokens_in == 50
 
 
+@pytest.mark.slow
 def test_purging_the_archived_part_leaves_the_live_one(own):
     log = Log(own, "claude")
     log.write(0, 1, 2, 3)
@@ -159,6 +160,7 @@ def test_purging_the_archived_part_leaves_the_live_one(own):
     assert log.birds() == ["finch", "gull"]
 
 
+@pytest.mark.slow
 def test_a_long_log_that_is_cut_short_keeps_its_end(home):
     log = Log(home, "plain")
     rows = [plain(f"line {number} " + "filler " * 150_000, number) for number in range(12)]
@@ -185,6 +187,7 @@ def test_an_older_copy_of_a_database_takes_nothing_from_the_store(home):
     assert sorted(home.search("bird")) == ["bird auk", "bird crane"]
 
 
+@pytest.mark.slow
 def test_an_edit_behind_an_append_is_noticed_after_a_restart(own):
     rows = [plain(f"line {number:04} " + "filler " * 300, number) for number in range(800)]
     path = own.jsonl("logs/long.jsonl", rows)

@@ -57,6 +57,7 @@ def assert_it_upgrades(path):
         assert db.execute("SELECT sum(tokens_in) FROM spending").fetchone() == (5 * REQUESTS,)
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_changes_nothing(old_store):
     before = content(old_store)
     assert upgrade(old_store, KILLED_BEFORE_THE_COMMIT).returncode == -signal.SIGKILL
@@ -64,6 +65,7 @@ def test_a_killed_upgrade_changes_nothing(old_store):
     assert_it_upgrades(old_store)
 
 
+@pytest.mark.slow
 def test_an_upgrade_on_a_full_disk_changes_nothing_and_says_so(old_store):
     before = content(old_store)
     assert "could not be upgraded" in upgrade(old_store, ON_A_FULL_DISK).stderr

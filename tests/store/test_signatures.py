@@ -1,5 +1,7 @@
 import hashlib
 
+import pytest
+
 from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.exact.signatures import _SUFFIX
 from tests.support.logs import CLAUDE, claude
@@ -24,6 +26,7 @@ def test_signature_bits_change_only_with_the_suffix():
     assert hashlib.sha256(bits).hexdigest()[:16] == PINNED_BITS[_SUFFIX]
 
 
+@pytest.mark.slow
 def test_live_appends_are_merged(own):
     own.jsonl(f"{CLAUDE}/s.jsonl", [])
     for number in range(70):

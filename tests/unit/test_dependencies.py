@@ -6,6 +6,8 @@ import sys
 import tomllib
 from importlib import metadata
 
+import pytest
+
 from tests.support.harness import PROJECT
 
 OWN_PACKAGES = {"backtrail", "backtrail_service"}
@@ -28,6 +30,7 @@ def modules_of(distribution):
     return modules
 
 
+@pytest.mark.slow
 def test_every_package_that_the_product_imports_is_a_declared_dependency():
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
     requirements = list(project["dependencies"])

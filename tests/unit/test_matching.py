@@ -4,6 +4,7 @@ import random
 import re
 import sys
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +18,7 @@ from tests.support.examples import examples
 from tests.support.odd_text import ACCENTS, ODD_WORDS, TORN_CODES, WORDS, as_seen, decomposed, holds, regexes
 
 
+@pytest.mark.slow
 def test_no_neighbour_in_a_block_hides_a_record(tmp_path):
     rng = random.Random(1)
     for number in range(3000):
@@ -53,6 +55,7 @@ def test_the_sieve_of_long_scans_loses_no_match(pattern, words):
     assert not found or sieve_for(pattern).search(found[0].encode())
 
 
+@pytest.mark.slow
 def test_signatures_merge_every_pair_that_re_takes_for_one_letter():
     cased = "".join(c for c in map(chr, range(sys.maxunicode)) if c.lower() != c or c.upper() != c)
     for letter in cased:

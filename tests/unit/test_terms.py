@@ -3,9 +3,12 @@ import sys
 import unicodedata
 from contextlib import closing
 
+import pytest
+
 from backtrail_service.matching.terms import FTS_TOKENIZER, indexed_text
 
 
+@pytest.mark.slow
 def test_fts5_splits_no_term_whatever_character_it_holds():
     characters = (chr(code) for code in range(0x80, sys.maxunicode + 1))
     assigned = (each for each in characters if unicodedata.category(each) not in ("Cn", "Cs", "Co"))

@@ -3,6 +3,7 @@
 import json
 import os
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,6 +42,7 @@ settings = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @given(settings, st.data())
 def test_entries_go_into_any_layout_and_come_out_without_a_trace(value, data):
     text = data.draw(gaps) + data.draw(written(value)) + data.draw(gaps)

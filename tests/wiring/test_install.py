@@ -331,6 +331,7 @@ def test_a_program_that_is_not_there_and_a_damaged_receipt_are_refused(home):
     assert not (home.path / ".claude").exists()
 
 
+@pytest.mark.slow
 def test_uninstall_needs_nothing_from_the_data_folder(own):
     own.client.install(ALL)
     own.stop()
