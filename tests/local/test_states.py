@@ -136,6 +136,16 @@ def test_state_cursors_hold_across_a_restart_and_a_repair_and_purge_erases_detai
     assert b"abcdef123456" not in (own.data / "store.db").read_bytes()
 
 
+@pytest.mark.slow
+def test_purging_a_remnant_erases_the_question_that_it_held(own):
+    own.jsonl(LOG, [prompt(own), QUESTION, CHOICE, ANSWER])
+    own.records()
+    own.jsonl(LOG, [claude("user", "later", "Begin again", 9)])
+    own.records()
+    assert list(own.client.purge(archived=True))
+    assert b"abcdef123456" not in (own.data / "store.db").read_bytes()
+
+
 def test_a_log_that_is_deleted_in_mid_turn_leaves_the_state_unknown(home):
     log = home.jsonl(LOG, [prompt(home), CALL])
     cursor = cursor_now(home)

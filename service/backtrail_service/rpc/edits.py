@@ -45,7 +45,7 @@ class EditCalls:
         question = LineQuestion(
             path, text, first=request.first_line, last=request.last_line, outside_secrets=request.outside_secrets
         )
-        found = await authors_of_lines(Historian(view, workspace), question)
+        found = await authors_of_lines(Historian(view, workspace, request.outside_secrets), question)
         lines = (
             pb.AuthoredLine(
                 line=each.number, text=each.text, origin=_origin(each.citation), uncertain=each.is_uncertain
@@ -65,7 +65,7 @@ class EditCalls:
         view = await stream.open(self._views, request)
         if request.outside_secrets:
             commit = await asyncio.to_thread(_without_secrets, commit, view.masker)
-        found = await sessions_of_commit(Historian(view, workspace), commit)
+        found = await sessions_of_commit(Historian(view, workspace, request.outside_secrets), commit)
         sessions = (
             pb.Contributor(
                 origin=_origin(each.citation),

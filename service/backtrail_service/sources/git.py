@@ -25,6 +25,9 @@ _ENTRY = re.compile(
     rb"|:\d+ \d+ (?P<old>\w+) (?P<new>\w+) (?:(?P<kind>[RC])\d*\0(?P<former>[^\0]+)|\w+)\0(?P<name>[^\0]+)"
 )
 
+READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
+"""Variables that keep git from writing, and from fetching, which can run a command that a repository names."""
+
 
 class GitError(PreconditionError):
     """Git could not be run, or gave no answer."""
@@ -168,9 +171,7 @@ class Repository:
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": self.home,
             "GIT_LITERAL_PATHSPECS": "1",
-            "GIT_NO_LAZY_FETCH": "1",
-            "GIT_ALLOW_PROTOCOL": "",  # the same, for an older git
-            "GIT_OPTIONAL_LOCKS": "0",
+            **READ_ONLY,
         }
         try:
             done = subprocess.run(

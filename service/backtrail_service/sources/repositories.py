@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from backtrail_service.sources.git import READ_ONLY
+
 COMMIT_PREFIX = "commit:"
 
 _GIT_PATIENCE_S = 60
@@ -85,7 +87,7 @@ def _configured_remote(common_dir: Path, stamp: tuple[int, int] | None) -> str:
 @lru_cache(_CACHED_REPOSITORIES)
 def _first_commit_id(common_dir: Path, stamp: tuple[int, int] | None) -> str:
     command = ["git", f"--git-dir={common_dir}", "rev-list", "--max-parents=0", "--branches", "--remotes"]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | READ_ONLY
     try:
         done = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_PATIENCE_S, check=True

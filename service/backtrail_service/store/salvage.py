@@ -63,7 +63,7 @@ def rebuild_derived(tx: Transaction) -> None:
 
 
 def _copy(old: Connection, db: Connection) -> None:
-    columns = {table: _column_names(db, table) for table in (*_ROW_TABLES, *_SESSION_TABLES)}
+    columns = {table: _column_names(db, table) for table in (*_ROW_TABLES, *_SESSION_TABLES, "excluded")}
 
     def insert(table: str, row: tuple[Any, ...]) -> None:
         # A store of an older format lacks the last columns, which then take their defaults.
@@ -78,6 +78,8 @@ def _copy(old: Connection, db: Connection) -> None:
         for table in _SESSION_TABLES:
             for row in _until_damage(old, f"SELECT * FROM {table} WHERE session = ?", session):
                 insert(table, row)
+    for row in _until_damage(old, "SELECT * FROM excluded"):
+        insert("excluded", row)
     db.create_function("is_sound", 1, _is_sound)
     for statement in _MEND.split(";"):
         db.execute(statement)

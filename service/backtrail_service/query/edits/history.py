@@ -62,7 +62,9 @@ class History:
 class Historian:
     """Reads the histories of files in one workspace."""
 
-    def __init__(self, view: View, workspace: Workspace) -> None:
+    def __init__(self, view: View, workspace: Workspace, outside_secrets: bool = False) -> None:
+        """With `outside_secrets` the edits are masked, so that no answer can confirm a guess at a secret."""
+        self._outside_secrets = outside_secrets
         self.view = view
         self.workspace = workspace
         self.sessions: dict[int, Session] = {}
@@ -112,8 +114,14 @@ class Historian:
         changes = sorted((each for some in found.values() for each in some), key=lambda each: _order(each.call))
         unanswered = await self._unanswered([change.call for change in changes if change.call.outcome is None])
         history.changes = [change for change in changes if change.call.id not in unanswered]
+        if self._outside_secrets:
+            history.changes = await asyncio.to_thread(list, map(self._masked, history.changes))
         history.unanswered = list(unanswered.values())
         return history
+
+    def _masked(self, change: Change) -> Change:
+        mask = self.view.masker.mask
+        return change._replace(edit=change.edit._replace(old=mask(change.edit.old), new=mask(change.edit.new)))
 
     async def _add_revisions(self, history: History, path: str) -> None:
         repository = self.workspace.repository

@@ -67,8 +67,26 @@ def purge_sessions(tx: Transaction, sessions: Collection[int]) -> None:
     everywhere = _with_remnants(tx, everywhere)
     marks = barring.marks_of(tx.db, everywhere)
     tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", [(mark,) for _, mark in marks])
+    query = f"file IN (SELECT file FROM sessions WHERE id IN {listed(lone_remnants)})"
+    former_homes = _ids(tx, query)
     delete_sessions(tx, lone_remnants)
+    forget_quotes(tx, former_homes)
     _erase_sessions(tx, everywhere)
+
+
+def forget_quotes(tx: Transaction, sessions: Collection[int]) -> None:
+    """Delete what events quote of the messages that these sessions no longer have."""
+
+    def is_gone(session: str, key: str) -> str:
+        return f"""{session} IN {listed(sessions)}
+                   AND NOT EXISTS (SELECT 1 FROM records r WHERE r.session = {session} AND r.key = {key})"""
+
+    tx.db.execute(
+        f"UPDATE transitions AS t SET detail = '' WHERE detail != '' AND key != 0 AND {is_gone('t.session', 't.key')}"
+    )
+    tx.db.execute(f"DELETE FROM recent_edits AS e WHERE {is_gone('e.session', 'e.key')}")
+    for side in ("c.", "c.other_"):
+        tx.db.execute(f"DELETE FROM clashes AS c WHERE {is_gone(f'{side}session', f'{side}key')}")
 
 
 def exclude_sessions(tx: Transaction, sessions: Collection[int]) -> None:

@@ -177,6 +177,7 @@ class _BatchWriter:
             if not update.restarts:
                 self._remnants.keep_before_sweep(session, update, file.suspicion)
             self._upserts.sweep(session)
+            erasing.forget_quotes(self._tx, [session.id])
         self._save_progress(session, update)
         has_new_links = self._link(session, update)
         if was_read_again or has_new_links or kinship_facts != self._kinship_facts(session):
