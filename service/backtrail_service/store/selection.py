@@ -8,6 +8,9 @@ from backtrail.times import PREFIX_LENGTHS, written_date
 from backtrail_service.index import Filter
 from backtrail_service.store.schema import PART_CODES, Flag
 
+HAS_COPIES = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
+"""Whether a session holds a copy of any message, whatever the scope."""
+
 
 def listed(numbers: Iterable[int]) -> str:
     """Write integers as a list for `IN`. Only our own integers are ever written into SQL; text is bound."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from backtrail_service.records import Part
 from backtrail_service.results import PRICE_TIERS, QUARTER_MS
 from backtrail_service.store.schema import PART_CODES, Connection, Flag
-from backtrail_service.store.selection import Selection
+from backtrail_service.store.selection import HAS_COPIES, Selection
 
 _DAY = "iif(r.instant != 0, substr(r.time, 1, 10), '') AS day"
 _BOUNDS = "min(r.instant) AS first, max(r.instant) AS last"
@@ -56,9 +56,8 @@ class Tally:
             return f"({counted(sessions)}, r.instant / {QUARTER_MS})"
         if is_filtered:
             return f"({counted(sessions)})"
-        has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
-        totalled = f"SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {has_copies})"
-        return f"({totalled} UNION ALL {counted(f'{sessions} AND {has_copies}')})"
+        totalled = f"SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {HAS_COPIES})"
+        return f"({totalled} UNION ALL {counted(f'{sessions} AND {HAS_COPIES}')})"
 
     def _merge(self, db: Connection, rows: str, sign: int) -> None:
         select = self.query.format(rows=rows, sign=sign)

@@ -9,7 +9,7 @@ from backtrail_service.records import Project, Session, Time
 from backtrail_service.results import Child, FileUse, SessionName, Whereabouts
 from backtrail_service.sources.projects import plain_folder
 from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import Selection
+from backtrail_service.store.selection import HAS_COPIES, Selection
 from backtrail_service.store.tallies import ACTIVITY
 
 _BY_PREFIX = 3
@@ -142,8 +142,7 @@ def children(db: Connection, selection: Selection) -> list[Child]:
 
 def file_uses(db: Connection, selection: Selection, name: str) -> list[FileUse]:
     # Most sessions hold no copy, and then the index has all that is asked of a record.
-    has_copies = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
-    is_own = "1" if selection.inherited else f"NOT {has_copies} OR NOT {selection.is_copy}"
+    is_own = "1" if selection.inherited else f"NOT {HAS_COPIES} OR NOT {selection.is_copy}"
     query = f"""SELECT DISTINCT s.id, r.files
                 FROM sessions s CROSS JOIN records r INDEXED BY records_with_files ON r.session = s.id
                 WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name)
