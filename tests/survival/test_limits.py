@@ -139,14 +139,14 @@ def test_a_regex_that_does_not_compile_is_refused_at_once(home, regex):
 
 
 @pytest.mark.parametrize("regex", ["(a+)+$", "[\x01-\uffff]" * 2000], ids=["backtracks", "slow to compile"])
-def test_an_endless_regex_is_stopped_while_other_calls_go_on(home, regex):
-    home.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
-    process = start(home)
+def test_an_endless_regex_is_stopped_while_other_calls_go_on(own, regex):
+    own.jsonl("logs/a.jsonl", [plain("a" * 60 + "!")])
+    process = start(own)
     with ThreadPoolExecutor() as pool, Client() as patient, Client(timeout=0.5) as hurried:
         endless = pool.submit(list, patient.search(regex, regex=True, paths="logs", fresh=True))
         with pytest.raises(BacktrailError) as failure:
             list(hurried.search(regex, regex=True, paths="logs"))
         assert failure.value.code == "DEADLINE_EXCEEDED"
-        assert len(home.search("a!", paths="logs")) == 1
+        assert len(own.search("a!", paths="logs")) == 1
         assert not endless.done()
     eventually(lambda: not any(map(is_busy, process.children())))

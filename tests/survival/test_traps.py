@@ -54,30 +54,30 @@ def test_two_character_words_and_latin_within_cjk_are_found(home, ranked):
     assert {word: home.search(word, paths="logs", ranked=ranked) for word in said} == {w: [said[w]] for w in said}
 
 
-def test_many_folders_cost_no_descriptors(home):
-    process = start(home)
-    home.jsonl(f"{CLAUDE}/s1.jsonl", [claude("user", "u", "lamp")])
+def test_many_folders_cost_no_descriptors(own):
+    process = start(own)
+    own.jsonl(f"{CLAUDE}/s1.jsonl", [claude("user", "u", "lamp")])
     before = process.num_fds()
     for number in range(500):
-        (home.path / f".claude/projects/-p{number}").mkdir()
-    assert home.search("lamp") == ["lamp"]
-    home.jsonl(".claude/projects/-p499/s2.jsonl", [claude("user", "v", "oven", session="s2")])
-    eventually(lambda: list(home.client.search("oven")))
+        (own.path / f".claude/projects/-p{number}").mkdir()
+    assert own.search("lamp") == ["lamp"]
+    own.jsonl(".claude/projects/-p499/s2.jsonl", [claude("user", "v", "oven", session="s2")])
+    eventually(lambda: list(own.client.search("oven")))
     assert process.num_fds() < before + 50
 
 
-def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(home):
-    home.jsonl("small/a.jsonl", [plain("lamp")])
-    log = home.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 300)
-    process = start(home)
+def test_a_large_log_is_stored_compactly_while_other_calls_are_answered(own):
+    own.jsonl("small/a.jsonl", [plain("lamp")])
+    log = own.write("large/a.jsonl", jsonl([plain("a row of filler " * 4000)]) * 300)
+    process = start(own)
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(home.stats, paths="large")
+        reading = pool.submit(own.stats, paths="large")
         (worker,) = eventually(process.children)
         worker.suspend()
         try:
-            assert home.search("lamp", paths="small") == ["lamp"]
+            assert own.search("lamp", paths="small") == ["lamp"]
             assert not reading.done()
         finally:
             worker.resume()
     assert reading.result().totals.messages == 300
-    assert sum(file.stat().st_size for file in home.data.glob("store.db*")) < log.stat().st_size / 4
+    assert sum(file.stat().st_size for file in own.data.glob("store.db*")) < log.stat().st_size / 4
