@@ -35,6 +35,7 @@ class Scope:
     file: str = ""
     tree: bool = False
     masked: bool = True
+    machines: tuple[str, ...] = ()
 
     @property
     def narrows(self) -> bool:

@@ -91,6 +91,7 @@ class Scope(_message.Message):
     CALLER_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     TREE_FIELD_NUMBER: _builtins.int
+    MACHINES_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """A folder, or a Session.project_id. Selects sessions that ran in it or below it, in any checkout of its repository."""
     date: _builtins.str
@@ -147,6 +148,10 @@ class Scope(_message.Message):
     def caller(self) -> Global___Caller:
         """The caller's directory and variables."""
 
+    @_builtins.property
+    def machines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """On a hub, only these machines."""
+
     def __init__(
         self,
         *,
@@ -166,10 +171,11 @@ class Scope(_message.Message):
         caller: Global___Caller | None = ...,
         file: _builtins.str = ...,
         tree: _builtins.bool = ...,
+        machines: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "file", b"file", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "parts", b"parts", "paths", b"paths", "project", b"project", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "tree", b"tree", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "file", b"file", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "machines", b"machines", "parts", b"parts", "paths", b"paths", "project", b"project", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "tree", b"tree", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -187,6 +193,7 @@ class Source(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     DEFAULT_ON_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Several sources can share a name."""
     kind: _builtins.str
@@ -199,6 +206,8 @@ class Source(_message.Message):
     """Whether a call with no source, kind or format filter covers it."""
     agent: _builtins.str
     """The agent that owns it; empty for configured and explicit paths."""
+    machine: _builtins.str
+    """On a hub, the machine that it lies on."""
     def __init__(
         self,
         *,
@@ -208,10 +217,11 @@ class Source(_message.Message):
         path: _builtins.str = ...,
         default_on: _builtins.bool = ...,
         agent: _builtins.str = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "default_on", b"default_on", "format", b"format", "kind", b"kind", "name", b"name", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "default_on", b"default_on", "format", b"format", "kind", b"kind", "machine", b"machine", "name", b"name", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -267,6 +277,7 @@ class Record(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     OUTPUT_START_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     format: _builtins.str
@@ -313,6 +324,8 @@ class Record(_message.Message):
     """Of a command or its result, where the log tells."""
     output_start: _builtins.int
     """Where a result's own output starts in text, after the harness's header, in code points."""
+    machine: _builtins.str
+    """On a hub, the machine that it came from."""
     @_builtins.property
     def meta(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Further facts, where known: "tool", "call_id", "model", "files" (one a line), "access"
@@ -350,10 +363,11 @@ class Record(_message.Message):
         status: _builtins.str = ...,
         exit_code: _builtins.int | None = ...,
         output_start: _builtins.int = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "instant", b"instant"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "continued", b"continued", "counted", b"counted", "echo", b"echo", "ends_turn", b"ends_turn", "exit_code", b"exit_code", "format", b"format", "inherited", b"inherited", "instant", b"instant", "kind", b"kind", "line", b"line", "meta", b"meta", "output_start", b"output_start", "part", b"part", "path", b"path", "piece", b"piece", "place", b"place", "pointer", b"pointer", "role", b"role", "session", b"session", "source", b"source", "status", b"status", "text", b"text", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "agent", b"agent", "continued", b"continued", "counted", b"counted", "echo", b"echo", "ends_turn", b"ends_turn", "exit_code", b"exit_code", "format", b"format", "inherited", b"inherited", "instant", b"instant", "kind", b"kind", "line", b"line", "machine", b"machine", "meta", b"meta", "output_start", b"output_start", "part", b"part", "path", b"path", "piece", b"piece", "place", b"place", "pointer", b"pointer", "role", b"role", "session", b"session", "source", b"source", "status", b"status", "text", b"text", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
@@ -394,6 +408,7 @@ class Session(_message.Message):
     PROJECT_ID_FIELD_NUMBER: _builtins.int
     PROJECT_NAME_FIELD_NUMBER: _builtins.int
     PROJECT_ROOT_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     format: _builtins.str
@@ -448,6 +463,8 @@ class Session(_message.Message):
     """A short name for the project, which need not be unique."""
     project_root: _builtins.str
     """The top folder of the checkout that it ran in, which may be gone."""
+    machine: _builtins.str
+    """On a hub, the machine that it came from."""
     @_builtins.property
     def mtime(self) -> _timestamp_pb2.Timestamp:
         """When that file last changed."""
@@ -482,10 +499,11 @@ class Session(_message.Message):
         project_id: _builtins.str = ...,
         project_name: _builtins.str = ...,
         project_root: _builtins.str = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mtime", b"mtime"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "project_id", b"project_id", "project_name", b"project_name", "project_root", b"project_root", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "started", b"started", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "alias", b"alias", "archived", b"archived", "branch", b"branch", "cwd", b"cwd", "date", b"date", "format", b"format", "inherited", b"inherited", "invalid", b"invalid", "kind", b"kind", "machine", b"machine", "messages", b"messages", "model", b"model", "mtime", b"mtime", "native_id", b"native_id", "parent", b"parent", "path", b"path", "project_id", b"project_id", "project_name", b"project_name", "project_root", b"project_root", "relation", b"relation", "resume", b"resume", "session", b"session", "size", b"size", "source", b"source", "source_path", b"source_path", "started", b"started", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

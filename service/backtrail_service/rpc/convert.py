@@ -56,6 +56,7 @@ def to_scope(scope: common.Scope, no_redact: bool = False) -> Scope:
         file=scope.file,
         tree=scope.tree,
         masked=not no_redact,
+        machines=tuple(scope.machines),
     )
 
 
@@ -71,6 +72,7 @@ def source(found: Source) -> common.Source:
         path=shown(found.path),
         default_on=found.default_on,
         agent=found.agent,
+        machine=found.machine,
     )
 
 
@@ -121,6 +123,8 @@ def record(found: Record, sources: Sources, new: Callable[..., common.Record] = 
         message.status = found.outcome.status
         if found.outcome.exit_code is not None:
             message.exit_code = found.outcome.exit_code
+    if origin.machine:
+        message.machine = origin.machine
     if found.header:
         message.output_start = found.header
     if instant:
@@ -153,6 +157,7 @@ def session(found: Session, sources: Sources) -> common.Session:
         format=origin.format,
         kind=origin.kind,
         source_path=shown(origin.path),
+        machine=origin.machine,
         session=found.name,
         native_id=found.native_id,
         alias=found.alias,

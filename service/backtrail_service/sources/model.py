@@ -59,6 +59,8 @@ class Source:
     """Named for one call: what is read from it is neither archived nor kept."""
     found_in: str = field(default="", compare=False)
     """The folder among whose entries its place's `*` found it, if any."""
+    machine: str = ""
+    """On a hub, the machine that it lies on."""
 
     @cached_property
     def read_key(self) -> str:

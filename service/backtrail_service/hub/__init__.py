@@ -1,0 +1,1 @@
+"""The hub: a server that holds the masked sessions of many machines. See references/hub.md."""
