@@ -196,7 +196,9 @@ def _to_edit(message: pb.PushedEdit) -> Edit:
 
 
 def _usage_message(usage: deltas.PushedUsage) -> pb.PushedUsage:
-    return pb.PushedUsage(**usage._asdict() | {"time": _time_message(usage.time)})
+    fields = usage._asdict()
+    fields["time"] = _time_message(usage.time)
+    return pb.PushedUsage(**fields)
 
 
 def _to_usage(message: pb.PushedUsage) -> deltas.PushedUsage:
@@ -205,7 +207,9 @@ def _to_usage(message: pb.PushedUsage) -> deltas.PushedUsage:
 
 
 def _transition_message(transition: deltas.PushedTransition) -> pb.PushedTransition:
-    return pb.PushedTransition(**transition._asdict() | {"time": _time_message(transition.time)})
+    fields = transition._asdict()
+    fields["time"] = _time_message(transition.time)
+    return pb.PushedTransition(**fields)
 
 
 def _to_transition(message: pb.PushedTransition) -> deltas.PushedTransition:
