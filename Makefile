@@ -1,4 +1,4 @@
-.PHONY: test slow survival release agents meaning lint proto mcp-answers serve bench
+.PHONY: test slow survival release agents meaning lint proto mcp-answers serve bench cluster cluster-stop
 
 test:
 	./run pytest
@@ -38,3 +38,13 @@ serve:
 
 bench:
 	./run python -m tests.benchmarks $(ARGS)
+
+NODES ?= 1
+PORT ?= 9200
+HEAP ?= 512m
+
+cluster:
+	./run python -m tests.support.cluster start --nodes $(NODES) --port $(PORT) --heap $(HEAP)
+
+cluster-stop:
+	./run python -m tests.support.cluster stop --port $(PORT)
