@@ -208,6 +208,19 @@ CREATE TABLE clashes (
     other_session INTEGER NOT NULL, other_key INTEGER NOT NULL, other_piece INTEGER NOT NULL
 );
 
+-- What a hub is sent goes by revisions. See store/write/revisions.py.
+ALTER TABLE counters ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+-- The revision at which a session was last deleted.
+ALTER TABLE counters ADD COLUMN deletion INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_revision ON sessions (revision);
+CREATE INDEX sessions_by_parent ON sessions (parent_identity) WHERE parent_identity != 0;
+CREATE TABLE push_marks (
+    source INTEGER PRIMARY KEY,
+    mark TEXT NOT NULL,        -- a hash of the settings under which its sessions are pushed
+    revision INTEGER NOT NULL  -- at which they took effect
+);
+
 -- Whole records may be recovered from lines that were counted as bad.
 UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)

@@ -18,6 +18,7 @@ from backtrail_service.store.blocks import block_infos, block_text
 from backtrail_service.store.derived import Commit, DerivedIndex, MaskPatterns
 from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.exact.signatures import Signatures
+from backtrail_service.store.journal import Journal
 from backtrail_service.store.ranked.builder import RankedIndex
 from backtrail_service.store.read.pool import ReadPool
 from backtrail_service.store.schema import Connection, open_for_writing, release_space
@@ -55,6 +56,8 @@ class Store:
         """Where a damaged store went, if this process found one."""
         self.erasures: set[asyncio.Future[None]] = set()
         """Those under way."""
+        self.journal: Journal | None = None
+        """Set while a hub is being pushed to."""
         self.mask_patterns = MaskPatterns()
         self.ranked = RankedIndex(self, folder)
         self.vectors = VectorIndex(self, self.path, folder)
@@ -152,8 +155,13 @@ class Store:
 
     async def _in_writer(self, work: Callable[[], None]) -> None:
         done = asyncio.get_running_loop().run_in_executor(self._writer, work)
-        done.add_done_callback(lambda _: self.announcer.note_write())
+        done.add_done_callback(lambda _: self._note_write())
         await asyncio.shield(done)
+
+    def _note_write(self) -> None:
+        self.announcer.note_write()
+        if self.journal:
+            self.journal.on_write()
 
     def _commit(self, *changes: Change) -> None:
         """Make all of the changes or none. Each is settled before the next begins."""
@@ -165,6 +173,8 @@ class Store:
                 change(tx)
                 tx.settle()
                 made.append(tx)
+                if journal := self.journal:  # before the commit, so that it has every revision that can be read
+                    journal.add(tx.revisions.steps)
         # A watcher that sees the new change number must also see the sources that it belongs to.
         if any(tx.changes_sources for tx in made):
             self._load_sources()

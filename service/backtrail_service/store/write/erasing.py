@@ -41,6 +41,7 @@ def delete_sessions(tx: Transaction, sessions: Collection[int], announce: bool =
     if not sessions:
         return
     unlink(tx, sessions)
+    tx.revisions.note_deletion(sessions)
     tx.delete_records(f"r.session IN {listed(sessions)}", announce)
     for table in ("usage", "copies", "activity", "tool_uses", "spending", "states", "transitions", "recent_edits"):
         tx.db.execute(f"DELETE FROM {table} WHERE session IN {listed(sessions)}")
@@ -143,5 +144,6 @@ def _keep_labels(tx: Transaction, sessions: Collection[int]) -> None:
 
 def _delete_unused_files(tx: Transaction) -> None:
     unused = "SELECT id FROM files f WHERE gone AND NOT EXISTS (SELECT 1 FROM sessions WHERE file = f.id)"
+    tx.revisions.note_where(f"source IN (SELECT source FROM labels WHERE file IN ({unused}))")
     tx.db.execute(f"DELETE FROM labels WHERE file IN ({unused})")
     tx.db.execute(f"DELETE FROM files WHERE id IN ({unused})")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
+from backtrail_service.store.write.revisions import Revisions
 
 
 class Growth(NamedTuple):
@@ -66,14 +67,14 @@ def is_unaffected(db: Connection, session: int, growth: Growth) -> bool:
     return db.execute(query).fetchone() is None
 
 
-def resolve(db: Connection, sessions: set[int]) -> None:
+def resolve(db: Connection, sessions: set[int], revisions: Revisions) -> None:
     """Work out anew the copies in the families of these sessions."""
     pending = set(sessions)
     while pending:
         family = _family(db, pending.pop())
         pending -= family
         if len(family) > 1 or db.execute(f"SELECT 1 FROM copies WHERE session IN {listed(family)}").fetchone():
-            _resolve_family(db, family)
+            _resolve_family(db, family, revisions)
 
 
 def _family(db: Connection, session: int) -> set[int]:
@@ -85,7 +86,7 @@ def _family(db: Connection, session: int) -> set[int]:
     return family
 
 
-def _resolve_family(db: Connection, family: set[int]) -> None:
+def _resolve_family(db: Connection, family: set[int], revisions: Revisions) -> None:
     holders: dict[int, list[_Member]] = defaultdict(list)
     ranks: dict[_Member, int] = {}
     seen_identities = set()
@@ -98,7 +99,8 @@ def _resolve_family(db: Connection, family: set[int]) -> None:
             seniors = [holder for holder in holders[key] if not holder.shares_log_with(member)]
             shares.update(seniors)
             copies.update((key, holder.source) for holder in seniors)
-        _store_copies(db, member.id, copies)
+        # Its rank and origin may change too.
+        revisions.note(member.id, _store_copies(db, member.id, copies))
 
         forms = [other for other in shares if other.identity == member.identity]
         is_twin = any(shares[form] == len(member.keys) for form in forms)
@@ -166,7 +168,9 @@ def _by_seniority(db: Connection, members: list[_Member]) -> list[_Member]:
     )
 
 
-def _store_copies(db: Connection, session: int, copies: set[tuple[int, int]]) -> None:
+def _store_copies(db: Connection, session: int, copies: set[tuple[int, int]]) -> set[int]:
+    """Store which of a session's keys are copies, and from which sources. Return the keys that this changes."""
     stored = set(db.execute("SELECT key, source FROM copies WHERE session = ?", (session,)))
     db.executemany(f"DELETE FROM copies WHERE session = {session:d} AND key = ? AND source = ?", stored - copies)
     db.executemany(f"INSERT INTO copies VALUES ({session:d}, ?, ?)", copies - stored)
+    return {key for key, _ in stored ^ copies}

@@ -34,3 +34,4 @@ def fill_in(tx: Transaction, sessions: Mapping[int, Workplace], found: Mapping[W
     for session, place in sessions.items():
         if place in found:
             store_project(tx.db, session, place.cwd, found[place])
+            tx.revisions.note(session)

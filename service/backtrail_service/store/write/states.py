@@ -53,6 +53,7 @@ class _Standing:
         if (state, detail) == (self.state, self.detail):
             return
         tx.change += 1
+        tx.revisions.note(self.session)
         self.state = state
         self.detail = detail
         self.change = tx.change

@@ -6,6 +6,7 @@ from backtrail_service.store.blocks import Block, BlockInfo
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 from backtrail_service.store.write import clashes, forks
+from backtrail_service.store.write.revisions import Revisions
 
 
 class Transaction:
@@ -22,6 +23,7 @@ class Transaction:
         self.reclassified_records: list[int] = []
         self.erases_text = False
         """What was deleted must leave no trace in any file."""
+        self.revisions = Revisions(db, self.change)
         self._growth: dict[int, forks.Growth] = {}
         self._live_sessions: set[int] = set()
 
@@ -70,7 +72,11 @@ class Transaction:
         for session, growth in self._growth.items():
             if not forks.is_unaffected(self.db, session, growth):
                 self.touched_sessions.add(session)
-        forks.resolve(self.db, self.touched_sessions)
+        forks.resolve(self.db, self.touched_sessions, self.revisions)
+        self.revisions.note_with_children(self.touched_sessions)
         if self._live_sessions:  # only now is it known which edits are a fork's copies
-            self.change = clashes.record_clashes(self.db, self._live_sessions, self.change)
+            before = self.change
+            self.change = clashes.record_clashes(self.db, self._live_sessions, before)
+            self.revisions.note_where("id IN (SELECT session FROM clashes WHERE id > ?)", before)
+        self.revisions.assign()
         self.db.execute("UPDATE counters SET change = ?, block = ?", (self.change, self.block))

@@ -57,20 +57,22 @@ class Upserts:
         self._insert(session, [(change, session.id, 0, *record) for change, record in numbered])
         self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in usage])
         session.places = RecordRow._make(records[-1]).place if records else 0
+        self._tx.revisions.note_whole(session.id)
         self._new_sessions.append(session.id)
 
     def merge(self, session: StoredSession, records: list[RecordRow], usage: list[UsageRow]) -> set[int]:
         """Write more of a stored session. Returns the keys that it did not have before."""
         self._tally_new_sessions()
         stored = self._stored_rows(session, {record.key for record in records})
-        self._apply(session, plan_merge(stored, records, session.epoch, session.places))
+        plan = plan_merge(stored, records, session.epoch, session.places)
+        self._apply(session, plan)
+        self._note_revised(session, plan, stored)
         new_usage = self._merge_usage(session, usage)
         return new_usage | {record.key for record in records if record.key not in stored}
 
     def settle(self, session: StoredSession, outcomes: list[OutcomeRow]) -> None:
         """Give stored calls their outcomes. Of several with one id, only the last is answered, as in a transcript."""
-        self._db.executemany(
-            f"""UPDATE records SET flags = flags | ?2, exit_code = ?3 WHERE id = (
+        statement = f"""UPDATE records SET flags = flags | ?2, exit_code = ?3 WHERE id = (
                     SELECT id FROM records INDEXED BY records_open_calls
                     WHERE session = {session.id:d} AND call_id = ?1 AND {_IS_OPEN_CALL} AND epoch = {session.epoch:d}
                     ORDER BY id DESC LIMIT 1
@@ -78,16 +80,18 @@ class Upserts:
                     SELECT 1 FROM records later NOT INDEXED
                     WHERE later.session = {session.id:d} AND later.id > records.id AND later.call_id = ?1
                       AND later.part = {PART_CODES[Part.TOOL_CALL]} AND later.epoch = {session.epoch:d}
-                )""",
-            outcomes,
-        )
+                ) RETURNING key"""
+        for outcome in outcomes:
+            self._tx.revisions.note(session.id, [key for (key,) in self._db.execute(statement, outcome)])
 
     def sweep(self, session: StoredSession) -> None:
         """Remove what the last reading from the start did not see."""
         unseen = f"r.session = {session.id:d} AND r.epoch < {session.epoch:d}"
         if self._tx.delete_records(unseen):
             self._miscounted.add(session.id)
+            self._tx.revisions.note_whole(session.id)
         if self._db.execute(f"DELETE FROM usage AS r WHERE {unseen}").rowcount:
+            self._tx.revisions.note_whole(session.id)
             SPENDING.rebuild(self._db, session.id)
         session.unswept = False
 
@@ -95,6 +99,7 @@ class Upserts:
         """Count a session anew, because rows were moved into it or out of it."""
         self._tally_new_sessions()
         self._miscounted.add(session)
+        self._tx.revisions.note_whole(session)
         SPENDING.rebuild(self._db, session)
 
     def finish(self) -> None:
@@ -145,6 +150,15 @@ class Upserts:
         numbered = enumerate(plan.added, start=self._tx.change + 1)
         self._insert(session, [(change, session.id, added.replaces, *added.row) for change, added in numbered])
 
+    def _note_revised(self, session: StoredSession, plan: MergePlan, stored: dict[int, list[StoredRow]]) -> None:
+        if plan.removed:
+            self._tx.revisions.note_whole(session.id)
+            return
+        positions = {old.id: (old.row.place, old.row.line) for rows in stored.values() for old in rows}
+        moved = [kept for kept in plan.unchanged if positions[kept.id] != (kept.row.place, kept.row.line)]
+        changed = (*plan.added, *plan.retimed, *plan.annotated, *moved)
+        self._tx.revisions.note(session.id, [each.row.key for each in changed])
+
     def _retime(self, retimed: list[Kept]) -> None:
         """Give records new times. Their text moves to the batch's blocks, whose bounds hold those times."""
         old_blocks = self._db.execute(f"SELECT block FROM records WHERE id IN {listed(kept.id for kept in retimed)}")
@@ -165,6 +179,8 @@ class Upserts:
         query = f"SELECT key, iif(epoch = {session.epoch:d}, tokens_out, 0) FROM usage r WHERE {these}"
         output_to_beat = dict(self._db.execute(query))
         winners = [row for row in usage if row.tokens_out >= output_to_beat.get(row.key, 0)]
+        stored = set(self._db.execute(f"SELECT {', '.join(UsageRow._fields)} FROM usage r WHERE {these}"))
+        self._tx.revisions.note(session.id, [row.key for row in winners if row not in stored])
         SPENDING.add(self._db, these, sign=-1)
         self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in winners])
         SPENDING.add(self._db, these)

@@ -193,6 +193,7 @@ class _BatchWriter:
     def _save_progress(self, session: StoredSession, update: SessionUpdate) -> None:
         instants = [*map(_instant_of_record, update.records), *map(_instant_of_usage, update.usage)]
         self._tx.note_activity(session.id, max(instants, default=None))
+        self._tx.revisions.note(session.id)
         self._db.execute(
             """UPDATE sessions SET epoch = :epoch, places = :places, unswept = :unswept, archived = 0,
                                    oldest = coalesce(min(oldest, :oldest), oldest, :oldest),
@@ -260,7 +261,11 @@ class _BatchWriter:
     def _write_labels(self, file: _File, labels: list[Label]) -> None:
         owner = (self._to.source, file.id)
         query = "SELECT session, title, alias, cwd FROM labels WHERE source = ? AND file = ? ORDER BY rowid"
-        if labels != self._db.execute(query, owner).fetchall():
+        stored = self._db.execute(query, owner).fetchall()
+        if labels != stored:
+            # If only their order has changed, another of a session's labels may now be its first.
+            changed = set(labels) ^ set(stored) or labels
+            self._tx.revisions.note_named(self._to.source, {session for session, *_ in changed})
             self._db.execute("DELETE FROM labels WHERE source = ? AND file = ?", owner)
             self._db.executemany(
                 "INSERT INTO labels (source, file, session, title, alias, cwd) VALUES (?, ?, ?, ?, ?, ?)",
