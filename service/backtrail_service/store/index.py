@@ -8,6 +8,7 @@ from functools import partial
 from backtrail_service import results
 from backtrail_service.index import CallQuery, Filter, Interest, OnProgress, Pack, Packed, Question
 from backtrail_service.matching.snippets import Match
+from backtrail_service.ranking.parts import RANKED_PARTS, TOOL_PARTS
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
@@ -17,7 +18,6 @@ from backtrail_service.store import catalogue
 from backtrail_service.store.cursors import change_at, cursor_at
 from backtrail_service.store.exact.search import ExactSearch
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
-from backtrail_service.store.ranked.documents import RANKED_PARTS, TOOL_PARTS
 from backtrail_service.store.ranked.overlap import overlaps
 from backtrail_service.store.ranked.search import RankedSearch
 from backtrail_service.store.ranked.spelling import respell

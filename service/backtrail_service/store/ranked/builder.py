@@ -1,15 +1,15 @@
 """The ranked index: postings that one task keeps up to date with the store."""
 
 import asyncio
-import calendar
 import json
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
 from pathlib import Path
 
-from backtrail_service.matching.identifiers import with_whole_identifiers
+from backtrail_service.ranking.texts import call_words, conversation_words, failure_words
+from backtrail_service.records import Part
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.runtime.own_files import database_files
+from backtrail_service.store import call_facts
 from backtrail_service.store.derived import Commit, Origin
 from backtrail_service.store.ranked.documents import (
     IS_INDEXED,
@@ -19,7 +19,6 @@ from backtrail_service.store.ranked.documents import (
     tool_documents,
 )
 from backtrail_service.store.ranked.postings import Bookmark, Entry, PostingsFile
-from backtrail_service.store.ranked.tool_text import tool_text
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import Connection
 
@@ -153,20 +152,14 @@ async def _ignore_progress(share: float) -> None:
 
 def _conversation_entry(document: RankedDocument, masker: Masker) -> Entry:
     text = masker.mask_bytes(document.text).decode(errors="replace")
-    words = f"{with_whole_identifiers(text)} {_date_words(document.time[:10])}"
+    words = conversation_words(text, document.time)
     return Entry(document.record, document.session, len(document.text), is_tool=False, words=words)
 
 
 def _tool_entry(document: ToolDocument, masker: Masker) -> Entry:
-    words = with_whole_identifiers(tool_text(document, masker))
+    if document.part is Part.TOOL_CALL:
+        command = call_facts.decode(document.facts, document.text.decode()).command if document.text else ""
+        words = call_words(masker.mask(command), masker.mask(document.files))
+    else:
+        words = failure_words(masker.mask_bytes(document.text), call_facts.header_of(document.facts))
     return Entry(document.record, document.session, len(document.text), is_tool=True, words=words)
-
-
-@lru_cache(64)
-def _date_words(day: str) -> str:
-    """Spell out a date, since people remember when they spoke of a thing: "the login loop in March"."""
-    year, _, rest = day.partition("-")
-    month, _, day_of_month = rest.partition("-")
-    if not month.isdigit():
-        return ""
-    return f"{calendar.month_name[int(month)]} {year} {day_of_month.lstrip('0')}"

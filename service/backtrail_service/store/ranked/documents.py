@@ -9,22 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrail_service.ranking.parts import RANKED_PARTS
+from backtrail_service.ranking.postings import Integers
 from backtrail_service.records import Part
 from backtrail_service.store.blocks import BlockCache
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import PART_CODES, PARTS, Connection, Flag
 from backtrail_service.store.selection import Selection, listed
 
-RANKED_PARTS = (Part.MESSAGE, Part.SUMMARY)
 IS_RANKED = f"r.part IN {listed(PART_CODES[part] for part in RANKED_PARTS)}"
 """The test for conversation."""
-TOOL_PARTS = (Part.TOOL_CALL, Part.TOOL_RESULT)
 _IS_TELLING_CALL = f"r.part = {PART_CODES[Part.TOOL_CALL]} AND (r.flags & {Flag.COMMAND:d} OR r.files != '')"
 _IS_FAILED_RESULT = f"r.part = {PART_CODES[Part.TOOL_RESULT]} AND r.flags & {Flag.FAILED:d}"
 _IS_TOOL_TEXT = f"({_IS_TELLING_CALL} OR {_IS_FAILED_RESULT}) AND NOT r.flags & {Flag.ECHO:d}"
 IS_INDEXED = f"({IS_RANKED} OR {_IS_TOOL_TEXT})"
-
-Integers = NDArray[np.int64]
 
 
 class RankedDocument(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backtrail_service.meaning.inference import Floats
-from backtrail_service.store.ranked.relevance import Ranked, Ranking
+from backtrail_service.ranking.relevance import Ranked, Ranking
 from backtrail_service.store.vectors.nearness import Near
 
 _LEAST_COSINE = 0.25

@@ -8,18 +8,17 @@ import sqlite3
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backtrail_service.matching.terms import FTS_TOKENIZER, any_of
+from backtrail_service.ranking.postings import DOCUMENT, Postings
 from backtrail_service.runtime.storage_errors import is_damage
-from backtrail_service.store.ranked.documents import IS_INDEXED, Integers, integers
+from backtrail_service.store.ranked.documents import IS_INDEXED, integers
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
-_DOCUMENT = np.dtype([("record", "<i8"), ("session", "<i4"), ("length", "<f4"), ("is_tool", "?")])
 _REVISITS_A_STEP = 4000
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000;
@@ -52,12 +51,6 @@ class Entry(NamedTuple):
     words: str
 
 
-class Postings(NamedTuple):
-    documents: NDArray[Any]
-    """Each one's record, session, length and `is_tool`. Session 0 marks a record that is gone."""
-    by_term: list[Integers]
-
-
 class PostingsFile:
     """The postings on disk. Safe to use from any thread."""
 
@@ -66,7 +59,7 @@ class PostingsFile:
         self._lock = threading.RLock()
         self._db: Connection | None = None
         self._generation = 0
-        self._documents = np.zeros(0, _DOCUMENT)
+        self._documents = np.zeros(0, DOCUMENT)
         self._loaded_rows = self._checked_through = 0
 
     def close(self) -> None:
@@ -74,7 +67,7 @@ class PostingsFile:
             if self._db is not None:
                 self._db.close()
             self._db = None
-            self._documents = np.zeros(0, _DOCUMENT)
+            self._documents = np.zeros(0, DOCUMENT)
             self._loaded_rows = self._checked_through = 0
 
     def tidy(self) -> None:
@@ -121,7 +114,7 @@ class PostingsFile:
             if entries:
                 texts = (entry.words for entry in entries)
                 db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(texts, count))
-                rows = np.array([(each.record, each.session, each.length, each.is_tool) for each in entries], _DOCUMENT)
+                rows = np.array([(each.record, each.session, each.length, each.is_tool) for each in entries], DOCUMENT)
                 db.execute("INSERT INTO documents VALUES (?)", (rows.tobytes(),))
             db.execute("UPDATE state SET through = ?, documents = ?", (through, count + len(entries)))
             db.execute("DELETE FROM revisits WHERE id <= ?", (max(bookmark.revisits, default=0),))
@@ -162,7 +155,7 @@ class PostingsFile:
     def _load_new_documents(self) -> None:
         rows = self._open().execute("SELECT data FROM documents WHERE rowid > ?", (self._loaded_rows,)).fetchall()
         if rows:
-            added = np.frombuffer(b"".join(data for (data,) in rows), _DOCUMENT)
+            added = np.frombuffer(b"".join(data for (data,) in rows), DOCUMENT)
             self._documents = np.concatenate([self._documents, added])
             self._loaded_rows += len(rows)
 

@@ -5,19 +5,20 @@ import os
 import re
 from collections.abc import AsyncIterator
 
-from backtrail_service.errors import InvalidArgumentError, ServiceError
+from backtrail_service.errors import ServiceError
 from backtrail_service.index import OnProgress, Question
-from backtrail_service.matching import visible
 from backtrail_service.matching.identifiers import terms_with_identifiers
 from backtrail_service.matching.snippets import Match, cut_match
 from backtrail_service.meaning.folder import Models, is_latin
 from backtrail_service.meaning.inference import Floats
+from backtrail_service.ranking.parts import check_rankable
+from backtrail_service.ranking.relevance import Ranked, Ranking
+from backtrail_service.ranking.snippets import ranked_match, telling_word
 from backtrail_service.records import Time
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import MeaningUse, SearchPage, SearchTotals
-from backtrail_service.store.ranked.documents import RANKED_PARTS, TOOL_PARTS, selected
+from backtrail_service.store.ranked.documents import selected
 from backtrail_service.store.ranked.fusion import Fusion
-from backtrail_service.store.ranked.relevance import Ranked, Ranking
 from backtrail_service.store.read import reading
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
@@ -29,18 +30,11 @@ _PAGE = 100
 _JUDGED_AROUND_WORD = 300
 _JUDGED_OF_NEIGHBOUR = 300
 """In characters: what the reranker reads of the best record, and of each other one in its window."""
-_SHORTEST_STEM = 3
-_STEM_SLACK = 6
-_WORD_START = r"(?:(?<![a-zA-Z0-9])|(?=[^\0-@\[-\x7f]))"
-"""After no letter or digit, or at a capital or a character beyond ASCII."""
 
 
 class RankedSearch:
     def __init__(self, store: Store, selection: Selection, question: Question, masker: Masker) -> None:
-        if question.pattern.regex:
-            raise InvalidArgumentError("a ranked search takes words, not a regex")
-        if set(selection.parts) - {*RANKED_PARTS, *TOOL_PARTS}:
-            raise InvalidArgumentError(f"a ranked search covers only the parts {', '.join(RANKED_PARTS + TOOL_PARTS)}")
+        check_rankable(question.pattern, selection.parts)
         self._store = store
         self._selection = selection
         self._question = question
@@ -120,7 +114,8 @@ class RankedSearch:
                 if not texts:
                     texts.append(_spelled_date(stored.record.time))
                 if record == best.record:
-                    cut = cut_match(stored, self._telling_word(stored.text, best), _JUDGED_AROUND_WORD, masker, None)
+                    span = telling_word(stored.text, best, self._terms, self._masker)
+                    cut = cut_match(stored, span, _JUDGED_AROUND_WORD, masker, None)
                 else:
                     cut = cut_match(stored, (0, 0), _JUDGED_OF_NEIGHBOUR, masker, None)
                 texts.append(cut.record.text)
@@ -135,38 +130,10 @@ class RankedSearch:
         for rank in ranks:
             best = ranking[rank]
             for stored in reading.by_row_id(db, self._selection, [best.record]):
-                span = self._telling_word(stored.text, best)
-                match = cut_match(stored, span, self._question.context, self._masker, as_typed=None)
-                matches.append(match._replace(score=best.score))
+                matches.append(ranked_match(stored, best, self._terms, self._question.context, self._masker))
         return matches
-
-    def _telling_word(self, text: bytes, best: Ranked) -> tuple[int, int]:
-        """Find the word that begins most like the record's rarest term. Stems are beginnings, near enough."""
-        blanked = bytearray(text)
-        for secret in self._masker.spans(text):
-            blanked[secret.start : secret.end] = b" " * (secret.end - secret.start)
-        # A mask can end inside a character, whose other bytes each become a question mark.
-        unmasked = blanked.decode(errors="surrogateescape").encode(errors="replace")
-        stripped = visible.without_escapes(unmasked)
-        characters = visible.composed(stripped).decode()
-        for term in best.terms:
-            if found := _word_like(self._terms[term], characters):
-                start = len(characters[: found.start()].encode())
-                end = len(characters[: found.end()].encode())
-                return visible.span_with_escapes(unmasked, *visible.span_before_composing(stripped, start, end))
-        return 0, 0
 
 
 def _spelled_date(time: Time) -> str:
     day = re.match(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)", time.written)
     return f"{int(day[3])} {calendar.month_name[int(day[2])]} {day[1]}." if day else ""
-
-
-def _word_like(term: str, text: str) -> re.Match[str] | None:
-    """Find the first word that shares the longest beginning with a term."""
-    shortest = min(len(term), max(len(term) - _STEM_SLACK, _SHORTEST_STEM))
-    for size in range(len(term), shortest - 1, -1):
-        beginning = "_*".join(map(re.escape, term[:size]))  # a whole identifier's term has no underscores
-        if found := re.search(f"{_WORD_START}(?i:{beginning})[a-z]*", text):
-            return found
-    return None

@@ -4,11 +4,9 @@ The index has only stems, and has those of all callers. So it merely proposes. W
 record spells it, after masking.
 """
 
-import re
 import string
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from rapidfuzz import process
@@ -16,6 +14,7 @@ from rapidfuzz.distance import OSA, JaroWinkler
 
 from backtrail_service.matching.identifiers import joined
 from backtrail_service.matching.terms import indexed_text
+from backtrail_service.ranking.spelling import likeliest, near_words, plain
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store.ranked.documents import selected
 from backtrail_service.store.ranked.postings import PostingsFile
@@ -27,8 +26,6 @@ _SIMILAR_STEMS = 40
 _TERMS_READ = 12
 _RECORDS_A_TERM = 3
 _LARGEST_RECORD = 100_000
-_SHORTEST_WITH_TWO_SLIPS = 8
-_WORD = re.compile(r"\w+")
 
 
 def respell(
@@ -46,17 +43,17 @@ def respell(
         for term in [term for term in its_terms if len(holders[term])][:_TERMS_READ]:
             newest = np.sort(found.documents["record"][holders[term][-_RECORDS_A_TERM:]])
             for stored in reading.by_row_id(db, selection, newest.tolist()):
-                for near in _near_words(word, masker.mask_bytes(stored.text).decode(errors="replace")):
-                    if OSA.distance(_plain(joined(near))[: len(term)], term) <= 1:  # a stem may end otherwise
+                for near in near_words(word, masker.mask_bytes(stored.text).decode(errors="replace")):
+                    if OSA.distance(plain(joined(near))[: len(term)], term) <= 1:  # a stem may end otherwise
                         popularity[near] = max(popularity[near], len(holders[term]))
         if popularity:
-            spellings[word] = _likeliest(word, popularity)
+            spellings[word] = likeliest(word, popularity)
     return spellings
 
 
 def _proposals(postings: PostingsFile, word: str) -> list[str]:
     """Return terms that the word may be a slip for. Reading all stems is slow, so other first letters are guessed."""
-    word = _plain(word)
+    word = plain(word)
     if len(word) < 2 or indexed_text(word).split() != [word]:
         return []
     stems = postings.stems_from(word[0])
@@ -64,27 +61,3 @@ def _proposals(postings: PostingsFile, word: str) -> list[str]:
     other_starts = [word[1:], word[1] + word[0] + word[2:]]
     other_starts += (letter + rest for letter in string.ascii_lowercase for rest in (word, word[1:]))
     return [*other_starts, *(stem for stem, _, _ in similar)]
-
-
-def _near_words(word: str, text: str) -> Iterator[str]:
-    """Yield the other words of a text, and the parts of its identifiers, that are within a slip or two of this one."""
-    most_slips = 2 if len(word) >= _SHORTEST_WITH_TWO_SLIPS else 1
-    indexed = indexed_text(text)
-    written = {*_WORD.findall(indexed), *_WORD.findall(indexed.replace("_", " "))}
-    near = process.extract_iter(word, written, scorer=OSA.distance, processor=str.lower, score_cutoff=most_slips)
-    return (each for each, slips, _ in near if slips)
-
-
-def _likeliest(word: str, popularity: Counter[str]) -> str:
-    """Choose by the fewest slips, then by the most records, then by the letter case that was typed."""
-
-    def unlikeliness(near: str) -> tuple[int, int, int, str]:
-        return OSA.distance(word.lower(), near.lower()), -popularity[near], OSA.distance(word, near), near
-
-    return min(popularity, key=unlikeliness)
-
-
-def _plain(word: str) -> str:
-    """Return a Latin word without its accents, as the index has it, and any other as it is."""
-    bare = "".join(each for each in unicodedata.normalize("NFD", word) if not unicodedata.combining(each))
-    return bare if bare.isascii() else word

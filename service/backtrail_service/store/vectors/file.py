@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from backtrail_service.meaning.catalogue import DIMENSIONS
 from backtrail_service.meaning.inference import Floats
+from backtrail_service.ranking.postings import Integers
 from backtrail_service.runtime.own_files import database_files
 from backtrail_service.runtime.storage_errors import is_damage
-from backtrail_service.store.ranked.documents import Integers, integers
+from backtrail_service.store.ranked.documents import integers
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 from backtrail_service.store.vectors.texts import Listed, Passage

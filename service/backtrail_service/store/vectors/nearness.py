@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrail_service.meaning.inference import Floats
-from backtrail_service.store.ranked.documents import Integers
+from backtrail_service.ranking.postings import Integers
 from backtrail_service.store.vectors.file import Vectors
 
 

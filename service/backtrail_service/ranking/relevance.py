@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backtrail_service.matching.identifiers import Identifier
-from backtrail_service.store.ranked.postings import Postings
-from backtrail_service.store.ranked.tool_scores import ToolScores
+from backtrail_service.ranking.postings import Postings
+from backtrail_service.ranking.tool_scores import ToolScores
 
 _WINDOW = 4
 _K1, _B = 1.2, 0.75

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrail_service.store.ranked.documents import Integers
-from backtrail_service.store.ranked.postings import Postings
+from backtrail_service.ranking.postings import Integers, Postings
 
 
 class ToolScores:
