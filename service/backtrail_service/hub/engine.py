@@ -2,6 +2,16 @@
 
 Several gateways may share an OpenSearch cluster, so nothing above an engine may keep what another could change,
 other than for a moment.
+
+Sessions with one identity are copies of each other, and every engine resolves them alike:
+
+- Copies are ranked. The one with the most records that are not `inherited` is first; then comes the lesser machine
+  name, and then the lesser key.
+- A message counts as inherited, within a filter, if a higher copy in the filter's sources has each of its records
+  with the same key, piece, digest and text, and has not inherited them itself. So does a request with the same key,
+  model and token counts.
+- A copy is listed if it is the highest in the filter's sources, or has a record or a request that is not inherited.
+- A session and its remnants are not copies of each other.
 """
 
 from collections.abc import Collection, Mapping, Sequence
