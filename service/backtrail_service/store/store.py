@@ -233,6 +233,7 @@ class Store:
     def _open(self) -> None:
         self._db = open_for_writing(self.path)
         try:
+            self._prepare()
             self.id, self.change = self._db.execute("SELECT store_id, change FROM counters").fetchone()
             self.commits += 1
             self._load_sources()
@@ -240,6 +241,9 @@ class Store:
         except BaseException:
             self._db.close()
             raise
+
+    def _prepare(self) -> None:
+        """Set up the new connection before anything is read. A hub adds its own tables here."""
 
     def _repair(self) -> None:
         is_damaged = bool(health.find_damage(self._db, deep=True))
