@@ -1,4 +1,4 @@
-.PHONY: test slow survival release agents meaning lint proto mcp-answers serve bench cluster cluster-stop
+.PHONY: test slow survival hub release agents meaning lint proto mcp-answers serve bench cluster cluster-stop
 
 test:
 	./run pytest
@@ -8,6 +8,9 @@ slow:
 
 survival:
 	./run pytest tests/survival
+
+hub:
+	./run pytest -n0 -m "" --engines sqlite,opensearch tests/contract tests/hub $(ARGS)
 
 release:
 	./run pytest tests/release

@@ -10,13 +10,34 @@ from hypothesis import HealthCheck, settings
 
 from backtrail import daemon
 from tests.support.cli import call_main
+from tests.support.cluster import Cluster
 from tests.support.harness import Home
+from tests.support.hubs import ENGINES, started_hub
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=500)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--engines",
+        help="local, sqlite, opensearch, or several with commas; by default the first that a test can take",
+    )
+    parser.addoption("--opensearch", metavar="URL", help="use this running cluster, and start no node")
+
+
+def pytest_generate_tests(metafunc):
+    """Run a test once for each of the chosen engines that it can take."""
+    chosen = metafunc.config.getoption("--engines")
+    if chosen and not set(chosen.split(",")) <= {"local", *ENGINES}:
+        raise pytest.UsageError(f"--engines takes local, {', '.join(ENGINES)}")
+    for fixture, possible in (("engine_name", ("local", *ENGINES)), ("hub_engine", ENGINES)):
+        if fixture in metafunc.fixturenames:
+            names = chosen.split(",") if chosen else possible[:1]
+            metafunc.parametrize(fixture, [name for name in names if name in possible])
 
 
 @contextmanager
@@ -75,3 +96,26 @@ def own(tmp_path, monkeypatch, run_cli):
         home = Home(tmp_path, folder / "data", run_cli=run_cli)
         yield home
         home.stop()
+
+
+@pytest.fixture(scope="session")
+def cluster_url(pytestconfig):
+    """The address of an OpenSearch node. Each pytest process starts its own, unless `--opensearch` names one."""
+    if url := pytestconfig.getoption("--opensearch"):
+        yield url
+        return
+    with Cluster() as cluster:
+        yield cluster.url
+
+
+@pytest.fixture(scope="session")
+def sqlite_hub():
+    """One hub for all the tests of a pytest process, as is `opensearch_hub`."""
+    with short_folder() as folder, started_hub(folder) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="session")
+def opensearch_hub(cluster_url):
+    with short_folder() as folder, started_hub(folder, cluster_url) as hub:
+        yield hub

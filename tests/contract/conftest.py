@@ -3,23 +3,24 @@
 What needs the machine that has the logs (explicit paths, doctor, purge, the daemon's files) is in tests/local.
 """
 
+from contextlib import closing
+
 import pytest
 
-from tests.support.engines import LocalEngine
+from tests.support.engines import HubEngine, LocalEngine
 
 
 @pytest.fixture
-def local_engine(home):
-    return LocalEngine(home)
+def engine(request, engine_name, home):
+    """A `Queries` over the home's logs, for each engine that `--engines` names.
 
-
-@pytest.fixture(params=["local"])
-def engine(request):
-    """To add an engine, add its name here and a fixture `<name>_engine` that gives a `Queries` over the home's logs.
-
-    A call with `fresh=True`, and any command of the CLI, must see all that was written to the home before it.
+    A call with `fresh=True`, and any command of the CLI, sees all that was written to the home before it.
     """
-    return request.getfixturevalue(f"{request.param}_engine")
+    if engine_name == "local":
+        yield LocalEngine(home)
+        return
+    with closing(HubEngine(home, request.getfixturevalue(f"{engine_name}_hub"))) as engine:
+        yield engine
 
 
 @pytest.fixture

@@ -1,10 +1,16 @@
 """The engines that tests/contract runs against."""
 
+import os
+
+from tests.support.hubs import leave, push, unique_name
 from tests.support.queries import Queries
 
 
 class LocalEngine(Queries):
     """The daemon that reads the home's logs also answers."""
+
+    keeps_secrets = True
+    """Whether it has the text from before masking."""
 
     def __init__(self, home):
         self._home = home
@@ -15,3 +21,29 @@ class LocalEngine(Queries):
 
     def run(self, *arguments):
         return self._home.run(*arguments)
+
+
+class HubEngine(Queries):
+    """A hub answers, with a token that reads only the home's machine. The home pushes before each question."""
+
+    keeps_secrets = False
+
+    def __init__(self, home, hub):
+        if "BACKTRAIL_CONFIG" not in os.environ:
+            home.configure()  # a machine pushes by the config file that it had when it joined
+        self._home = home
+        self._client = hub.client(hub.join(home, unique_name()))
+
+    @property
+    def client(self):
+        push(self._home)
+        self._client.tools(fresh=True).finish()  # so that a call without `fresh` sees the push too
+        return self._client
+
+    def run(self, *arguments):
+        push(self._home)
+        return self._home.run(*arguments, "--hub")
+
+    def close(self):
+        self._client.close()
+        leave(self._home)
