@@ -5,14 +5,10 @@ import contextlib
 import gc
 import logging
 import os
-import shutil
-import signal
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import quote
 
 from backtrail import __version__, home
 from backtrail_service.errors import PreconditionError
@@ -32,13 +28,19 @@ from backtrail_service.runtime.locking import only_daemon
 from backtrail_service.runtime.logfile import start_logging
 from backtrail_service.runtime.options import Options
 from backtrail_service.runtime.own_files import OwnFiles, database_files, side_files
+from backtrail_service.runtime.process import (
+    allow_many_files,
+    on_stop_signal,
+    socket_folder,
+    unix_address,
+    use_scratch_folder,
+)
 from backtrail_service.runtime.sqlite_support import check_sqlite
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
 from backtrail_service.store.index import SqliteIndex
 from backtrail_service.store.store import STORE_FILE, Store
 
-_LONGEST_SOCKET_PATH = 100
 _UNANNOUNCED_SOCKET = "new.sock"
 _BURST_CHANGES = 500
 _PAUSE_S = 0.4
@@ -58,8 +60,8 @@ def run(options: Options) -> None:
     os.chdir("/")
     with only_daemon(folder, options.replace):
         start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
-        _use_scratch_folder(folder / "tmp")
-        _allow_many_files()
+        use_scratch_folder(folder / "tmp")
+        allow_many_files()
         registry.register(MEMORY_AGENT)
         asyncio.run(_Daemon(folder, options).serve(remote))
 
@@ -74,7 +76,7 @@ class _Daemon:
         self._socket: Path | None = None
 
     async def serve(self, remote: list[Listener]) -> None:
-        _on_stop_signal(self._stop)
+        on_stop_signal(self._stop)
         check_own_settings()
         try:
             async with contextlib.AsyncExitStack() as stack:
@@ -125,8 +127,8 @@ class _Daemon:
             token = lasting_token(token_file)
             self._files.add(token_file)
             return Listener("127.0.0.1:0", token)
-        self._socket = _socket_folder(self._folder) / home.SOCKET_FILE
-        return Listener(_unix_address(self._socket.with_name(_UNANNOUNCED_SOCKET)))
+        self._socket = socket_folder(self._folder) / home.SOCKET_FILE
+        return Listener(unix_address(self._socket.with_name(_UNANNOUNCED_SOCKET)))
 
     def _announce(self, own: Listener, remote: list[Listener], metrics: str) -> None:
         address = own.address
@@ -134,7 +136,7 @@ class _Daemon:
             # gRPC deletes the path that it bound when it stops, even if a successor's socket is there by then.
             self._socket.with_name(_UNANNOUNCED_SOCKET).replace(self._socket)
             self._files.add(self._socket)
-            address = _unix_address(self._socket)
+            address = unix_address(self._socket)
         remote_addresses = [listener.address for listener in remote]
         announcement = home.Announcement(
             pid=os.getpid(),
@@ -199,15 +201,6 @@ async def _shrink_after_bursts(store: Store) -> None:
         return_free_memory()
 
 
-def _on_stop_signal(stop: Callable[[], None]) -> None:
-    loop = asyncio.get_running_loop()
-    if sys.platform == "win32":
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
-    else:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, stop)
-
-
 def _remote_listener(folder: Path, options: Options) -> Listener:
     token = lasting_token(folder / home.TOKEN_FILE)
     return tcp_listener(options.listen, token, options.tls_cert, options.tls_key, options.tls_client_ca)
@@ -222,40 +215,3 @@ def _metrics(machine: Machine, port: int | None) -> Iterator[str]:
 
     with serving_metrics(machine.measures(), port) as bound:
         yield f"http://127.0.0.1:{bound}/metrics"
-
-
-def _unix_address(socket: Path) -> str:
-    return f"unix://{quote(str(socket))}"
-
-
-def _socket_folder(data_folder: Path) -> Path:
-    """Return the data folder, or a private one with a shorter path if a socket's would be too long there."""
-    if len(os.fsencode(data_folder / home.SOCKET_FILE)) <= _LONGEST_SOCKET_PATH:
-        return data_folder
-    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
-    base = Path(runtime if os.path.isdir(runtime) and len(runtime) < 50 else "/tmp")
-    # The same on every start, so that connected clients find a restarted daemon.
-    data_status = data_folder.stat()
-    folder = base / f"backtrail-{data_status.st_dev:x}-{data_status.st_ino:x}"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise PreconditionError(f"{folder} is not private to this user, so the socket cannot go there")
-    return folder
-
-
-def _use_scratch_folder(folder: Path) -> None:
-    """Temporary files can hold log text, so they are private, and cleared after a crash."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
-
-
-def _allow_many_files() -> None:
-    """Each signature segment is a mapped file, and macOS allows 256 descriptors by default."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))

@@ -45,6 +45,10 @@ class ExhaustedError(ServiceError):
     status = "RESOURCE_EXHAUSTED"
 
 
+class UnimplementedError(ServiceError):
+    status = "UNIMPLEMENTED"
+
+
 class DeniedError(ServiceError):
     status = "PERMISSION_DENIED"
 

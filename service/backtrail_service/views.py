@@ -10,6 +10,7 @@ from backtrail_service.index import Filter, Index, OnProgress
 from backtrail_service.meaning.folder import Models
 from backtrail_service.records import Problem
 from backtrail_service.redaction.masking import Masker
+from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
 
@@ -36,6 +37,9 @@ class Scope:
     tree: bool = False
     masked: bool = True
     machines: tuple[str, ...] = ()
+    project_place: Area | None = None
+    """Where `project` lies, as the caller tells it. With it, no disk is looked at."""
+    file_place: Area | None = None
 
     @property
     def narrows(self) -> bool:
@@ -46,6 +50,12 @@ class Scope:
 class Skipped(NamedTuple):
     source: str
     problem: Problem
+    machine: str = ""
+
+
+class QuietMachine(NamedTuple):
+    machine: str
+    since: int
 
 
 class Coverage(NamedTuple):
@@ -57,6 +67,10 @@ class Coverage(NamedTuple):
     bad_lines: int = 0
     cut_records: int = 0
     warnings: tuple[str, ...] = ()
+    source_count: int = 0
+    """Set by a hub, which lists only the first of its sources."""
+    quiet: tuple[QuietMachine, ...] = ()
+    """The latest first."""
 
 
 @dataclass
@@ -77,9 +91,12 @@ class View:
     async def full_coverage(self) -> Coverage:
         """Return the coverage, with the files and lines that could not be read."""
         errors = await self.index.read_errors(self.filter)
-        unread = [Skipped(self.sources[file.source].name, file.problem) for file in errors.files]
+        unread = []
+        for file in errors.files:
+            source = self.sources[file.source]
+            unread.append(Skipped(source.name, file.problem, source.machine))
         return self.coverage._replace(
-            bad_lines=errors.bad_lines,
+            bad_lines=self.coverage.bad_lines + errors.bad_lines,
             cut_records=errors.cut_records,
             skipped=self.coverage.skipped + unread,
         )

@@ -92,6 +92,8 @@ class Scope(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     TREE_FIELD_NUMBER: _builtins.int
     MACHINES_FIELD_NUMBER: _builtins.int
+    PROJECT_PLACE_FIELD_NUMBER: _builtins.int
+    FILE_PLACE_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     """A folder, or a Session.project_id. Selects sessions that ran in it or below it, in any checkout of its repository."""
     date: _builtins.str
@@ -152,6 +154,14 @@ class Scope(_message.Message):
     def machines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """On a hub, only these machines."""
 
+    @_builtins.property
+    def project_place(self) -> Global___GivenPlace:
+        """Where `project` lies in its repository. With it, no disk is looked at."""
+
+    @_builtins.property
+    def file_place(self) -> Global___GivenPlace:
+        """The same for `file`."""
+
     def __init__(
         self,
         *,
@@ -172,14 +182,50 @@ class Scope(_message.Message):
         file: _builtins.str = ...,
         tree: _builtins.bool = ...,
         machines: _abc.Iterable[_builtins.str] | None = ...,
+        project_place: Global___GivenPlace | None = ...,
+        file_place: Global___GivenPlace | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "file_place", b"file_place", "project_place", b"project_place", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "file", b"file", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "machines", b"machines", "parts", b"parts", "paths", b"paths", "project", b"project", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "tree", b"tree", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "caller", b"caller", "date", b"date", "file", b"file", "file_place", b"file_place", "formats", b"formats", "fresh", b"fresh", "kinds", b"kinds", "machines", b"machines", "parts", b"parts", "paths", b"paths", "project", b"project", "project_place", b"project_place", "roles", b"roles", "sessions", b"sessions", "since", b"since", "sources", b"sources", "tree", b"tree", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Scope: _TypeAlias = Scope  # noqa: Y015
+
+@_typing.final
+class GivenPlace(_message.Message):
+    """A folder or a file, as it is known in every checkout of its repository."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_IDS_FIELD_NUMBER: _builtins.int
+    INSIDE_FIELD_NUMBER: _builtins.int
+    PATHS_FIELD_NUMBER: _builtins.int
+    inside: _builtins.str
+    """Its path within the repository; empty for the top."""
+    @_builtins.property
+    def project_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids that the repository has had; see Session.project_id. Empty outside a repository."""
+
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its absolute paths on the caller's machine."""
+
+    def __init__(
+        self,
+        *,
+        project_ids: _abc.Iterable[_builtins.str] | None = ...,
+        inside: _builtins.str = ...,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inside", b"inside", "paths", b"paths", "project_ids", b"project_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GivenPlace: _TypeAlias = GivenPlace  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):
@@ -544,26 +590,58 @@ class Skipped(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """Name of the source."""
     path: _builtins.str
     """The file or folder."""
     reason: _builtins.str
     """Why, in words."""
+    machine: _builtins.str
+    """On a hub, the machine that it lies on."""
     def __init__(
         self,
         *,
         source: _builtins.str = ...,
         path: _builtins.str = ...,
         reason: _builtins.str = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "reason", b"reason", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["machine", b"machine", "path", b"path", "reason", b"reason", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Skipped: _TypeAlias = Skipped  # noqa: Y015
+
+@_typing.final
+class QuietMachine(_message.Message):
+    """A machine that a hub has not heard from for some minutes, so its latest sessions may be missing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MACHINE_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    machine: _builtins.str
+    """Its name."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Its last contact."""
+
+    def __init__(
+        self,
+        *,
+        machine: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["machine", b"machine", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QuietMachine: _TypeAlias = QuietMachine  # noqa: Y015
 
 @_typing.final
 class Coverage(_message.Message):
@@ -578,6 +656,9 @@ class Coverage(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     SKIPPED_COUNT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SOURCE_COUNT_FIELD_NUMBER: _builtins.int
+    QUIET_FIELD_NUMBER: _builtins.int
+    QUIET_COUNT_FIELD_NUMBER: _builtins.int
     files: _builtins.int
     """Number of files in them."""
     bad_lines: _builtins.int
@@ -586,9 +667,13 @@ class Coverage(_message.Message):
     """Records over the size limit, whose middle was left out."""
     skipped_count: _builtins.int
     """Number of things that could not be read."""
+    source_count: _builtins.int
+    """On a hub, the number of sources that the scope selected."""
+    quiet_count: _builtins.int
+    """Number of machines that have gone quiet."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]:
-        """The sources that the scope selected."""
+        """The sources that the scope selected. A hub lists the first 200."""
 
     @_builtins.property
     def skipped(self) -> _containers.RepeatedCompositeFieldContainer[Global___Skipped]:
@@ -597,6 +682,10 @@ class Coverage(_message.Message):
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Settings in the config file that have no effect."""
+
+    @_builtins.property
+    def quiet(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuietMachine]:
+        """On a hub, the machines in scope that have gone quiet: the 20 that did so last."""
 
     def __init__(
         self,
@@ -608,10 +697,13 @@ class Coverage(_message.Message):
         skipped: _abc.Iterable[Global___Skipped] | None = ...,
         skipped_count: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        source_count: _builtins.int = ...,
+        quiet: _abc.Iterable[Global___QuietMachine] | None = ...,
+        quiet_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "skipped", b"skipped", "skipped_count", b"skipped_count", "sources", b"sources", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "quiet", b"quiet", "quiet_count", b"quiet_count", "skipped", b"skipped", "skipped_count", b"skipped_count", "source_count", b"source_count", "sources", b"sources", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

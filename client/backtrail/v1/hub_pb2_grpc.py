@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class HubServiceStub:
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens.
+    """What a hub serves besides LogService: taking machines' sessions.
     """
 
     def __init__(self, channel):
@@ -53,7 +53,7 @@ class HubServiceStub:
 
 
 class HubServiceServicer:
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens.
+    """What a hub serves besides LogService: taking machines' sessions.
     """
 
     def ListHeld(self, request, context):
@@ -104,7 +104,7 @@ def add_HubServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class HubService:
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens.
+    """What a hub serves besides LogService: taking machines' sessions.
     """
 
     @staticmethod
@@ -178,6 +178,170 @@ class HubService:
             '/backtrail.v1.HubService/Push',
             backtrail_dot_v1_dot_hub__pb2.PushRequest.SerializeToString,
             backtrail_dot_v1_dot_hub__pb2.PushResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+
+class TokenServiceStub:
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.AddToken = channel.unary_unary(
+                '/backtrail.v1.TokenService/AddToken',
+                request_serializer=backtrail_dot_v1_dot_hub__pb2.AddTokenRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_hub__pb2.AddTokenResponse.FromString,
+                _registered_method=True)
+        self.ListTokens = channel.unary_unary(
+                '/backtrail.v1.TokenService/ListTokens',
+                request_serializer=backtrail_dot_v1_dot_hub__pb2.ListTokensRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_hub__pb2.ListTokensResponse.FromString,
+                _registered_method=True)
+        self.RevokeToken = channel.unary_unary(
+                '/backtrail.v1.TokenService/RevokeToken',
+                request_serializer=backtrail_dot_v1_dot_hub__pb2.RevokeTokenRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_hub__pb2.RevokeTokenResponse.FromString,
+                _registered_method=True)
+
+
+class TokenServiceServicer:
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket.
+    """
+
+    def AddToken(self, request, context):
+        """Makes a token. The hub keeps only its hash.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTokens(self, request, context):
+        """Lists the machines that have a token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeToken(self, request, context):
+        """Deletes a token, and ends its open calls. Its machine's sessions stay.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_TokenServiceServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'AddToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddToken,
+                    request_deserializer=backtrail_dot_v1_dot_hub__pb2.AddTokenRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_hub__pb2.AddTokenResponse.SerializeToString,
+            ),
+            'ListTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTokens,
+                    request_deserializer=backtrail_dot_v1_dot_hub__pb2.ListTokensRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_hub__pb2.ListTokensResponse.SerializeToString,
+            ),
+            'RevokeToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeToken,
+                    request_deserializer=backtrail_dot_v1_dot_hub__pb2.RevokeTokenRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_hub__pb2.RevokeTokenResponse.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'backtrail.v1.TokenService', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('backtrail.v1.TokenService', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class TokenService:
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket.
+    """
+
+    @staticmethod
+    def AddToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.TokenService/AddToken',
+            backtrail_dot_v1_dot_hub__pb2.AddTokenRequest.SerializeToString,
+            backtrail_dot_v1_dot_hub__pb2.AddTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.TokenService/ListTokens',
+            backtrail_dot_v1_dot_hub__pb2.ListTokensRequest.SerializeToString,
+            backtrail_dot_v1_dot_hub__pb2.ListTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.TokenService/RevokeToken',
+            backtrail_dot_v1_dot_hub__pb2.RevokeTokenRequest.SerializeToString,
+            backtrail_dot_v1_dot_hub__pb2.RevokeTokenResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HubServiceStub:
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens."""
+    """What a hub serves besides LogService: taking machines' sessions."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -42,7 +42,7 @@ class HubServiceStub:
 
 @_typing.type_check_only
 class HubServiceAsyncStub(HubServiceStub):
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens."""
+    """What a hub serves besides LogService: taking machines' sessions."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListHeld: _aio.UnaryStreamMultiCallable[_hub_pb2.ListHeldRequest, _hub_pb2.ListHeldResponse]  # type: ignore[assignment]
@@ -53,7 +53,7 @@ class HubServiceAsyncStub(HubServiceStub):
     """Takes changes to the calling machine's sessions. Each request is answered once it is stored."""
 
 class HubServiceServicer(metaclass=_abc_1.ABCMeta):
-    """What a hub serves besides LogService: taking machines' sessions, and managing their tokens."""
+    """What a hub serves besides LogService: taking machines' sessions."""
 
     @_abc_1.abstractmethod
     def ListHeld(
@@ -80,3 +80,58 @@ class HubServiceServicer(metaclass=_abc_1.ABCMeta):
         """Takes changes to the calling machine's sessions. Each request is answered once it is stored."""
 
 def add_HubServiceServicer_to_server(servicer: HubServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+
+class TokenServiceStub:
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket."""
+
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> TokenServiceAsyncStub: ...
+    AddToken: _grpc.UnaryUnaryMultiCallable[_hub_pb2.AddTokenRequest, _hub_pb2.AddTokenResponse]
+    """Makes a token. The hub keeps only its hash."""
+    ListTokens: _grpc.UnaryUnaryMultiCallable[_hub_pb2.ListTokensRequest, _hub_pb2.ListTokensResponse]
+    """Lists the machines that have a token."""
+    RevokeToken: _grpc.UnaryUnaryMultiCallable[_hub_pb2.RevokeTokenRequest, _hub_pb2.RevokeTokenResponse]
+    """Deletes a token, and ends its open calls. Its machine's sessions stay."""
+
+@_typing.type_check_only
+class TokenServiceAsyncStub(TokenServiceStub):
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket."""
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    AddToken: _aio.UnaryUnaryMultiCallable[_hub_pb2.AddTokenRequest, _hub_pb2.AddTokenResponse]  # type: ignore[assignment]
+    """Makes a token. The hub keeps only its hash."""
+    ListTokens: _aio.UnaryUnaryMultiCallable[_hub_pb2.ListTokensRequest, _hub_pb2.ListTokensResponse]  # type: ignore[assignment]
+    """Lists the machines that have a token."""
+    RevokeToken: _aio.UnaryUnaryMultiCallable[_hub_pb2.RevokeTokenRequest, _hub_pb2.RevokeTokenResponse]  # type: ignore[assignment]
+    """Deletes a token, and ends its open calls. Its machine's sessions stay."""
+
+class TokenServiceServicer(metaclass=_abc_1.ABCMeta):
+    """Manages the tokens of a hub's machines. It is served only on the hub's own Unix socket."""
+
+    @_abc_1.abstractmethod
+    def AddToken(
+        self,
+        request: _hub_pb2.AddTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hub_pb2.AddTokenResponse, _abc.Awaitable[_hub_pb2.AddTokenResponse]]:
+        """Makes a token. The hub keeps only its hash."""
+
+    @_abc_1.abstractmethod
+    def ListTokens(
+        self,
+        request: _hub_pb2.ListTokensRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hub_pb2.ListTokensResponse, _abc.Awaitable[_hub_pb2.ListTokensResponse]]:
+        """Lists the machines that have a token."""
+
+    @_abc_1.abstractmethod
+    def RevokeToken(
+        self,
+        request: _hub_pb2.RevokeTokenRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hub_pb2.RevokeTokenResponse, _abc.Awaitable[_hub_pb2.RevokeTokenResponse]]:
+        """Deletes a token, and ends its open calls. Its machine's sessions stay."""
+
+def add_TokenServiceServicer_to_server(servicer: TokenServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

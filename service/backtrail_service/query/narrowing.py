@@ -7,7 +7,7 @@ from collections import defaultdict
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.index import Filter, Index
 from backtrail_service.results import Child, FileUse, SessionName, Whereabouts
-from backtrail_service.sources.areas import Area, area_at
+from backtrail_service.sources.areas import Area, area_at, stored_area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.spellings import posix_spelling
 from backtrail_service.views import Scope
@@ -63,7 +63,7 @@ def _with_descendants(roots: list[SessionName], children: list[Child], names: tu
 
 
 def _in_project(places: dict[int, Whereabouts], scope: Scope) -> list[int]:
-    area = _area(scope.project, places, scope.caller)
+    area = _area(scope.project, scope.project_place, places, scope.caller)
     selected = {
         place
         for place in set(places.values())
@@ -74,7 +74,7 @@ def _in_project(places: dict[int, Whereabouts], scope: Scope) -> list[int]:
 
 def _users_of_file(uses: list[FileUse], places: dict[int, Whereabouts], scope: Scope) -> set[int]:
     file = posix_spelling(scope.file)
-    area = _area(file, places, scope.caller)
+    area = _area(file, scope.file_place, places, scope.caller)
     is_anchored = os.path.isabs(file) or file.startswith(("~", "./", "../"))
     endings = () if is_anchored else (os.sep + os.path.normpath(file),)
 
@@ -86,8 +86,12 @@ def _users_of_file(uses: list[FileUse], places: dict[int, Whereabouts], scope: S
     return {use.session for use in placed if any(is_the_file(path, places[use.session]) for path in use.paths)}
 
 
-def _area(path: str, places: dict[int, Whereabouts], caller: Caller) -> Area:
-    return area_at(caller.absolute(posix_spelling(path)), {place.project for place in places.values()})
+def _area(path: str, given: Area | None, places: dict[int, Whereabouts], caller: Caller) -> Area:
+    whole = caller.absolute(posix_spelling(path))
+    projects = {place.project for place in places.values()}
+    if given is None:
+        return area_at(whole, projects)
+    return given if given.project_ids else stored_area(given.paths or {whole}, projects)
 
 
 def _with_slashes(path: str) -> str:

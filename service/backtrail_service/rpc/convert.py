@@ -11,13 +11,16 @@ from backtrail_service.matching.snippets import Match
 from backtrail_service.query.stats import Stats, Totals
 from backtrail_service.records import Record, Session
 from backtrail_service.results import MeaningUse
+from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.spellings import comparable
 from backtrail_service.views import Coverage, Scope
 
 Sources = Mapping[int, Source]
 
 _LISTED_PROBLEMS = 200
+_LISTED_QUIET = 20
 
 
 def shown(path: str) -> str:
@@ -57,7 +60,13 @@ def to_scope(scope: common.Scope, no_redact: bool = False) -> Scope:
         tree=scope.tree,
         masked=not no_redact,
         machines=tuple(scope.machines),
+        project_place=_to_area(scope.project_place) if scope.HasField("project_place") else None,
+        file_place=_to_area(scope.file_place) if scope.HasField("file_place") else None,
     )
+
+
+def _to_area(place: common.GivenPlace) -> Area:
+    return Area(frozenset(map(comparable, place.paths)), frozenset(place.project_ids), place.inside)
 
 
 def timestamp(instant: int) -> Timestamp | None:
@@ -83,11 +92,17 @@ def coverage(covered: Coverage) -> common.Coverage:
         bad_lines=covered.bad_lines,
         cut_records=covered.cut_records,
         skipped=[
-            common.Skipped(source=shown(name), path=shown(problem.path), reason=shown(problem.reason))
-            for name, problem in covered.skipped[:_LISTED_PROBLEMS]
+            common.Skipped(source=shown(name), path=shown(problem.path), reason=shown(problem.reason), machine=machine)
+            for name, problem, machine in covered.skipped[:_LISTED_PROBLEMS]
         ],
         skipped_count=len(covered.skipped),
         warnings=map(shown, covered.warnings),
+        source_count=covered.source_count,
+        quiet=[
+            common.QuietMachine(machine=each.machine, since=timestamp(each.since))
+            for each in covered.quiet[:_LISTED_QUIET]
+        ],
+        quiet_count=len(covered.quiet),
     )
 
 

@@ -1,6 +1,6 @@
 """Prometheus metrics on loopback. They hold counts and times, and no text, path or id."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
@@ -11,7 +11,7 @@ from backtrail_service.rpc import statuses
 
 
 @contextmanager
-def serving_metrics(measures: list[Measure], port: int) -> Iterator[int]:
+def serving_metrics(measures: Sequence[Measure], port: int) -> Iterator[int]:
     """Serve the metrics, and yield the port that was bound."""
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)

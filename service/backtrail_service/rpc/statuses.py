@@ -25,6 +25,8 @@ observers: list[Callable[[str, str, float], None]] = []
 """Each hears the method, status and seconds of every call that ends."""
 find_loss: Callable[[], str] = str
 """Says which of its files the daemon has lost, if any. The server sets it."""
+server_name = "the daemon"
+"""What messages call this process."""
 
 
 def reports_errors(handler: Handler) -> Handler:
@@ -69,7 +71,7 @@ def _as_failure(error: Exception, method: str) -> ServiceError:
         return UnavailableError(f"{loss}, so it is stopping", "STOPPING")
     logger.error("%s failed", method, exc_info=error)
     cause = error if isinstance(error, sqlite3.Error | OSError) else type(error).__name__
-    return explained(error) or ServiceError(f"the daemon failed ({cause}); its log has the details")
+    return explained(error) or ServiceError(f"{server_name} failed ({cause}); its log has the details")
 
 
 def _brief(text: str) -> str:

@@ -1,4 +1,4 @@
-"""How the daemon was asked to run."""
+"""How the daemon or a hub was asked to run."""
 
 from dataclasses import dataclass
 
@@ -13,3 +13,16 @@ class Options:
     tls_key: str = ""
     tls_client_ca: str = ""
     metrics: int | None = None
+
+
+@dataclass(frozen=True)
+class HubOptions:
+    listen: str = ""
+    """Empty for a hub that a client started to manage tokens, which ends when its standard input does."""
+    tls_cert: str = ""
+    tls_key: str = ""
+    tls_client_ca: str = ""
+    metrics: int | None = None
+    push_rate: float = 0
+    """In MiB a second, for each machine."""
+    json: bool = False

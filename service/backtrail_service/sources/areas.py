@@ -72,6 +72,13 @@ def area_at(path: str, stored: Collection[Project]) -> Area:
     return Area(frozenset(map(comparable, paths)), frozenset(ids), inside)
 
 
+def stored_area(paths: Collection[str], stored: Collection[Project]) -> Area:
+    """Return the area of a place by what the stored projects tell of it, without a look at the disk."""
+    top, ids = _former_checkout(paths, stored) or ("", set())
+    inside = next(filter(None, (relative_to(top, each) for each in paths)), "")
+    return Area(frozenset(map(comparable, paths)), frozenset(ids), inside)
+
+
 def _former_checkout(paths: Collection[str], stored: Collection[Project]) -> tuple[str, set[str]] | None:
     """Return the innermost stored checkout around a path, and the ids that it has had."""
     ids_by_top: dict[str, set[str]] = {}

@@ -51,6 +51,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
         Command("model", "install the models that let a ranked search go by meaning", "commands.model"),
         Command("serve", "run the daemon in the foreground", "commands.serve"),
+        Command("hub", "see the sessions of many machines together: run a hub, or join one", "commands.hub"),
         Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),
         Command("hook", "tell an agent what it should recall, at its start or on a prompt", "commands.hook"),
         Command("completion", "print a completion script for a shell", "completion"),

@@ -82,8 +82,8 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
 
 
 def check_files(view: View, files: list[FileState]) -> Iterator[Check]:
-    for _, problem in view.coverage.skipped:
-        yield Check("file", "fault", problem.path, problem.reason)
+    for skipped in view.coverage.skipped:
+        yield Check("file", "fault", skipped.problem.path, skipped.problem.reason)
     for file in files:
         path = os.fsdecode(file.path)
         source = view.sources[file.source]

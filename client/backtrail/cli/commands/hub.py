@@ -1,0 +1,16 @@
+"""`backtrail hub`: the table of its actions."""
+
+from backtrail.cli.arguments import Command, Parser, add_json
+
+ACTIONS = (
+    Command("serve", "run a hub in the foreground", "hub.serve"),
+    Command("token", "add, list or revoke the tokens of a hub's machines", "hub.token"),
+)
+
+
+def add_arguments(parser: Parser) -> None:
+    add_json(parser)
+    parser.examples("serve --listen 127.0.0.1:7421", "token add ann-laptop --read all > ann.token")
+    choices = parser.add_subparsers(title="actions", metavar="ACTION", required=True, dest="action")
+    for action in ACTIONS:
+        action.add_to(choices)

@@ -1,0 +1,102 @@
+"""HubService and TokenService."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from google.protobuf.message import DecodeError
+
+from backtrail.v1 import hub_pb2 as pb
+from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.hub.checks import check_key
+from backtrail_service.hub.hub import Hub
+from backtrail_service.hub.intake import Push
+from backtrail_service.rpc import convert, convert_deltas
+from backtrail_service.rpc.statuses import Context, reports_errors
+
+_PAGE = 5000
+_PARSED_ON_THE_LOOP = 256 << 10
+
+
+class HubServicer:
+    """Answers one machine."""
+
+    def __init__(self, hub: Hub, machine: str) -> None:
+        self._inbox = hub.engine.inbox
+        self._intake = hub.intake
+        self._machine = machine
+
+    @reports_errors
+    async def ListHeld(self, request: pb.ListHeldRequest, context: Context) -> None:
+        held = await self._inbox.held(self._machine)
+        for start in range(0, max(len(held), 1), _PAGE):
+            sessions = [pb.HeldSession(**each._asdict()) for each in held[start : start + _PAGE]]
+            await context.write(pb.ListHeldResponse(machine=self._machine, sessions=sessions))
+
+    @reports_errors
+    async def ListStamps(self, request: pb.ListStampsRequest, context: Context) -> None:
+        check_key(request.key)
+        stamps = await self._inbox.stamps(self._machine, request.key)
+        records = list(stamps.records.items())
+        usage = list(stamps.usage.items())
+        for start in range(0, max(len(records), len(usage), 1), _PAGE):
+            response = pb.ListStampsResponse(revision=stamps.revision, last_event=stamps.last_event)
+            for slot, stamp in records[start : start + _PAGE]:
+                response.records.add(key=slot.key, piece=slot.piece, stamp=stamp)
+            for key, stamp in usage[start : start + _PAGE]:
+                response.usage.add(key=key, stamp=stamp)
+            await context.write(response)
+
+    @reports_errors
+    async def Push(self, requests: AsyncIterator[bytes], context: Context) -> None:
+        """Requests come as bytes, which take far less memory while they wait for their turn."""
+        while (revisions := await self._store_next(context)) is not None:
+            await context.write(pb.PushResponse(revisions=revisions))
+
+    async def _store_next(self, context: Context) -> list[int] | None:
+        """Store the stream's next request, or return None at its end. No request is kept while the stream is idle."""
+        request = await context.read()
+        if not isinstance(request, bytes):
+            return None
+        async with self._intake.admitted(self._machine, len(request)):
+            is_small = len(request) <= _PARSED_ON_THE_LOOP
+            push = _parsed(request) if is_small else await asyncio.to_thread(_parsed, request)
+            return await self._intake.store(self._machine, push)
+
+
+def _parsed(request: bytes) -> Push:
+    try:
+        message = pb.PushRequest.FromString(request)
+    except DecodeError:
+        raise InvalidArgumentError("the hub refuses this push: it is no PushRequest", "BAD_PUSH") from None
+    report = tuple(map(convert_deltas.to_report, message.report.sources)) if message.HasField("report") else None
+    return Push(list(map(convert_deltas.to_delta, message.deltas)), list(message.erasures), report)
+
+
+class TokenServicer:
+    def __init__(self, hub: Hub) -> None:
+        self._engine = hub.engine
+        self._keyring = hub.keyring
+
+    @reports_errors
+    async def AddToken(self, request: pb.AddTokenRequest, context: Context) -> pb.AddTokenResponse:
+        return pb.AddTokenResponse(token=await self._keyring.add(request.machine, request.reads_all))
+
+    @reports_errors
+    async def ListTokens(self, request: pb.ListTokensRequest, context: Context) -> pb.ListTokensResponse:
+        await self._engine.catch_up()
+        contacts = await self._engine.contacts()
+        response = pb.ListTokensResponse()
+        for grant in await self._engine.tokens.grants():
+            contact = contacts.get(grant.machine)
+            response.grants.add(
+                machine=grant.machine,
+                reads_all=grant.reads_all,
+                created=convert.timestamp(grant.created),
+                last_contact=convert.timestamp(contact.instant) if contact else None,
+            )
+        return response
+
+    @reports_errors
+    async def RevokeToken(self, request: pb.RevokeTokenRequest, context: Context) -> pb.RevokeTokenResponse:
+        await self._keyring.revoke(request.machine)
+        return pb.RevokeTokenResponse()

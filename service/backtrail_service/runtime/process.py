@@ -1,0 +1,64 @@
+"""What a daemon and a hub both set up as they start: signals, a socket's place, and limits."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+from backtrail import home
+from backtrail_service.errors import PreconditionError
+
+_LONGEST_SOCKET_PATH = 100
+
+
+def on_stop_signal(stop: Callable[[], None]) -> None:
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
+    else:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            loop.add_signal_handler(number, stop)
+
+
+def unix_address(socket: Path) -> str:
+    return f"unix://{quote(str(socket))}"
+
+
+def socket_folder(data_folder: Path) -> Path:
+    """Return the data folder, or a private one with a shorter path if a socket's would be too long there."""
+    if len(os.fsencode(data_folder / home.SOCKET_FILE)) <= _LONGEST_SOCKET_PATH:
+        return data_folder
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    base = Path(runtime if os.path.isdir(runtime) and len(runtime) < 50 else "/tmp")
+    # The same on every start, so that connected clients find a restarted daemon.
+    data_status = data_folder.stat()
+    folder = base / f"backtrail-{data_status.st_dev:x}-{data_status.st_ino:x}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PreconditionError(f"{folder} is not private to this user, so the socket cannot go there")
+    return folder
+
+
+def use_scratch_folder(folder: Path) -> None:
+    """Temporary files can hold log text, so they are private, and cleared after a crash."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
+
+
+def allow_many_files(wanted: int = 4096) -> None:
+    """Each signature segment is a mapped file, and macOS allows 256 descriptors by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = wanted if hard == resource.RLIM_INFINITY else hard
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, most)), hard))
