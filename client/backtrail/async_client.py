@@ -55,11 +55,12 @@ class AsyncClient:
         self,
         address: str | None = None,
         *,
+        hub: bool = False,
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
         **credentials: Unpack[Credentials],
     ) -> None:
-        self._connection = AsyncConnection(Endpoint(address, credentials), timeout)
+        self._connection = AsyncConnection(Endpoint(address, credentials, hub), timeout)
         self._on_progress = on_progress
         self.memory = AsyncMemories(self._connection)
 
@@ -176,7 +177,7 @@ class AsyncClient:
         """Follow changes to records, for ever or for `timeout` seconds. It begins on entering `async with`."""
         request = build(logs.WatchRequest, options, query=query)
         start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
-        return AsyncWatch(start, request, timeout, self._on_progress)
+        return AsyncWatch(start, request, timeout, self._on_progress, self._connection.peer)
 
     def wait(
         self, *, timeout: float | None = None, **options: Unpack[WaitOptions]

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 class Client:
     """Calls the daemon at `address` or BACKTRAIL_ADDRESS, or else the local one, which it starts if none runs.
 
+    With `hub`, it asks the hub that this machine has joined, or the one at `address`. A hub has no `memory`.
     Local calls see this process's working directory and discovery variables. All raise BacktrailError.
     `timeout` is each call's deadline in seconds. `on_progress` hears of logs being indexed.
     """
@@ -58,12 +59,13 @@ class Client:
         self,
         address: str | None = None,
         *,
+        hub: bool = False,
         timeout: float | None = None,
         on_progress: OnProgress | None = None,
         **credentials: Unpack[Credentials],
     ) -> None:
         """Make a client. The options are for a TCP address, and each has a variable, such as BACKTRAIL_TOKEN."""
-        self._connection = Connection(Endpoint(address, credentials), timeout)
+        self._connection = Connection(Endpoint(address, credentials, hub), timeout)
         self._on_progress = on_progress
 
     def __enter__(self) -> Self:
@@ -210,7 +212,7 @@ class Client:
 
         request = build(logs.WatchRequest, options, query=query)
         start = partial(self._connection.start, lambda stubs: stubs.logs.Watch)
-        return Watch(start, request, timeout, self._on_progress).begin()
+        return Watch(start, request, timeout, self._on_progress, self._connection.peer).begin()
 
     def wait(
         self, *, timeout: float | None = None, **options: Unpack[WaitOptions]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import grpc
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     UploadRpc = Callable[[Stubs], grpc.StreamUnaryMultiCallable[Request, Response]]
 
 
-def failure(error: grpc.RpcError) -> BacktrailError:
+def failure(error: grpc.RpcError, peer: str = "the daemon") -> BacktrailError:
     """Return gRPC's error as ours, with the reason and details of its ErrorInfo."""
     from google.rpc import error_details_pb2, status_pb2
 
@@ -61,17 +62,29 @@ def failure(error: grpc.RpcError) -> BacktrailError:
                 detail.Unpack(info)
     message = error.details() or error.code().name
     if error.code() is grpc.StatusCode.UNAVAILABLE and not info.reason:
-        message = f"cannot reach the daemon: {message}"
+        message = f"cannot reach {peer}: {message}"
     return BacktrailError(message, error.code().name, info.reason, info.metadata)
 
 
-def _raise_unless_unsent(error: grpc.RpcError, is_retry: bool) -> None:
+def _raise_unless_unsent(error: grpc.RpcError, is_retry: bool, peer: str) -> None:
     """Raise the error as a BacktrailError, unless the call did nothing and has not been retried yet."""
-    problem = failure(error)
+    problem = failure(error, peer)
     found_no_daemon = error.code() is grpc.StatusCode.UNAVAILABLE and "failed to connect" in (error.details() or "")
     was_turned_away = problem.reason == "CALL_AGAIN"  # by a daemon that is stopping, before it did anything
     if is_retry or not (found_no_daemon or was_turned_away):
         raise problem from None
+
+
+def _describe_checkout(request: Any, timeout: float | None) -> None:
+    """Have the local daemon describe the paths that a request names, since a hub cannot look at them."""
+    from backtrail import checkouts
+    from backtrail.v1.checkouts_pb2_grpc import CheckoutServiceStub
+
+    if question := checkouts.question_for(request):
+        with closing(Connection(Endpoint.local(), timeout)) as local:
+            checkouts.fill_in(
+                request, local.call(lambda stubs: stubs.of(CheckoutServiceStub).DescribeCheckout, question)
+            )
 
 
 def _by_name(stub: Any, method: str) -> Rpc:
@@ -105,6 +118,7 @@ class Connection:
     def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
+        self.peer = endpoint.name
         self._channel = _Channel(endpoint, grpc, endpoint.resolve())
 
     def close(self) -> None:
@@ -126,12 +140,14 @@ class Connection:
                 yield from call
                 return
             except grpc.RpcError as error:
-                _raise_unless_unsent(error, is_retry)
+                _raise_unless_unsent(error, is_retry, self.peer)
             finally:
                 call.cancel()
 
     def start(self, rpc: Rpc, request: Any, reconnect: bool, timeout: float | None = None) -> Any:
         """Start a call with no retry, and return what gRPC does. `request` is a list for an RPC that takes a stream."""
+        if self._endpoint.is_hub:
+            _describe_checkout(request, self._timeout)
         if reconnect:
             self._channel = _Channel(self._endpoint, grpc, self._endpoint.resolve())
         return self._channel.start(rpc, request, timeout)
@@ -140,7 +156,7 @@ class Connection:
         try:
             return self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
         except grpc.RpcError as error:
-            _raise_unless_unsent(error, is_retry)
+            _raise_unless_unsent(error, is_retry, self.peer)
         return self._call(rpc, request, is_retry=True)
 
     # Released names, which take a stub's class and an RPC's name. The clients use the typed methods above.
@@ -161,6 +177,7 @@ class AsyncConnection:
     def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
+        self.peer = endpoint.name
         self._connecting = asyncio.Lock()
         self._channel: _Channel | None = None
 
@@ -184,11 +201,13 @@ class AsyncConnection:
                     yield response
                 return
             except grpc.RpcError as error:
-                _raise_unless_unsent(error, is_retry)
+                _raise_unless_unsent(error, is_retry, self.peer)
             finally:
                 call.cancel()
 
     async def start(self, rpc: Rpc, request: Any, reconnect: bool, timeout: float | None = None) -> Any:
+        if self._endpoint.is_hub:
+            await asyncio.to_thread(_describe_checkout, request, self._timeout)
         async with self._connecting:
             if self._channel is None or reconnect:
                 route = await asyncio.to_thread(self._endpoint.resolve)
@@ -200,7 +219,7 @@ class AsyncConnection:
             call = await self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
             return await call
         except grpc.RpcError as error:
-            _raise_unless_unsent(error, is_retry)
+            _raise_unless_unsent(error, is_retry, self.peer)
         return await self._call(rpc, request, is_retry=True)
 
     # Released names, which take a stub's class and an RPC's name. The clients use the typed methods above.

@@ -1,7 +1,8 @@
 """Where a client's calls go, and how it proves itself."""
 
 import os
-from typing import Annotated, Any, NamedTuple, TypedDict
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, Self, TypedDict
 
 import grpc
 
@@ -47,15 +48,47 @@ class Route(NamedTuple):
 
 
 class Endpoint:
-    """A fixed address, or the local daemon, which is started when none runs."""
+    """A fixed address, the hub that this machine has joined, or the local daemon, which is started when none runs."""
 
-    def __init__(self, address: str | None, credentials: Credentials) -> None:
-        refuse_unknown(credentials, known=["address", "timeout", "on_progress", *Credentials.__annotations__])
+    def __init__(self, address: str | None, credentials: Credentials, hub: bool = False) -> None:
+        refuse_unknown(credentials, known=["address", "hub", "timeout", "on_progress", *Credentials.__annotations__])
         self._address = address or os.environ.get("BACKTRAIL_ADDRESS", "")
         self._credentials: dict[str, Any] = dict(credentials)
+        self._variables: Mapping[str, str] = os.environ
+        self.is_hub = hub
+        self.name = "the hub" if hub else "the daemon"
+        if hub and not address:
+            self._take_membership()
         self._folder = "" if self._address else home.data_dir()
         self.is_remote = bool(self._address) and not self._address.startswith("unix:")
         """The daemon goes by its own directory and variables, and not by this process's."""
+
+    @classmethod
+    def local(cls) -> Self:
+        """Return this machine's daemon, whatever BACKTRAIL_ADDRESS says."""
+        endpoint = cls(None, {})
+        endpoint._address = ""
+        endpoint._folder = home.data_dir()
+        endpoint.is_remote = False
+        return endpoint
+
+    def _take_membership(self) -> None:
+        """Go by the hub that this machine has joined. Without one, BACKTRAIL_ADDRESS must name a hub."""
+        from backtrail.membership import Membership
+
+        joined = Membership.read(home.data_dir())
+        if joined:
+            self._address = joined.address
+            # They take the place of the process's variables, whose token is meant for another address.
+            self._variables = {
+                "BACKTRAIL_TOKEN": joined.token,
+                "BACKTRAIL_CA": joined.ca,
+                "BACKTRAIL_CERT": joined.cert,
+                "BACKTRAIL_KEY": joined.key,
+            }
+        elif not self._address:
+            advice = "run `backtrail hub join ADDRESS --token-file FILE`, or add --address and --token-file"
+            raise BacktrailError(f"this machine has joined no hub; {advice}", "FAILED_PRECONDITION", "NO_HUB")
 
     def resolve(self) -> Route:
         """Return the way to the daemon. This starts the local one if need be, and reads tokens and certificates."""
@@ -88,7 +121,7 @@ class Endpoint:
 
     def _setting(self, name: str) -> Path:
         """Return a credential as it was given, else from its variable, else an empty string."""
-        return self._credentials.get(name) or os.environ.get(f"BACKTRAIL_{name.upper()}", "")
+        return self._credentials.get(name) or self._variables.get(f"BACKTRAIL_{name.upper()}", "")
 
     def _file_of(self, name: str) -> bytes | None:
         path = self._setting(name)

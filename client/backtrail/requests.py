@@ -45,10 +45,11 @@ class Filters(TypedDict, total=False):
     fresh: Annotated[bool, "Check every file first, so that all that was written before the call is in the answer."]
     file: Annotated[Path, "Sessions that read or edited this file."]
     tree: Annotated[bool, "Add the sub-agents and forks of the sessions named."]
+    machines: Annotated[Names, "On a hub, only these machines."]
 
 
 class StatsOptions(Filters, total=False):
-    by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model', 'project' or 'session'."]
+    by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model', 'project', 'session' or 'machine'."]
     timezone: Annotated[str, "Where days begin, such as 'Asia/Tokyo'. Without it, days are as the logs wrote them."]
 
 
@@ -130,7 +131,7 @@ class PurgeOptions(Filters, total=False):
     dry_run: Annotated[bool, "Return what would go, and erase nothing."]
 
 
-_LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts", "words"}
+_LISTS = {"paths", "sources", "agents", "kinds", "formats", "sessions", "roles", "parts", "words", "machines"}
 
 
 def caller() -> Caller:

@@ -32,8 +32,14 @@ class _Position:
     coverage: Coverage
 
     def __init__(
-        self, begin: Begin, request: WatchRequest, timeout: float | None, on_progress: OnProgress | None
+        self,
+        begin: Begin,
+        request: WatchRequest,
+        timeout: float | None,
+        on_progress: OnProgress | None,
+        peer: str = "the daemon",
     ) -> None:
+        self._peer = peer
         self.cursor = request.cursor
         self._begin = begin
         self._request = request
@@ -105,7 +111,7 @@ class _Position:
 
     def _pause_after(self, error: grpc.RpcError | BacktrailError) -> float:
         """Return how long to wait before a retry. Raise the error if a retry cannot help."""
-        problem = failure(error) if isinstance(error, grpc.RpcError) else error
+        problem = failure(error, self._peer) if isinstance(error, grpc.RpcError) else error
         is_transient = problem.code in ("UNAVAILABLE", "CANCELLED")
         has_time = time.monotonic() < self._deadline + _LATE_S
         has_tries = self._has_begun or not self._pause  # a watch that never began is retried once

@@ -87,6 +87,11 @@ class View:
     """Without what only the index knows; see `full_coverage`."""
     models: Models | None = field(default=None, kw_only=True)
     """Those that the caller's settings ask for."""
+    is_on_hub: bool = field(default=False, kw_only=True)
+
+    def command(self, words: str) -> str:
+        """Return a command line to suggest, which asks where this view's caller did."""
+        return f"backtrail {words} --hub" if self.is_on_hub else f"backtrail {words}"
 
     async def full_coverage(self) -> Coverage:
         """Return the coverage, with the files and lines that could not be read."""

@@ -52,7 +52,11 @@ def test_both_clients_take_the_same_parameters(blocking, asynchronous):
 
 
 def test_every_field_of_the_scope_is_an_option():
-    assert set(Filters.__annotations__) == set(Scope.DESCRIPTOR.fields_by_name) - {"caller"}
+    assert set(Filters.__annotations__) == set(Scope.DESCRIPTOR.fields_by_name) - {
+        "caller",
+        "project_place",
+        "file_place",
+    }
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,10 @@ def add_connection(parser: Parser) -> None:
     remote.add_argument("--key", metavar="FILE", help="its key")
 
 
+def add_hub(parser: Parser) -> None:
+    parser.flag("--hub", "ask the hub that this machine has joined, or the one at --address")
+
+
 def add_no_redact(parser: Parser) -> None:
     parser.flag("--no-redact", "show secrets")
 
@@ -98,6 +102,7 @@ def add_no_redact(parser: Parser) -> None:
 def add_sources(parser: Parser, sessions: bool = True) -> None:
     add_json(parser)
     add_brief(parser)
+    add_hub(parser)
     add_connection(parser)
     where = parser.add_argument_group("where to look (repeat a flag for several values)")
     where.add_argument(
@@ -107,6 +112,7 @@ def add_sources(parser: Parser, sessions: bool = True) -> None:
     where.add_argument(
         "--agent", dest="agents", action="append", metavar="NAME", type=str.lower, help="claude, codex, opencode, ..."
     )
+    where.add_argument("--machine", dest="machines", action="append", metavar="NAME", help="with --hub")
     where.add_argument("--kind", dest="kinds", action="append", choices=KINDS)
     where.add_argument("--format", dest="formats", action="append", choices=FORMATS)
     where.add_argument(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from backtrail.cli.output import follow_ups
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ def connection_options(arguments: Namespace) -> dict[str, Any]:
     """Return the address and the credentials, as a client's keyword arguments."""
     from backtrail.endpoint import Credentials
 
-    return {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
+    given = {name: getattr(arguments, name, None) for name in ("address", *Credentials.__annotations__)}
+    return given | {"hub": getattr(arguments, "hub", False)}
 
 
 class _ProgressBar:
@@ -70,6 +72,7 @@ def connect(arguments: Namespace) -> Iterator[Client]:
     """Yield a client that shows progress, and explain where it looked if it finds no logs."""
     from backtrail.client import Client
 
+    follow_ups.asks_hub = getattr(arguments, "hub", False)
     bar = _ProgressBar()
     # It is never closed: that takes longer than leaving the process.
     client = Client(on_progress=bar.show, **connection_options(arguments))

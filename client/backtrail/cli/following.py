@@ -78,6 +78,7 @@ def _notice_document(event: Event) -> documents.Document:
     document = {
         **documents.pick(event, "change key cursor"),
         **documents.pick(record, "source agent session"),
+        **documents.machine(record),
         "timestamp": record.time,
     }
     if event.change == "state":

@@ -90,6 +90,7 @@ def _why_awaited(awaited: AwaitedSession) -> str:
 def _document(awaited: AwaitedSession) -> documents.Document:
     return {
         **documents.pick(awaited.session, "session native_id agent"),
+        **documents.machine(awaited.session),
         **documents.pick(awaited, "state state_detail stopped"),
         "answer": awaited.answer.text,
         "answer_pointer": awaited.answer.pointer,

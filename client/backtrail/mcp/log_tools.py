@@ -213,13 +213,14 @@ TOOLS = (Search, Open, ReadSession, Timeline, Commands, Now, Why, Handoff)
 def _record_entry(record: Record, **more: object) -> Entry:
     facts = {
         "pointer": record.pointer,
+        "machine": record.machine,
         "time": record.time,
         "role": record.role,
         "part": record.part if record.part != "message" else "",
         "tool": record.meta.get("tool"),
         "outcome": mishap(record),
     }
-    return Entry((record.path, record.pointer, record.piece), facts | more, record.text)
+    return Entry((record.machine + record.path, record.pointer, record.piece), facts | more, record.text)
 
 
 def _transcript_entry(record: Record) -> Entry:
@@ -239,6 +240,7 @@ def _command_entry(run: CommandRun) -> Entry:
         "pointer": run.pointer,
         "time": run.time,
         "agent": run.session.agent or run.session.source,
+        "machine": run.session.machine,
         "cwd": run.session.cwd,
         "command": clipped(run.command, _LONGEST_SNIPPET),
         "outcome": mishap(run) or run.status or "unknown",
@@ -250,13 +252,16 @@ def _command_entry(run: CommandRun) -> Entry:
         ],
         "earlier_steps": run.fix_steps - len(steps),
     }
-    return Entry((run.session.path, run.pointer), facts)
+    return Entry((run.session.machine + run.session.path, run.pointer), facts)
 
 
 def _session_entry(session: Session, **more: object) -> Entry:
     names = ("session", "agent", "title", "cwd", "branch", "date", "messages", "parent", "relation", "archived")
-    facts = {name: getattr(session, name) for name in names} | {"bad_lines": session.invalid}
-    return Entry((session.path, session.session), facts | more)
+    facts = {name: getattr(session, name) for name in names} | {
+        "bad_lines": session.invalid,
+        "machine": session.machine,
+    }
+    return Entry((session.machine + session.path, session.session), facts | more)
 
 
 def _active_entry(active: ActiveSession) -> Entry:
@@ -274,7 +279,7 @@ def _turn_entry(session: Session, number: int, turn: Turn) -> Entry:
         "commits": [commit.subject for commit in turn.commits],
         "failed": [f"{failure.command} ({failure_notes(failure)})" for failure in turn.failures],
     }
-    return Entry((session.path, session.session, number), facts)
+    return Entry((session.machine + session.path, session.session, number), facts)
 
 
 def _exchange(exchange: ActiveSession | Turn) -> Facts:

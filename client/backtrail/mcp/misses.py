@@ -22,6 +22,7 @@ def miss_reply(hints: SearchHints, is_ranked: bool, coverage: Coverage) -> Reply
         facts = {
             "closest_session": record.session,
             "agent": record.agent or record.source,
+            "machine": record.machine,
             "title": match.session.title,
             "time": record.time,
             "pointer": record.pointer,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from backtrail.fencing import fenced
 from backtrail.fencing import json_line as json_line
-from backtrail.v1.common_pb2 import Coverage
+from backtrail.v1.common_pb2 import Coverage, Skipped
 
 LARGEST_REPLY = 16_000
 """In bytes of UTF-8."""
@@ -28,12 +28,14 @@ class Reply(NamedTuple):
     def __str__(self) -> str:
         gaps = _gaps(self.coverage) if self.coverage else {}
         warnings = list(self.coverage.warnings) if self.coverage else []
-        notes = bounded({"not_read": gaps, "config_warnings": warnings})
+        quiet = _quiet_machines(self.coverage) if self.coverage else {}
+        notes = bounded({"not_read": gaps, "quiet_machines": quiet, "config_warnings": warnings})
         recalled = [*self.lines, json_line(notes)] if notes else self.lines
         parts = (
             self.remark,
             fenced(recalled) if recalled else "",
             "Some logs were not read whole, so this answer may miss things: see not_read." if gaps else "",
+            "The hub has not heard from some machines lately: see quiet_machines." if quiet else "",
             "Some of the user's settings have no effect: see config_warnings." if warnings else "",
             f'There is more: repeat this call with cursor="{self.cursor}".' if self.cursor else "",
         )
@@ -70,6 +72,16 @@ def _gaps(coverage: Coverage) -> Facts:
         "files": coverage.skipped_count,
         "bad_lines": coverage.bad_lines,
         "records_cut_at_8_mib": coverage.cut_records,
-        "such_as": [f"{each.path} {each.reason}" for each in coverage.skipped[:_LISTED_GAPS]],
+        "such_as": list(map(_gap, coverage.skipped[:_LISTED_GAPS])),
     }
     return {name: value for name, value in gaps.items() if value}
+
+
+def _gap(skipped: Skipped) -> str:
+    place = f"{skipped.machine}:{skipped.path}" if skipped.machine else skipped.path
+    return f"{place} {skipped.reason}"
+
+
+def _quiet_machines(coverage: Coverage) -> Facts:
+    since = {each.machine: each.since.ToJsonString() for each in coverage.quiet[:_LISTED_GAPS]}
+    return {"count": coverage.quiet_count, "since": since} if since else {}

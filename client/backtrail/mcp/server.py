@@ -32,9 +32,9 @@ _INSTRUCTIONS = (
 )
 
 
-async def serve(client: AsyncClient, first_lines: Sequence[bytes] = ()) -> None:
+async def serve(client: AsyncClient, first_lines: Sequence[bytes] = (), for_memory: AsyncClient | None = None) -> None:
     """Serve the tools until stdin closes. `first_lines` are read before stdin; see `opening.py`."""
-    server = build_server(client)
+    server = build_server(client, for_memory)
     lines = cast("anyio.AsyncFile[str]", _input_lines(first_lines))  # the SDK only iterates over it
     to_filter, replies = anyio.create_memory_object_stream[SessionMessage]()
     async with client, stdio_server(stdin=lines) as (incoming, outgoing), outgoing, anyio.create_task_group() as tasks:
@@ -44,8 +44,11 @@ async def serve(client: AsyncClient, first_lines: Sequence[bytes] = ()) -> None:
                 await outgoing.send(reply)
 
 
-def build_server(client: AsyncClient) -> Server[Any]:
-    """Return the SDK's server with our tools. The daemon is not needed before the first call."""
+def build_server(client: AsyncClient, for_memory: AsyncClient | None = None) -> Server[Any]:
+    """Return the SDK's server with our tools. The daemon is not needed before the first call.
+
+    A hub holds no memories, so their tools may have a client of their own.
+    """
 
     async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.described() for tool in _TOOLS.values()])
@@ -54,7 +57,7 @@ def build_server(client: AsyncClient) -> Server[Any]:
         tool = _tool_named(call.name)
         try:
             parsed = _parse(tool, call.arguments or {})
-            reply = await parsed.call(client)
+            reply = await parsed.call(for_memory if for_memory and tool in memory_tools.TOOLS else client)
             return _result(str(reply))
         except BacktrailError as error:
             cause = clipped(" ".join(str(error).split()), _LONGEST_ERROR)

@@ -55,4 +55,4 @@ class Why(Tool):
 
 
 def _facts(origin: Origin) -> Facts:
-    return {name: getattr(origin, name) for name in ("session", "agent", "time", "pointer", "asked")}
+    return {name: getattr(origin, name) for name in ("session", "agent", "machine", "time", "pointer", "asked")}

@@ -146,6 +146,7 @@ class Origin(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     ASKED_FIELD_NUMBER: _builtins.int
     ASKED_POINTER_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     session: _builtins.str
     """The session's id."""
     native_id: _builtins.str
@@ -162,6 +163,8 @@ class Origin(_message.Message):
     """The start of the last prompt before the call, on one line."""
     asked_pointer: _builtins.str
     """A citation of that prompt."""
+    machine: _builtins.str
+    """On a hub, the machine that the session came from."""
     def __init__(
         self,
         *,
@@ -173,10 +176,11 @@ class Origin(_message.Message):
         time: _builtins.str = ...,
         asked: _builtins.str = ...,
         asked_pointer: _builtins.str = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "asked", b"asked", "asked_pointer", b"asked_pointer", "native_id", b"native_id", "pointer", b"pointer", "session", b"session", "time", b"time", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "asked", b"asked", "asked_pointer", b"asked_pointer", "machine", b"machine", "native_id", b"native_id", "pointer", b"pointer", "session", b"session", "time", b"time", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -335,10 +339,13 @@ class GivenCommit(_message.Message):
     COMMITTED_FIELD_NUMBER: _builtins.int
     PARENT_COMMITTED_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    FILES_LEFT_OUT_FIELD_NUMBER: _builtins.int
     hash: _builtins.str
     """Its hash, of at least 7 digits."""
     subject: _builtins.str
     """Its subject."""
+    files_left_out: _builtins.int
+    """Number of its files that are not in changes."""
     @_builtins.property
     def checkout(self) -> Global___GivenCheckout:
         """Where it was made."""
@@ -369,10 +376,11 @@ class GivenCommit(_message.Message):
         committed: _timestamp_pb2.Timestamp | None = ...,
         parent_committed: _timestamp_pb2.Timestamp | None = ...,
         changes: _abc.Iterable[Global___GivenChange] | None = ...,
+        files_left_out: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["authored", b"authored", "checkout", b"checkout", "committed", b"committed", "parent_committed", b"parent_committed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["authored", b"authored", "changes", b"changes", "checkout", b"checkout", "committed", b"committed", "hash", b"hash", "parent_committed", b"parent_committed", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["authored", b"authored", "changes", b"changes", "checkout", b"checkout", "committed", b"committed", "files_left_out", b"files_left_out", "hash", b"hash", "parent_committed", b"parent_committed", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

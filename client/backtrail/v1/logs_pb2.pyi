@@ -632,7 +632,7 @@ class GetStatsRequest(_message.Message):
     BY_FIELD_NUMBER: _builtins.int
     TIMEZONE_FIELD_NUMBER: _builtins.int
     by: _builtins.str
-    """What to group by: "day", "week", "month", "agent", "model", "project" or "session"."""
+    """What to group by: "day", "week", "month", "agent", "model", "project", "session" or, on a hub, "machine"."""
     timezone: _builtins.str
     """The IANA zone, such as "Asia/Tokyo", in which days begin. When empty, days are as logs wrote them."""
     @_builtins.property

@@ -151,6 +151,7 @@ class HubViews:
             sources=choice.by_id,
             masker=masker(enabled=False),  # machines have masked it, and a second pass could change their masks
             coverage=choice.coverage,
+            is_on_hub=True,
         )
 
     async def _machines(self, named: tuple[str, ...]) -> tuple[str, ...]:

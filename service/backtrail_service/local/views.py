@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from backtrail_service.errors import NotFoundError
+from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.index import Index, OnProgress
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.local import processes
@@ -53,6 +53,8 @@ class LocalViews:
         self.indexer.watcher.stay_alert()
 
     async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> LocalView:
+        if scope.machines:
+            raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
         check_scope(scope, _known_agents() if scope.agents else ())
         paths = _named_paths(scope)
         resolved = await self.indexer.resolve(scope.caller, paths, scope.fresh, may_be_empty)

@@ -25,7 +25,7 @@ from backtrail_service.results import (
 )
 from backtrail_service.views import View
 
-GROUPINGS = ("day", "week", "month", "agent", "model", "project", "session")
+GROUPINGS = ("day", "week", "month", "agent", "model", "project", "session", "machine")
 
 
 @dataclass(slots=True)
@@ -116,6 +116,8 @@ async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
     """Count a view. Days are those that the logs wrote, unless a time zone is given."""
     if by and by not in GROUPINGS:
         raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
+    if by == "machine" and not view.is_on_hub:
+        raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
     calendar = await asyncio.to_thread(_Calendar, timezone) if timezone else _Calendar("")
     counts = await view.index.counts(view.filter)
     if straddling := await asyncio.to_thread(_straddling_sessions, counts, calendar):
@@ -128,6 +130,8 @@ async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
     heads: dict[int, Session] = {}
     if by == "project":
         keys = await project_keys(view)
+    elif by == "machine":
+        keys = {session: view.sources[facts.source].machine for session, facts in counts.sessions.items()}
     elif by == "session":
         heads = await top_sessions(view)
         keys = {session: head.name for session, head in heads.items()}
@@ -230,6 +234,7 @@ def _grouping(by: str, sessions: dict[int, SessionGroups], keys: dict[int, str])
         "agent": lambda session, day, model: sessions[session].agent,
         "model": lambda session, day, model: model,
         "project": lambda session, day, model: keys.get(session, ""),
+        "machine": lambda session, day, model: keys.get(session, ""),
         "session": lambda session, day, model: keys.get(session, ""),
     }
     return groupings[by]

@@ -29,7 +29,7 @@ async def one_session(view: View, name: str) -> Session:
     named = await find_session(view.index, view.filter, name)
     found = await view.index.sessions(Filter(view.filter.sources).only(session.id for session in named))
     if not found:
-        raise NotFoundError(f"no session is called {name!r}; `backtrail scan` lists them", "UNKNOWN_SESSION")
+        raise NotFoundError(f"no session is called {name!r}; `{view.command('scan')}` lists them", "UNKNOWN_SESSION")
     precedence = list(view.sources)
     first = min(found, key=lambda session: (precedence.index(session.source), session.archived))
     parts = await view.index.with_remnants(first.id)

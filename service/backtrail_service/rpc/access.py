@@ -20,6 +20,8 @@ UNMASKED = "unmasked"
 """The right to an answer that is never masked. No config can give it."""
 WRITES_LOGS = "writes logs"
 """The right to write among an agent's files. No config can give it."""
+READS_FILES = "reads files"
+"""The right to have a file of the daemon's machine read. No config can give it."""
 MANAGES_MODELS = "manages models"
 """The right to download and delete models. No config can give it."""
 
@@ -81,6 +83,8 @@ async def _require(right: str | None) -> None:
         raise DeniedError("a TCP caller may not do that, since its answer is not masked")
     if right == WRITES_LOGS:
         raise DeniedError("a TCP caller may not write an agent's log")
+    if right == READS_FILES:
+        raise DeniedError("a TCP caller may not have files read")
     if right == MANAGES_MODELS:
         raise DeniedError("a TCP caller may not install or remove models; do that on the daemon's machine")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:

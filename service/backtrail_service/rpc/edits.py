@@ -35,7 +35,7 @@ class EditCalls:
 
     @reports_errors
     async def Why(self, request: pb.WhyRequest, context: Context) -> None:
-        path, workspace = await asyncio.to_thread(_locate, request)
+        path, workspace = await asyncio.to_thread(locate_file, request)
         if request.HasField("given"):
             text = checked_text(request.given.content, path)
         else:
@@ -60,11 +60,11 @@ class EditCalls:
 
     @reports_errors
     async def WhyCommit(self, request: pb.WhyCommitRequest, context: Context) -> None:
-        commit, workspace = await asyncio.to_thread(_commit_of, request)
+        commit, workspace = await asyncio.to_thread(commit_of, request)
         stream = Stream(context, pb.WhyCommitResponse)
         view = await stream.open(self._views, request)
         if request.outside_secrets:
-            commit = await asyncio.to_thread(_without_secrets, commit, view.masker)
+            commit = await asyncio.to_thread(without_secrets, commit, view.masker)
         found = await sessions_of_commit(Historian(view, workspace, request.outside_secrets), commit)
         sessions = (
             pb.Contributor(
@@ -87,8 +87,8 @@ class EditCalls:
 
     @reports_errors
     async def Recover(self, request: pb.RecoverRequest, context: Context) -> None:
-        path, workspace = await asyncio.to_thread(_locate, request)
-        on_disk = await asyncio.to_thread(_text_to_build_on, request, path)
+        path, workspace = await asyncio.to_thread(locate_file, request)
+        on_disk = await asyncio.to_thread(text_to_build_on, request, path)
         stream = Stream(context, pb.RecoverResponse)
         view = await stream.open(self._views, request)
         historian = Historian(view, workspace)
@@ -115,7 +115,7 @@ class EditCalls:
         await stream.close(summary=summary)
 
 
-def _locate(request: pb.WhyRequest | pb.RecoverRequest) -> tuple[str, Workspace]:
+def locate_file(request: pb.WhyRequest | pb.RecoverRequest) -> tuple[str, Workspace]:
     """Return the absolute path of a request's file, and its workspace."""
     if request.HasField("given") and request.given.name:
         workspace = _given_workspace(request.given.checkout)
@@ -136,7 +136,7 @@ def _given_workspace(checkout: pb.GivenCheckout) -> Workspace:
     return Workspace(posixpath.normpath(top), checkout.project_id)
 
 
-def _text_to_build_on(request: pb.RecoverRequest, path: str) -> str | None:
+def text_to_build_on(request: pb.RecoverRequest, path: str) -> str | None:
     if request.HasField("given"):
         is_usable = request.given.HasField("content") and not request.outside_secrets
         return checked_text(request.given.content, path) if is_usable else None
@@ -146,7 +146,7 @@ def _text_to_build_on(request: pb.RecoverRequest, path: str) -> str | None:
         return None
 
 
-def _commit_of(request: pb.WhyCommitRequest) -> tuple[Commit, Workspace]:
+def commit_of(request: pb.WhyCommitRequest) -> tuple[Commit, Workspace]:
     if request.HasField("given"):
         return _given_commit(request.given), _given_workspace(request.given.checkout)
     if not request.rev:
@@ -170,11 +170,11 @@ def _given_commit(given: pb.GivenCommit) -> Commit:
         committed=convert.to_instant(given.committed if given.HasField("committed") else given.authored),
         parent_committed=convert.to_instant(given.parent_committed),
         files=[CommitFile(each.name, each.before, each.after) for each in kept],
-        files_left_out=len(given.changes) - len(kept),
+        files_left_out=len(given.changes) - len(kept) + given.files_left_out,
     )
 
 
-def _without_secrets(commit: Commit, masker: Masker) -> Commit:
+def without_secrets(commit: Commit, masker: Masker) -> Commit:
     files = [CommitFile(each.name, masker.mask(each.before), masker.mask(each.after)) for each in commit.files]
     return commit._replace(subject=masker.mask(commit.subject), files=files)
 
@@ -190,6 +190,7 @@ def _origin(citation: Citation | None) -> pb.Origin | None:
         title=session.title,
         pointer=citation.pointer,
         time=citation.time,
+        machine=citation.machine,
     )
     if citation.asked:
         origin.asked = citation.asked.text

@@ -24,7 +24,7 @@ class HandoffServicer:
         work = await gather(view, session)
         handoff = pb.Handoff(
             session=convert.session(session, view.sources),
-            text=await asyncio.to_thread(digest, work, view.masker),
+            text=await asyncio.to_thread(digest, work, view),
             other_folders=session.other_folders,
         )
         await stream.close(summary=handoff)

@@ -9,13 +9,22 @@ import grpc
 from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2
 
-from backtrail.v1 import logs_pb2, memory_pb2
+from backtrail.v1 import checkouts_pb2, logs_pb2, memory_pb2
 from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import statuses
-from backtrail_service.rpc.access import MANAGES_MODELS, UNMASKED, WIRES_AGENTS, WRITES_LOGS, Guarded, TokenCheck
+from backtrail_service.rpc.access import (
+    MANAGES_MODELS,
+    READS_FILES,
+    UNMASKED,
+    WIRES_AGENTS,
+    WRITES_LOGS,
+    Guarded,
+    TokenCheck,
+)
 from backtrail_service.rpc.binding import bind, service_handler
+from backtrail_service.rpc.checkouts import CheckoutServicer
 from backtrail_service.rpc.listeners import Listener
 from backtrail_service.rpc.machine import MachineServicer
 from backtrail_service.rpc.memory import CHANGING, MemoryServicer
@@ -37,6 +46,11 @@ async def serving(machine: Machine, memories: MemoryService, listeners: Sequence
     checker = cast(Any, health).aio.HealthServicer()
     logs = MachineServicer(machine, RecallService(machine.views, memories.store, memories.store.path.parent))
     services = [
+        _Service(
+            checkouts_pb2.DESCRIPTOR.services_by_name["CheckoutService"],
+            CheckoutServicer(),
+            {"DescribeCheckout": READS_FILES},
+        ),
         _Service(
             logs_pb2.DESCRIPTOR.services_by_name["LogService"],
             logs,

@@ -72,6 +72,11 @@ def area_at(path: str, stored: Collection[Project]) -> Area:
     return Area(frozenset(map(comparable, paths)), frozenset(ids), inside)
 
 
+def shared_area(path: str) -> Area:
+    """Return the area of an absolute path for a store elsewhere, which may know its repository by either id."""
+    return area_at(path, stored=[Project(id=COMMIT_PREFIX)])
+
+
 def stored_area(paths: Collection[str], stored: Collection[Project]) -> Area:
     """Return the area of a place by what the stored projects tell of it, without a look at the disk."""
     top, ids = _former_checkout(paths, stored) or ("", set())

@@ -10,6 +10,7 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sourc
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.activity import print_heading
+from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.terminal import BOLD, DIM, GREEN, RED, clean, counted, paint, preview, remark, short_path
@@ -59,6 +60,7 @@ def run(arguments: Namespace) -> bool:
 def _document(command: CommandRun) -> documents.Document:
     return {
         **documents.pick(command.session, "session agent cwd project_name"),
+        **documents.machine(command.session),
         "timestamp": command.time,
         "command": command.command,
         "status": command.status or "unknown",
@@ -73,7 +75,7 @@ def _document(command: CommandRun) -> documents.Document:
 def _print_by_session(commands: list[CommandRun]) -> None:
     by_session = defaultdict(list)
     for command in commands:
-        by_session[command.session.path, command.session.session].append(command)
+        by_session[command.session.machine, command.session.path, command.session.session].append(command)
     for its_commands in by_session.values():
         session = its_commands[0].session
         print_heading(session, preview(session.title, 60))
@@ -129,5 +131,5 @@ def _summary(commands: list[CommandRun], is_truncated: bool, failed_only: bool) 
     if is_truncated:
         found += ", and there are more; --limit 0 shows all"
     if any(command.status == "failed" for command in commands):
-        return f"{found}. `backtrail open POINTER --around 2` shows a failure's output."
+        return f"{found}. `{follow_up('open POINTER --around 2')}` shows a failure's output."
     return f"{found}."

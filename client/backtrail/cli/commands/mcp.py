@@ -4,12 +4,13 @@ import gc
 import sys
 from argparse import Namespace
 
-from backtrail.cli.arguments import Parser, add_connection
+from backtrail.cli.arguments import Parser, add_connection, add_hub
 from backtrail.cli.connection import connection_options
 from backtrail.mcp.opening import answer_opening
 
 
 def add_arguments(parser: Parser) -> None:
+    add_hub(parser)
     add_connection(parser)
 
 
@@ -25,5 +26,5 @@ def run(arguments: Namespace) -> bool:
 
     gc.enable()
     client = AsyncClient(**connection_options(arguments))
-    asyncio.run(server.serve(client, first_lines))
+    asyncio.run(server.serve(client, first_lines, for_memory=AsyncClient() if arguments.hub else None))
     return True

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> bool:
             is_marked = len(records) > 1 and number == found.summary.cited
             mark = "▶ " if is_marked else ""
             who = paint_role(speaker(record), record.role)
-            where = paint(clean(f"{minute(record.time)}  {record.pointer}"), DIM)
+            where = paint(clean(f"{minute(record.time)}  {record.pointer}  {record.machine}".rstrip()), DIM)
             print(f"{mark}{who}  {where}")
             print(indent(clean(record.text, multiline=True), "  "), end="\n\n")
         remark(_VERDICTS.get(found.summary.status, found.summary.status))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from backtrail.v1.edits_pb2 import Recovery
 
 _LISTED_DOUBTS = 10
+_MASK = "***"
 
 
 def add_arguments(parser: Parser) -> None:
@@ -37,13 +38,15 @@ def run(arguments: Namespace) -> bool:
     if arguments.out is not None:
         if os.path.lexists(arguments.out) and not arguments.force:
             raise BacktrailError(f"{arguments.out} exists; add --force to overwrite it", "ALREADY_EXISTS")
-        arguments.no_redact = True  # which a daemon over TCP refuses
+        arguments.no_redact |= not arguments.hub  # which a daemon over TCP refuses
     elif arguments.force:
         raise BacktrailError("--force needs --out FILE", "INVALID_ARGUMENT")
     with connect(arguments) as client:
         found = client.recover(arguments.target, **options(arguments, "at", "no_redact"))
         text = "".join(found)
     recovery = found.summary
+    if arguments.hub and _MASK in text:
+        remark(f"warning: a hub holds only masked text, so each {_MASK} may stand for a secret")
     if recovery.base and arguments.out is not None:
         os.makedirs(os.path.dirname(arguments.out) or ".", exist_ok=True)
         with open(arguments.out, "wb" if arguments.force else "xb") as file:

@@ -16,6 +16,7 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.messages import Message, facts_of, fold
 from backtrail.cli.output.notes import print_notes
+from backtrail.cli.output.sessions import author
 from backtrail.cli.output.terminal import (
     BOLD,
     CYAN,
@@ -114,13 +115,14 @@ def _document(message: Message) -> documents.Document:
 
 
 def _print_heading(about: Session) -> None:
-    print(f"{paint(clean(about.session), MAGENTA)}  {paint(clean(about.agent or about.source), CYAN)}")
+    print(f"{paint(clean(about.session), MAGENTA)}  {paint(clean(author(about)), CYAN)}")
     if about.title:
         print(paint(clean(about.title), BOLD))
     facts = [counted(about.messages + about.inherited, "message"), *facts_of(about)]
     print(paint(clean(" · ".join(facts)), DIM))
     if about.resume and not about.archived:
-        print(paint(clean(f"resume: {about.resume}"), DIM))
+        label = f"resume on {about.machine}" if about.machine else "resume"
+        print(paint(clean(f"{label}: {about.resume}"), DIM))
 
 
 def _print_message(message: Message, with_tools: bool, was_chosen: bool) -> None:

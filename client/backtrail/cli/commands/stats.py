@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
+from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.local_time import AS_LOGGED, Zone, local_zone, minute
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, MAGENTA, bar, clean, counted, paint, print_table, remark
@@ -27,7 +28,9 @@ _COUNTS = "sessions messages cost cost_estimated tokens_in tokens_out tokens_cac
 def add_arguments(parser: Parser) -> None:
     parser.flag("--daily", "add a bar for each day")
     parser.add_argument(
-        "--by", choices=("day", "week", "month", "agent", "model", "project", "session"), help="add a row for each"
+        "--by",
+        choices=("day", "week", "month", "agent", "model", "project", "session", "machine"),
+        help="add a row for each",
     )
     parser.flag("--all", f"with --by session, list more than the {_SESSIONS_SHOWN} dearest")
     parser.add_argument(
@@ -85,7 +88,7 @@ def _document(found: Stats, by: str | None, coverage: Coverage, brief: bool) -> 
         "roles": dict(sorted(found.roles.items())),
         "days": {day.key: documents.pick(day, _COUNTS) for day in found.days},
         "by_source": {
-            each.key: kinds[each.key] | documents.pick(each, f"{_COUNTS} first last") for each in found.sources
+            each.key: kinds.get(each.key, {}) | documents.pick(each, f"{_COUNTS} first last") for each in found.sources
         },
         **documents.covered(coverage, brief),
     }
@@ -153,4 +156,4 @@ def _print_sessions(groups: Sequence[Totals], show_all: bool) -> None:
     print_table((">cost", "", "from", "project", "session", "title"), rows, ("", BLUE, CYAN, "", MAGENTA))
     if len(shown) < len(groups):
         remark(f"The {len(shown)} dearest of {len(groups):,}; --all lists the rest.")
-    remark("To see where one's cost went: backtrail stats -s SESSION --tree --by model")
+    remark(f"To see where one's cost went: {follow_up('stats -s SESSION --tree --by model')}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
+from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.origins import origin_document, print_origin
 from backtrail.cli.output.terminal import BOLD, CYAN, DIM, GREEN, YELLOW, clean, counted, paint, remark
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from backtrail.v1.edits_pb2 import AuthoredLine, Contributor, Origin
 
 _LISTED_FILES = 5
-_NEXT_STEP = "`backtrail open POINTER --around 3` shows a call and what was said around it."
 _EVIDENCE = {
     "hash": "git printed the hash",
     "subject": "the same subject",
@@ -87,7 +87,7 @@ def _explain_commit(arguments: Namespace) -> bool:
         if not any(session.committed for session in sessions):
             remark("No logged command made this commit." + ("" if sessions else " It holds no logged edit either."))
         if sessions:
-            remark(_NEXT_STEP)
+            remark(_next_step())
     _print_remarks(commit.notes)
     print_notes(found.coverage, arguments)
     return bool(sessions)
@@ -121,9 +121,14 @@ def _print_lines(lines: list[AuthoredLine]) -> None:
         print_origin(origin, f"{labels[pointer]} ")
 
     written = sum(bool(line.origin.pointer) for line in lines)
-    remark(f"Agents' edits wrote {written:,} of {counted(len(lines), 'line')}. {_NEXT_STEP if written else ''}".strip())
+    next_step = _next_step() if written else ""
+    remark(f"Agents' edits wrote {written:,} of {counted(len(lines), 'line')}. {next_step}".strip())
     if any(line.uncertain for line in lines):
         remark("?: the log does not tell that the edit was applied, or that it changed this very line.")
+
+
+def _next_step() -> str:
+    return f"`{follow_up('open POINTER --around 3')}` shows a call and what was said around it."
 
 
 def _author(line: AuthoredLine, labels: dict[str, str]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
-from backtrail.cli.output.sessions import short_id
+from backtrail.cli.output.sessions import author, short_id
 from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, GREEN, MAGENTA, clean, paint, preview, short_path
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def print_heading(session: Session, more: str) -> None:
     relation = f"{session.relation} of {session.parent}" if session.parent else ""
     cells = (
         (short_id(session), MAGENTA),
-        (session.agent or session.source, CYAN),
+        (author(session), CYAN),
         (short_path(session.cwd), ""),
         (relation, DIM),
         (more, BOLD),

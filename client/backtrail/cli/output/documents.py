@@ -31,6 +31,11 @@ def pick(message: object, names: str) -> Document:
     return {name: getattr(message, name) for name in names.split()}
 
 
+def machine(message: Any) -> Document:
+    """Return the machine that something came from. It is empty but on a hub."""
+    return {"machine": message.machine} if message.machine else {}
+
+
 def meaning(answer: Any) -> Document:
     """Return what the models did for a search. It is empty where none is installed or wanted."""
     use = answer.meaning
@@ -38,7 +43,7 @@ def meaning(answer: Any) -> Document:
 
 
 def sources(found: Iterable[Source]) -> list[Document]:
-    return [pick(source, "name kind format path default_on agent") for source in found]
+    return [pick(source, "name kind format path default_on agent") | machine(source) for source in found]
 
 
 def covered(coverage: Coverage, brief: bool = False) -> Document:
@@ -48,15 +53,19 @@ def covered(coverage: Coverage, brief: bool = False) -> Document:
         document["sources"] = sources(coverage.sources)
     document["coverage"] = {
         **pick(coverage, "files bad_lines cut_records skipped_count"),
-        "skipped": [pick(each, "source path reason") for each in coverage.skipped],
+        "skipped": [pick(each, "source path reason") | machine(each) for each in coverage.skipped],
         "warnings": list(coverage.warnings),
     }
+    if coverage.source_count or coverage.quiet_count:
+        quiet = [{"machine": each.machine, "since": each.since.ToJsonString()} for each in coverage.quiet]
+        document["coverage"] |= {**pick(coverage, "source_count quiet_count"), "quiet": quiet}
     return document
 
 
 def record(found: Record) -> Document:
     return {
         **pick(found, "source format kind agent session"),
+        **machine(found),
         "timestamp": found.time,
         **pick(found, "role part line pointer text path"),
         "meta": dict(sorted(found.meta.items())),
@@ -77,4 +86,5 @@ def session(found: Session) -> Document:
         "mtime": datetime.fromtimestamp(found.mtime.seconds).isoformat(),
         **pick(found, "title agent native_id cwd branch model parent relation inherited archived resume"),
         **pick(found, "project_id project_name project_root"),
+        **machine(found),
     }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.matches import highlighted, record_line, speaker
-from backtrail.cli.output.sessions import short_id
+from backtrail.cli.output.sessions import author, short_id
 from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, clean, paint, preview
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ _TITLE_CHARACTERS = 70
 def print_hits(matches: Iterable[Match]) -> None:
     """Print matches session by session, in the order of each session's first, with identical lines folded."""
     remaining = iter(matches)
-    sessions: dict[tuple[str, str], Session] = {}
+    sessions: dict[tuple[str, str, str], Session] = {}
     gap = ""
     while some := list(islice(remaining, _GROUPED_AT_ONCE)):
         by_session = defaultdict(list)
         for match in some:
-            name = (match.record.path, match.record.session)
+            name = (match.record.machine, match.record.path, match.record.session)
             by_session[name].append(match)
             sessions.setdefault(name, match.session)
         for name, its_matches in by_session.items():
@@ -44,7 +44,7 @@ def _heading(session: Session, match: Match) -> str:
         (minute(session.started), DIM),
         (preview(session.title, _TITLE_CHARACTERS), BOLD),
         (session.project_name, ""),
-        (record.agent or record.source, CYAN),
+        (author(record), CYAN),
         (short_id(session) or record.session, MAGENTA),
     )
     return "  ".join(paint(clean(text), style) for text, style in cells if text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output.local_time import minute
+from backtrail.cli.output.sessions import author
 from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, paint
 
 if TYPE_CHECKING:
@@ -16,16 +17,16 @@ class MatchPrinter:
     """A line for each record, under a heading whenever the session changes."""
 
     def __init__(self) -> None:
-        self._session: tuple[str, str] | None = None
+        self._session: tuple[str, str, str] | None = None
 
     def print(self, match: Match) -> None:
         self.print_line(match.record, highlighted(match))
 
     def print_line(self, record: Record, text: str, label: str = "") -> None:
-        if self._session != (record.source, record.session):
+        if self._session != (record.machine, record.source, record.session):
             gap = "\n" if self._session else ""
-            print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(record.agent or record.source), CYAN)}")
-            self._session = (record.source, record.session)
+            print(f"{gap}{paint(clean(record.session), MAGENTA)}  {paint(clean(author(record)), CYAN)}")
+            self._session = (record.machine, record.source, record.session)
         print(record_line(record, text, label))
 
 

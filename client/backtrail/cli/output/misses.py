@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.sessions import short_id
+from backtrail.cli.output.sessions import author, short_id
 from backtrail.cli.output.terminal import preview, remark
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ _FLAGS_KEPT = {
     "until": "--until",
     "date": "--date",
     "echoes": "--echoes",
+    "machines": "--machine",
+    "hub": "--hub",
     "address": "--address",
 }
 _UNRANKED_PARTS = {"reasoning", "injected"}
@@ -58,7 +60,7 @@ def print_hints(hints: SearchHints, arguments: Namespace) -> None:
 def _print_session(match: Match) -> None:
     record = match.record
     title = preview(match.session.title, _TITLE_CHARACTERS)
-    cells = (short_id(match.session) or record.session, record.agent or record.source, match.session.date, title)
+    cells = (short_id(match.session) or record.session, author(record), match.session.date, title)
     remark(f"  {'  '.join(filter(None, cells))}")
     if record.text != title:
         remark(f"    {preview(record.text, _SNIPPET_CHARACTERS)}")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output import local_time
+from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.terminal import counted, remark, short_path
 from backtrail.meaning_notes import meaning_note
 from backtrail.times import relative_day
@@ -29,12 +30,20 @@ def print_notes(coverage: Coverage, arguments: Namespace) -> None:
 
 def report_gaps(coverage: Coverage) -> None:
     """Say on stderr what the answer does not cover."""
+    for quiet in coverage.quiet[:_LISTED_PROBLEMS]:
+        since = local_time.minute(quiet.since.ToJsonString())
+        remark(f"note: the hub has not heard from {quiet.machine} since {since}, so its later work is missing")
+    if coverage.quiet_count > _LISTED_PROBLEMS:
+        remark(f"note: {counted(coverage.quiet_count - _LISTED_PROBLEMS, 'more machine')} went quiet before that")
     for skipped in coverage.skipped[:_LISTED_PROBLEMS]:
-        remark(f"note: {short_path(skipped.path)} {skipped.reason}")
+        place = f"on {skipped.machine}, {skipped.path}" if skipped.machine else short_path(skipped.path)
+        remark(f"note: {place} {skipped.reason}")
     if coverage.skipped_count > _LISTED_PROBLEMS:
         remark(f"note: {coverage.skipped_count - _LISTED_PROBLEMS} more were not read whole; --json lists them")
     if coverage.bad_lines:
-        remark(f"note: {counted(coverage.bad_lines, 'line')} could not be read; `backtrail scan --json` says where")
+        remark(
+            f"note: {counted(coverage.bad_lines, 'line')} could not be read; `{follow_up('scan --json')}` says where"
+        )
     if coverage.cut_records:
         remark(f"note: the middle was left out of {counted(coverage.cut_records, 'record')} over 8 MiB")
 

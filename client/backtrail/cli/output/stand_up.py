@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
 from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.sessions import short_id
+from backtrail.cli.output.sessions import author, short_id
 from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, MAGENTA, clean, counted, paint, preview, short_path
 from backtrail.cli.output.turns import print_commits, print_failures, print_labelled, print_names
 
@@ -52,7 +52,7 @@ def _print_session(entry: TimelineEntry) -> None:
     cells = (
         (minute(turns[0].time if turns else session.started), DIM),
         (preview(session.title, _TITLE_CHARACTERS), BOLD),
-        (session.agent or session.source, CYAN),
+        (author(session), CYAN),
         (short_id(session), MAGENTA),
     )
     print("  " + "  ".join(paint(clean(text), style) for text, style in cells if text))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.terminal import DIM, GREEN, RED, YELLOW, clean, paint, preview
 from backtrail.outcomes import failure_notes
 
@@ -38,4 +39,5 @@ def print_failures(failures: Sequence[TurnFailure]) -> None:
     for failure in failures[:_LISTED_FAILURES]:
         print_labelled("failed", RED, f"{preview(failure.command, _PREVIEW_CHARACTERS)}  ({failure_notes(failure)})")
     if len(failures) > _LISTED_FAILURES:
-        print_labelled("failed", RED, f"{len(failures) - _LISTED_FAILURES} more; see `backtrail commands --failed`")
+        listing = follow_up("commands --failed")
+        print_labelled("failed", RED, f"{len(failures) - _LISTED_FAILURES} more; see `{listing}`")

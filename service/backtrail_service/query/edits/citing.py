@@ -21,6 +21,7 @@ class Citation(NamedTuple):
     pointer: str
     time: str
     asked: Record | None
+    machine: str
 
 
 async def cite(historian: Historian, calls: Collection[Call]) -> dict[RecordId, Citation]:
@@ -33,11 +34,13 @@ async def cite(historian: Historian, calls: Collection[Call]) -> dict[RecordId, 
         prompts[prompt.id.session].append(prompt)
     leading = {call.id: _last_before(call, prompts[call.id.session]) for call in calls}
     texts = await excerpts(view, Filter(view.filter.sources), set(leading.values()))
-    return {
-        call.id: Citation(sessions[call.id.session], str(call.pointer), call.time.written, texts.get(leading[call.id]))
-        for call in calls
-        if call.id.session in sessions
-    }
+    citations = {}
+    for call in calls:
+        if session := sessions.get(call.id.session):
+            machine = view.sources[session.source].machine
+            asked = texts.get(leading[call.id])
+            citations[call.id] = Citation(session, str(call.pointer), call.time.written, asked, machine)
+    return citations
 
 
 def _last_before(call: Call, prompts: list[Prompt]) -> RecordId | None:

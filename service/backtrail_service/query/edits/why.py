@@ -48,7 +48,7 @@ async def authors_of_lines(historian: Historian, question: LineQuestion) -> Auth
     changes = within_budget(history, question.text)
     versions = await _versions_before(changes, history, historian)
     claims = await asyncio.to_thread(blame, question.text, changes, versions)
-    shown = await asyncio.to_thread(_masked_lines, question.text, historian.view.masker)
+    shown = split_lines(await asyncio.to_thread(masked_line_for_line, question.text, historian.view.masker))
 
     withheld = {index for index in wanted if question.outside_secrets and shown[index] != lines[index]}
     if withheld:
@@ -109,11 +109,11 @@ async def _versions_before(changes: Sequence[Change], history: History, historia
     return {instant: versions[each.commit] for instant, each in before.items() if each.commit in versions}
 
 
-def _masked_lines(text: str, masker: Masker) -> list[str]:
+def masked_line_for_line(text: str, masker: Masker) -> str:
     """Mask the text as a whole, since a secret such as a private key spans lines, but keep its lines' numbers."""
     content = text.encode()
     spans = [
         span._replace(replacement=span.replacement + b"\n***" * content.count(b"\n", span.start, span.end))
         for span in masker.spans(content)
     ]
-    return split_lines(replaced(content, spans).decode(errors="replace"))
+    return replaced(content, spans).decode(errors="replace")

@@ -10,7 +10,7 @@ from backtrail_service.query.handoff.fitting import Entry, Section, cut, fitted,
 from backtrail_service.query.handoff.gathering import FailingCommand, Work
 from backtrail_service.query.handoff.todos import Todo
 from backtrail_service.records import Record
-from backtrail_service.redaction.masking import Masker
+from backtrail_service.views import View
 
 _ROOM = 5_600
 """In bytes. It leaves MCP's fence, or the words that hand it to an agent, room within 6,000."""
@@ -26,10 +26,10 @@ _STATES = {
 }
 
 
-def digest(work: Work, masker: Masker) -> str:
+def digest(work: Work, view: View) -> str:
     """Return the digest."""
-    folder = masker.mask(work.session.cwd)
-    head = _head(work, folder)
+    folder = view.masker.mask(work.session.cwd)
+    head = _head(work, folder, view.sources[work.session.source].machine)
     files = [Entry(f"- {_line(_relative(path, folder))}") for path in work.files]
     files_caveat = "" if work.knows_outcomes else " (the log does not tell whether each edit was applied)"
     answer_caveat = "" if work.is_answered else " (from before the latest request)"
@@ -40,16 +40,17 @@ def digest(work: Work, masker: Masker) -> str:
         Section(f"Files edited{files_caveat}", files, work.file_count),
         Section("Commands that still fail", [_failure(each, folder) for each in work.failures], work.failure_count),
         Section(f"Last answer{answer_caveat}", [_quote(work.answer.text, work.answer)] if work.answer else []),
-        Section("The rest", _next_steps(work.session.name)),
+        Section("The rest", _next_steps(work.session.name, view)),
     ]
     return head + fitted(sections, _ROOM - size(head))
 
 
-def _head(work: Work, folder: str) -> str:
+def _head(work: Work, folder: str, machine: str) -> str:
     session = work.session
     state = _STATES.get(work.standing.state, str(work.standing.state))
     facts = {
         "Session": session.name,
+        "Machine": machine,
         "Folder": folder,
         "Branch": session.branch,
         "Last active": _minute(work.last_active),
@@ -99,11 +100,12 @@ def _failure(failure: FailingCommand, folder: str) -> Entry:
     return Entry(_line(line), f" ({_line(str(failure.pointer))})")
 
 
-def _next_steps(name: str) -> list[Entry]:
-    word = shlex.quote(_line(name))
+def _next_steps(name: str, view: View) -> list[Entry]:
+    opening = view.command("open POINTER --around 3")
+    reading = view.command(f"session {shlex.quote(_line(name))}")
     return [
-        Entry("", "- The whole of a cited message: `backtrail open POINTER --around 3`, or the MCP tool `open`"),
-        Entry("", f"- Every message: `backtrail session {word}`, or the MCP tool `session`"),
+        Entry("", f"- The whole of a cited message: `{opening}`, or the MCP tool `open`"),
+        Entry("", f"- Every message: `{reading}`, or the MCP tool `session`"),
     ]
 
 
