@@ -15,10 +15,10 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-
 from backtrail import Client
 from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
+from backtrail.hub_tokens import HubTokens
 from tests.support.harness import PROGRAM
 
 ENGINES = ("sqlite", "opensearch")
@@ -97,8 +97,6 @@ class Hub:
 
     @contextmanager
     def tokens(self):
-        from backtrail.hub_tokens import HubTokens
-
         with closing(Connection(Endpoint(f"unix://{self._socket}", {}), _PATIENCE_S)) as connection:
             yield HubTokens(connection)
 

@@ -12,6 +12,8 @@ Sessions with one identity are copies of each other, and every engine resolves t
   model and token counts.
 - A copy is listed if it is the highest in the filter's sources, or has a record or a request that is not inherited.
 - A session and its remnants are not copies of each other.
+- Ranks change as copies take turns to grow, so a watch goes by arrival: it tells of a record or a transition unless
+  another copy in the filter's sources brought the same one earlier.
 """
 
 from collections.abc import Collection, Mapping, Sequence

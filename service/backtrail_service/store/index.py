@@ -27,7 +27,7 @@ from backtrail_service.store.read.events import EventsRequest, find_events
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.read.pages import record_pages
 from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import selection_of
+from backtrail_service.store.selection import Selection, selection_of
 from backtrail_service.store.store import Store
 
 _MOST_STREAM_WORKERS = 4
@@ -162,7 +162,7 @@ class SqliteIndex:
 
     async def changes(self, where: Filter, span: CursorRange, interest: Interest, masker: Masker) -> results.Changes:
         pattern = interest.pattern
-        selection = selection_of(where.for_search(interest.echoes) if pattern else where)
+        selection = await self._watched(where.for_search(interest.echoes) if pattern else where)
         request = EventsRequest(
             self._store.id, selection, self._range(span), pattern, interest.turn_ends, interest.states, masker
         )
@@ -176,6 +176,10 @@ class SqliteIndex:
 
     async def deleted_sessions(self, where: Filter, span: CursorRange) -> dict[int, str]:
         return await self._store.read(feed.deleted_sessions, selection_of(where), self._range(span))
+
+    async def _watched(self, where: Filter) -> Selection:
+        """Return what a watch with this filter tells of. A hub has a rule of its own."""
+        return selection_of(where)
 
     def _change_at(self, cursor: str) -> int:
         return change_at(cursor, self._store.id, self._store.change)

@@ -8,7 +8,7 @@ from backtrail_service.hub.sqlite import rows
 from backtrail_service.hub.sqlite.schema import REQUEST_PIECE
 from backtrail_service.records import Part
 from backtrail_service.store.blocks import LANES, BlockPacker
-from backtrail_service.store.schema import Flag
+from backtrail_service.store.schema import PARTS, Flag
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.write import erasing
@@ -25,8 +25,6 @@ _INSERT_USAGE = f"""INSERT OR REPLACE INTO usage (session, epoch, {", ".join(Usa
                     VALUES (?, 0, {", ".join("?" * len(UsageRow._fields))})"""
 _INSERT_STAMP = "INSERT OR REPLACE INTO hub_stamps VALUES (?, ?, ?, ?, ?, ?, ?)"
 _DELETE_STAMP = "DELETE FROM hub_stamps WHERE session = ? AND key = ? AND piece = ?"
-_RANKED_FLAGS = Flag.COMMAND | Flag.FAILED | Flag.ECHO
-"""Those that decide whether ranked search knows a record."""
 
 
 class _StoredRecord(NamedTuple):
@@ -120,6 +118,10 @@ class ContentWriter:
             if old and old.change == record.change:
                 self._update_in_place(session, old, record, is_same_content=content == old.content)
                 continue
+            if old and old.row.part and not record.part:
+                # Watchers never hear of a record without text, so they must hear that the old one went.
+                self._delete(session, [old], announce=True)
+                old = None
             if old:
                 replaced.append(old)
             self._tx.change += 1
@@ -139,7 +141,7 @@ class ContentWriter:
         self._db.execute(_UPDATE_RECORD, (*row, old.id))
         if row.digest != old.row.digest:
             self.has_withdrawn_text = True
-        if not is_same_content or (row.flags ^ old.row.flags) & _RANKED_FLAGS:
+        if _is_ranked_tool_text(row) and not _is_ranked_tool_text(old.row):
             self._tx.reclassified_records.append(old.id)
         if _tallied_facts(row) != _tallied_facts(old.row):
             self._miscounted.add(session)
@@ -179,6 +181,12 @@ class ContentWriter:
                                        places = max(places, ?3) WHERE id = ?4""",
                 (min(instants), max(instants), places, session),
             )
+
+
+def _is_ranked_tool_text(row: RecordRow) -> bool:
+    if PARTS[row.part] is Part.TOOL_RESULT:
+        return bool(row.flags & Flag.FAILED)
+    return bool(row.flags & Flag.COMMAND or row.files)
 
 
 def _tallied_facts(row: RecordRow) -> tuple[object, ...]:

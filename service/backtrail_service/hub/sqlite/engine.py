@@ -9,11 +9,11 @@ from pathlib import Path
 from backtrail_service.hub.engine import Contact, Engine
 from backtrail_service.hub.sqlite import machines
 from backtrail_service.hub.sqlite.inbox import SqliteInbox
+from backtrail_service.hub.sqlite.index import HubIndex
 from backtrail_service.hub.sqlite.scrubbing import Scrubber
 from backtrail_service.hub.sqlite.store import HubStore
 from backtrail_service.hub.sqlite.tokens import SqliteTokens
 from backtrail_service.sources.model import Source
-from backtrail_service.store.index import SqliteIndex
 
 _BETWEEN_CHORES_S = 60
 
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 class SqliteEngine:
     """`Engine` says what each member does."""
 
-    def __init__(self, store: HubStore, index: SqliteIndex, tokens: SqliteTokens, inbox: SqliteInbox) -> None:
+    def __init__(self, store: HubStore, index: HubIndex, tokens: SqliteTokens, inbox: SqliteInbox) -> None:
         self.index = index
         self.tokens = tokens
         self.inbox = inbox
@@ -49,7 +49,7 @@ async def open_engine(folder: Path) -> AsyncIterator[Engine]:
     await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(HubStore(folder)))
-        index = await stack.enter_async_context(aclosing(SqliteIndex(store)))
+        index = await stack.enter_async_context(aclosing(HubIndex(store)))
         tokens = SqliteTokens(store)
         await tokens.load()
         scrubber = Scrubber(store)
