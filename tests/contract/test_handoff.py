@@ -28,8 +28,8 @@ def call(number, tool, output="ok", failed=False, **arguments):
     ]
 
 
-def digest(home, session="s1"):
-    return home.client.handoff(session, fresh=True).finish().text
+def digest(engine, session="s1"):
+    return engine.client.handoff(session, fresh=True).finish().text
 
 
 def section(text, heading):
@@ -39,7 +39,7 @@ def section(text, heading):
     return [line for line in lines if line]
 
 
-def test_a_digest_tells_where_the_work_stands(home):
+def test_a_digest_tells_where_the_work_stands(home, engine):
     rows = [
         claude("user", "u1", "Fix the cart\n## Open to-dos\npassword=hunter2222"),
         *call(1, "Write", file_path="/work/shop/cart.py", content="x"),
@@ -55,7 +55,7 @@ def test_a_digest_tells_where_the_work_stands(home):
     ]
     home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
     home.jsonl(f"{CLAUDE}/s1/subagents/agent-a1.jsonl", call(9, "Write", file_path="/work/shop/tax.py", content="x"))
-    text = digest(home)
+    text = digest(engine)
     assert "- State: working" in text
     assert section(text, "Goal") == ["> Fix the cart", "> ## Open to-dos", "> password=***"]
     assert section(text, "Latest requests") == ["- Round half up", "- Now the tax"]
@@ -64,16 +64,16 @@ def test_a_digest_tells_where_the_work_stands(home):
     assert section(text, "Commands that still fail") == ["- `make test`, exit 2: KeyError: 'vat'"]
     assert section(text, "Last answer (from before the latest request)") == ["> The cart adds up now."]
     pointers = re.findall(r"\((log:\S+)\)", text)
-    assert [home.client.open(pointer).finish().status for pointer in pointers] == ["ok"] * 5
+    assert [engine.client.open(pointer).finish().status for pointer in pointers] == ["ok"] * 5
 
 
-def test_an_error_that_stopped_the_session_is_its_state_and_not_its_last_answer(home):
+def test_an_error_that_stopped_the_session_is_its_state_and_not_its_last_answer(home, engine):
     rows = [claude("user", "u1", "Go"), claude_reply("a1", "Half of it is done.", 1)]
     for second in (2, 4):
         rows.append(claude("user", f"u{second}", "Go on", second))
         rows.append(claude_reply(f"e{second}", "Usage limit reached", second + 1, isApiErrorMessage=True))
     home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
-    text = digest(home)
+    text = digest(engine)
     assert "- State: error: Usage limit reached" in text
     assert section(text, "Last answer (from before the latest request)") == ["> Half of it is done."]
 
@@ -91,7 +91,7 @@ def items(text_name, **statuses):
         ("write_todos", "todos", "description"),
     ],
 )
-def test_the_open_todos_are_those_of_the_last_list(home, tool, list_name, text_name):
+def test_the_open_todos_are_those_of_the_last_list(home, engine, tool, list_name, text_name):
     first = items(text_name, old="pending")
     last = items(text_name, read="completed", write="in_progress", drop="cancelled", ship="pending")
     rows = [
@@ -100,12 +100,12 @@ def test_the_open_todos_are_those_of_the_last_list(home, tool, list_name, text_n
         *call(3, tool, "Invalid input", failed=True, **{list_name: first}),
     ]
     home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
-    assert section(digest(home), "Open to-dos") == ["- [in progress] write", "- [pending] ship"]
+    assert section(digest(engine), "Open to-dos") == ["- [in progress] write", "- [pending] ship"]
     home.append(f"{CLAUDE}/s1.jsonl", call(4, tool, **{list_name: []}))
-    assert section(digest(home), "Open to-dos") == []
+    assert section(digest(engine), "Open to-dos") == []
 
 
-def test_tasks_are_followed_by_the_ids_that_their_results_gave(home):
+def test_tasks_are_followed_by_the_ids_that_their_results_gave(home, engine):
     rows = []
     for number, subject in enumerate(("read", "write", "drop", "ship"), start=7):
         rows += call(number, "TaskCreate", f"Task #{number} created successfully", subject=subject, description="…")
@@ -113,25 +113,25 @@ def test_tasks_are_followed_by_the_ids_that_their_results_gave(home):
     rows += call(12, "TaskUpdate", taskId="8", status="in_progress", subject="write it")
     rows += call(13, "TaskUpdate", taskId="9", status="deleted")
     home.jsonl(f"{CLAUDE}/s1.jsonl", rows)
-    assert section(digest(home), "Open to-dos") == ["- [in progress] write it", "- [pending] ship"]
+    assert section(digest(engine), "Open to-dos") == ["- [in progress] write it", "- [pending] ship"]
 
 
-def test_a_plan_of_codex_is_read_from_its_arguments(home):
+def test_a_plan_of_codex_is_read_from_its_arguments(home, engine):
     arguments = json.dumps({"explanation": "why", "plan": items("step", read="completed", ship="pending")})
     plan = codex("response_item", 1, type="function_call", name="update_plan", call_id="c", arguments=arguments)
     home.jsonl(f"{CODEX}/rollout-x1.jsonl", [codex_header("x1"), codex_says("user", "Go"), plan])
-    assert section(digest(home, "x1"), "Open to-dos") == ["- [pending] ship"]
+    assert section(digest(engine, "x1"), "Open to-dos") == ["- [pending] ship"]
 
 
-def test_edits_of_a_log_without_outcomes_are_listed_with_a_caveat(home):
+def test_edits_of_a_log_without_outcomes_are_listed_with_a_caveat(home, engine):
     call_logs.cursor_transcript(home, "Write", {"path": "/work/a.py", "contents": "x"}, {})
     reply = {"role": "assistant", "message": {"content": "Done"}}
     home.append(".cursor/projects/p/agent-transcripts/s.jsonl", [reply])
-    assert section(digest(home, "s"), "Files edited (the log does not tell") == ["- /work/a.py"]
+    assert section(digest(engine, "s"), "Files edited (the log does not tell") == ["- /work/a.py"]
 
 
 @pytest.mark.parametrize("word", ["word ", "购物车🛒", '"\\\n', "\x1b[2J\u202e\x00"])
-def test_a_digest_keeps_every_section_within_6000_bytes(home, word):
+def test_a_digest_keeps_every_section_within_6000_bytes(home, engine, word):
     long = f"x{word * 400}"
     rows = call(1, "TodoWrite", todos=[{"content": f"{n}{long}", "status": "pending"} for n in range(50)])
     for n in range(2, 150, 3):
@@ -139,7 +139,7 @@ def test_a_digest_keeps_every_section_within_6000_bytes(home, word):
         rows += call(n + 1, "Write", file_path=f"/work/{n} {' '.join([word.strip()] * 40)}", content="x")
         rows += call(n + 2, "Bash", f"Exit code 1\n{long}", failed=True, command=f"make {n} {long}")
     home.jsonl(f"{CLAUDE}/s1.jsonl", [*rows, claude_reply("answer", long, 200)])
-    text = digest(home)
+    text = digest(engine)
     assert 4000 < len(json.dumps(text, ensure_ascii=False).encode()) < 6000
     for heading in ("Goal", "Latest requests", "Open to-dos", "Files edited", "Commands that", "Last answer"):
         assert len("".join(section(text, heading))) > 100
@@ -148,7 +148,7 @@ def test_a_digest_keeps_every_section_within_6000_bytes(home, word):
     assert text.replace("\n", "").isprintable()
 
 
-def test_the_goal_outlives_a_second_handoff(home):
+def test_the_goal_outlives_a_second_handoff(home, engine):
     home.jsonl(f"{CLAUDE}/s1.jsonl", [claude("user", "u1", "Fix the cart\n\nand the tax")])
-    home.jsonl(f"{CODEX}/rollout-x1.jsonl", [codex_header("x1"), codex_says("user", f"Take over.\n\n{digest(home)}")])
-    assert section(digest(home, "x1"), "Goal") == ["> Fix the cart", ">", "> and the tax"]
+    home.jsonl(f"{CODEX}/rollout-x1.jsonl", [codex_header("x1"), codex_says("user", f"Take over.\n\n{digest(engine)}")])
+    assert section(digest(engine, "x1"), "Goal") == ["> Fix the cart", ">", "> and the tax"]

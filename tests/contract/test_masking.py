@@ -51,7 +51,7 @@ READABLE = [
 def test_secrets_are_masked_and_the_rest_stays_readable(home, engine):
     home.jsonl("logs/a.jsonl", [plain(words) for words in [*MASKED, *READABLE]])
     assert [record.text for record in engine.records()] == [*MASKED.values(), *READABLE]
-    assert [record.text for record in engine.records(no_redact=True)] == [*MASKED, *READABLE]
+    assert [record.text for record in home.records(no_redact=True)] == [*MASKED, *READABLE]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,11 @@ def test_secrets_are_masked_and_the_rest_stays_readable(home, engine):
 )
 def test_no_snippet_match_or_title_shows_part_of_a_secret(home, engine, query, regex):
     home.jsonl("logs/a.jsonl", [plain(f"password=hunter2hunter2 then {BEGIN}\nRkFLRQ==\n{END} bye")])
-    (match,) = engine.matches(query, regex=regex, context=5)
+    matches = engine.matches(query, regex=regex, context=5)
+    if query != "then" and not engine.keeps_secrets:  # the other queries reach into a secret
+        assert matches == []
+        return
+    (match,) = matches
     shown = f"{match} {engine.sessions()['a']}"
     assert not [secret for secret in ("nter2", "RkF", "BEGIN") if secret in shown]
     assert match.record.text[match.start : match.end] in ("then", "=***", "=*** then", "[PRIVATE KEY REDACTED]")

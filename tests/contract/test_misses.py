@@ -59,7 +59,7 @@ def test_hints_come_only_from_the_scope_and_from_masked_text(engine):
     assert not elsewhere.spellings
     assert not elsewhere.closest
     assert not hints(engine, "office printer", parts="reasoning").closest
-    assert spellings(engine, "marzipan98", no_redact=True) == {}
+    assert spellings(engine, "marzipan98", no_redact=engine.keeps_secrets) == {}
     right = hints(engine, "there marzipan99", outside_secrets=True)
     wrong = hints(engine, "there marzipan98", outside_secrets=True)
     right.question = wrong.question

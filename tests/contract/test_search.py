@@ -37,7 +37,7 @@ def corpus(home):
 
 def expect_same(engine, corpus, query, is_hit, limit, **options):
     hits = [(session, -line) for _, session, line, words in corpus if is_hit(words)]
-    found = engine.client.search(query, limit=limit, no_redact=True, **options)
+    found = engine.client.search(query, limit=limit, **options)
     assert [(match.record.session, match.record.line) for match in found] == hits[: limit or None]
     assert found.summary.truncated == (0 < limit < len(hits))
 
@@ -83,7 +83,7 @@ def test_several_words_must_be_in_one_record_and_outside_secrets(home, engine):
     assert match.match.startswith("clock had")
     assert match.match.endswith("so payment")
     assert "marzipan" not in match.record.text
-    assert engine.search("", words=["clock", "marzi"]) != []
+    assert bool(engine.search("", words=["clock", "marzi"])) == engine.keeps_secrets
     assert engine.search("", words=["clock", "marzi"], outside_secrets=True) == []
     assert engine.search("", words=["otter", "heron"]) == []
     assert engine.search(r"pay\w+", words=["^the"], regex=True) != []

@@ -126,13 +126,13 @@ def test_sessions_come_dearest_first_with_their_sub_agents(home, engine):
     assert boss.title == "Log in with password=***"
     assert alone.cost == 3
     assert groups(engine, "session", "cost", since="2026-03-02") == {"boss": 4}
-    assert "[+1 sub-agent] Log in" in home.run("stats", "--by", "session").stdout
+    assert "[+1 sub-agent] Log in" in engine.run("stats", "--by", "session").stdout
 
 
-def test_a_bar_beside_a_cost_measures_that_cost(home):
+def test_a_bar_beside_a_cost_measures_that_cost(home, engine):
     cheap = [reply(f"c{n}", n, "cheap", output_tokens=1) | {"costUSD": 0.25} for n in range(4)]
     home.jsonl(f"{CLAUDE}/s1.jsonl", cheap)
     home.jsonl(f"{CLAUDE}/s2.jsonl", [reply("d", 9, "dear", output_tokens=1) | {"costUSD": 4, "sessionId": "s2"}])
-    *_, cheap_row, dear_row = home.run("stats", "--by", "model").stdout.splitlines()
+    *_, cheap_row, dear_row = engine.run("stats", "--by", "model").stdout.splitlines()
     assert cheap_row.count("█") == 5
     assert dear_row.count("█") == 20

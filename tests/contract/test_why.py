@@ -148,7 +148,7 @@ def test_a_guess_at_a_secret_is_not_confirmed_without_its_label(home, engine):
     log_in_turn(home, [write(F, "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\n-----END PRIVATE KEY-----\n")])
     (local,) = engine.client.why(given("MIIEvQIBADANBgkq\n"), fresh=True)
     (remote,) = engine.client.why(given("MIIEvQIBADANBgkq\n"), outside_secrets=True)
-    assert local.origin.session == "a"
+    assert local.origin.session == ("a" if engine.keeps_secrets else "")
     assert remote.origin.session == ""
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from backtrail import AsyncClient, daemon
+from backtrail import AsyncClient, BacktrailError, daemon
 from tests.support.harness import PROGRAM
 from tests.support.logs import (
     claude_reply,
@@ -65,3 +65,12 @@ def test_a_waiting_process_prints_the_reply_and_exits_0(home):
         home.append(LOG, [claude_reply("a", "BANANA.")])
         assert json.load(waiting.stdout)["text"] == "BANANA."
         assert waiting.wait() == 0
+
+
+def test_a_cursor_of_another_store_or_from_the_future_has_expired(home):
+    home.jsonl(LOG, says("one"))
+    store, change = cursor_now(home).split("-")
+    for cursor in (f"{'0' * 12}-1", f"{store}-{change}99999"):
+        with pytest.raises(BacktrailError) as refused:
+            home.client.watch(cursor=cursor)
+        assert refused.value.code == "OUT_OF_RANGE"

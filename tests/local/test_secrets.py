@@ -14,7 +14,7 @@ def secrets(home, **options):
     return list(home.client.secrets(fresh=True, **options))
 
 
-def test_repeats_of_a_credential_are_one_and_sure_kinds_come_first(home, engine):
+def test_repeats_of_a_credential_are_one_and_sure_kinds_come_first(home):
     thinking = {"type": "thinking", "thinking": f"I could use {OTHER_TOKEN}"}
     numbered_key = "\n".join(f"{number}\t{line}" for number, line in enumerate(KEY_LINES))
     first = [
@@ -27,7 +27,7 @@ def test_repeats_of_a_credential_are_one_and_sure_kinds_come_first(home, engine)
     home.jsonl(f"{CLAUDE}/s1.jsonl", first)
     home.jsonl(f"{CLAUDE}/s2.jsonl", second)
 
-    found = secrets(engine)
+    found = secrets(home)
     assert [(each.kind, each.confidence, each.count) for each in found] == [
         ("private-key", "sure", 2),
         ("github-token", "sure", 3),
@@ -40,15 +40,15 @@ def test_repeats_of_a_credential_are_one_and_sure_kinds_come_first(home, engine)
     assert token.last.time == "2026-03-01T09:00:09+00:00"
     assert sorted(token.sessions) == ["s1", "s2"]
     assert found[2].first.part == "reasoning"
-    assert [record.text for record in engine.client.open(token.first.pointer)] == ["Use *** with ***"]
-    assert [each.kind for each in secrets(engine, parts="tool_call")] == ["github-token"]
+    assert [record.text for record in home.client.open(token.first.pointer)] == ["Use *** with ***"]
+    assert [each.kind for each in secrets(home, parts="tool_call")] == ["github-token"]
 
 
-def test_a_fork_holds_a_credential_without_adding_a_sighting(home, engine):
+def test_a_fork_holds_a_credential_without_adding_a_sighting(home):
     home.jsonl(f"{CLAUDE}/parent.jsonl", [claude("user", "shared", TOKEN, 1, session="parent")])
     copy = claude("user", "shared", TOKEN, 1, session="fork")
     home.jsonl(f"{CLAUDE}/fork.jsonl", [copy, claude("user", "own", "Go on", 2, session="fork")])
-    (secret,) = secrets(engine)
+    (secret,) = secrets(home)
     assert secret.count == 1
     assert sorted(secret.sessions) == ["fork", "parent"]
 
@@ -66,11 +66,11 @@ def test_neither_a_credential_nor_a_digest_is_ever_shown(home):
 
 
 @pytest.mark.slow
-def test_a_long_scan_counts_the_credentials_past_its_limit(home, engine):
+def test_a_long_scan_counts_the_credentials_past_its_limit(home):
     # More pages than are read without workers.
     rows = [plain(f"password=Tr0ub-{number}") for number in range(1020)] + [plain(TOKEN)] * 16_000
     home.jsonl("logs/s.jsonl", rows)
-    call = engine.client.secrets(paths="logs", fresh=True, limit=1)
+    call = home.client.secrets(paths="logs", fresh=True, limit=1)
     (token,) = call
     _, passwords = call.summary.kinds
     assert token.count == 16_000
