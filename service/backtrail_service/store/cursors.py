@@ -15,13 +15,19 @@ def change_at(cursor: str, store_id: str, last_change: int) -> int:
     """Return the change number in a cursor. Refuse one that this store did not give."""
     found = _CURSOR.fullmatch(cursor.strip())
     if found is None:
-        raise InvalidArgumentError(
-            "that is no cursor; `backtrail now --json` and `tail --json` give them", "BAD_CURSOR"
-        )
+        raise bad_cursor()
     change = int(found[2])
     if found[1] != store_id or change > last_change:
-        raise OutOfRangeError(
-            "the cursor is from another store, or from this one before it was rebuilt; start again without it",
-            "CURSOR_EXPIRED",
-        )
+        raise foreign_cursor()
     return change
+
+
+def bad_cursor() -> InvalidArgumentError:
+    return InvalidArgumentError("that is no cursor; `backtrail now --json` and `tail --json` give them", "BAD_CURSOR")
+
+
+def foreign_cursor() -> OutOfRangeError:
+    return OutOfRangeError(
+        "the cursor is from another store, or from this one before it was rebuilt; start again without it",
+        "CURSOR_EXPIRED",
+    )

@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-import signal
-import sys
 from collections.abc import Callable
 from contextlib import aclosing
 from functools import lru_cache
 from typing import TypeVar
 
-from backtrail_service.errors import DeadlineError
+from backtrail_service.runtime.deadlines import dying_after, regex_stopped
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.schema import Connection, open_for_reading, snapshot
 from backtrail_service.store.store import Store
@@ -17,7 +15,6 @@ from backtrail_service.store.store import Store
 Result = TypeVar("Result")
 
 REGEX_DEADLINE_S = 30.0
-_GRACE_S = 2
 _GIVE_WAY_AFTER_S = 0.5
 
 
@@ -39,10 +36,9 @@ async def read_isolated(
                     reading.cancel()
                 await asyncio.wait(store.erasures)
     except TimeoutError:
-        hint = "narrow the scope, or rewrite it so that it backtracks less"
         if store.erasures:
-            hint = "it had to wait for a purge, so try again"
-        raise DeadlineError(f"the regex was stopped at its deadline; {hint}", "REGEX_DEADLINE") from None
+            raise regex_stopped("it had to wait for a purge, so try again") from None
+        raise regex_stopped() from None
 
 
 async def _ends_before_erasure(reading: asyncio.Task[Result], store: Store) -> bool:
@@ -64,13 +60,8 @@ async def _read_in_worker(
 def _read(
     emit: Callable[[Result], None], path: str, query: Callable[[Connection], Result], seconds: float | None
 ) -> None:
-    # The daemon kills this process at the deadline. The alarm does it if the daemon has died.
-    _set_alarm(0 if seconds is None else seconds + _GRACE_S)
-    try:
-        with snapshot(_connection(path, os.stat(path).st_ino)) as db:
-            result = query(db)
-    finally:
-        _set_alarm(0)
+    with dying_after(seconds), snapshot(_connection(path, os.stat(path).st_ino)) as db:
+        result = query(db)
     emit(result)
 
 
@@ -78,8 +69,3 @@ def _read(
 def _connection(path: str, inode: int) -> Connection:
     """Open the store. The connection is kept for the next call, unless a repair has replaced the file."""
     return open_for_reading(path)
-
-
-def _set_alarm(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_REAL, seconds)

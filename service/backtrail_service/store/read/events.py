@@ -21,13 +21,13 @@ from backtrail_service.store.read.turn_ends import turn_end_at
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
-_PAGE_BYTES = 64 << 10
+PAGE_BYTES = 64 << 10
 """A stalled watcher holds one page, several times over: as objects, as messages, serialized, and in gRPC."""
 _BYTES_AN_EVENT = 500
 """Besides its text."""
 _PAGE_CHANGES = 512
 """All the changes of a page's span are looked up, however few of them fit."""
-_CONTEXT = 80
+EVENT_CONTEXT = 80
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,8 @@ def find_events(db: Connection, request: EventsRequest) -> Changes:
     size = 0
     for event in _events(db, request, span):
         events.append(event)
-        size += _size_of(event.record)
-        if event.match:
-            size += _size_of(event.match.record)
-        if event.answer:
-            size += _size_of(event.answer)
-        if size >= _PAGE_BYTES:
+        size += size_of_event(event)
+        if size >= PAGE_BYTES:
             return Changes(events, event.cursor)
     return Changes(events, cursor_at(request.store_id, span.through))
 
@@ -86,7 +82,7 @@ def _record_events(db: Connection, request: EventsRequest, span: ChangeRange) ->
             if not matcher.matches(stored.text):
                 continue
             to_cut = stored._replace(record=copy(stored.record))
-            match = cut_match(to_cut, matcher.span(stored.text), _CONTEXT, masker, pattern.as_typed)
+            match = cut_match(to_cut, matcher.span(stored.text), EVENT_CONTEXT, masker, pattern.as_typed)
         answer = None
         standing = None
         if stored.record.ends_turn and kind != "removed":
@@ -98,6 +94,15 @@ def _record_events(db: Connection, request: EventsRequest, span: ChangeRange) ->
                 answer = masked_record(next(by_row_id(db, request.selection, [end.answer])), masker)
         cursor = cursor_at(request.store_id, number)
         yield number, Event(cursor, kind, key, masked_record(stored, masker), match, answer, standing)
+
+
+def size_of_event(event: Event) -> int:
+    size = _size_of(event.record)
+    if event.match:
+        size += _size_of(event.match.record)
+    if event.answer:
+        size += _size_of(event.answer)
+    return size
 
 
 def _size_of(record: Record) -> int:
