@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backtrail_service.ranking.postings import Integers, Postings
+from backtrail_service.ranking.postings import Counts, Integers, Postings
 from backtrail_service.results import Overlap, RecordId
 
 _WINDOWS = (1, 2, 4)
@@ -46,6 +46,7 @@ class History:
     """The selected messages, session by session. A message goes by its position, and a session by its number."""
 
     def __init__(self, postings: Postings, is_selected: NDArray[np.bool_]) -> None:
+        self._unlisted = postings.unlisted.whole
         chosen = np.flatnonzero(is_selected)
         chosen = chosen[np.argsort(postings.documents["session"][chosen], kind="stable")]
         documents = postings.documents[chosen]
@@ -58,7 +59,9 @@ class History:
         positions = np.full(len(is_selected), -1)
         positions[chosen] = np.arange(len(chosen))
         held = (np.sort(positions[numbers]) for numbers in postings.by_term)
-        self._terms = [self._term(messages[messages >= 0]) for messages in held]
+        self._terms = [
+            self._term(messages[messages >= 0], postings.unlisted.holding(term)) for term, messages in enumerate(held)
+        ]
 
     def best_windows(self, limit: int) -> list[_Window]:
         """Return the most surprising window of each session that holds a term, the most surprising first."""
@@ -88,20 +91,20 @@ class History:
             record=record,
             terms=len(held),
             share=sum(term.rarity for term in held) / sum(term.rarity for term in self._terms),
-            surprise=window.surprise - float(np.log(len(self._records))),
+            surprise=window.surprise - float(np.log(len(self._records) + self._unlisted.messages)),
             is_in_opening=any(opening in term.messages for term in held),
         )
 
-    def _term(self, messages: Integers) -> _Term:
+    def _term(self, messages: Integers, unlisted: Counts) -> _Term:
         by_session = np.bincount(self._sessions[messages], minlength=len(self._session_ends))
-        holders = int(np.count_nonzero(by_session))
-        rarity = float(np.log((len(by_session) + _ASSUMED_SESSIONS) / max(holders, 1)))
+        holders = int(np.count_nonzero(by_session)) + unlisted.sessions
+        rarity = float(np.log((len(by_session) + self._unlisted.sessions + _ASSUMED_SESSIONS) / max(holders, 1)))
         # A session's own words are left out, or its subject would look the more common the more it is discussed.
-        other_bytes = self._bytes_before[-1] - self._session_bytes + _ASSUMED_BYTES
+        other_bytes = self._bytes_before[-1] + self._unlisted.message_bytes - self._session_bytes + _ASSUMED_BYTES
         return _Term(
             messages=messages,
             rarity=rarity if holders else rarity * _WEIGHT_OF_UNSEEN,
-            rates=(len(messages) - by_session + 1) / other_bytes,
+            rates=(len(messages) + unlisted.messages - by_session + 1) / other_bytes,
         )
 
     def _surprises(self, size: int) -> Floats:

@@ -40,6 +40,7 @@ class Ranked(NamedTuple):
 
 class Ranking:
     def __init__(self, postings: Postings, selected: NDArray[np.bool_], identifiers: Sequence[Identifier] = ()) -> None:
+        self._unlisted = postings.unlisted
         is_tool = postings.documents["is_tool"]
         # From here on, a message is its position among the selected ones, session by session.
         chosen = np.flatnonzero(selected & ~is_tool)
@@ -114,6 +115,7 @@ class Ranking:
     def _score_conversation(self, lengths: Scores, weights: Scores) -> Scores:
         """Score messages, windows and sessions. Return the most that each term gave any session."""
         highest = np.zeros_like(weights)
+        unlisted = self._unlisted.whole
         starts = self._bounds[:-1]
         of_sessions = _damping(np.add.reduceat(lengths, starts))
         of_windows = _damping(self._by_window(lengths))
@@ -122,9 +124,12 @@ class Ranking:
                 continue
             held = np.zeros(len(lengths), np.float32)
             held[hits] = 1
-            by_session = weights[term] * _bm25(np.add.reduceat(held, starts), of_sessions)
-            by_window = weights[term] * _bm25(self._by_window(held), of_windows)
-            self._messages[hits] += weights[term] * _rarity(len(hits), len(held))
+            others = self._unlisted.holding(term)
+            in_sessions = np.add.reduceat(held, starts)
+            by_session = weights[term] * _bm25(in_sessions, of_sessions, others.sessions, unlisted.sessions)
+            other_windows = min(_WINDOW * others.messages, unlisted.messages)
+            by_window = weights[term] * _bm25(self._by_window(held), of_windows, other_windows, unlisted.messages)
+            self._messages[hits] += weights[term] * _rarity(len(hits) + others.messages, len(held) + unlisted.messages)
             self._scores[: self._talking] += by_session
             self._windows += by_window
             highest[term] = by_session.max() + by_window.max()
@@ -133,7 +138,8 @@ class Ranking:
     def _score_tools(self, weights: Scores) -> Scores:
         """Score tool records, and sessions for them. Return the most that each term gave any session."""
         highest = np.zeros_like(weights)
-        messages = len(self._messages)
+        unlisted = self._unlisted.whole
+        messages = len(self._messages) + unlisted.messages
         for term, hits in enumerate(self._tools.hits):
             if not len(hits):
                 continue
@@ -141,10 +147,13 @@ class Ranking:
             is_said = np.zeros(len(self._scores), np.bool_)
             is_said[self._bounds.searchsorted(self._hits[term], side="right") - 1] = True
             holders = self._tools.holders(term)
-            of_session = weight * _rarity(int(np.count_nonzero(holders | is_said)), len(holders))
+            others = self._unlisted.holding(term)
+            sessions_with_it = int(np.count_nonzero(holders | is_said)) + others.sessions
+            of_session = weight * _rarity(sessions_with_it, len(holders) + unlisted.sessions)
             # A word that is common in either kind of text tells little.
-            windows_with_it = min(_WINDOW * len(self._hits[term]), messages)
-            of_record = weight * min(_rarity(len(hits), self._tools.count), _rarity(windows_with_it, messages))
+            windows_with_it = min(_WINDOW * (len(self._hits[term]) + others.messages), messages)
+            among_tools = _rarity(len(hits) + others.tool_records, self._tools.count + unlisted.tool_records)
+            of_record = weight * min(among_tools, _rarity(windows_with_it, messages))
             self._scores[holders & ~is_said] += of_session
             self._tools.scores[hits] += of_record
             highest[term] = of_session + of_record
@@ -172,9 +181,10 @@ def _damping(lengths: Scores) -> Scores:
 
 
 def _rarity(holders: int, total: int) -> np.float32:
-    return np.float32(np.log1p((total - holders + 0.5) / (holders + 0.5)))
+    return np.float32(np.log1p((max(total - holders, 0) + 0.5) / (holders + 0.5)))
 
 
-def _bm25(counts: Scores, damping: Scores) -> Scores:
-    scores: Scores = _rarity(int(np.count_nonzero(counts > 0)), len(counts)) * (_K1 + 1) * counts / (counts + damping)
+def _bm25(counts: Scores, damping: Scores, unlisted_holders: int, unlisted: int) -> Scores:
+    rarity = _rarity(int(np.count_nonzero(counts > 0)) + unlisted_holders, len(counts) + unlisted)
+    scores: Scores = rarity * (_K1 + 1) * counts / (counts + damping)
     return scores

@@ -10,16 +10,21 @@ from rapidfuzz.distance import OSA
 
 from backtrail_service.matching.terms import indexed_text
 
+LARGEST_RECORD = 100_000
+"""In bytes. A larger one is not read for a spelling."""
 _SHORTEST_WITH_TWO_SLIPS = 8
 _WORD = re.compile(r"\w+")
 
 
+def most_slips(word: str) -> int:
+    return 2 if len(word) >= _SHORTEST_WITH_TWO_SLIPS else 1
+
+
 def near_words(word: str, text: str) -> Iterator[str]:
     """Yield the other words of a text, and the parts of its identifiers, that are within a slip or two of this one."""
-    most_slips = 2 if len(word) >= _SHORTEST_WITH_TWO_SLIPS else 1
     indexed = indexed_text(text)
     written = {*_WORD.findall(indexed), *_WORD.findall(indexed.replace("_", " "))}
-    near = process.extract_iter(word, written, scorer=OSA.distance, processor=str.lower, score_cutoff=most_slips)
+    near = process.extract_iter(word, written, scorer=OSA.distance, processor=str.lower, score_cutoff=most_slips(word))
     return (each for each, slips, _ in near if slips)
 
 

@@ -14,7 +14,7 @@ from rapidfuzz.distance import OSA, JaroWinkler
 
 from backtrail_service.matching.identifiers import joined
 from backtrail_service.matching.terms import indexed_text
-from backtrail_service.ranking.spelling import likeliest, near_words, plain
+from backtrail_service.ranking.spelling import LARGEST_RECORD, likeliest, near_words, plain
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.store.ranked.documents import selected
 from backtrail_service.store.ranked.postings import PostingsFile
@@ -25,7 +25,6 @@ from backtrail_service.store.selection import Selection
 _SIMILAR_STEMS = 40
 _TERMS_READ = 12
 _RECORDS_A_TERM = 3
-_LARGEST_RECORD = 100_000
 
 
 def respell(
@@ -35,7 +34,7 @@ def respell(
     proposed = {word: _proposals(postings, joined(word)) for word in words}
     terms = list(dict.fromkeys(term for its_terms in proposed.values() for term in its_terms))
     found = postings.look_up(db, terms)
-    is_readable = selected(db, selection, found.documents) & (found.documents["length"] <= _LARGEST_RECORD)
+    is_readable = selected(db, selection, found.documents) & (found.documents["length"] <= LARGEST_RECORD)
     holders = {term: numbers[is_readable[numbers]] for term, numbers in zip(terms, found.by_term, strict=True)}
     spellings = {}
     for word, its_terms in proposed.items():
