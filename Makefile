@@ -7,7 +7,9 @@ slow:
 	./run pytest -m slow
 
 survival:
-	./run pytest tests/survival
+	./run pytest tests/survival --ignore=tests/survival/test_hub.py
+	./run python -m tests.support.cluster install
+	./run pytest -n0 tests/survival/test_hub.py
 
 hub:
 	./run pytest -n0 -m "" --engines sqlite,opensearch tests/contract tests/hub $(ARGS)
