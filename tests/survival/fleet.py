@@ -19,7 +19,7 @@ PATIENCE_S = 400
 _WRITE_EVERY_S = 0.2
 _WATCH_S = 2
 _MESSAGES_A_SESSION = 15
-_PASSING = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+_PASSING = ("UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED")
 
 
 def until(test):
@@ -223,7 +223,7 @@ def _if_reachable():
     try:
         yield
     except BacktrailError as error:
-        if error.status not in _PASSING:
+        if error.code not in _PASSING:
             raise
 
 
