@@ -28,7 +28,7 @@ def say(home, session, texts, seconds=None):
 def answer(client, query, **options):
     found = client.search(query, fresh=True, outside_secrets=True, **options)
     matches = [(match.record.pointer, match.record.part, match.record.text, match.start) for match in found]
-    return matches, found.summary.total_matches, found.summary.total_sessions, found.summary.truncated
+    return matches, found.summary.total_matches, found.summary.sessions_hit, found.summary.truncated
 
 
 def test_any_stretch_of_a_text_is_found_as_on_its_machine(home, engine):
