@@ -70,7 +70,7 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
         await catalogue.sync()
         stack.callback(asyncio.create_task(_do_chores(eraser)).cancel)
         index = ClusterIndex(reader, feed, regex_workers)
-        yield ClusterEngine(reader, index, ClusterInbox(reader, eraser))  # type: ignore[misc]
+        yield ClusterEngine(reader, index, ClusterInbox(reader, eraser))
 
 
 async def _do_chores(eraser: Eraser) -> None:

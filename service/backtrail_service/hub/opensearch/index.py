@@ -9,6 +9,7 @@ from backtrail_service.hub.opensearch.queries import Selection
 from backtrail_service.hub.opensearch.read import calls, feed, outline, pages, sessions, totals
 from backtrail_service.hub.opensearch.read.events import EventReader
 from backtrail_service.hub.opensearch.reader import Reader
+from backtrail_service.hub.opensearch.search.searcher import Searcher
 from backtrail_service.index import CallQuery, Filter, Interest, Pack, Packed
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.masking import Masker
@@ -23,6 +24,12 @@ class ClusterIndex:
         self._reader = reader
         self._feed = changes
         self._regex_workers = regex_workers
+        searcher = Searcher(reader, regex_workers)
+        self.search = searcher.search
+        self.overlaps = searcher.overlaps
+        self.is_ranked_ready = searcher.is_ranked_ready
+        self.closest = searcher.closest
+        self.respell = searcher.respell
 
     async def sessions(self, where: Filter) -> list[Session]:
         return await sessions.list_sessions(self._reader, await self._reader.select(where))

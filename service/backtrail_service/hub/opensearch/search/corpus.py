@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from backtrail_service.hub.opensearch import documents, ids
 from backtrail_service.hub.opensearch.connection import Json
 from backtrail_service.hub.opensearch.heads import Head
 from backtrail_service.hub.opensearch.queries import Selection
 from backtrail_service.hub.opensearch.reader import Reader
-
-from backtrail_service.hub.opensearch import documents, ids
-from backtrail_service.hub.opensearch.search.fields import NOT_READ, TEXT_BYTES
+from backtrail_service.hub.opensearch.search.fields import TEXT_BYTES
 from backtrail_service.records import StoredRecord
 from backtrail_service.results import RecordId
 
@@ -69,7 +68,7 @@ class Corpus:
     async def read(self, candidates: Sequence[Candidate]) -> dict[RecordId, StoredRecord]:
         """Return the records in order, without those that have gone since they were listed."""
         targets = [ids.record_target(candidate.id) for candidate in candidates]
-        hits = await self.cluster.get(self.cluster.records, targets, _source_excludes=NOT_READ)
+        hits = await self._reader.documents(targets)
         heads = await self.heads(candidate.id.session for candidate in candidates)
         records = {}
         for candidate, target in zip(candidates, targets, strict=True):

@@ -6,8 +6,6 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from backtrail_service.hub.opensearch.queries import all_of
-
-from backtrail_service.errors import DeadlineError
 from backtrail_service.hub.opensearch.search.corpus import Corpus, batches
 from backtrail_service.hub.opensearch.search.matching import Batch, Found, Message, find, find_in_worker
 from backtrail_service.hub.opensearch.search.order import ordered_pages
@@ -15,6 +13,7 @@ from backtrail_service.hub.opensearch.search.required import may_hold
 from backtrail_service.index import Question
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import SearchPage, SearchTotals
+from backtrail_service.runtime.deadlines import regex_stopped
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.isolated import REGEX_DEADLINE_S
 
@@ -59,8 +58,7 @@ class ExactSearch:
             async with asyncio.timeout(self._seconds_left):
                 found = await anext(findings, None)
         except TimeoutError:
-            hint = "narrow the scope, or rewrite it so that it backtracks less"
-            raise DeadlineError(f"the regex was stopped at its deadline; {hint}", "REGEX_DEADLINE") from None
+            raise regex_stopped() from None
         self._seconds_left = max(self._seconds_left - (time.monotonic() - began), 0.001)
         return found
 

@@ -1,7 +1,5 @@
 """Testing the text of candidates. For a regex this runs in a worker, so it imports nothing of the cluster."""
 
-import signal
-import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -10,8 +8,7 @@ from backtrail_service.matching.snippets import Match, cut_match
 from backtrail_service.records import StoredRecord
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import RecordId
-
-_GRACE_S = 2
+from backtrail_service.runtime.deadlines import dying_after
 
 
 class Message(NamedTuple):
@@ -54,15 +51,6 @@ def find(batch: Batch) -> Found:
 
 
 def find_in_worker(emit: Callable[[Found], None], batch: Batch, seconds: float) -> None:
-    # The gateway kills this process at the deadline. The alarm does it if the gateway has died.
-    _set_alarm(seconds + _GRACE_S)
-    try:
+    with dying_after(seconds):
         found = find(batch)
-    finally:
-        _set_alarm(0)
     emit(found)
-
-
-def _set_alarm(seconds: float) -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -6,10 +6,9 @@ A record's document lacks its session's name, which can change. So the gateway o
 from collections.abc import AsyncGenerator
 from itertools import groupby
 
+from backtrail_service.hub.opensearch import ids
 from backtrail_service.hub.opensearch.connection import PAGE, Json
 from backtrail_service.hub.opensearch.queries import all_of, among_ids, column, equals, within
-
-from backtrail_service.hub.opensearch import ids
 from backtrail_service.hub.opensearch.search.corpus import NEWEST_FIRST, UNOPENED, Candidate, Corpus
 
 _FIRST_PAGE = 256

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 import numpy as np
-from backtrail_service.hub.opensearch.queries import all_of, column, equals
 
+from backtrail_service.hub.opensearch.queries import all_of, column, equals
 from backtrail_service.hub.opensearch.search.corpus import Corpus, batches
 from backtrail_service.hub.opensearch.search.fields import CONVERSATION, RANKED_AS
 from backtrail_service.hub.opensearch.search.sample import Sample, in_scope, take_sample, with_terms

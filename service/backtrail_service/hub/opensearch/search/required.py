@@ -2,7 +2,6 @@
 
 from backtrail_service.hub.opensearch.connection import Json
 from backtrail_service.hub.opensearch.queries import all_of, any_of, equals
-
 from backtrail_service.hub.opensearch.search import grams
 from backtrail_service.hub.opensearch.search.fields import JOINTS, SIGNATURE
 from backtrail_service.matching.folding import HAS_OUTLINE

@@ -11,10 +11,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from backtrail_service.hub.opensearch.connection import Json
-from backtrail_service.hub.opensearch.queries import all_of, among, among_ids, equals
 
 from backtrail_service.hub.opensearch import ids
+from backtrail_service.hub.opensearch.connection import Json
+from backtrail_service.hub.opensearch.queries import all_of, among, among_ids, equals
 from backtrail_service.hub.opensearch.search.corpus import NEWEST_FIRST, Candidate, Corpus
 from backtrail_service.hub.opensearch.search.fields import CONVERSATION, RANKED_AS, TEXT_BYTES, TOOL_TEXT, WORDS
 from backtrail_service.ranking.postings import DOCUMENT, Counts, Postings, Unlisted

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 from backtrail_service.hub.opensearch.reader import Reader
-
 from backtrail_service.hub.opensearch.search import ranked, spelling
 from backtrail_service.hub.opensearch.search.corpus import Corpus
 from backtrail_service.hub.opensearch.search.exact import ExactSearch

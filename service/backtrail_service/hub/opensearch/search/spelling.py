@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from backtrail_service.hub.opensearch.queries import all_of, within
-
 from backtrail_service.hub.opensearch.search.corpus import NEWEST_FIRST, Candidate, Corpus
 from backtrail_service.hub.opensearch.search.fields import TEXT_BYTES, WORDS
 from backtrail_service.hub.opensearch.search.sample import in_scope
