@@ -14,6 +14,9 @@ from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
 
+LARGEST_COUNT = 2**31 - 1
+"""That a coverage can tell."""
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -101,7 +104,7 @@ class View:
             source = self.sources[file.source]
             unread.append(Skipped(source.name, file.problem, source.machine))
         return self.coverage._replace(
-            bad_lines=self.coverage.bad_lines + errors.bad_lines,
+            bad_lines=min(self.coverage.bad_lines + errors.bad_lines, LARGEST_COUNT),
             cut_records=errors.cut_records,
             skipped=self.coverage.skipped + unread,
         )

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from backtrail_service.deltas import SessionDelta, SourceReport
-from backtrail_service.hub import checks
 from backtrail_service.hub.engine import Contact, Engine
 from backtrail_service.hub.limits import RateLimit, Turns, Waiting
 
@@ -50,12 +49,7 @@ class Intake:
                 yield
 
     async def store(self, machine: str, push: Push) -> list[int]:
-        """Store a request whole, or refuse it whole if it is malformed. Return the revision after each delta."""
-        for delta in push.deltas:
-            checks.check_delta(delta)
-        for key in push.erasures:
-            checks.check_key(key)
-        checks.check_report(push.report or ())
+        """Store a request that has passed the checks. Return the revision after each delta."""
         inbox = self._engine.inbox
         revisions = await inbox.apply(machine, push.deltas) if push.deltas else []
         if push.erasures:

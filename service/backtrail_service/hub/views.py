@@ -17,7 +17,7 @@ from backtrail_service.query.scope import check_scope, filter_for
 from backtrail_service.readers import registry
 from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.model import Source
-from backtrail_service.views import Coverage, QuietMachine, Scope, Skipped, View
+from backtrail_service.views import LARGEST_COUNT, Coverage, QuietMachine, Scope, Skipped, View
 
 QUIET_AFTER_MS = 5 * 60 * 1000
 _LISTED_SOURCES = 200
@@ -78,7 +78,9 @@ class _Choice:
                     bad_lines += report.bad_lines
                     skipped += [Skipped(report.source.name, problem, machine) for problem in report.problems]
         quiet.sort(key=lambda each: each.since, reverse=True)
-        self.coverage = self.coverage._replace(skipped=skipped, files=files, bad_lines=bad_lines, quiet=tuple(quiet))
+        self.coverage = self.coverage._replace(
+            skipped=skipped, files=min(files, LARGEST_COUNT), bad_lines=bad_lines, quiet=tuple(quiet)
+        )
         self.covered_at = time.monotonic()
 
 

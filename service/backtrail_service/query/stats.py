@@ -241,7 +241,10 @@ def _grouping(by: str, sessions: dict[int, SessionGroups], keys: dict[int, str])
 
 
 def _monday(day: str) -> str:
-    when = date.fromisoformat(day)
+    try:
+        when = date.fromisoformat(day)
+    except ValueError:  # a plugin, or a hub's machine, can write any day
+        return day
     return (when - timedelta(days=when.weekday())).isoformat()
 
 

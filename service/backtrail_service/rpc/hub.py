@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 
 from backtrail.v1 import hub_pb2 as pb
 from backtrail_service.errors import InvalidArgumentError
-from backtrail_service.hub.checks import check_key
+from backtrail_service.hub import checks
 from backtrail_service.hub.hub import Hub
 from backtrail_service.hub.intake import Push
 from backtrail_service.rpc import convert, convert_deltas
@@ -34,7 +34,7 @@ class HubServicer:
 
     @reports_errors
     async def ListStamps(self, request: pb.ListStampsRequest, context: Context) -> None:
-        check_key(request.key)
+        checks.check_key(request.key)
         stamps = await self._inbox.stamps(self._machine, request.key)
         records = list(stamps.records.items())
         usage = list(stamps.usage.items())
@@ -64,12 +64,20 @@ class HubServicer:
 
 
 def _parsed(request: bytes) -> Push:
+    """Return what a request holds, or refuse it whole if any part is malformed."""
     try:
         message = pb.PushRequest.FromString(request)
     except DecodeError:
         raise InvalidArgumentError("the hub refuses this push: it is no PushRequest", "BAD_PUSH") from None
-    report = tuple(map(convert_deltas.to_report, message.report.sources)) if message.HasField("report") else None
-    return Push(list(map(convert_deltas.to_delta, message.deltas)), list(message.erasures), report)
+    records = sum(len(each.records) + len(each.usage) + len(each.transitions) for each in message.deltas)
+    checks.check_counts(len(message.deltas), records, len(message.report.sources))
+    deltas = list(map(convert_deltas.to_delta, message.deltas))
+    for delta in deltas:
+        checks.check_delta(delta)
+    for key in message.erasures:
+        checks.check_key(key)
+    report = checks.checked_report(list(map(convert_deltas.to_report, message.report.sources)))
+    return Push(deltas, list(message.erasures), report if message.HasField("report") else None)
 
 
 class TokenServicer:
