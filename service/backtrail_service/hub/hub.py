@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -39,14 +38,13 @@ async def running_hub(folder: Path, push_bytes_per_s: float) -> AsyncIterator[Hu
 
 
 def _chosen_engine(folder: Path) -> AbstractAsyncContextManager[Engine]:
+    """Import only the engine that is used: the other takes memory, or is not installed."""
     if not os.environ.get("BACKTRAIL_OPENSEARCH"):
-        from backtrail_service.hub.sqlite.engine import open_engine
+        from backtrail_service.hub.sqlite import engine as sqlite
 
-        return open_engine(folder)
+        return sqlite.open_engine(folder)
     if find_spec("opensearchpy") is None:
         raise PreconditionError("BACKTRAIL_OPENSEARCH is set, which needs the extra: install 'backtrail[opensearch]'")
-    settings = import_module("backtrail_service.hub.opensearch.settings").from_environment()
-    opened: AbstractAsyncContextManager[Engine] = import_module("backtrail_service.hub.opensearch.engine").open_engine(
-        settings
-    )
-    return opened
+    from backtrail_service.hub.opensearch import engine, settings
+
+    return engine.open_engine(settings.from_environment())
