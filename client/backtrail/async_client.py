@@ -30,6 +30,7 @@ from backtrail.requests import (
     build,
 )
 from backtrail.results import AsyncResults, OnProgress
+from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
@@ -121,6 +122,12 @@ class AsyncClient:
     async def purge(self, **options: Unpack[PurgeOptions]) -> list[Session]:
         request = build(logs.PurgeRequest, options)
         return [session async for session in self._stream(lambda stubs: stubs.logs.Purge, request, field="sessions")]
+
+    def backup(self, path: requests.Path, *, overwrite: bool = False) -> AsyncResults[None, backups.Backup]:
+        return self._stream(lambda stubs: stubs.logs.WriteBackup, requests.backup(path, overwrite), field=None)
+
+    def restore(self, path: requests.Path) -> AsyncResults[None, backups.Restoration]:
+        return self._stream(lambda stubs: stubs.logs.RestoreBackup, requests.restore(path), field=None)
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> AsyncResults[Record, logs.Citation]:
         request = build(logs.OpenRequest, options, pointer=pointer)

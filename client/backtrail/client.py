@@ -28,6 +28,7 @@ from backtrail.requests import (
     build,
 )
 from backtrail.results import OnProgress, Results
+from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
@@ -140,6 +141,17 @@ class Client:
         """Erase sessions from the store for good, and return them."""
         request = build(logs.PurgeRequest, options)
         return list(self._stream(lambda stubs: stubs.logs.Purge, request, field="sessions"))
+
+    def backup(self, path: requests.Path, *, overwrite: bool = False) -> Results[None, backups.Backup]:
+        """Write the sessions and memories to one file, which is not masked. Call `finish()`.
+
+        An earlier backup there is replaced, and any other file only with `overwrite`.
+        """
+        return self._stream(lambda stubs: stubs.logs.WriteBackup, requests.backup(path, overwrite), field=None)
+
+    def restore(self, path: requests.Path) -> Results[None, backups.Restoration]:
+        """Merge a backup into the store. `restore(path).finish()` tells what became of its contents."""
+        return self._stream(lambda stubs: stubs.logs.RestoreBackup, requests.restore(path), field=None)
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> Results[Record, logs.Citation]:
         """Read the record that a pointer cites. `summary.status` says whether it still holds."""

@@ -13,7 +13,7 @@ from backtrail.errors import BacktrailError
 from backtrail.network import NETWORK_VARIABLE
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import logs_pb2, models_pb2, recall_pb2, states_pb2
+from backtrail.v1 import backups_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -164,6 +164,14 @@ def install_models(source: Path | None) -> models_pb2.InstallModelsRequest:
         return models_pb2.InstallModelsRequest(caller=caller(), source=_field("source", source) or ".")
     network = {name: _utf8(value) for name, value in os.environ.items() if NETWORK_VARIABLE.fullmatch(name)}
     return models_pb2.InstallModelsRequest(caller=caller(), network=network)
+
+
+def backup(path: Path, overwrite: bool) -> backups_pb2.WriteBackupRequest:
+    return backups_pb2.WriteBackupRequest(caller=caller(), file=_field("file", path), overwrite=overwrite)
+
+
+def restore(path: Path) -> backups_pb2.RestoreBackupRequest:
+    return backups_pb2.RestoreBackupRequest(caller=caller(), file=_field("file", path))
 
 
 def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitForSessionsRequest:

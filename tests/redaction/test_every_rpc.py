@@ -185,6 +185,7 @@ def requests_by_rpc(own):
         log_requests(known, "s1", pointer, cursor),
         log_requests(explicit, "s2", own.records(paths="logs", sessions="s2")[0].pointer, cursor),
         {"PlanResume": [{"scope": known, "session": "s1"}], "RebuildLog": [{"scope": known, "session": "deleted"}]},
+        {rpc: [{"caller": caller(), "file": "history.backup"}] for rpc in ("WriteBackup", "RestoreBackup")},
         memory_requests(pointer),
     ]
     return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]

@@ -73,6 +73,8 @@ def calls(cursor, pointer):
         Call("install_models", ["no-such-folder"], {}, reason, "BAD_PATH"),
         Call("build_vectors", [], {}, reason, "MODEL_MISSING"),
         Call("remove_models", [], {}, attrgetter("vectors"), 0),
+        Call("backup", ["history.backup"], {}, lambda backup: backup.sessions > 0, True),
+        Call("restore", ["history.backup"], {}, attrgetter("sessions.added"), 0),
         Call("purge", [], {"sessions": "s2"}, each("session"), ["s2"]),
         Call("memory.write", ["Otters hold hands"], {"tags": "zoo"}, attrgetter("memory.tags"), ["zoo"]),
         Call("memory.write", ["Deploy on Tuesdays"], {"evidence": pointer}, attrgetter("memory.id"), 2),
@@ -104,7 +106,7 @@ async def answer(client, call):
     """Return the result, with a stream as a list, or else the error."""
     try:
         result = attrgetter(call.method)(client)(*call.arguments, **call.options)
-        if call.method in ("stats", "plan_resume", "handoff"):  # these have only a summary
+        if call.method in ("stats", "plan_resume", "handoff", "backup", "restore"):  # these have only a summary
             result = result.finish()
         if inspect.isawaitable(result):
             return await result

@@ -39,7 +39,8 @@ def connection_options(arguments: Namespace) -> dict[str, Any]:
 class _ProgressBar:
     """Drawn on stderr while logs are indexed, and gone before the first result."""
 
-    def __init__(self) -> None:
+    def __init__(self, activity: str) -> None:
+        self._activity = activity
         self._display: rich.progress.Progress | None = None
 
     def show(self, progress: Progress | None) -> None:
@@ -54,11 +55,10 @@ class _ProgressBar:
             self._display.stop()
             self._display = None
 
-    @staticmethod
-    def _start() -> rich.progress.Progress:
+    def _start(self) -> rich.progress.Progress:
         from rich import console, progress
 
-        columns = ("Reading logs", progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+        columns = (self._activity, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
         display = progress.Progress(
             *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
         )
@@ -68,12 +68,12 @@ class _ProgressBar:
 
 
 @contextmanager
-def connect(arguments: Namespace) -> Iterator[Client]:
+def connect(arguments: Namespace, activity: str = "Reading logs") -> Iterator[Client]:
     """Yield a client that shows progress, and explain where it looked if it finds no logs."""
     from backtrail.client import Client
 
     follow_ups.asks_hub = getattr(arguments, "hub", False)
-    bar = _ProgressBar()
+    bar = _ProgressBar(activity)
     # It is never closed: that takes longer than leaving the process.
     client = Client(on_progress=bar.show, **connection_options(arguments))
     try:

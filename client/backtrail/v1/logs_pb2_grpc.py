@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from backtrail.v1 import backups_pb2 as backtrail_dot_v1_dot_backups__pb2
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
@@ -155,6 +156,16 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/RebuildLog',
                 request_serializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.FromString,
+                _registered_method=True)
+        self.WriteBackup = channel.unary_stream(
+                '/backtrail.v1.LogService/WriteBackup',
+                request_serializer=backtrail_dot_v1_dot_backups__pb2.WriteBackupRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_backups__pb2.WriteBackupResponse.FromString,
+                _registered_method=True)
+        self.RestoreBackup = channel.unary_stream(
+                '/backtrail.v1.LogService/RestoreBackup',
+                request_serializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.FromString,
                 _registered_method=True)
         self.GetHandoff = channel.unary_stream(
                 '/backtrail.v1.LogService/GetHandoff',
@@ -354,6 +365,20 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WriteBackup(self, request, context):
+        """Writes the store and the memories to one file, which is not masked. It is refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreBackup(self, request, context):
+        """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetHandoff(self, request, context):
         """Sums a session up for the agent that takes over its work.
         """
@@ -515,6 +540,16 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.RebuildLog,
                     request_deserializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.SerializeToString,
+            ),
+            'WriteBackup': grpc.unary_stream_rpc_method_handler(
+                    servicer.WriteBackup,
+                    request_deserializer=backtrail_dot_v1_dot_backups__pb2.WriteBackupRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_backups__pb2.WriteBackupResponse.SerializeToString,
+            ),
+            'RestoreBackup': grpc.unary_stream_rpc_method_handler(
+                    servicer.RestoreBackup,
+                    request_deserializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.SerializeToString,
             ),
             'GetHandoff': grpc.unary_stream_rpc_method_handler(
                     servicer.GetHandoff,
@@ -1150,6 +1185,60 @@ class LogService:
             '/backtrail.v1.LogService/RebuildLog',
             backtrail_dot_v1_dot_resume__pb2.RebuildLogRequest.SerializeToString,
             backtrail_dot_v1_dot_resume__pb2.RebuildLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WriteBackup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/WriteBackup',
+            backtrail_dot_v1_dot_backups__pb2.WriteBackupRequest.SerializeToString,
+            backtrail_dot_v1_dot_backups__pb2.WriteBackupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreBackup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/RestoreBackup',
+            backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.SerializeToString,
+            backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.FromString,
             options,
             channel_credentials,
             insecure,

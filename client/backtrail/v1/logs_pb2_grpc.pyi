@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from backtrail.v1 import backups_pb2 as _backups_pb2
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
@@ -89,6 +90,10 @@ class LogServiceStub:
     """Gives the command that resumes a session in its own agent, or fails with what to do instead."""
     RebuildLog: _grpc.UnaryStreamMultiCallable[_resume_pb2.RebuildLogRequest, _resume_pb2.RebuildLogResponse]
     """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+    WriteBackup: _grpc.UnaryStreamMultiCallable[_backups_pb2.WriteBackupRequest, _backups_pb2.WriteBackupResponse]
+    """Writes the store and the memories to one file, which is not masked. It is refused over TCP."""
+    RestoreBackup: _grpc.UnaryStreamMultiCallable[_backups_pb2.RestoreBackupRequest, _backups_pb2.RestoreBackupResponse]
+    """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
     GetHandoff: _grpc.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]
     """Sums a session up for the agent that takes over its work."""
     Recall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]
@@ -157,6 +162,10 @@ class LogServiceAsyncStub(LogServiceStub):
     """Gives the command that resumes a session in its own agent, or fails with what to do instead."""
     RebuildLog: _aio.UnaryStreamMultiCallable[_resume_pb2.RebuildLogRequest, _resume_pb2.RebuildLogResponse]  # type: ignore[assignment]
     """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+    WriteBackup: _aio.UnaryStreamMultiCallable[_backups_pb2.WriteBackupRequest, _backups_pb2.WriteBackupResponse]  # type: ignore[assignment]
+    """Writes the store and the memories to one file, which is not masked. It is refused over TCP."""
+    RestoreBackup: _aio.UnaryStreamMultiCallable[_backups_pb2.RestoreBackupRequest, _backups_pb2.RestoreBackupResponse]  # type: ignore[assignment]
+    """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
     GetHandoff: _aio.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]  # type: ignore[assignment]
     """Sums a session up for the agent that takes over its work."""
     Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]  # type: ignore[assignment]
@@ -354,6 +363,22 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_resume_pb2.RebuildLogResponse], _abc.AsyncIterator[_resume_pb2.RebuildLogResponse]]:
         """Writes the deleted log of a Claude Code or Codex session anew. It overwrites nothing, and is refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def WriteBackup(
+        self,
+        request: _backups_pb2.WriteBackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_backups_pb2.WriteBackupResponse], _abc.AsyncIterator[_backups_pb2.WriteBackupResponse]]:
+        """Writes the store and the memories to one file, which is not masked. It is refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def RestoreBackup(
+        self,
+        request: _backups_pb2.RestoreBackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_backups_pb2.RestoreBackupResponse], _abc.AsyncIterator[_backups_pb2.RestoreBackupResponse]]:
+        """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
 
     @_abc_1.abstractmethod
     def GetHandoff(

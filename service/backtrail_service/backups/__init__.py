@@ -1,1 +1,1 @@
-"""Writing all that a user has stored to one file, and merging such a file into a store."""
+"""Backups: one file with the store and the memories, and merging such a file into any store."""

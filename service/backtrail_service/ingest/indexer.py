@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 from backtrail_service.errors import ServiceError
 from backtrail_service.index import OnProgress
-from backtrail_service.ingest.excluding import erase_excluded
+from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded
+from backtrail_service.ingest.inheriting import follow_move, inherited_sources
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.project_finder import ProjectFinder
 from backtrail_service.ingest.screening import refresh_changed
@@ -70,6 +72,8 @@ class Indexer:
         self._enforcing = asyncio.Lock()
         self._stored_sources: object = None
         self._stored_paths: dict[str, tuple[str, ...]] = {}
+        self._inherited: dict[str, tuple[Source, ...]] = {}
+        """By home."""
         self._tracked: dict[tuple[str, str], TrackedSource] = {}
         """By path and read key."""
         self._resolved: dict[_Question, _Resolution] = {}
@@ -96,6 +100,7 @@ class Indexer:
                 may_be_empty=may_be_empty,
                 own_sources=self.own_sources,
                 quiet_since=quiet,
+                inherited=self._inherited.get(os.path.normpath(caller.home), ()),
             )
             last = _Resolution(now, stored, asyncio.ensure_future(found))
         self._resolved[key] = last
@@ -111,6 +116,7 @@ class Indexer:
                 if not source.transient:
                     by_root.setdefault(source.root, []).append(source.path)
             self._stored_sources = stored
+            self._inherited = inherited_sources(self.store)
             self._stored_paths = {root: tuple(paths) for root, paths in by_root.items()}
         return self._stored_paths
 
@@ -160,6 +166,16 @@ class Indexer:
             own = [stored for key, stored in self.store.sources.items() if key not in foreign]
             await erase_excluded(self.store, own, config.exclusions, self._context.projects)
             self._enforced[config.path] = config.exclusions
+
+    async def excluded_projects(self, config: Config) -> ExcludedProjects:
+        return await ExcludedProjects.find(config.exclusions, self._context.projects)
+
+    def reload(self, source_ids: Iterable[int]) -> None:
+        """Note that these sources were written to by other means than reading their logs."""
+        changed = set(source_ids)
+        for each in self._tracked.values():
+            if self.store.number_of(each.source) in changed:
+                each.reload()
 
     async def update(
         self, sources: Sequence[TrackedSource], fresh: bool, on_progress: OnProgress | None = None
@@ -247,6 +263,7 @@ def _is_stalled(tracked: TrackedSource) -> bool:
 @asynccontextmanager
 async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
     """Run an indexer. Leaving abandons the refreshes under way; each batch is stored whole or not at all."""
+    await follow_move(store, os.path.normpath(Caller.of().home))
     pipeline = Pipeline()
     listers = JobThreads(_LISTERS, _LISTING_PATIENCE_S, "lister")
     screeners = JobThreads(_LISTERS, _SCREENING_PATIENCE_S, "screener")

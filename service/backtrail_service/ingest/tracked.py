@@ -20,6 +20,7 @@ from backtrail_service.records import Problem
 from backtrail_service.runtime.storage_errors import explained
 from backtrail_service.runtime.threads import JobThreads
 from backtrail_service.sources.config import Config
+from backtrail_service.sources.homes import lies_in_absent_home
 from backtrail_service.sources.listing import FolderNames
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import side_stamp
@@ -210,7 +211,13 @@ class TrackedSource:
 
     async def _find_changes(self, only: Collection[str] | None) -> Changes:
         arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
-        return await self._context.listers.run(partial(find_changes, *arguments))
+        listers = self._context.listers
+        changes = await listers.run(partial(find_changes, *arguments))
+        if changes.missing and self.config.homes:
+            is_out_of_sight = await listers.run(partial(lies_in_absent_home, self.source.path, self.config.homes))
+            if is_out_of_sight:
+                changes.missing = []
+        return changes
 
     async def _load(self) -> None:
         """Fetch what the store knows of the source, after erasing what is newly excluded."""

@@ -1,6 +1,7 @@
 """Choosing among a caller's sources, and bringing the chosen ones up to date."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail_service.index import OnProgress
@@ -33,6 +34,7 @@ class SourceChoice:
         self._indexer = indexer
         self._config = resolved.config
         self._sources = _choose(resolved.sources, wanted)
+        self._inherited = _choose(resolved.inherited, wanted)
         self._tracked: list[TrackedSource] = []
         self._not_live: list[TrackedSource] = []
         self._tracked_at = -1
@@ -65,15 +67,17 @@ class SourceChoice:
                 shown.append(source)
                 skipped += [Skipped(source.name, problem) for problem in _problems(source, each, each in stalled)]
                 files += each.log_count
+        shown += self._inherited
         self._has_empty_source = any(not each.source.root and not each.log_count for each in self._tracked)
         if shown == self.coverage.sources:
             shown = self.coverage.sources  # what was derived from that list still holds
         self.coverage = Coverage(sources=shown, skipped=skipped, files=files)
         number_of = self._indexer.store.number_of
-        self.by_id = {source_id: source for source in self._sources if (source_id := number_of(source))}
+        chosen = (*self._sources, *self._inherited)
+        self.by_id = {source_id: source for source in chosen if (source_id := number_of(source))}
 
 
-def _choose(sources: list[Source], wanted: SourceFilter) -> list[Source]:
+def _choose(sources: Sequence[Source], wanted: SourceFilter) -> list[Source]:
     if wanted.agents:
         sources = [source for source in sources if source.agent in wanted.agents or not source.root]
     if wanted.sources or wanted.kinds or wanted.formats:
@@ -84,7 +88,7 @@ def _choose(sources: list[Source], wanted: SourceFilter) -> list[Source]:
             and source.kind in (wanted.kinds or KINDS)
             and source.format in (wanted.formats or FORMATS)
         ]
-    return [source for source in sources if source.default_on] or (sources if wanted.agents else [])
+    return [source for source in sources if source.default_on] or (list(sources) if wanted.agents else [])
 
 
 def _problems(source: Source, tracked: TrackedSource, is_stalled: bool) -> list[Problem]:

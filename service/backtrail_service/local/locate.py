@@ -28,7 +28,14 @@ async def locate(indexer: Indexer, caller: Caller) -> Located:
         for source, has_logs in zip(resolved.sources, with_logs, strict=True)
         if has_logs or indexer.store.number_of(source) in with_sessions
     ]
-    return Located(sources, [place for root in registry.roots() for place in places_of(root, caller)], resolved.config)
+    sources += [source for source in resolved.inherited if indexer.store.number_of(source) in with_sessions]
+    callers = [caller, *(home.caller for home in resolved.config.homes)]
+    searched = await asyncio.to_thread(_places, callers)
+    return Located(sources, searched, resolved.config)
+
+
+def _places(callers: list[Caller]) -> list[str]:
+    return [place for caller in callers for root in registry.roots() for place in places_of(root, caller)]
 
 
 def _with_logs(sources: list[Source]) -> list[bool]:

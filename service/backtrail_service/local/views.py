@@ -83,7 +83,12 @@ class LocalViews:
         )
 
     async def check_processes(self, view: View) -> None:
-        sources = {number: source for number, source in view.sources.items() if source.root == processes.ROOT}
+        # The process ids in another home are those of another system.
+        sources = {
+            number: source
+            for number, source in view.sources.items()
+            if source.root == processes.ROOT and not source.is_foreign
+        }
         if not sources:
             return
         store = self.indexer.store

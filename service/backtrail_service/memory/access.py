@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from backtrail_service.meaning.folder import Models, models_for
@@ -16,6 +17,20 @@ from backtrail_service.sources.config import load_config
 from backtrail_service.sources.projects import checkout_of
 
 _DAY_MS = 86_400_000
+
+
+class ProjectFolder(NamedTuple):
+    """What a scope is named after: the `.git` folder that worktrees share, or else a plain folder."""
+
+    path: Path
+    is_git: bool
+
+    @property
+    def scope(self) -> str:
+        if self.is_git:
+            return f"git:{_digest(self.path)}"
+        name = quote(os.fsencode(self.path.name or "workspace"), safe="!*'()")  # as JavaScript's encodeURIComponent
+        return f"directory:{name}:{_digest(self.path)}"
 
 
 @dataclass(frozen=True)
@@ -75,12 +90,14 @@ def scope_of(caller: Caller, settings: Settings) -> str:
         return settings.scope
     if not caller.cwd:
         return GLOBAL
-    folder = Path(os.path.realpath(caller.cwd))
+    return project_folder(caller.cwd).scope
+
+
+def project_folder(cwd: str) -> ProjectFolder:
+    folder = Path(os.path.realpath(cwd))
     if checkout := checkout_of(folder):
-        _, common_git_folder = checkout
-        return f"git:{_digest(common_git_folder)}"
-    name = quote(os.fsencode(folder.name or "workspace"), safe="!*'()")  # as JavaScript's encodeURIComponent
-    return f"directory:{name}:{_digest(folder)}"
+        return ProjectFolder(checkout.common_dir, is_git=True)
+    return ProjectFolder(folder, is_git=False)
 
 
 def _digest(path: Path) -> str:

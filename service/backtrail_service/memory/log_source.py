@@ -7,6 +7,7 @@ from backtrail_service.errors import ServiceError
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.memory.access import scope_of
 from backtrail_service.memory.db.store import MemoryStore
+from backtrail_service.memory.following import follow_project
 from backtrail_service.memory.model import GLOBAL
 from backtrail_service.memory.reader import ROOT
 from backtrail_service.memory.settings import settings_of
@@ -23,6 +24,7 @@ def sources_for(store: MemoryStore, caller: Caller, config: Config) -> list[Sour
     A store that cannot be used is listed, so that a search says what it misses.
     """
     scope = scope_of(caller, settings_of(config, caller)) if store.scopes else GLOBAL
+    follow_project(store, caller, scope)
     scope = scope if scope in store.scopes else GLOBAL  # projects without memories share one source
     if scope not in store.scopes and not store.failure:
         return []

@@ -61,6 +61,7 @@ class MemoryService:
 async def running_memory_service(folder: Path, views: LocalViews) -> AsyncIterator[MemoryService]:
     with closing(MemoryStore(folder)) as store:
         service = MemoryService(store, views)
+        store.former_homes = views.indexer.store.former_homes
         views.indexer.own_sources = partial(log_source.sources_for, store)
         try:
             await service.finish_erasing()

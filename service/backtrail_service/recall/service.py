@@ -8,9 +8,9 @@ from typing import NamedTuple
 from backtrail.fencing import HOOK_TEXT
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.matching.subjects import subject_terms
-from backtrail_service.memory.access import access_for
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.db.store import MemoryStore
+from backtrail_service.memory.following import open_access
 from backtrail_service.recall.history import ProjectHistory
 from backtrail_service.recall.shown import Shown
 from backtrail_service.recall.text import Item, compose, memory_item
@@ -85,7 +85,7 @@ class RecallService:
         return Recalled(text, items, incomplete)
 
     async def _pinned(self, caller: Caller) -> list[Item]:
-        access = await asyncio.to_thread(access_for, caller)
+        access = await asyncio.to_thread(open_access, self._memories, caller)
         memories = await self._memories.read(rows.newest, access.visible, True)
         return [memory_item(access.shown(memory), access.is_stale(memory)) for memory in memories]
 

@@ -1,9 +1,11 @@
 """LogService on a machine with logs of its own."""
 
 from backtrail.v1 import logs_pb2 as pb
+from backtrail_service.backups.service import Backups
 from backtrail_service.local.machine import Machine
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import convert
+from backtrail_service.rpc.backups import BackupServicer
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.rpc.models import ModelsServicer
 from backtrail_service.rpc.recall import RecallServicer
@@ -13,13 +15,14 @@ from backtrail_service.rpc.stream import Stream
 from backtrail_service.rpc.wiring import WiringServicer
 
 
-class MachineServicer(ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer):
+class MachineServicer(BackupServicer, ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer):
     """Adds the calls that are about this machine's files and store."""
 
-    def __init__(self, machine: Machine, recall: RecallService) -> None:
+    def __init__(self, machine: Machine, recall: RecallService, backups: Backups) -> None:
         super().__init__(machine.views)
         self._machine = machine
         self._recall = recall
+        self._backups = backups
         self._models = machine.models
 
     @reports_errors

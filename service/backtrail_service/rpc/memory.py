@@ -10,6 +10,7 @@ from backtrail_service.memory import changes, doctor, recall
 from backtrail_service.memory.access import Access
 from backtrail_service.memory.db import rows
 from backtrail_service.memory.errors import InvalidError, MemoryCallError
+from backtrail_service.memory.following import follow_project
 from backtrail_service.memory.model import Memory
 from backtrail_service.memory.search import ranking
 from backtrail_service.memory.service import MemoryService
@@ -53,7 +54,7 @@ class MemoryServicer:
 
     @_operation("write")
     async def WriteMemory(self, request: pb.WriteMemoryRequest, context: Context) -> pb.WriteMemoryResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         evidence = await self._service.resolver(access).verified(request.evidence)
         draft = changes.Draft(
             text=request.text,
@@ -64,11 +65,12 @@ class MemoryServicer:
             is_global=request.global_scope,
         )
         written = await self._store.write(changes.write, access, draft, request.force)
+        await asyncio.to_thread(follow_project, self._store, access.caller, access.scope)  # it may be the first here
         return convert.written(written, access, await self._budget(access, written.memory))
 
     @_operation("search")
     async def SearchMemories(self, request: pb.SearchMemoriesRequest, context: Context) -> None:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         found = await self._store.read(ranking.search, access, request.query, request.limit, request.outside_secrets)
         if not request.words_only:
             found = await self._service.by_meaning.improve(access, request.query, found)
@@ -82,14 +84,14 @@ class MemoryServicer:
 
     @_operation("list")
     async def ListMemories(self, request: pb.ListMemoriesRequest, context: Context) -> None:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         found = await self._store.read(rows.listing, access, convert.to_filters(request))
         for batch in batched(convert.memory(each, access) for each in found):
             await context.write(pb.ListMemoriesResponse(memories=batch))
 
     @_operation("show")
     async def ShowMemory(self, request: pb.ShowMemoryRequest, context: Context) -> None:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         memory = await self._store.read(rows.visible, access, request.id)
         resolver = self._service.resolver(access)
         opened = [await resolver.open(pointer) for pointer in memory.evidence]
@@ -98,7 +100,7 @@ class MemoryServicer:
 
     @_operation("update")
     async def UpdateMemory(self, request: pb.UpdateMemoryRequest, context: Context) -> pb.UpdateMemoryResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         tags = request.tags.values if request.HasField("tags") else None
         evidence = None
         if request.HasField("evidence"):
@@ -110,7 +112,7 @@ class MemoryServicer:
 
     @_operation("confirm")
     async def ConfirmMemory(self, request: pb.ConfirmMemoryRequest, context: Context) -> pb.ConfirmMemoryResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         target = to_target(request)
         if request.all:
             return pb.ConfirmMemoryResponse(confirmed=await self._store.write(changes.confirm_all, access, target))
@@ -119,7 +121,7 @@ class MemoryServicer:
 
     @_operation("merge")
     async def MergeMemories(self, request: pb.MergeMemoriesRequest, context: Context) -> pb.MergeMemoriesResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         expected = dict(request.expected_source_revisions)
         memory = await self._store.write(
             changes.merge, access, to_target(request), request.sources, expected, given(request, "text")
@@ -128,31 +130,31 @@ class MemoryServicer:
 
     @_operation("void")
     async def VoidMemory(self, request: pb.VoidMemoryRequest, context: Context) -> pb.VoidMemoryResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         memory = await self._store.write(changes.void, access, to_target(request))
         return pb.VoidMemoryResponse(memory=convert.memory(memory, access))
 
     @_operation("forget")
     async def ForgetMemory(self, request: pb.ForgetMemoryRequest, context: Context) -> pb.ForgetMemoryResponse:
-        await self._service.forget(await to_access(request), to_target(request))
+        await self._service.forget(await to_access(self._store, request), to_target(request))
         return pb.ForgetMemoryResponse()
 
     @_operation("history")
     async def ListRevisions(self, request: pb.ListRevisionsRequest, context: Context) -> None:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         history = await self._store.read(rows.visible_history, access, request.id)
         for batch in batched(convert.revision(step, access) for step in history):
             await context.write(pb.ListRevisionsResponse(revisions=batch))
 
     @_operation("revert")
     async def RevertMemory(self, request: pb.RevertMemoryRequest, context: Context) -> pb.RevertMemoryResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         memory = await self._store.write(changes.revert, access, to_target(request), request.revision)
         return pb.RevertMemoryResponse(memory=convert.memory(memory, access))
 
     @_operation("recall")
     async def RecallMemories(self, request: pb.RecallMemoriesRequest, context: Context) -> pb.RecallMemoriesResponse:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         limits = await asyncio.to_thread(
             recall.limits_for, access, given(request, "max_chars"), given(request, "max_tokens"), request.tokenizer
         )
@@ -181,7 +183,7 @@ class MemoryServicer:
 
     @_operation("doctor")
     async def DiagnoseMemories(self, request: pb.DiagnoseMemoriesRequest, context: Context) -> None:
-        access = await to_access(request)
+        access = await to_access(self._store, request)
         diagnosis = await doctor.diagnose(self._store, self._service.resolver(access), access, request.scan_limit)
         for batch in batched(map(convert.finding, diagnosis.findings)):
             await context.write(pb.DiagnoseMemoriesResponse(findings=batch))

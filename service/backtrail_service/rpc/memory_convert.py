@@ -8,11 +8,13 @@ from typing import Any
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.v1 import memory_pb2 as pb
-from backtrail_service.memory.access import Access, access_for
+from backtrail_service.memory.access import Access
 from backtrail_service.memory.changes import Target, Written
 from backtrail_service.memory.db.rows import Filters
+from backtrail_service.memory.db.store import MemoryStore
 from backtrail_service.memory.doctor import Diagnosis, Finding
 from backtrail_service.memory.evidence import Evidence
+from backtrail_service.memory.following import open_access
 from backtrail_service.memory.model import Memory, Revision
 from backtrail_service.memory.recall import Budget, Recalled
 from backtrail_service.memory.transfer.exporting import Export
@@ -24,11 +26,11 @@ _SLICE = 1 << 19  # of characters, at most 2 MiB of UTF-8
 _LISTED_IDS = 100_000
 
 
-async def to_access(request: Any) -> Access:
+async def to_access(store: MemoryStore, request: Any) -> Access:
     """Return the request's access. A thread reads the config and looks for `.git`, since the disk may be slow."""
     asked = request.access
     return await asyncio.to_thread(
-        access_for, to_caller(asked.caller), all_scopes=asked.all_scopes, masked=not asked.no_redact
+        open_access, store, to_caller(asked.caller), all_scopes=asked.all_scopes, masked=not asked.no_redact
     )
 
 

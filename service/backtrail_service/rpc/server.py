@@ -10,11 +10,13 @@ from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2
 
 from backtrail.v1 import checkouts_pb2, logs_pb2, memory_pb2
+from backtrail_service.backups.service import Backups
 from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import (
+    BACKS_UP,
     MANAGES_MODELS,
     READS_FILES,
     UNMASKED,
@@ -44,7 +46,11 @@ class _Service(NamedTuple):
 async def serving(machine: Machine, memories: MemoryService, listeners: Sequence[Listener]) -> AsyncIterator[None]:
     """Serve on the listeners. Leaving the context refuses new calls, and lets those under way end."""
     checker = cast(Any, health).aio.HealthServicer()
-    logs = MachineServicer(machine, RecallService(machine.views, memories.store, memories.store.path.parent))
+    logs = MachineServicer(
+        machine,
+        RecallService(machine.views, memories.store, memories.store.path.parent),
+        Backups(machine.views, memories.store),
+    )
     services = [
         _Service(
             checkouts_pb2.DESCRIPTOR.services_by_name["CheckoutService"],
@@ -57,6 +63,8 @@ async def serving(machine: Machine, memories: MemoryService, listeners: Sequence
             {
                 "Purge": "purge",
                 "RebuildLog": WRITES_LOGS,
+                "WriteBackup": BACKS_UP,
+                "RestoreBackup": BACKS_UP,
                 "Install": WIRES_AGENTS,
                 "Uninstall": WIRES_AGENTS,
                 "InstallModels": MANAGES_MODELS,

@@ -16,6 +16,7 @@ from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config_values import exclusion_fault, pattern_fault, spelling_fault
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import FOLDER_LAYOUTS, format_by_suffix, stem
+from backtrail_service.sources.homes import OtherHome, is_away, labelled_homes
 from backtrail_service.sources.model import Layout, Source
 from backtrail_service.sources.spellings import posix_spelling
 
@@ -31,6 +32,7 @@ class Config:
     path: str
     default_scope: tuple[str, ...] = ("session", "memory")
     sources: tuple[Source, ...] = ()
+    homes: tuple[OtherHome, ...] = ()
     keep_deleted: bool = True
     exclusions: Exclusions = field(default_factory=Exclusions)
     mask_patterns: tuple[str, ...] = ()
@@ -105,6 +107,7 @@ def _parse(text: str, path: str, caller: Caller) -> Config:
         path=path,
         default_scope=tuple(_one_of(kind, KINDS, "default_scope") for kind in scope),
         sources=tuple(_source(entry, folder, caller, warnings) for entry in entries),
+        homes=_homes(settings, folder, caller, warnings),
         keep_deleted=_setting(settings, "keep_deleted", bool, True),
         exclusions=_exclusions(exclude, folder, caller, warnings),
         mask_patterns=tuple(_mask_pattern(pattern, warnings) for pattern in _strings(settings, "mask_patterns")),
@@ -113,6 +116,31 @@ def _parse(text: str, path: str, caller: Caller) -> Config:
         memory=memory,
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def _homes(settings: dict[str, Any], folder: str, caller: Caller, warnings: list[str]) -> tuple[OtherHome, ...]:
+    paths = []
+    for written in map(str.strip, _strings(settings, "homes")):
+        if "\0" in written:
+            raise ValueError('a path in "homes" holds a zero byte')
+        path = _absolute(written if sys.platform == "win32" else posix_spelling(written), folder, caller)
+        if fault := spelling_fault(written, path) or _home_fault(path):
+            warnings.append(_warning("homes", written, fault))
+        if path != os.path.normpath(caller.home):
+            paths.append(path)
+    return labelled_homes(paths)
+
+
+def _home_fault(path: str) -> str:
+    if os.path.isfile(path):
+        return 'is a file, not a home folder; a log belongs in "sources"'
+    if "*" in path and not os.path.exists(path):
+        return "has a wildcard; list each home by its own path"
+    if is_away(path):
+        return "is missing, empty or closed; what was read from it is shown as it was"
+    if os.path.basename(path).startswith("."):
+        return f"looks like an agent's own folder; its home would be {os.path.dirname(path)}"
+    return ""
 
 
 def _exclusions(section: dict[str, Any], folder: str, caller: Caller, warnings: list[str]) -> Exclusions:

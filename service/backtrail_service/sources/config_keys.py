@@ -10,7 +10,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 READER_OPTIONS = ("table", "col_time", "col_role", "col_text", "col_session", "col_title")
-TOP_KEYS = ("default_scope", "sources", "keep_deleted", "exclude", "mask_patterns", "tcp_may", "multilingual", "memory")
+TOP_KEYS = (
+    "default_scope",
+    "sources",
+    "homes",
+    "keep_deleted",
+    "exclude",
+    "mask_patterns",
+    "tcp_may",
+    "multilingual",
+    "memory",
+)
 SOURCE_KEYS = ("path", "name", "format", "kind", *READER_OPTIONS)
 EXCLUDE_KEYS = ("paths", "projects", "agents")
 MEMORY_KEYS = (

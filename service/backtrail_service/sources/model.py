@@ -59,6 +59,8 @@ class Source:
     """Named for one call: what is read from it is neither archived nor kept."""
     found_in: str = field(default="", compare=False)
     """The folder among whose entries its place's `*` found it, if any."""
+    is_foreign: bool = False
+    """It lies in another home, or only the store has it: the caller's agents neither read it nor run there."""
     machine: str = ""
     """On a hub, the machine that it lies on."""
 

@@ -10,6 +10,7 @@ from backtrail_service.errors import PreconditionError
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import Config, load_config
 from backtrail_service.sources.explicit import Recognises, explicit_sources
+from backtrail_service.sources.homes import OtherHome, in_other_home
 from backtrail_service.sources.known import PlaceSources, sources_by_place
 from backtrail_service.sources.model import Root, Source
 
@@ -32,6 +33,13 @@ class Resolved:
     config: Config
     sources: list[Source]
     """In order of precedence. Some may turn out to hold no logs."""
+    inherited: Sequence[Source] = ()
+    """Sources that came with a move or a restore, and that no root leads to. Their paths are never read."""
+
+
+class _HomePlace(NamedTuple):
+    home: OtherHome
+    place: PlaceSources
 
 
 def resolve(
@@ -43,6 +51,7 @@ def resolve(
     may_be_empty: bool,
     own_sources: OwnSources,
     quiet_since: Mapping[str, float],
+    inherited: tuple[Source, ...] = (),
 ) -> Resolved:
     """Load the caller's config and find its sources. This asks the disk, so it runs in a thread."""
     config = load_config(caller)
@@ -57,7 +66,13 @@ def resolve(
         ]
         return Resolved(config, _without_repeats(map(_locate, found)))
     others = tuple(map(_locate, (*own_sources(caller, config), *config.sources)))
-    return _combine(config, tuple(sources_by_place(roots, caller, stored, quiet_since)), others)
+    places = tuple(sources_by_place(roots, caller, stored, quiet_since))
+    in_other_homes = tuple(
+        _HomePlace(home, place)
+        for home in config.homes
+        for place in sources_by_place(roots, home.caller, stored, quiet_since)
+    )
+    return _combine(config, places, in_other_homes, others, inherited)
 
 
 def _locate(source: Source) -> _Located:
@@ -65,15 +80,26 @@ def _locate(source: Source) -> _Located:
 
 
 @lru_cache(_REMEMBERED)
-def _combine(config: Config, places: tuple[PlaceSources, ...], others: tuple[_Located, ...]) -> Resolved:
+def _combine(
+    config: Config,
+    places: tuple[PlaceSources, ...],
+    in_other_homes: tuple[_HomePlace, ...],
+    others: tuple[_Located, ...],
+    inherited: tuple[Source, ...],
+) -> Resolved:
     known: list[_Located] = []
     for place in places:
         known += map(_Located, place.sources.values(), place.real_paths)
-    sources = [
-        source if source.kind in config.default_scope else replace(source, default_on=False)
-        for source in _without_repeats((*known, *others))
-    ]
-    return Resolved(config, sources)
+    for home, place in in_other_homes:
+        known += map(_Located, (in_other_home(source, home) for source in place.sources.values()), place.real_paths)
+    sources = _without_repeats((*known, *others))
+    found = {(source.path, source.read_key) for source in sources} if inherited else set()
+    only_stored = [source for source in inherited if (source.path, source.read_key) not in found]
+    return Resolved(config, _with_defaults(sources, config), _with_defaults(only_stored, config))
+
+
+def _with_defaults(sources: list[Source], config: Config) -> list[Source]:
+    return [source if source.kind in config.default_scope else replace(source, default_on=False) for source in sources]
 
 
 def _without_repeats(with_real_paths: Iterable[_Located]) -> list[Source]:

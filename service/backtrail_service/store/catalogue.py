@@ -145,6 +145,11 @@ def sources_with_sessions(db: Connection) -> set[int]:
     return {source for (source,) in db.execute("SELECT DISTINCT source FROM sessions")}
 
 
+def session_counts(db: Connection) -> dict[int, int]:
+    """Return how many sessions with messages each source has, for those that have any."""
+    return dict(db.execute("SELECT source, count(*) FROM sessions WHERE places GROUP BY source"))
+
+
 def read_errors(db: Connection, selection: Selection) -> ReadErrors:
     """Count the bad lines of the selected sessions, and list what is wrong with any file of their sources."""
     files = db.execute(f"""

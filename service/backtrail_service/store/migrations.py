@@ -221,6 +221,11 @@ CREATE TABLE push_marks (
     revision INTEGER NOT NULL  -- at which they took effect
 );
 
+-- Where the store was last opened, and what homes have inherited. See store/homes.py.
+CREATE TABLE residence (data_folder BLOB NOT NULL, home BLOB NOT NULL);
+CREATE TABLE former_homes (home BLOB NOT NULL, former BLOB NOT NULL, UNIQUE (home, former));
+CREATE TABLE inherited_sources (home BLOB NOT NULL, source INTEGER NOT NULL, UNIQUE (home, source));
+
 -- Whole records may be recovered from lines that were counted as bad.
 UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)

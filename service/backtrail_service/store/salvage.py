@@ -18,6 +18,7 @@ from backtrail_service.store.write.transaction import Transaction
 SET_ASIDE = "store.db.damaged-*"
 
 _ROW_TABLES = ("sources", "files", "sessions", "labels", "tombstones", "blocks", "block_data", "records")
+_SMALL_TABLES = ("excluded", "residence", "former_homes", "inherited_sources")
 _SESSION_TABLES = ("usage", "links", "states")
 _LARGEST_ROWID = 2**63 - 1
 _MEND = """
@@ -63,7 +64,7 @@ def rebuild_derived(tx: Transaction) -> None:
 
 
 def _copy(old: Connection, db: Connection) -> None:
-    columns = {table: _column_names(db, table) for table in (*_ROW_TABLES, *_SESSION_TABLES, "excluded")}
+    columns = {table: _column_names(db, table) for table in (*_ROW_TABLES, *_SESSION_TABLES, *_SMALL_TABLES)}
 
     def insert(table: str, row: tuple[Any, ...]) -> None:
         # A store of an older format lacks the last columns, which then take their defaults.
@@ -78,8 +79,9 @@ def _copy(old: Connection, db: Connection) -> None:
         for table in _SESSION_TABLES:
             for row in _until_damage(old, f"SELECT * FROM {table} WHERE session = ?", session):
                 insert(table, row)
-    for row in _until_damage(old, "SELECT * FROM excluded"):
-        insert("excluded", row)
+    for table in _SMALL_TABLES:
+        for row in _until_damage(old, f"SELECT * FROM {table}"):
+            insert(table, row)
     db.create_function("is_sound", 1, _is_sound)
     for statement in _MEND.split(";"):
         db.execute(statement)

@@ -20,6 +20,9 @@ _PATIENCE_S = 40
 PARTS = (None, Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.SUMMARY, Part.REASONING, Part.INJECTED)
 PART_CODES = {part: code for code, part in enumerate(PARTS)}
 
+RESTORED_SLOT = "\nrestored "
+"""In the slot of a session that came from a backup, so that a log at its place is stored beside it."""
+
 
 class Flag(IntFlag):
     COUNTED = 1

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +13,7 @@ from backtrail_service.errors import ServiceError
 from backtrail_service.runtime.own_files import database_files
 from backtrail_service.runtime.storage_errors import STORE_ERRORS, is_damage
 from backtrail_service.sources.model import Source
-from backtrail_service.store import catalogue, health, salvage
+from backtrail_service.store import catalogue, health, homes, salvage
 from backtrail_service.store.announcer import Announcer
 from backtrail_service.store.blocks import block_infos, block_text
 from backtrail_service.store.derived import Commit, DerivedIndex, MaskPatterns
@@ -42,6 +43,8 @@ class Store:
     change: int
     """The last change number."""
     sources: dict[tuple[str, str], catalogue.StoredSource]
+    inheritances: dict[str, homes.Inheritance]
+    """By home. It is replaced along with `sources`."""
     signatures: Signatures
     _db: Connection
 
@@ -95,6 +98,10 @@ class Store:
         """Return the source's row id, or 0 if nothing of it was ever stored."""
         stored = self.sources.get((source.path, source.read_key))
         return stored.id if stored else 0
+
+    def former_homes(self, home: str) -> list[str]:
+        """Return the homes whose history has come to this one."""
+        return self.inheritances.get(os.path.normpath(home), homes.Inheritance()).former_homes
 
     async def read(
         self,
@@ -192,6 +199,7 @@ class Store:
             self._holds_erased_text = True
 
     def _load_sources(self) -> None:
+        self.inheritances = homes.inheritances(self._db)
         self.sources = catalogue.stored_sources(self._db)
         self.sources_revision += 1
 

@@ -13,12 +13,12 @@ import aiofiles.os
 
 from backtrail_service.errors import PreconditionError
 from backtrail_service.index import OnProgress
-from backtrail_service.local.doctor import data, logs
+from backtrail_service.local.doctor import data, logs, reach
 from backtrail_service.local.doctor.check import Check
 from backtrail_service.local.views import LocalViews
 from backtrail_service.runtime.storage_errors import STORE_ERRORS
 from backtrail_service.sources.caller import Caller
-from backtrail_service.store import health
+from backtrail_service.store import catalogue, health
 from backtrail_service.views import Coverage, Scope
 
 _DAY_S = 24 * 3600
@@ -90,13 +90,20 @@ async def _check_logs(
     view = await views.open(scope, on_progress, may_be_empty=True)
     config = view.resolved.config
     files = await views.indexer.store.read(health.file_states, view.filter.sources)
+    inherited = set(view.resolved.inherited)
+    files = [file for file in files if view.sources[file.source] not in inherited]
     saw = "is valid" if await aiofiles.os.path.exists(config.path) else "does not exist, so the defaults hold"
     checks = [
         Check("config", "ok", config.path, saw),
         *(Check("config", "warning", config.path, warning) for warning in config.warnings),
         *await asyncio.to_thread(list, logs.check_roots(view, view.resolved.sources, files)),
+        *await asyncio.to_thread(list, logs.check_homes(view, config.homes)),
         *logs.check_files(view, files),
     ]
+    if not any(source.transient for source in view.resolved.sources):
+        store = views.indexer.store
+        session_counts = await store.read(catalogue.session_counts)
+        checks += await asyncio.to_thread(list, reach.check_reach(store, view.resolved, session_counts))
     if not view.coverage.sources:
         checks.append(Check("logs", "warning", "every root", "none was found"))
     if deep:

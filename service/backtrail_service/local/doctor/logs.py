@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing
 
 from backtrail_service.ingest.indexer import Indexer
@@ -14,6 +14,7 @@ from backtrail_service.local.doctor.check import Check, counted
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import is_opaque
 from backtrail_service.runtime.workers import WorkerPool
+from backtrail_service.sources.homes import OtherHome, is_away
 from backtrail_service.sources.known import places_of
 from backtrail_service.sources.listing import holds_logs
 from backtrail_service.sources.model import Source
@@ -79,6 +80,16 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
         else:
             own_files = [file for source in sources for file in by_source[source]]
             yield _check_yield(view, name, _common_path(sources), own_files, is_expected=False)
+
+
+def check_homes(view: View, homes: Iterable[OtherHome]) -> Iterator[Check]:
+    """Say what each of the config's other homes holds. One that is missing has a warning of the config."""
+    for home in homes:
+        if is_away(home.path):
+            continue
+        found = [source for source in view.coverage.sources if source.name.endswith(f"@{home.label}")]
+        saw = counted(len(found), "source") if found else "no agent's logs in scope"
+        yield Check(f"home {home.label}", "ok" if found else "warning", home.path, saw)
 
 
 def check_files(view: View, files: list[FileState]) -> Iterator[Check]:

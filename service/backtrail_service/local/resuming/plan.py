@@ -22,7 +22,8 @@ async def plan_resume(view: View, session: Session) -> Plan:
     """Return how to resume a session. Raise PreconditionError, with what to do instead, if it cannot be."""
     command = _command(session)
     needs_rebuild = session.archived and await asyncio.to_thread(_needs_rebuild, view, session)
-    return Plan(command, needs_rebuild, has_foreign_log=not view.sources[session.source].agent)
+    source = view.sources[session.source]
+    return Plan(command, needs_rebuild, has_foreign_log=source.is_foreign or not source.agent)
 
 
 async def rebuild_log(view: View, session: Session) -> rebuild.RebuiltLog:
@@ -55,9 +56,9 @@ def _needs_rebuild(view: View, session: Session) -> bool:
     """Tell whether an archived session lacks a log. It stays archived until its agent adds to a rebuilt one."""
     path = rebuild.log_path(view, session)
     if not path:
-        cause = "has lost its log, and only one from Claude Code's or Codex's own folder can be rebuilt"
+        cause = "has lost its log, and only one from Claude Code's or Codex's own folder in this home can be rebuilt"
         raise _refusal(session, cause, "LOG_GONE")
-    if rebuild.is_rebuilt(path):
+    if rebuild.is_rebuilt(path) or rebuild.begins_session(path, session):
         return False
     if os.path.lexists(path):
         message = f"{path} no longer holds the session, and is never overwritten; move it away, and try again"

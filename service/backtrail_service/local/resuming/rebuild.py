@@ -34,7 +34,8 @@ class RebuiltLog(NamedTuple):
 def log_path(view: View, session: Session) -> str:
     """Return where the session's log would be rebuilt: where it lay, uncompressed. Empty if it cannot be."""
     path = session.path.removesuffix(".zst")
-    is_in_agents_folder = view.sources[session.source].agent == session.agent
+    source = view.sources[session.source]
+    is_in_agents_folder = source.agent == session.agent and not source.is_foreign
     return path if session.agent in WRITERS and is_in_agents_folder and path.endswith(".jsonl") else ""
 
 
@@ -44,6 +45,15 @@ def is_rebuilt(path: str) -> bool:
         return False
     with suppress(OSError), open(path, "rb") as file:
         return MARK.encode() in file.readline(_LONGEST_FIRST_ROW)
+    return False
+
+
+def begins_session(path: str, session: Session) -> bool:
+    """Tell whether the session's own log lies there. A backup may have had more of it than that has."""
+    if not os.path.isfile(path):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return json.dumps(session.native_id).encode() in file.read(_LONGEST_FIRST_ROW)
     return False
 
 

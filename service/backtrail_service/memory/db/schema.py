@@ -38,8 +38,12 @@ PRAGMA application_id = {APPLICATION_ID};
 INSERT INTO counters VALUES (0, '');
 """
 
+_VERSION_2 = """
+CREATE TABLE places (scope TEXT PRIMARY KEY, path BLOB NOT NULL, home BLOB NOT NULL, repository TEXT NOT NULL)
+"""
+
 # A released script is never edited: add the next.
-MIGRATIONS: tuple[str, ...] = (_VERSION_1,)
+MIGRATIONS: tuple[str, ...] = (_VERSION_1, _VERSION_2)
 
 
 def open_for_writing(path: Path) -> Connection:

@@ -6,14 +6,14 @@ import os
 import queue
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from backtrail_service.errors import PreconditionError, ServiceError
-from backtrail_service.memory.db import rows
+from backtrail_service.memory.db import places, rows
 from backtrail_service.memory.db.schema import Connection, backups, open_for_reading, open_for_writing
 from backtrail_service.memory.db.transaction import Transaction
 from backtrail_service.memory.search import ranking
@@ -43,6 +43,10 @@ class MemoryStore:
         self.path = folder / MEMORY_FILE
         self.scopes: frozenset[str] = frozenset()
         """Those that hold a memory that is not void."""
+        self.places: dict[str, places.Place] = {}
+        """By scope."""
+        self.former_homes: Callable[[str], Sequence[str]] = lambda home: ()
+        """Gives the homes that a home has inherited from. The log store knows them."""
         self.failure = ""
         self._writer = ThreadPoolExecutor(1, "memory-writer")
         self._readers = ThreadPoolExecutor(_READERS, "memory-reader")
@@ -54,6 +58,7 @@ class MemoryStore:
             self._db = open_for_writing(self.path)
             ranking.ensure_index(self._db)
             self.scopes = rows.occupied_scopes(self._db)
+            self.places = places.all_places(self._db)
             self._checkpoint()
         except (PreconditionError, sqlite3.Error) as error:
             self.failure = str(error) if isinstance(error, ServiceError) else f"cannot open {self.path}: {error}"
@@ -106,6 +111,15 @@ class MemoryStore:
         """Run `change` in one transaction, and return its result once that is on disk."""
         return await self._in_writer(lambda: self._commit(lambda tx: change(tx, *args, **kwargs)))
 
+    def write_blocking(self, change: Callable[[Transaction], None]) -> None:
+        """Like `write`, for a caller that runs in a thread."""
+
+        def work() -> None:
+            self._commit(change)
+            self._checkpoint()
+
+        self._writer.submit(self._as_own_write, work).result()
+
     async def scrub(self) -> None:
         """Remove deleted text from the search index, free pages, the WAL and the backups of upgrades."""
         await self._in_writer(self._scrub)
@@ -157,6 +171,8 @@ class MemoryStore:
             tx = Transaction(self._db, self._duplicate_indexes)
             result = change(tx)
         tx.update_duplicate_indexes()
+        if tx.changes_places:
+            self.places = places.all_places(self._db)
         if touched := tx.touched_scopes:
             occupied = {scope for scope in touched if rows.is_occupied(self._db, scope)}
             self.scopes = (self.scopes - touched) | occupied

@@ -28,12 +28,14 @@ class Transaction:
     def __init__(self, db: Connection, indexes: dict[str, DuplicateIndex]) -> None:
         self.db = db
         self.now = now()
+        self.changes_places = False
+        self._renamed_scopes: set[str] = set()
         self._indexes = indexes
         self._changes: list[_Change] = []
 
     @property
     def touched_scopes(self) -> set[str]:
-        return {memory.scope for change in self._changes for memory in change if memory}
+        return {memory.scope for change in self._changes for memory in change if memory} | self._renamed_scopes
 
     def duplicates(self, scope: str) -> DuplicateIndex:
         """Return the scope's duplicate index. It is as of the last commit, so ask before changing anything."""
@@ -60,6 +62,16 @@ class Transaction:
         self._save(None, history)
         self.db.execute("DELETE FROM forgotten WHERE id = ?", (history[-1].memory.id,))
 
+    def extend(self, steps: History) -> None:
+        """Add revisions from another store to a memory. They take its scope, and the next numbers."""
+        before = rows.find(self.db, steps[0].memory.id)
+        assert before is not None
+        numbered = [
+            step._replace(memory=step.memory._replace(revision=number, scope=before.scope))
+            for number, step in enumerate(steps, before.revision + 1)
+        ]
+        self._save(before, numbered)
+
     def revise(self, operation: str, before: Memory, after: Memory) -> Memory:
         """Store `after` as the next revision, and return it with that number."""
         if before.revision >= LARGEST_NUMBER:
@@ -76,13 +88,21 @@ class Transaction:
         self.db.execute("INSERT INTO forgotten VALUES (?, ?, 0)", (memory.id, memory.created_at))
         self._changes.append(_Change(before=memory, after=None))
 
+    def rename_scope(self, old: str, new: str) -> None:
+        """Give all memories of a scope, with their histories, to another."""
+        for table in ("memories", "revisions"):
+            self.db.execute(f"UPDATE {table} SET scope = ? WHERE scope = ?", (new, old))
+        self.db.execute("DELETE FROM places WHERE scope = ?", (old,))
+        self.changes_places = True
+        self._renamed_scopes |= {old, new}
+
     def note_erased(self, ids: Collection[int]) -> None:
         self.db.executemany("UPDATE forgotten SET erased = 1 WHERE id = ?", [(each,) for each in ids])
 
     def update_duplicate_indexes(self) -> None:
         """Apply the changes to the cached indexes. Call it after the commit: they cannot be rolled back."""
         changes = [change for change in self._changes if change.affects_search]
-        if len(changes) > _MOST_PATCHES:
+        if len(changes) > _MOST_PATCHES or self._renamed_scopes:
             self._indexes.clear()
         for before, after in changes:
             if before and before.scope in self._indexes:

@@ -11,6 +11,8 @@ from dataclasses import replace
 
 from backtrail_service.records import Label
 from backtrail_service.sources.exclusions import Exclusions
+from backtrail_service.sources.homes import Move
+from backtrail_service.store import homes
 from backtrail_service.store.blocks import BlockPacker, decompress
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
@@ -54,6 +56,7 @@ class Gate:
         self._exclusions = Exclusions(*map(tuple, json.loads(stored))) if stored else Exclusions()
         any_marks = "SELECT EXISTS (SELECT 1 FROM tombstones) OR EXISTS (SELECT 1 FROM excluded)"
         self._has_marks = bool(db.execute(any_marks).fetchone()[0])
+        self._moves = homes.moves(db) if self._has_marks else []
 
     def screened(self, batch: Batch) -> Batch:
         """Return the batch with its barred sessions flagged as excluded, and without a byte of their text."""
@@ -93,16 +96,18 @@ class Gate:
             return True
         if not update.restarts or not update.records:
             return False
-        beginning = _beginning_mark(path, row.slot, RecordRow._make(update.records[0]).digest)
+        beginnings = beginning_marks(path, row.slot, RecordRow._make(update.records[0]).digest, self._moves)
         # The rest of the log may come in later batches, which are known by the identity alone.
         self._db.execute(
-            "INSERT OR IGNORE INTO tombstones SELECT ? FROM tombstones WHERE identity = ?", (row.identity, beginning)
+            f"INSERT OR IGNORE INTO tombstones SELECT ? FROM tombstones WHERE identity IN {listed(beginnings)}",
+            (row.identity,),
         )
         self._db.execute(
-            "INSERT OR IGNORE INTO excluded SELECT source, ? FROM excluded WHERE source = ? AND mark = ?",
-            (row.identity, self._source, beginning),
+            f"""INSERT OR IGNORE INTO excluded
+                SELECT source, ? FROM excluded WHERE source = ? AND mark IN {listed(beginnings)}""",
+            (row.identity, self._source),
         )
-        return self._is_marked([beginning])
+        return self._is_marked(beginnings)
 
     def _is_labelled_with_excluded_folder(self, update: SessionUpdate) -> bool:
         row = update.row
@@ -123,6 +128,27 @@ class Gate:
 
 def _name_mark(source: int, name: str) -> int:
     return identity_of("\0name", str(source), name)
+
+
+def is_purged(db: Connection, marks: Iterable[int]) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM tombstones WHERE identity IN {listed(marks)}").fetchone())
+
+
+def remnant_marks(db: Connection, remnants: Collection[int]) -> list[int]:
+    """Return the marks that keep a restore from bringing back remnants that were purged alone."""
+    query = f"""SELECT name, (SELECT digest FROM records WHERE session = s.id ORDER BY place, piece LIMIT 1)
+                FROM sessions s WHERE id IN {listed(remnants)}"""
+    return [remnant_mark(name, first_digest) for name, first_digest in db.execute(query)]
+
+
+def remnant_mark(name: str, first_digest: int) -> int:
+    return identity_of("\0remnant", name, str(first_digest))
+
+
+def beginning_marks(path: str, slot: str, first_digest: int, moves: Iterable[Move]) -> list[int]:
+    """Return the marks of a log that begins so, at this path and at those that it had in former homes."""
+    paths = {path, *(move.undo(path) for move in moves)}
+    return [_beginning_mark(each, slot, first_digest) for each in paths]
 
 
 def _beginning_mark(path: str, slot: str, first_digest: int) -> int:

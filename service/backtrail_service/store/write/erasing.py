@@ -66,8 +66,8 @@ def purge_sessions(tx: Transaction, sessions: Collection[int]) -> None:
     whole = set(sessions) - set(lone_remnants)
     everywhere = _ids(tx, f"identity IN (SELECT identity FROM sessions WHERE id IN {listed(whole)})")
     everywhere = _with_remnants(tx, everywhere)
-    marks = barring.marks_of(tx.db, everywhere)
-    tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", [(mark,) for _, mark in marks])
+    marks = [mark for _, mark in barring.marks_of(tx.db, everywhere)] + barring.remnant_marks(tx.db, lone_remnants)
+    tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", [(mark,) for mark in marks])
     query = f"file IN (SELECT file FROM sessions WHERE id IN {listed(lone_remnants)})"
     former_homes = _ids(tx, query)
     delete_sessions(tx, lone_remnants)

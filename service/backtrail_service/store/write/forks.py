@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_service.store.schema import Connection
+from backtrail_service.store.schema import RESTORED_SLOT, Connection
 from backtrail_service.store.selection import listed
 from backtrail_service.store.write.revisions import Revisions
 
@@ -33,6 +33,7 @@ class _Member:
     relation: str
     started: int
     in_database: bool
+    root: str
     archived: bool
     path: bytes
     slot: str
@@ -40,6 +41,16 @@ class _Member:
     keys: set[int] = field(default_factory=set)
     first_own: int | None = None
     """The instant of its first record that no other session holds."""
+    details: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """By key, an instant and a digest. Filled only where forms may have gone different ways."""
+
+    def agrees_with(self, other: "_Member", key: int) -> bool:
+        """Whether a key that both have names one message. A line number does not, if each copy went on by itself."""
+        if self.identity != other.identity or not self.details or not other.details:
+            return True
+        instant, digest = self.details[key]
+        other_instant, other_digest = other.details[key]
+        return instant == other_instant or digest == other_digest
 
     def shares_log_with(self, other: "_Member") -> bool:
         return self.source == other.source and self.path == other.path and self.slot == other.slot
@@ -96,7 +107,11 @@ def _resolve_family(db: Connection, family: set[int], revisions: Revisions) -> N
         copies: set[tuple[int, int]] = set()
         for key in member.keys & holders.keys():
             # A log and its remnants share no message, though their keys may be the same line numbers.
-            seniors = [holder for holder in holders[key] if not holder.shares_log_with(member)]
+            seniors = [
+                holder
+                for holder in holders[key]
+                if not holder.shares_log_with(member) and holder.agrees_with(member, key)
+            ]
             shares.update(seniors)
             copies.update((key, holder.source) for holder in seniors)
         # Its rank and origin may change too.
@@ -120,14 +135,28 @@ def _resolve_family(db: Connection, family: set[int], revisions: Revisions) -> N
 def _members(db: Connection, family: set[int]) -> list[_Member]:
     rows = db.execute(f"""
         SELECT s.id, s.source, identity, parent_identity, relation, started_instant,
-               json_extract(o.reading, '$[1]') = 'sqlite', archived, f.path, coalesce(former_slot, slot)
+               json_extract(o.reading, '$[1]') = 'sqlite', o.root, archived, f.path, coalesce(former_slot, slot)
         FROM sessions s JOIN files f ON f.id = s.file JOIN sources o ON o.id = s.source WHERE s.id IN {listed(family)}
     """)
     members = [_Member(*row) for row in rows]
     query = "SELECT key FROM records WHERE session = ?1 UNION ALL SELECT key FROM usage WHERE session = ?1"
     for member in members:
         member.keys = {key for (key,) in db.execute(query, (member.id,))}
+    query = """SELECT key, instant, digest FROM records WHERE session = ?1 AND piece = 0
+               UNION ALL SELECT key, instant, instant FROM usage WHERE session = ?1"""
+    for member in members:
+        if any(_may_differ(member, other) for other in members):
+            member.details = {key: (instant, digest) for key, instant, digest in db.execute(query, (member.id,))}
     return members
+
+
+def _may_differ(member: _Member, other: _Member) -> bool:
+    """Whether two members are copies of one session that could each have been continued: restored, or synced."""
+    if member is other or member.identity != other.identity:
+        return False
+    is_restored = RESTORED_SLOT in member.slot or RESTORED_SLOT in other.slot
+    is_synced = member.source != other.source and member.root == other.root
+    return is_restored or is_synced
 
 
 def _by_seniority(db: Connection, members: list[_Member]) -> list[_Member]:

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from backtrail_service.records import Label
+from backtrail_service.store.schema import RESTORED_SLOT
 from backtrail_service.store.write import barring, erasing, states
 from backtrail_service.store.write.batch import (
     Batch,
@@ -255,7 +256,9 @@ class _BatchWriter:
         rows = self._db.execute("SELECT digest FROM records WHERE session = ? ORDER BY place, piece", (session,))
         stored = [digest for (digest,) in rows]
         read = list(map(_digest_of, update.records[: len(stored)]))
-        expected = stored if update.is_complete else stored[: len(read)]
+        # A backup may have more than the log, which only the log's end would show.
+        (slot,) = self._db.execute("SELECT slot FROM sessions WHERE id = ?", (session,)).fetchone()
+        expected = stored if update.is_complete or RESTORED_SLOT in slot else stored[: len(read)]
         return bool(stored) and read == expected
 
     def _write_labels(self, file: _File, labels: list[Label]) -> None:
