@@ -3,11 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from backtrail import requests, wiring_requests
+from backtrail import hub_requests, requests, wiring_requests
 from backtrail.async_memory import AsyncMemories
 from backtrail.client import Client
 from backtrail.connection import AsyncConnection
 from backtrail.endpoint import Credentials, Endpoint
+from backtrail.hub_requests import JoinOptions
 from backtrail.options import documented
 from backtrail.requests import (
     CommandOptions,
@@ -32,6 +33,7 @@ from backtrail.requests import (
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
+from backtrail.v1 import joining_pb2 as joining
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
 from backtrail.v1 import resume_pb2 as resume
@@ -207,6 +209,19 @@ class AsyncClient:
         request = models.RemoveModelsRequest(caller=requests.caller())
         response = await self._connection.call(lambda stubs: stubs.logs.RemoveModels, request)
         return response.status
+
+    def join_hub(self, address: str, **options: Unpack[JoinOptions]) -> AsyncResults[Session, joining.HubStatus]:
+        return self._stream(lambda stubs: stubs.logs.JoinHub, hub_requests.join(address, options), field="sessions")
+
+    def push_to_hub(self) -> AsyncResults[joining.PushStep, joining.HubStatus]:
+        return self._stream(lambda stubs: stubs.logs.PushToHub, joining.PushToHubRequest(), field="steps")
+
+    async def hub_status(self) -> joining.HubStatus:
+        response = await self._connection.call(lambda stubs: stubs.logs.GetHubStatus, joining.GetHubStatusRequest())
+        return response.status
+
+    async def leave_hub(self, *, erase: bool = False) -> joining.LeaveHubResponse:
+        return await self._connection.call(lambda stubs: stubs.logs.LeaveHub, joining.LeaveHubRequest(erase=erase))
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
         return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

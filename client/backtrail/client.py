@@ -3,9 +3,10 @@
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from backtrail import requests, wiring_requests
+from backtrail import hub_requests, requests, wiring_requests
 from backtrail.connection import Connection
 from backtrail.endpoint import Credentials, Endpoint
+from backtrail.hub_requests import JoinOptions
 from backtrail.options import documented
 from backtrail.requests import (
     CommandOptions,
@@ -30,6 +31,7 @@ from backtrail.requests import (
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
+from backtrail.v1 import joining_pb2 as joining
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
 from backtrail.v1 import resume_pb2 as resume
@@ -253,6 +255,23 @@ class Client:
         """Delete the models and the vectors."""
         request = models.RemoveModelsRequest(caller=requests.caller())
         return self._connection.call(lambda stubs: stubs.logs.RemoveModels, request).status
+
+    def join_hub(self, address: str, **options: Unpack[JoinOptions]) -> Results[Session, joining.HubStatus]:
+        """Join a hub, to which the daemon then pushes masked sessions. Call `finish()`, or iterate over a dry run."""
+        return self._stream(lambda stubs: stubs.logs.JoinHub, hub_requests.join(address, options), field="sessions")
+
+    def push_to_hub(self) -> Results[joining.PushStep, joining.HubStatus]:
+        """Read what is new in the logs, and wait until the hub has it. Iterate, or call `finish()`."""
+        return self._stream(lambda stubs: stubs.logs.PushToHub, joining.PushToHubRequest(), field="steps")
+
+    def hub_status(self) -> joining.HubStatus:
+        """Tell how this machine stands with its hub."""
+        response = self._connection.call(lambda stubs: stubs.logs.GetHubStatus, joining.GetHubStatusRequest())
+        return response.status
+
+    def leave_hub(self, *, erase: bool = False) -> joining.LeaveHubResponse:
+        """Stop pushing. This machine's sessions stay on the hub, unless `erase` takes them back."""
+        return self._connection.call(lambda stubs: stubs.logs.LeaveHub, joining.LeaveHubRequest(erase=erase))
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
         return Results(self._connection.responses(rpc, request), field, self._on_progress)

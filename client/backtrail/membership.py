@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from backtrail.errors import BacktrailError
 
@@ -58,5 +58,5 @@ class Membership(NamedTuple):
             os.remove(os.path.join(folder, MEMBERSHIP_FILE))
 
 
-def _frozen(value: object) -> object:
+def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -24,22 +24,22 @@ def install(agents: Names, options: InstallOptions) -> InstallRequest:
     refuse_unknown(options, known=InstallOptions.__annotations__)
     return InstallRequest(
         caller=caller(),
-        agents=_words(agents),
+        agents=words(agents),
         recall=options.get("recall"),
         dry_run=options.get("dry_run", False),
-        program=_words(options.get("program") or own_program()),
+        program=words(options.get("program") or own_program()),
         search_path=os.environ.get("PATH", "").encode(errors="replace").decode(),
     )
 
 
 def uninstall(agents: Names, options: UninstallOptions) -> UninstallRequest:
     refuse_unknown(options, known=UninstallOptions.__annotations__)
-    return UninstallRequest(caller=caller(), agents=_words(agents), dry_run=options.get("dry_run", False))
+    return UninstallRequest(caller=caller(), agents=words(agents), dry_run=options.get("dry_run", False))
 
 
-def _words(given: Path | Sequence[Path]) -> list[str]:
-    words = [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(each) for each in given]
-    for word in words:
+def words(given: Path | Sequence[Path]) -> list[str]:
+    texts = [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(each) for each in given]
+    for word in texts:
         if word.encode(errors="replace").decode() != word:
             raise BacktrailError(f"{word!a} is not UTF-8", "INVALID_ARGUMENT")
-    return words
+    return texts

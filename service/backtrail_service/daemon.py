@@ -20,7 +20,9 @@ from backtrail_service.meaning.folder import models_for
 from backtrail_service.memory.db.store import MEMORY_FILE
 from backtrail_service.memory.reader import AGENT as MEMORY_AGENT
 from backtrail_service.memory.service import check_own_settings, running_memory_service
+from backtrail_service.pushing.service import PushService
 from backtrail_service.readers import registry
+from backtrail_service.rpc import hub_link
 from backtrail_service.rpc.listeners import Listener, lasting_token, tcp_listener
 from backtrail_service.rpc.server import serving
 from backtrail_service.runtime.heap import return_free_memory
@@ -108,10 +110,11 @@ class _Daemon:
         memories = await stack.enter_async_context(running_memory_service(folder, views))
         self._files.add(*database_files(memories.store.path))
         self._files.add_test(memories.store.path, memories.store.is_as_left)
+        pushing = await stack.enter_async_context(contextlib.aclosing(PushService(views, hub_link.connect)))
         metrics = stack.enter_context(_metrics(machine, self._options.metrics))
         own = self._own_listener()
         stack.callback(self._exit_if_folder_is_lost)  # it may be lost while the last calls end
-        await stack.enter_async_context(serving(machine, memories, [own, *remote]))
+        await stack.enter_async_context(serving(machine, memories, pushing, [own, *remote]))
         stack.callback(self._exit_if_folder_is_lost)
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)

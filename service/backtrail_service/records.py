@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from xxhash import xxh3_64_intdigest
+
 from backtrail_service.facts import Edit, Outcome, State
 
 KINDS = ("session", "memory", "note", "log")
@@ -192,6 +194,12 @@ class Pointer(NamedTuple):
     def __str__(self) -> str:
         address = f"log:{self.session}#seq={self.number}"
         return f"{address}@{self.digest}" if self.digest else address
+
+
+def digest_of(role: str, time: Time, text: bytes) -> int:
+    """Return a record's digest. `store/write/packing.py` spells the same out, for speed."""
+    written = "" if time.guessed else time.written
+    return xxh3_64_intdigest(text, xxh3_64_intdigest(f"{role}\0{written}".encode())) >> 1
 
 
 def short_digest(digest: int) -> str:

@@ -38,6 +38,8 @@ NEVER_MASKED = {
 UNMASKED_RPCS = {"ExportMemories"}
 NEEDING_MODELS = {"InstallModels", "BuildVectors"}
 """They end with the answer of GetModelStatus. tests/meaning looks for secrets in what the models add."""
+NEEDING_A_HUB = {"PushToHub", "LeaveHub"}
+"""They answer with counts. tests/hub looks for secrets in all that a hub stores."""
 
 PLANTED = re.compile(rb"q7zr2kx9([a-z]+)0")
 
@@ -128,6 +130,8 @@ def log_requests(scope, session, pointer, cursor):
         "Diagnose": [{"scope": scope, "deep": True}],
         "GetModelStatus": [{"caller": scope.caller}],
         "RemoveModels": [{"caller": scope.caller}],
+        "JoinHub": [{"caller": scope.caller, "address": "127.0.0.1:1", "dry_run": True}],
+        "GetHubStatus": [{}],
         "Purge": [{"scope": named(scope, session), "dry_run": True}],
     }
 
@@ -227,7 +231,7 @@ def connection(own):
 
 def test_no_rpc_shows_a_secret_outside_the_fields_that_are_never_masked(own, connection):
     requests = requests_by_rpc(own)
-    assert {rpc for rpc, _ in requests} | NEEDING_MODELS == {
+    assert {rpc for rpc, _ in requests} | NEEDING_MODELS | NEEDING_A_HUB == {
         method.name for service in SERVICES for method in service.methods
     }
 

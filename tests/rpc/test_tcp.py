@@ -84,6 +84,10 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         assert refusal(lambda: client.purge(sessions="s")) == "PERMISSION_DENIED"
         assert refusal(client.install_models) == "PERMISSION_DENIED"
         assert refusal(client.remove_models) == "PERMISSION_DENIED"
+        assert refusal(lambda: client.join_hub("127.0.0.1:1", dry_run=True)) == "PERMISSION_DENIED"
+        assert refusal(client.push_to_hub) == "PERMISSION_DENIED"
+        assert refusal(client.hub_status) == "PERMISSION_DENIED"
+        assert refusal(client.leave_hub) == "PERMISSION_DENIED"
         assert refusal(lambda: client.diagnose(repair=True)) == "PERMISSION_DENIED"
         own.client.memory.write("the staging password=hunter2222")
         assert len(client.memory.search("staging").hits) == 0

@@ -6,6 +6,7 @@ import warnings
 from backtrail.v1 import backups_pb2 as backtrail_dot_v1_dot_backups__pb2
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
+from backtrail.v1 import joining_pb2 as backtrail_dot_v1_dot_joining__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
 from backtrail.v1 import models_pb2 as backtrail_dot_v1_dot_models__pb2
 from backtrail.v1 import recall_pb2 as backtrail_dot_v1_dot_recall__pb2
@@ -201,6 +202,26 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/BuildVectors',
                 request_serializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.FromString,
+                _registered_method=True)
+        self.JoinHub = channel.unary_stream(
+                '/backtrail.v1.LogService/JoinHub',
+                request_serializer=backtrail_dot_v1_dot_joining__pb2.JoinHubRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_joining__pb2.JoinHubResponse.FromString,
+                _registered_method=True)
+        self.PushToHub = channel.unary_stream(
+                '/backtrail.v1.LogService/PushToHub',
+                request_serializer=backtrail_dot_v1_dot_joining__pb2.PushToHubRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_joining__pb2.PushToHubResponse.FromString,
+                _registered_method=True)
+        self.GetHubStatus = channel.unary_unary(
+                '/backtrail.v1.LogService/GetHubStatus',
+                request_serializer=backtrail_dot_v1_dot_joining__pb2.GetHubStatusRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_joining__pb2.GetHubStatusResponse.FromString,
+                _registered_method=True)
+        self.LeaveHub = channel.unary_unary(
+                '/backtrail.v1.LogService/LeaveHub',
+                request_serializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.FromString,
                 _registered_method=True)
 
 
@@ -428,6 +449,34 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def JoinHub(self, request, context):
+        """Joins a hub, to which the daemon then pushes masked sessions. Refused over TCP, as are the next three.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PushToHub(self, request, context):
+        """Reads what is new in the logs, and waits until the hub has it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetHubStatus(self, request, context):
+        """Tells how this machine stands with its hub, without asking the hub.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LeaveHub(self, request, context):
+        """Stops pushing, and forgets the token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LogServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -585,6 +634,26 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.BuildVectors,
                     request_deserializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.SerializeToString,
+            ),
+            'JoinHub': grpc.unary_stream_rpc_method_handler(
+                    servicer.JoinHub,
+                    request_deserializer=backtrail_dot_v1_dot_joining__pb2.JoinHubRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_joining__pb2.JoinHubResponse.SerializeToString,
+            ),
+            'PushToHub': grpc.unary_stream_rpc_method_handler(
+                    servicer.PushToHub,
+                    request_deserializer=backtrail_dot_v1_dot_joining__pb2.PushToHubRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_joining__pb2.PushToHubResponse.SerializeToString,
+            ),
+            'GetHubStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetHubStatus,
+                    request_deserializer=backtrail_dot_v1_dot_joining__pb2.GetHubStatusRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_joining__pb2.GetHubStatusResponse.SerializeToString,
+            ),
+            'LeaveHub': grpc.unary_unary_rpc_method_handler(
+                    servicer.LeaveHub,
+                    request_deserializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1428,6 +1497,114 @@ class LogService:
             '/backtrail.v1.LogService/BuildVectors',
             backtrail_dot_v1_dot_models__pb2.BuildVectorsRequest.SerializeToString,
             backtrail_dot_v1_dot_models__pb2.BuildVectorsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def JoinHub(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/JoinHub',
+            backtrail_dot_v1_dot_joining__pb2.JoinHubRequest.SerializeToString,
+            backtrail_dot_v1_dot_joining__pb2.JoinHubResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PushToHub(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/PushToHub',
+            backtrail_dot_v1_dot_joining__pb2.PushToHubRequest.SerializeToString,
+            backtrail_dot_v1_dot_joining__pb2.PushToHubResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetHubStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/GetHubStatus',
+            backtrail_dot_v1_dot_joining__pb2.GetHubStatusRequest.SerializeToString,
+            backtrail_dot_v1_dot_joining__pb2.GetHubStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LeaveHub(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/LeaveHub',
+            backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.SerializeToString,
+            backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.FromString,
             options,
             channel_credentials,
             insecure,

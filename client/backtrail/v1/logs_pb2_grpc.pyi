@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import backups_pb2 as _backups_pb2
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
+from backtrail.v1 import joining_pb2 as _joining_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
 from backtrail.v1 import models_pb2 as _models_pb2
 from backtrail.v1 import recall_pb2 as _recall_pb2
@@ -108,6 +109,14 @@ class LogServiceStub:
     """Deletes the models and the vectors. Refused over TCP."""
     BuildVectors: _grpc.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.BuildVectorsResponse]
     """Waits until the vectors are complete."""
+    JoinHub: _grpc.UnaryStreamMultiCallable[_joining_pb2.JoinHubRequest, _joining_pb2.JoinHubResponse]
+    """Joins a hub, to which the daemon then pushes masked sessions. Refused over TCP, as are the next three."""
+    PushToHub: _grpc.UnaryStreamMultiCallable[_joining_pb2.PushToHubRequest, _joining_pb2.PushToHubResponse]
+    """Reads what is new in the logs, and waits until the hub has it."""
+    GetHubStatus: _grpc.UnaryUnaryMultiCallable[_joining_pb2.GetHubStatusRequest, _joining_pb2.GetHubStatusResponse]
+    """Tells how this machine stands with its hub, without asking the hub."""
+    LeaveHub: _grpc.UnaryUnaryMultiCallable[_joining_pb2.LeaveHubRequest, _joining_pb2.LeaveHubResponse]
+    """Stops pushing, and forgets the token."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -180,6 +189,14 @@ class LogServiceAsyncStub(LogServiceStub):
     """Deletes the models and the vectors. Refused over TCP."""
     BuildVectors: _aio.UnaryStreamMultiCallable[_models_pb2.BuildVectorsRequest, _models_pb2.BuildVectorsResponse]  # type: ignore[assignment]
     """Waits until the vectors are complete."""
+    JoinHub: _aio.UnaryStreamMultiCallable[_joining_pb2.JoinHubRequest, _joining_pb2.JoinHubResponse]  # type: ignore[assignment]
+    """Joins a hub, to which the daemon then pushes masked sessions. Refused over TCP, as are the next three."""
+    PushToHub: _aio.UnaryStreamMultiCallable[_joining_pb2.PushToHubRequest, _joining_pb2.PushToHubResponse]  # type: ignore[assignment]
+    """Reads what is new in the logs, and waits until the hub has it."""
+    GetHubStatus: _aio.UnaryUnaryMultiCallable[_joining_pb2.GetHubStatusRequest, _joining_pb2.GetHubStatusResponse]  # type: ignore[assignment]
+    """Tells how this machine stands with its hub, without asking the hub."""
+    LeaveHub: _aio.UnaryUnaryMultiCallable[_joining_pb2.LeaveHubRequest, _joining_pb2.LeaveHubResponse]  # type: ignore[assignment]
+    """Stops pushing, and forgets the token."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """The history that coding agents left on this machine.
@@ -435,5 +452,37 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_models_pb2.BuildVectorsResponse], _abc.AsyncIterator[_models_pb2.BuildVectorsResponse]]:
         """Waits until the vectors are complete."""
+
+    @_abc_1.abstractmethod
+    def JoinHub(
+        self,
+        request: _joining_pb2.JoinHubRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_joining_pb2.JoinHubResponse], _abc.AsyncIterator[_joining_pb2.JoinHubResponse]]:
+        """Joins a hub, to which the daemon then pushes masked sessions. Refused over TCP, as are the next three."""
+
+    @_abc_1.abstractmethod
+    def PushToHub(
+        self,
+        request: _joining_pb2.PushToHubRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_joining_pb2.PushToHubResponse], _abc.AsyncIterator[_joining_pb2.PushToHubResponse]]:
+        """Reads what is new in the logs, and waits until the hub has it."""
+
+    @_abc_1.abstractmethod
+    def GetHubStatus(
+        self,
+        request: _joining_pb2.GetHubStatusRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_joining_pb2.GetHubStatusResponse, _abc.Awaitable[_joining_pb2.GetHubStatusResponse]]:
+        """Tells how this machine stands with its hub, without asking the hub."""
+
+    @_abc_1.abstractmethod
+    def LeaveHub(
+        self,
+        request: _joining_pb2.LeaveHubRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_joining_pb2.LeaveHubResponse, _abc.Awaitable[_joining_pb2.LeaveHubResponse]]:
+        """Stops pushing, and forgets the token."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -5,12 +5,12 @@ from backtrail_service.redaction.masking import Masker
 
 _TITLE_CHARACTERS = 160
 _DETAIL_CHARACTERS = 500
-_IDS = {"call_id", "model", "access"}
+IDS = {"call_id", "model", "access"}
 
 
 def mask_meta(record: Record, masker: Masker) -> Record:
-    if not record.meta.keys() <= _IDS:
-        record.meta = {name: value if name in _IDS else masker.mask(value) for name, value in record.meta.items()}
+    if not record.meta.keys() <= IDS:
+        record.meta = {name: value if name in IDS else masker.mask(value) for name, value in record.meta.items()}
     return record
 
 
@@ -25,10 +25,14 @@ def masked_record(stored: StoredRecord, masker: Masker) -> Record:
 
 
 def masked_session(session: Session, masker: Masker) -> Session:
-    session.title = one_line(masker.mask(session.title), _TITLE_CHARACTERS)
+    session.title = masked_title(session.title, masker)
     session.branch = masker.mask(session.branch)
     session.alias = masker.mask(session.alias)
     return session
+
+
+def masked_title(title: str, masker: Masker) -> str:
+    return one_line(masker.mask(title), _TITLE_CHARACTERS)
 
 
 def masked_detail(detail: str, masker: Masker) -> str:

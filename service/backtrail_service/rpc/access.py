@@ -24,6 +24,8 @@ READS_FILES = "reads files"
 """The right to have a file of the daemon's machine read. No config can give it."""
 BACKS_UP = "backs up"
 """The right to write and restore backups. No config can give it."""
+MANAGES_MEMBERSHIP = "manages membership"
+"""The right to join a hub, push to it, ask about it and leave it. No config can give it."""
 MANAGES_MODELS = "manages models"
 """The right to download and delete models. No config can give it."""
 
@@ -89,6 +91,8 @@ async def _require(right: str | None) -> None:
         raise DeniedError("a TCP caller may not have files read")
     if right == BACKS_UP:
         raise DeniedError("a TCP caller may not back up or restore; do that on the daemon's machine")
+    if right == MANAGES_MEMBERSHIP:
+        raise DeniedError("a TCP caller has no say in what is pushed to a hub; do that on the daemon's machine")
     if right == MANAGES_MODELS:
         raise DeniedError("a TCP caller may not install or remove models; do that on the daemon's machine")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:

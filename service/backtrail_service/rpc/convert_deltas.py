@@ -1,5 +1,6 @@
 """Between the messages of a push and `deltas.py`, both ways: a machine writes them, and a hub reads them."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import TypeVar
 
@@ -16,6 +17,10 @@ _HEAD_FIELDS = (
     "parent", "relation", "resume", "archived", "path", "size", "mtime_ns", "invalid", "remnant_of", "state_detail",
 )  # fmt: skip
 """Those that are plain values, with one name on both sides."""
+
+
+def push_request(changes: Sequence[deltas.SessionDelta]) -> bytes:
+    return pb.PushRequest(deltas=map(delta_message, changes)).SerializeToString()
 
 
 def delta_message(delta: deltas.SessionDelta) -> pb.SessionDelta:

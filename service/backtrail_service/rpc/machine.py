@@ -3,9 +3,11 @@
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.backups.service import Backups
 from backtrail_service.local.machine import Machine
+from backtrail_service.pushing.service import PushService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.backups import BackupServicer
+from backtrail_service.rpc.joining import JoiningServicer
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.rpc.models import ModelsServicer
 from backtrail_service.rpc.recall import RecallServicer
@@ -15,14 +17,17 @@ from backtrail_service.rpc.stream import Stream
 from backtrail_service.rpc.wiring import WiringServicer
 
 
-class MachineServicer(BackupServicer, ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer):
+class MachineServicer(
+    BackupServicer, JoiningServicer, ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer
+):
     """Adds the calls that are about this machine's files and store."""
 
-    def __init__(self, machine: Machine, recall: RecallService, backups: Backups) -> None:
+    def __init__(self, machine: Machine, recall: RecallService, backups: Backups, pushing: PushService) -> None:
         super().__init__(machine.views)
         self._machine = machine
         self._recall = recall
         self._backups = backups
+        self._pushing = pushing
         self._models = machine.models
 
     @reports_errors
@@ -55,7 +60,7 @@ class MachineServicer(BackupServicer, ModelsServicer, RecallServicer, ResumeServ
             pb.Check(
                 name=check.name, status=check.status, where=convert.shown(check.where), saw=convert.shown(check.saw)
             )
-            for check in diagnosis.checks
+            for check in (*diagnosis.checks, *self._pushing.checks())
         ]
         await stream.send_all("checks", checks)
         summary = pb.Diagnosis(

@@ -13,10 +13,12 @@ from backtrail.v1 import checkouts_pb2, logs_pb2, memory_pb2
 from backtrail_service.backups.service import Backups
 from backtrail_service.local.machine import Machine
 from backtrail_service.memory.service import MemoryService
+from backtrail_service.pushing.service import PushService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import statuses
 from backtrail_service.rpc.access import (
     BACKS_UP,
+    MANAGES_MEMBERSHIP,
     MANAGES_MODELS,
     READS_FILES,
     UNMASKED,
@@ -43,13 +45,16 @@ class _Service(NamedTuple):
 
 
 @asynccontextmanager
-async def serving(machine: Machine, memories: MemoryService, listeners: Sequence[Listener]) -> AsyncIterator[None]:
+async def serving(
+    machine: Machine, memories: MemoryService, pushing: PushService, listeners: Sequence[Listener]
+) -> AsyncIterator[None]:
     """Serve on the listeners. Leaving the context refuses new calls, and lets those under way end."""
     checker = cast(Any, health).aio.HealthServicer()
     logs = MachineServicer(
         machine,
         RecallService(machine.views, memories.store, memories.store.path.parent),
         Backups(machine.views, memories.store),
+        pushing,
     )
     services = [
         _Service(
@@ -69,6 +74,7 @@ async def serving(machine: Machine, memories: MemoryService, listeners: Sequence
                 "Uninstall": WIRES_AGENTS,
                 "InstallModels": MANAGES_MODELS,
                 "RemoveModels": MANAGES_MODELS,
+                **dict.fromkeys(("JoinHub", "PushToHub", "GetHubStatus", "LeaveHub"), MANAGES_MEMBERSHIP),
             },
         ),
         _Service(

@@ -12,9 +12,11 @@ _MOST_KEYS = 2000
 
 
 class Amendment(NamedTuple):
-    """All that has changed in a session since a revision, when nothing has gone from it."""
+    """All that has changed in a session since a revision, when nothing in it has moved or gone."""
 
     keys: set[int]
+    vacated: list[str]
+    """The former time of each request that now has another."""
     last_event: int
     """Its transitions and clashes up to this change number are older."""
 
@@ -45,4 +47,8 @@ class Journal:
             steps[:] = [step for step in steps if step.previous >= revision]
             if not steps or steps[0].previous != revision:
                 return None
-            return Amendment({key for step in steps for key in step.keys or ()}, steps[0].first_change)
+            return Amendment(
+                keys={key for step in steps for key in step.keys or ()},
+                vacated=[time for step in steps for time in step.vacated],
+                last_event=steps[0].first_change,
+            )

@@ -22,7 +22,9 @@ class Step(NamedTuple):
     first_change: int
     """The last change number before the transaction."""
     keys: set[int] | None
-    """Of the messages and requests that are new or changed. None if any may have changed or gone."""
+    """Of the messages and requests that are new or changed. None if any may have changed, moved or gone."""
+    vacated: list[str]
+    """The former time of each request that now has another."""
 
 
 class Revisions:
@@ -34,6 +36,7 @@ class Revisions:
         self._db = db
         self._first_change = first_change
         self._keys: dict[int, set[int] | None] = {}
+        self._vacated: dict[int, list[str]] = {}
         self._has_deletion = False
         self._number = 0
 
@@ -54,8 +57,11 @@ class Revisions:
         if noted is not None:
             noted.update(keys)
 
+    def note_vacated(self, session: int, times: Iterable[str]) -> None:
+        self._vacated.setdefault(session, []).extend(times)
+
     def note_whole(self, session: int) -> None:
-        """Say that any of a session's records may have changed or gone."""
+        """Say that any of a session's records may have changed, moved or gone."""
         self._keys[session] = None
 
     def note_where(self, test: str, *values: object) -> None:
@@ -85,7 +91,10 @@ class Revisions:
             return
         these = f"id IN {listed(self._keys)}"
         before = self._db.execute(f"SELECT id, revision FROM sessions WHERE {these}")
-        self.steps = [Step(session, previous, self._first_change, self._keys[session]) for session, previous in before]
+        self.steps = [
+            Step(session, previous, self._first_change, self._keys[session], self._vacated.get(session, []))
+            for session, previous in before
+        ]
         self._db.execute(f"UPDATE sessions SET revision = ? WHERE {these}", (self.number,))
         self._db.execute(
             "UPDATE counters SET revision = ?1, deletion = iif(?2, ?1, deletion)", (self.number, self._has_deletion)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from backtrail_service.records import Part
-from backtrail_service.store.schema import ANY_STATUS, PART_CODES
+from backtrail_service.store.schema import ANY_STATUS, PART_CODES, Flag
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.write.batch import OutcomeRow, PackedRecord, PackedUsage, RecordRow, UsageRow
@@ -151,13 +151,22 @@ class Upserts:
         self._insert(session, [(change, session.id, added.replaces, *added.row) for change, added in numbered])
 
     def _note_revised(self, session: StoredSession, plan: MergePlan, stored: dict[int, list[StoredRow]]) -> None:
-        if plan.removed:
-            self._tx.revisions.note_whole(session.id)
-            return
+        changed = [added.row for added in plan.added] + [kept.row for kept in (*plan.retimed, *plan.annotated)]
         positions = {old.id: (old.row.place, old.row.line) for rows in stored.values() for old in rows}
-        moved = [kept for kept in plan.unchanged if positions[kept.id] != (kept.row.place, kept.row.line)]
-        changed = (*plan.added, *plan.retimed, *plan.annotated, *moved)
-        self._tx.revisions.note(session.id, [each.row.key for each in changed])
+        changed += [kept.row for kept in plan.unchanged if positions[kept.id] != (kept.row.place, kept.row.line)]
+        has_moved = any(row.key in stored and _position(stored[row.key][0].row) != _position(row) for row in changed)
+        if plan.removed or has_moved:
+            self._tx.revisions.note_whole(session.id)
+        else:
+            self._tx.revisions.note(session.id, [row.key for row in changed])
+
+    def _note_revised_usage(self, session: StoredSession, usage: list[UsageRow], where: str) -> None:
+        rows = self._db.execute(f"SELECT {', '.join(UsageRow._fields)} FROM usage r WHERE {where}")
+        stored = {row.key: row for row in map(UsageRow._make, rows)}
+        changed = [row for row in usage if row != stored.get(row.key)]
+        self._tx.revisions.note(session.id, [row.key for row in changed])
+        retimed = [stored[row.key] for row in changed if row.key in stored and stored[row.key].time != row.time]
+        self._tx.revisions.note_vacated(session.id, [row.time for row in retimed])
 
     def _retime(self, retimed: list[Kept]) -> None:
         """Give records new times. Their text moves to the batch's blocks, whose bounds hold those times."""
@@ -179,10 +188,14 @@ class Upserts:
         query = f"SELECT key, iif(epoch = {session.epoch:d}, tokens_out, 0) FROM usage r WHERE {these}"
         output_to_beat = dict(self._db.execute(query))
         winners = [row for row in usage if row.tokens_out >= output_to_beat.get(row.key, 0)]
-        stored = set(self._db.execute(f"SELECT {', '.join(UsageRow._fields)} FROM usage r WHERE {these}"))
-        self._tx.revisions.note(session.id, [row.key for row in winners if row not in stored])
+        self._note_revised_usage(session, winners, these)
         SPENDING.add(self._db, these, sign=-1)
         self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in winners])
         SPENDING.add(self._db, these)
         self._db.execute("DELETE FROM spending WHERE session = ? AND requests = 0", (session.id,))
         return keys - output_to_beat.keys()
+
+
+def _position(row: RecordRow) -> tuple[int, str]:
+    """Return a record's place and logged time, by which a hub knows its message."""
+    return row.place, "" if row.flags & Flag.TIME_GUESSED else row.time

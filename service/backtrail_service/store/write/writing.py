@@ -181,7 +181,10 @@ class _BatchWriter:
             erasing.forget_quotes(self._tx, [session.id])
         self._save_progress(session, update)
         has_new_links = self._link(session, update)
-        if was_read_again or has_new_links or kinship_facts != self._kinship_facts(session):
+        has_other_kinship = kinship_facts != self._kinship_facts(session)
+        if has_other_kinship or session.unswept:  # a hub's keys go by the identity and the order
+            self._tx.revisions.note_whole(session.id)
+        if was_read_again or has_new_links or has_other_kinship:
             self._tx.touched_sessions.add(session.id)
         else:
             self._tx.note_growth(session.id, new_keys, min((record.instant for record in records), default=None))
