@@ -37,7 +37,7 @@ class HubEngine(Queries):
     @property
     def client(self):
         push(self._home)
-        self._client.tools(fresh=True).finish()  # so that a call without `fresh` sees the push too
+        list(self._client.tools(fresh=True))  # so that a call without `fresh` sees the push too
         return self._client
 
     def run(self, *arguments):

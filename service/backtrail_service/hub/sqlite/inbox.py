@@ -17,6 +17,8 @@ from backtrail_service.store.store import Store
 _RECORDS_A_COMMIT = 2000
 """A commit takes no further push once it has this many, so that a backlog holds up nobody for long."""
 _SMALL_PUSH_RECORDS = 100
+_GATHERING_S = 0.025
+"""When pushes come faster than they are committed, more are waited for: a commit costs as much as several."""
 
 
 class _Waiting(NamedTuple):
@@ -78,6 +80,8 @@ class SqliteInbox:
             for queue in (self._small, self._large):
                 if group := _take_group(queue):
                     await self._write_group(group)
+            if self._small and not self._large:
+                await asyncio.sleep(_GATHERING_S)
 
     async def _write_group(self, group: list[_Waiting]) -> None:
         """Commit pushes together. If that fails, each is tried alone, so that one machine cannot fail another."""
