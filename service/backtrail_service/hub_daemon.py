@@ -160,7 +160,7 @@ def _metrics(hub: Hub, port: int | None) -> Iterator[str]:
 
     measures = [
         Measure("hub_tokens", "Machines that have a token.", lambda: len(hub.keyring.grants)),
-        Measure("hub_waiting_bytes", "Pushed bytes that are not stored yet.", lambda: hub.intake.waiting.size),
+        Measure("hub_waiting_bytes", "Pushed bytes that are not stored yet.", lambda: hub.intake.room.taken),
     ]
     with serving_metrics(measures, port) as bound:
         yield f"http://127.0.0.1:{bound}/metrics"

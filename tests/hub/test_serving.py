@@ -156,6 +156,16 @@ def test_a_request_over_the_size_limit_is_refused(hub):
     assert str(32 << 20) in str(error)
 
 
+def test_an_announced_request_is_answered_once_and_must_keep_to_its_size(hub):
+    token = hub.add_token(unique_name())
+    request = pb.PushRequest(deltas=[delta(unique_name(), "word " * 20_000)])
+    size = request.ByteSize()
+    assert refusal(lambda: send(hub, token, pb.PushRequest(next_bytes=size - 1), request)).reason == "BAD_PUSH"
+    assert refusal(lambda: send(hub, token, pb.PushRequest(next_bytes=33 << 20))).reason == "PUSH_TOO_LARGE"
+    (response,) = send(hub, token, pb.PushRequest(next_bytes=size), request)
+    assert response.revisions == [1]
+
+
 def test_a_machine_over_its_rate_is_told_when_to_return_and_holds_up_no_other():
     with short_folder() as folder, started_hub(folder, flags=["--push-rate", "0.001"]) as hub:
         token = hub.add_token("ann")

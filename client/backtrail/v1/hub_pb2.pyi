@@ -359,6 +359,11 @@ class PushRequest(_message.Message):
     DELTAS_FIELD_NUMBER: _builtins.int
     ERASURES_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    NEXT_BYTES_FIELD_NUMBER: _builtins.int
+    next_bytes: _builtins.int
+    """Sent alone, and not answered: the size of the next request, which the hub then reads when it has room.
+    A request over 64 KiB that comes unannounced is refused while the hub is busy.
+    """
     @_builtins.property
     def deltas(self) -> _containers.RepeatedCompositeFieldContainer[Global___SessionDelta]:
         """In order."""
@@ -377,10 +382,11 @@ class PushRequest(_message.Message):
         deltas: _abc.Iterable[Global___SessionDelta] | None = ...,
         erasures: _abc.Iterable[_builtins.str] | None = ...,
         report: Global___MachineReport | None = ...,
+        next_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deltas", b"deltas", "erasures", b"erasures", "report", b"report"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deltas", b"deltas", "erasures", b"erasures", "next_bytes", b"next_bytes", "report", b"report"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import NamedTuple
 
 from backtrail_service.deltas import SessionDelta, SourceReport
+from backtrail_service.errors import ExhaustedError
 from backtrail_service.hub.engine import Contact, Engine
-from backtrail_service.hub.limits import RateLimit, Turns, Waiting
+from backtrail_service.hub.limits import LARGEST_REQUEST, SMALL_REQUEST, RateLimit, Turns, busy
 
-_SMALL_REQUEST = 64 << 10
-"""Up to this size, a request does not queue behind other machines' backlogs."""
 _SMALL_AT_ONCE = 2 << 20
 _LARGE_AT_ONCE = 6 << 20
 """Parsed, a request takes several times its size."""
-_MOST_WAITING = 48 << 20
+_MOST_IN_MEMORY = 32 << 20
+_LONGEST_WAIT_S = 60
 _NOTE_CONTACT_EVERY_S = 30
 
 
@@ -31,7 +31,7 @@ class _Noted(NamedTuple):
 
 class Intake:
     def __init__(self, engine: Engine, bytes_per_s: float) -> None:
-        self.waiting = Waiting(_MOST_WAITING)
+        self.room = Turns(_MOST_IN_MEMORY)
         self._engine = engine
         self._rate = RateLimit(bytes_per_s)
         self._small_turns = Turns(_SMALL_AT_ONCE)
@@ -39,14 +39,21 @@ class Intake:
         self._noted: dict[str, _Noted] = {}
 
     @asynccontextmanager
-    async def admitted(self, machine: str, size: int) -> AsyncIterator[None]:
-        """Wait for the turn of a request of this size, or refuse it at once."""
-        is_small = size <= _SMALL_REQUEST
-        turns = self._small_turns if is_small else self._large_turns
-        with self.waiting.holding(size, is_urgent=is_small):
-            self._rate.take(machine, size)
-            async with turns.turn(size):
-                yield
+    async def room_for(self, machine: str, size: int, has_come: bool) -> AsyncIterator[None]:
+        """Hold memory for a request, or refuse it at once. One that was only announced can wait for that."""
+        if size > LARGEST_REQUEST:
+            limit = f"{LARGEST_REQUEST >> 20} MiB"
+            raise ExhaustedError(f"a push of {size:,} bytes is over the hub's limit of {limit}", "PUSH_TOO_LARGE")
+        is_small = size <= SMALL_REQUEST
+        if has_come and not is_small and not self.room.is_free_for(size):
+            raise busy()
+        self._rate.take(machine, size)
+        async with nullcontext() if is_small else self.room.turn(size, _LONGEST_WAIT_S):
+            yield
+
+    def turn(self, size: int) -> AbstractAsyncContextManager[None]:
+        """Wait until a request may be parsed and stored. Small ones do not queue behind other machines' backlogs."""
+        return (self._small_turns if size <= SMALL_REQUEST else self._large_turns).turn(size)
 
     async def store(self, machine: str, push: Push) -> list[int]:
         """Store a request that has passed the checks. Return the revision after each delta."""

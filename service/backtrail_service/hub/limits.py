@@ -5,13 +5,15 @@ import math
 import random
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from backtrail_service.errors import ExhaustedError
 
 LARGEST_REQUEST = 32 << 20
+SMALL_REQUEST = 64 << 10
+"""Up to this size, a request need not be announced."""
 _BURST_S = 10
 """A machine that was idle may send this many seconds' worth at once."""
 _LEAST_COST = 4096
@@ -43,56 +45,50 @@ class RateLimit:
         self._buckets[machine] = _Bucket(allowance - max(size, _LEAST_COST), now)
 
 
-class Waiting:
-    """Counts the bytes of the requests that have come and are not stored yet."""
-
-    def __init__(self, most: int) -> None:
-        self.size = 0
-        self._most = most
-
-    @contextmanager
-    def holding(self, size: int, is_urgent: bool) -> Iterator[None]:
-        """Count a request meanwhile. Unless it is urgent, refuse one for which there is no room."""
-        if self.size + size > self._most and not is_urgent:
-            raise _try_later("the hub is busy with other machines' pushes", seconds=random.uniform(2, 10))
-        self.size += size
-        try:
-            yield
-        finally:
-            self.size -= size
-
-
 class Turns:
-    """Lets requests be worked on in the order of their coming, up to so many bytes at once, or one that is larger."""
+    """Lets requests in by the order of their coming, up to so many bytes at once, or one that is larger."""
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._taken = 0
+        self.taken = 0
         self._queue: deque[tuple[int, asyncio.Event]] = deque()
 
+    def is_free_for(self, size: int) -> bool:
+        return not self._queue and self._fits(size)
+
     @asynccontextmanager
-    async def turn(self, size: int) -> AsyncIterator[None]:
+    async def turn(self, size: int, patience_s: float | None = None) -> AsyncIterator[None]:
         has_turn = asyncio.Event()
         self._queue.append((size, has_turn))
         try:
             self._admit()
-            await has_turn.wait()
+            try:
+                await asyncio.wait_for(has_turn.wait(), patience_s)
+            except TimeoutError:
+                raise busy() from None
             yield
         finally:
             if has_turn.is_set():
-                self._taken -= size
+                self.taken -= size
             else:
                 self._queue.remove((size, has_turn))
             self._admit()
 
+    def _fits(self, size: int) -> bool:
+        return not self.taken or self.taken + size <= self._most
+
     def _admit(self) -> None:
         while self._queue:
             size, has_turn = self._queue[0]
-            if self._taken and self._taken + size > self._most:
+            if not self._fits(size):
                 return
             self._queue.popleft()
-            self._taken += size
+            self.taken += size
             has_turn.set()
+
+
+def busy() -> ExhaustedError:
+    return _try_later("the hub is busy with other machines' pushes", seconds=random.uniform(2, 10))
 
 
 def _try_later(cause: str, seconds: float) -> ExhaustedError:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from google.protobuf.message import DecodeError
 
 from backtrail.v1 import hub_pb2 as pb
-from backtrail_service.errors import InvalidArgumentError
+from backtrail_service.errors import InvalidArgumentError, UnavailableError
 from backtrail_service.hub import checks
 from backtrail_service.hub.hub import Hub
 from backtrail_service.hub.intake import Push
@@ -15,6 +15,9 @@ from backtrail_service.rpc.statuses import Context, reports_errors
 
 _PAGE = 5000
 _PARSED_ON_THE_LOOP = 256 << 10
+_LONGEST_ANNOUNCEMENT = 6
+_PATIENCE_S = 30
+_SLOWEST_BYTES_PER_S = 20_000
 
 
 class HubServicer:
@@ -57,18 +60,38 @@ class HubServicer:
         request = await context.read()
         if not isinstance(request, bytes):
             return None
-        async with self._intake.admitted(self._machine, len(request)):
-            is_small = len(request) <= _PARSED_ON_THE_LOOP
-            push = _parsed(request) if is_small else await asyncio.to_thread(_parsed, request)
-            return await self._intake.store(self._machine, push)
+        announced = _message_in(request).next_bytes if len(request) <= _LONGEST_ANNOUNCEMENT else 0
+        async with self._intake.room_for(self._machine, announced or len(request), has_come=not announced):
+            if announced:
+                request = await _announced_request(context, announced)
+            async with self._intake.turn(len(request)):
+                is_small = len(request) <= _PARSED_ON_THE_LOOP
+                push = _parsed(request) if is_small else await asyncio.to_thread(_parsed, request)
+                return await self._intake.store(self._machine, push)
+
+
+async def _announced_request(context: Context, size: int) -> bytes:
+    """Read the next request. Until now, flow control has kept it on its machine."""
+    try:
+        async with asyncio.timeout(_PATIENCE_S + size / _SLOWEST_BYTES_PER_S):
+            request = await context.read()
+    except TimeoutError:
+        raise UnavailableError("an announced push did not arrive in time; call again", "PUSH_TOO_SLOW") from None
+    if not isinstance(request, bytes) or len(request) > size:
+        raise InvalidArgumentError("the hub refuses this push: it is not as it was announced", "BAD_PUSH")
+    return request
+
+
+def _message_in(request: bytes) -> pb.PushRequest:
+    try:
+        return pb.PushRequest.FromString(request)
+    except DecodeError:
+        raise InvalidArgumentError("the hub refuses this push: it is no PushRequest", "BAD_PUSH") from None
 
 
 def _parsed(request: bytes) -> Push:
     """Return what a request holds, or refuse it whole if any part is malformed."""
-    try:
-        message = pb.PushRequest.FromString(request)
-    except DecodeError:
-        raise InvalidArgumentError("the hub refuses this push: it is no PushRequest", "BAD_PUSH") from None
+    message = _message_in(request)
     records = sum(len(each.records) + len(each.usage) + len(each.transitions) for each in message.deltas)
     checks.check_counts(len(message.deltas), records, len(message.report.sources))
     deltas = list(map(convert_deltas.to_delta, message.deltas))

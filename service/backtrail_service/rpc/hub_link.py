@@ -41,6 +41,7 @@ _LISTING_S = 60
 _STORING_S = 120
 _SLOWEST_BYTES_A_SECOND = 16_000
 _LONGEST_PAUSE_S = 300
+_LARGEST_UNANNOUNCED = 64 << 10
 
 
 def check_address(address: str) -> None:
@@ -157,6 +158,8 @@ class _GrpcLink:
 
 async def _answer(stream: Any, request: bytes) -> pb.PushResponse:
     with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):  # the stream has ended, and reading tells why
+        if len(request) > _LARGEST_UNANNOUNCED:  # so that it waits here, and not in the hub's memory
+            await stream.write(pb.PushRequest(next_bytes=len(request)).SerializeToString())
         await stream.write(request)
     response = await stream.read()
     if response is grpc.aio.EOF:
