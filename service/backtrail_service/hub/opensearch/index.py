@@ -92,7 +92,6 @@ class ClusterIndex:
         return await totals.tool_counts(self._reader, await self._reader.select(where))
 
     async def read_errors(self, where: Filter) -> results.ReadErrors:
-        await self._reader.catalogue.sync_if_stale()
         return await totals.read_errors(await self._current(), Selection(where))
 
     async def cursor(self) -> str:

@@ -1,4 +1,4 @@
-"""The hashes of tokens, in the catalogue. No gateway caches them, so a revocation holds on all at once."""
+"""The hashes of tokens, in the catalogue."""
 
 from backtrail_service.hub.engine import Grant
 from backtrail_service.hub.opensearch.connection import Cluster, Json, Write

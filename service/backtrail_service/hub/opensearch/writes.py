@@ -78,7 +78,7 @@ def plan(intent: Intent, seen: Json | None) -> Iterator[Write]:
         if item.part is None:
             # Watchers never hear of a record without text, so they must hear that the old one went.
             gone = documents.removal_document(old, intent.head.facts.name, intent.head.facts.path)
-            yield Write("create", _beside(seen), gone | {"order": intent.order})
+            yield Write("create", _beside(seen), gone | _written(intent.order))
             del document["first"]
     yield Write.replacing(seen, intent.target, document)
 
@@ -89,14 +89,14 @@ def removal(seen: Json, name: str, path: str, order: list[int]) -> Write:
     left = {"kind": Kind.VOID, "session": old["session"]}
     if old["kind"] == Kind.RECORD:
         left = documents.removal_document(old, name, path)
-    return Write.replacing(seen, ids.target_of(seen), left | {"order": order})
+    return Write.replacing(seen, ids.target_of(seen), left | _written(order))
 
 
 def _document(intent: Intent) -> Json:
     item = intent.item
     assert item is not None
     if isinstance(item, PushedRecord):
-        document = documents.record_document(item) | {"arrived": time.time_ns() // 1_000_000}
+        document = documents.record_document(item)
     elif isinstance(item, PushedUsage):
         document = documents.request_document(item)
     elif isinstance(item, PushedTransition):
@@ -106,7 +106,12 @@ def _document(intent: Intent) -> Json:
     if intent.led_to:
         # A watcher may read the record before its transition has arrived.
         document["led_to"] = [intent.led_to.state, intent.led_to.detail]
-    return document | documents.owner_fields(intent.head) | {"order": intent.order}
+    return document | documents.owner_fields(intent.head) | _written(intent.order)
+
+
+def _written(order: list[int]) -> Json:
+    """A watch merges the shards' changes by their times of arrival, which need not be exact."""
+    return {"order": order, "arrived": time.time_ns() // 1000}
 
 
 def _kept_for_watchers(seen: Json, removed: Json) -> Write:

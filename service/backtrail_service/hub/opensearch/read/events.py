@@ -1,16 +1,18 @@
-"""One page of a watch. It comes from one shard, and so keeps the order within each session."""
+"""One page of a watch. Each shard's changes keep their order, and so do those of a session."""
 
-from collections.abc import AsyncGenerator, Sequence
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from copy import copy
 from dataclasses import dataclass, replace
+from heapq import merge
 from typing import NamedTuple
 
 from backtrail_service.facts import State
 from backtrail_service.hub.opensearch import ids, writes
 from backtrail_service.hub.opensearch.connection import Json
 from backtrail_service.hub.opensearch.documents import Kind, Tag, change_number, record_id, to_record, to_stored
-from backtrail_service.hub.opensearch.feed import Feed, ShardRange
+from backtrail_service.hub.opensearch.feed import Feed, Position, ShardRange
 from backtrail_service.hub.opensearch.heads import Head
 from backtrail_service.hub.opensearch.queries import (
     HAS_TEXT,
@@ -40,9 +42,12 @@ _WHAT_A_TRANSITION_LACKS = {"place": 0, "piece": 0, "role": "", "digest": 0}
 
 
 class _Found(NamedTuple):
-    hits: list[Json]
-    """In order, and without their texts."""
+    """All changes in a beginning of a shard's range."""
+
+    stretch: ShardRange
     through: int
+    hits: list[Json]
+    """In order, without their texts, and each with its `_shard`."""
 
 
 @dataclass
@@ -58,22 +63,26 @@ class EventReader:
     async def first_page(self, span: CursorRange) -> Changes:
         if span.after == span.through:
             await find_spans(self.regex_workers, self.interest, self.masker, [])  # refuses a bad regex
-        position = list(await self.feed.position_at(span.after))
+        after = await self.feed.position_at(span.after)
+        shares = await asyncio.gather(*map(self._find, await self.feed.ranges(span)))
+        hits = list(_by_arrival(shares))
+        position = list(after)
         events = []
-        for stretch in await self.feed.ranges(span):
-            found = await self._find(stretch)
-            size = 0
-            async with aclosing(self._events(found.hits, stretch.after)) as numbered:
-                async for number, event in numbered:
-                    position[stretch.shard] = number
+        size = 0
+        async with aclosing(self._events(hits, after)) as told:
+            async for hit, event in told:
+                position[hit["_shard"]] = change_number(hit)
+                if event:
                     events.append(event._replace(cursor=self.feed.cursor_at(tuple(position))))
                     size += size_of_event(event)
-                    if size >= PAGE_BYTES:
-                        return Changes(events, events[-1].cursor)
-            position[stretch.shard] = found.through
-            if events or found.through < stretch.through:
-                return Changes(events, self.feed.cursor_at(tuple(position)))
-        return Changes([], span.through)
+                if size >= PAGE_BYTES:
+                    return Changes(events, events[-1].cursor)
+        if all(share.through == share.stretch.through for share in shares):
+            return Changes(events, span.through)
+        for share in shares:
+            if not share.hits or position[share.stretch.shard] == change_number(share.hits[-1]):
+                position[share.stretch.shard] = share.through
+        return Changes(events, self.feed.cursor_at(tuple(position)))
 
     def _query(self) -> Json:
         interest = self.interest
@@ -108,19 +117,19 @@ class EventReader:
         if len(hits) == _PAGE_CHANGES:
             through = change_number(hits[-1])
             if "born" in hits[-1]["_source"]:
-                return await self._find(stretch._replace(through=through - 1))
+                shorter = await self._find(stretch._replace(through=through - 1))
+                return shorter._replace(stretch=stretch)
         # A removal that is being moved aside is there twice, under one number.
-        by_number = {change_number(hit): hit for hit in hits}
-        return _Found([by_number[number] for number in sorted(by_number) if number <= through], through)
+        by_number = {change_number(hit): hit | {"_shard": stretch.shard} for hit in hits}
+        return _Found(stretch, through, [by_number[number] for number in sorted(by_number) if number <= through])
 
-    async def _events(self, hits: Sequence[Json], after: int) -> AsyncGenerator[tuple[int, Event], None]:
-        """Yield the events with their change numbers, but without cursors."""
+    async def _events(self, hits: Sequence[Json], after: Position) -> AsyncGenerator[tuple[Json, Event | None], None]:
+        """Yield each hit with its event, if it makes one. That has no cursor yet."""
         heads = await self.reader.heads(ids.number(hit["_source"]["session"]) for hit in hits)
         repeated = await repeats(self.reader, self.selection.where, hits, heads)
-        if not self.selection.where.inherited:
-            hits = [hit for hit in hits if hit["_id"] not in repeated]
+        untold = set() if self.selection.where.inherited else repeated
         for some in by_size(hits):
-            current = await self._current_records(some)
+            current = await self._current_records([hit for hit in some if hit["_id"] not in untold])
             texts = [document.get("text", "").encode() for document in current.values()]
             found = await find_spans(self.regex_workers, self.interest, self.masker, texts)
             spans = dict(zip(current, found, strict=True))
@@ -132,16 +141,15 @@ class EventReader:
                     event = Event(
                         "", "removed", _key(document), to_record(document, document["name"], document["path"])
                     )
-                elif head and document["kind"] == Kind.TRANSITION:
+                elif head and document["kind"] == Kind.TRANSITION and hit["_id"] not in untold:
                     event = self._transition(document, head)
                 elif head and document["kind"] == Kind.CLASH:
                     event = await self._clash(document)
                 elif head and (span := spans.get(hit["_id"])):
                     is_copy = hit["_id"] in repeated or self.selection.shows_as_inherited(hit)
                     stored = to_stored(current[hit["_id"]], head, is_copy)
-                    event = await self._record(current[hit["_id"]], stored, span, after)
-                if event:
-                    yield change_number(hit), event
+                    event = await self._record(current[hit["_id"]], stored, span, after[hit["_shard"]])
+                yield hit, event
 
     async def _current_records(self, hits: Sequence[Json]) -> dict[str, Json]:
         """Return the whole documents of the records, but for those that have changed again, and so come later."""
@@ -190,6 +198,15 @@ class EventReader:
         where = self.selection.where
         is_named = where.sessions is None or record.session_id in where.sessions
         return is_named and (not where.agents or record.agent in where.agents)
+
+
+def _by_arrival(shares: Sequence[_Found]) -> Iterator[Json]:
+    """Merge the shards' hits, until those of one that has more to come are used up."""
+    lasts = {share.hits[-1]["_id"] for share in shares if share.hits and share.through < share.stretch.through}
+    for hit in merge(*(share.hits for share in shares), key=lambda hit: hit["_source"]["arrived"]):
+        yield hit
+        if hit["_id"] in lasts:
+            return
 
 
 def _key(document: Json) -> str:

@@ -26,7 +26,6 @@ from backtrail_service.results import (
     QUARTER_MS,
     Activity,
     Counts,
-    FileProblem,
     Moment,
     ReadErrors,
     SessionGroups,
@@ -119,6 +118,7 @@ async def tool_counts(reader: Reader, selection: Selection) -> list[ToolCount]:
 
 
 async def read_errors(reader: Reader, selection: Selection) -> ReadErrors:
+    """Count what is wrong within sessions. The rest is in the machines' contacts, where a hub's views find it."""
     cluster = reader.cluster
     with_bad_lines = all_of(selection.of_heads, within("invalid", gt=0))
     cut_records = all_of(of_kind(Kind.RECORD), tagged(Tag.CUT), selection.of_sessions)
@@ -128,14 +128,4 @@ async def read_errors(reader: Reader, selection: Selection) -> ReadErrors:
         ),
         cluster.search(cluster.records, {"size": 0, "query": cut_records, "track_total_hits": True}),
     )
-    bad_lines = int(invalid["aggregations"]["lines"]["value"])
-    sources = set(selection.where.sources)
-    files = []
-    for machine, contact in sorted(reader.catalogue.contacts.items()):
-        for report in contact.sources:
-            has_faults = report.bad_lines or report.problems
-            if has_faults and (source := ids.source_id(machine, report.source)) in sources:
-                files += [FileProblem(source, problem) for problem in report.problems]
-                if selection.where.sessions is None:
-                    bad_lines += report.bad_lines
-    return ReadErrors(bad_lines, cut["hits"]["total"]["value"], files)
+    return ReadErrors(int(invalid["aggregations"]["lines"]["value"]), cut["hits"]["total"]["value"], files=[])
