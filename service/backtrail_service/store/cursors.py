@@ -31,3 +31,10 @@ def foreign_cursor() -> OutOfRangeError:
         "the cursor is from another store, or from this one before it was rebuilt; start again without it",
         "CURSOR_EXPIRED",
     )
+
+
+def old_cursor() -> OutOfRangeError:
+    return OutOfRangeError(
+        "the cursor is too old: the store has forgotten some of what changed since; start again without it",
+        "CURSOR_EXPIRED",
+    )

@@ -15,6 +15,8 @@ from backtrail_service.hub.opensearch.sharing import SharedRun
 from backtrail_service.records import Problem
 from backtrail_service.sources.model import Source
 
+HORIZON_ID = "horizon"
+_MIRRORED = ("source", "contact", "group", "horizon")
 _STALE_AFTER_S = 1
 _PAGE = 500
 _MERGE_ATTEMPTS = 20
@@ -46,6 +48,8 @@ class Catalogue:
         self.groups: dict[int, Group] = {}
         """By identity, for those that lie in more than one log."""
         self.groups_revision = 0
+        self.horizon: tuple[int, ...] = ()
+        """For each shard of the records, the change number up to which removals may be forgotten."""
         self.sync = SharedRun(self._sync)
         """Brings the mirror up to date."""
         self._cluster = cluster
@@ -108,7 +112,7 @@ class Catalogue:
             self._start_over(checkpoints.index_uuid)
         if checkpoints.begun[0] > self._read_through:
             await self._cluster.refresh(index)
-            query = all_of(among("kind", ("source", "contact", "group")), within("_seq_no", gt=self._read_through))
+            query = all_of(among("kind", _MIRRORED), within("_seq_no", gt=self._read_through))
             body = {"query": query, "sort": ["_seq_no"], "seq_no_primary_term": True}
             async for hit in self._cluster.scan(index, body, _PAGE, preference="_primary"):
                 self._take(hit)
@@ -126,6 +130,7 @@ class Catalogue:
         self.sources = {}
         self.contacts = {}
         self.groups = {}
+        self.horizon = ()
         self.sources_revision += 1
         self.groups_revision += 1
 
@@ -137,6 +142,8 @@ class Catalogue:
                 for source, files, bad_lines, problems in document["reports"]
             )
             self.contacts[document["machine"]] = Contact(document["instant"], reports)
+        elif document["kind"] == "horizon":
+            self.horizon = tuple(document["position"])
         elif document["kind"] == "source":
             pushed = PushedSource(*document["source"])
             self._new_sources[ids.source_id(document["machine"], pushed)] = _source(document["machine"], pushed)

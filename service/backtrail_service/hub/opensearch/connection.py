@@ -1,6 +1,7 @@
 """Requests to the cluster. Each answer is whole, or else an error: none comes from only some of the shards."""
 
 import asyncio
+import base64
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -50,8 +51,12 @@ class Write(NamedTuple):
         """Return a write that conflicts unless the document is still as it was seen: as this hit, or absent."""
         if seen is None:
             return cls("create", target, document)
-        condition = {"if_seq_no": seen["_seq_no"], "if_primary_term": seen["_primary_term"]}
-        return cls("index", target | condition, document)
+        return cls("index", target | _unchanged(seen), document)
+
+    @classmethod
+    def deleting(cls, seen: Json, target: Json) -> "Write":
+        """Return a deletion that conflicts unless the document is still as it was seen."""
+        return cls("delete", target | _unchanged(seen))
 
 
 class _Serializer(JSONSerializer):
@@ -78,7 +83,7 @@ class Cluster:
         uses_tls = any(url.startswith("https:") for url in settings.urls)
         self._client = AsyncOpenSearch(
             list(settings.urls),
-            http_auth=(settings.user, settings.password) if settings.user else None,
+            headers=_authorization(settings),
             ssl_context=settings.tls() if uses_tls else None,
             serializer=_Serializer(),
             timeout=_TIMEOUT_S,
@@ -89,7 +94,9 @@ class Cluster:
         )
 
     async def aclose(self) -> None:
-        await self._client.close()
+        # The client's own `close` misses the nodes that it has marked as dead.
+        for node in getattr(self._client.transport, "seed_connections", ()):
+            await node.close()
 
     async def request(self, method: str, path: str, body: Json | None = None, **params: str | int) -> Json:
         """Send a request that is safe to repeat."""
@@ -188,7 +195,7 @@ class Cluster:
         try:
             answer = await self._client.transport.perform_request(method, path, params=dict(params), body=body)
         except exceptions.ConnectionTimeout:
-            raise ClusterError(f"did not answer within {_TIMEOUT_S} s") from None
+            raise ClusterError("did not answer in time") from None
         except exceptions.ConnectionError as error:
             raise ClusterError(f"cannot be reached: {error.error}", may_pass=True) from None
         except exceptions.TransportError as error:
@@ -212,6 +219,16 @@ async def retried(attempt: Callable[[], Awaitable[Result]]) -> Result:
                 raise
         await asyncio.sleep(pause)
     return await attempt()
+
+
+def _authorization(settings: Settings) -> dict[str, str]:
+    """The cluster reads a password as UTF-8, where the client's own `http_auth` would send Latin-1."""
+    login = base64.b64encode(f"{settings.user}:{settings.password}".encode(errors="surrogateescape")).decode()
+    return {"authorization": f"Basic {login}"} if settings.user else {}
+
+
+def _unchanged(seen: Json) -> Json:
+    return {"if_seq_no": seen["_seq_no"], "if_primary_term": seen["_primary_term"]}
 
 
 def _kind_of(error: exceptions.TransportError) -> str:

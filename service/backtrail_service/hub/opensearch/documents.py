@@ -48,6 +48,8 @@ class Tag(StrEnum):
     CUT = "cut"
     TIME_GUESSED = "time_guessed"
     COMMAND = "command"
+    COMMAND_APART = "command_apart"
+    """Its text spells its command otherwise."""
     MAY_MOVE = "may_move"
     FAILED = "failed"
     LONG_PATH = "long_path"
@@ -158,8 +160,7 @@ def record_id(document: Json) -> RecordId:
 
 def seq_of(document: Json) -> int:
     """Return what pointers call a record's message."""
-    seq: int = document.get("number", document["place"])
-    return seq
+    return int(document["number" if "number" in document else "place"])
 
 
 def time_of(document: Json) -> Time:
@@ -231,6 +232,7 @@ def _tags(record: PushedRecord) -> list[Tag]:
         Tag.CUT: record.is_cut,
         Tag.TIME_GUESSED: record.time.guessed,
         Tag.COMMAND: record.command,
+        Tag.COMMAND_APART: record.command not in record.text,
         Tag.MAY_MOVE: "mv " in record.command,
         Tag.FAILED: record.outcome and record.outcome.status is Status.FAILED,
         Tag.LONG_PATH: len(record.files) > LONGEST_KEYWORD // 2,  # the cluster counts an emoji as two

@@ -12,6 +12,7 @@ from backtrail_service.hub.opensearch.catalogue import Catalogue
 from backtrail_service.hub.opensearch.connection import Cluster
 from backtrail_service.hub.opensearch.erasing import Eraser
 from backtrail_service.hub.opensearch.feed import Feed
+from backtrail_service.hub.opensearch.horizon import forget_old_removals
 from backtrail_service.hub.opensearch.inbox import ClusterInbox
 from backtrail_service.hub.opensearch.index import ClusterIndex
 from backtrail_service.hub.opensearch.indices import ensure_indices
@@ -68,15 +69,16 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
         stack.push_async_callback(regex_workers.close)
         eraser = Eraser(reader)
         await catalogue.sync()
-        stack.callback(asyncio.create_task(_do_chores(eraser)).cancel)
+        stack.callback(asyncio.create_task(_do_chores(cluster, shards, eraser)).cancel)
         index = ClusterIndex(reader, feed, regex_workers)
         yield ClusterEngine(reader, index, ClusterInbox(reader, eraser))
 
 
-async def _do_chores(eraser: Eraser) -> None:
+async def _do_chores(cluster: Cluster, shards: int, eraser: Eraser) -> None:
     while True:
         await asyncio.sleep(_BETWEEN_CHORES_S)
         try:
+            await forget_old_removals(cluster, shards, time.time())
             await eraser.expunge(time.time())
         except ServiceError as error:
-            logger.warning("erased sessions could not be expunged, which will be tried again: %s", error)
+            logger.warning("the hub's upkeep failed, and will be tried again: %s", error)

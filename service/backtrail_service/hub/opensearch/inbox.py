@@ -117,7 +117,7 @@ class ClusterInbox:
         tombstones = {head.id: seen[ids.term(head.id)] for head in heads if ids.term(head.id) in seen}
         if tombstones:
             await self._eraser.erase([each for each, hit in tombstones.items() if _status(hit) == Status.ERASING])
-            await self._eraser.sweep([hit["_source"] for hit in tombstones.values() if "sweep_at" in hit["_source"]])
+            await self._eraser.sweep([hit["_source"] for hit in tombstones.values()])
             seen = await self._read_heads(heads)
         beginnings = []
         for head in heads:
@@ -140,6 +140,8 @@ class ClusterInbox:
         else:
             raise ClusterError("had too many writers of one session at once; try again")
         for job in jobs:
+            if keys := {slot.key for slot in job.delta.removed if slot.piece == 0}:
+                await self._eraser.forget_quotes(job.head.id, keys)
             if job.delta.is_last and documents.owner_fields(job.old) != documents.owner_fields(job.head):
                 await self._change_owner(job.head)
 

@@ -8,6 +8,7 @@ from backtrail_service.hub.opensearch.feed import Feed
 from backtrail_service.hub.opensearch.queries import Selection
 from backtrail_service.hub.opensearch.read import calls, feed, outline, pages, sessions, totals
 from backtrail_service.hub.opensearch.read.events import EventReader
+from backtrail_service.hub.opensearch.read.repeats import with_all_copies
 from backtrail_service.hub.opensearch.reader import Reader
 from backtrail_service.hub.opensearch.search.searcher import Searcher
 from backtrail_service.index import CallQuery, Filter, Interest, Pack, Packed
@@ -101,6 +102,7 @@ class ClusterIndex:
         return await self._feed.wait_past(after, seconds)
 
     async def changes(self, where: Filter, span: CursorRange, interest: Interest, masker: Masker) -> results.Changes:
+        where = with_all_copies(self._reader, where)
         selection = Selection(where.for_search(interest.echoes) if interest.pattern else where)
         events = EventReader(self._reader, self._feed, self._regex_workers, selection, interest, masker)
         return await events.first_page(span)

@@ -35,6 +35,7 @@ _RECORDS = {
     "mark": _NUMBER,
     "instant": _FILTERED_NUMBER,
     "born": _FILTERED_NUMBER,
+    "removed_at": _FILTERED_NUMBER,
     **dict.fromkeys(("time", "day", "tool", "request_model", "provider", "service_tier"), _GROUPED),
     **dict.fromkeys(("tier", "has_cost", *SPENT), _NUMBER),
 }

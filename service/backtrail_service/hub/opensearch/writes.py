@@ -78,7 +78,7 @@ def plan(intent: Intent, seen: Json | None) -> Iterator[Write]:
         if item.part is None:
             # Watchers never hear of a record without text, so they must hear that the old one went.
             gone = documents.removal_document(old, intent.head.facts.name, intent.head.facts.path)
-            yield Write("create", _beside(seen), gone | _written(intent.order))
+            yield Write("create", _beside(seen), gone | _removed(intent.order))
             del document["first"]
     yield Write.replacing(seen, intent.target, document)
 
@@ -89,7 +89,7 @@ def removal(seen: Json, name: str, path: str, order: list[int]) -> Write:
     left = {"kind": Kind.VOID, "session": old["session"]}
     if old["kind"] == Kind.RECORD:
         left = documents.removal_document(old, name, path)
-    return Write.replacing(seen, ids.target_of(seen), left | _written(order))
+    return Write.replacing(seen, ids.target_of(seen), left | _removed(order))
 
 
 def _document(intent: Intent) -> Json:
@@ -107,6 +107,10 @@ def _document(intent: Intent) -> Json:
         # A watcher may read the record before its transition has arrived.
         document["led_to"] = [intent.led_to.state, intent.led_to.detail]
     return document | documents.owner_fields(intent.head) | _written(intent.order)
+
+
+def _removed(order: list[int]) -> Json:
+    return _written(order) | {"removed_at": int(time.time())}
 
 
 def _written(order: list[int]) -> Json:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from heapq import merge
 from operator import itemgetter
 
-from backtrail_service.errors import OutOfRangeError
 from backtrail_service.matching.matchers import Pattern
 from backtrail_service.matching.snippets import cut_match
 from backtrail_service.records import Record
 from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import Changes, Event
-from backtrail_service.store.cursors import cursor_at
+from backtrail_service.store.cursors import cursor_at, old_cursor
 from backtrail_service.store.read import feed, states
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.read.reading import by_row_id
@@ -45,10 +44,7 @@ def find_events(db: Connection, request: EventsRequest) -> Changes:
     """Return the first page of the events in a range of changes."""
     after = request.span.after
     if after < feed.horizon(db, request.selection):
-        raise OutOfRangeError(
-            "the cursor is too old: the store has forgotten some of what changed since; start again without it",
-            "CURSOR_EXPIRED",
-        )
+        raise old_cursor()
     span = ChangeRange(after, min(request.span.through, after + _PAGE_CHANGES))
     events = []
     size = 0

@@ -20,6 +20,7 @@ from backtrail_service.hub.opensearch.queries import (
     tagged,
 )
 from backtrail_service.hub.opensearch.reader import Reader
+from backtrail_service.hub.opensearch.search.required import may_hold
 from backtrail_service.index import CallQuery
 from backtrail_service.matching.matchers import Literal
 from backtrail_service.records import Part, Pointer, short_digest
@@ -66,6 +67,8 @@ def _query(selection: Selection, wanted: CallQuery) -> Json:
         tests = [tagged(Tag.COMMAND)]
     else:
         tests = [any_of(tagged(Tag.COMMAND), tagged(Tag.EDITS))]
+    if wanted.text:
+        tests.append(any_of(may_hold(Literal(wanted.text).required), tagged(Tag.COMMAND_APART)))
     if wanted.file_name:
         tests += [tagged(Tag.EDITS), naming_file(wanted.file_name)]
     unwanted = [] if selection.where.echoes else [tagged(Tag.ECHO)]

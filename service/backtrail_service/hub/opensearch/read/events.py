@@ -35,6 +35,7 @@ from backtrail_service.redaction.fields import masked_detail, masked_record
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import Changes, Clash, CursorRange, Event, RecordId, Standing
 from backtrail_service.runtime.workers import WorkerPool
+from backtrail_service.store.cursors import old_cursor
 from backtrail_service.store.read.events import EVENT_CONTEXT, PAGE_BYTES, size_of_event
 
 _PAGE_CHANGES = 256
@@ -64,6 +65,9 @@ class EventReader:
         if span.after == span.through:
             await find_spans(self.regex_workers, self.interest, self.masker, [])  # refuses a bad regex
         after = await self.feed.position_at(span.after)
+        await self.reader.catalogue.sync_if_stale()
+        if any(number < horizon for number, horizon in zip(after, self.reader.catalogue.horizon, strict=False)):
+            raise old_cursor()
         shares = await asyncio.gather(*map(self._find, await self.feed.ranges(span)))
         hits = list(_by_arrival(shares))
         position = list(after)

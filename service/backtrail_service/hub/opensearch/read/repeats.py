@@ -35,15 +35,21 @@ async def repeats(reader: Reader, where: Filter, hits: Sequence[Json], heads: di
     }
 
 
+def with_all_copies(reader: Reader, where: Filter) -> Filter:
+    """Add to a filter's sessions their other copies, since any of them may be the first to bring a record."""
+    if where.sessions is None:
+        return where
+    sessions = set(where.sessions)
+    for group in reader.catalogue.groups.values():
+        selected = [member for member in group.members if member.session in sessions]
+        sessions.update(each.session for each in group.members if any(each.log != one.log for one in selected))
+    return where.only(sessions)
+
+
 def _rivals(reader: Reader, where: Filter, head: Head) -> list[int]:
     group = reader.catalogue.groups.get(head.facts.identity)
-    return [
-        member.session
-        for member in (group.members if group else ())
-        if member.log != head.log
-        and member.source in where.sources
-        and (where.sessions is None or member.session in where.sessions)
-    ]
+    members = group.members if group else ()
+    return [member.session for member in members if member.log != head.log and member.source in where.sources]
 
 
 def _record_of(document: Json) -> RecordId | None:
