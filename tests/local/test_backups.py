@@ -170,6 +170,36 @@ def test_what_is_excluded_here_or_was_purged_there_stays_out(own):
     assert own.search("walrus") == ["walrus of ours"]
 
 
+def test_sessions_of_a_home_that_shared_the_daemon_stay_out_of_scope(own):
+    old = switch_to(own, "old")
+    own.jsonl(f"old/{CLAUDE}/s1.jsonl", [claude("user", "u1", "walrus of ours")])
+    own.jsonl(f"old/guest/{CLAUDE}/s2.jsonl", [claude("user", "u2", "walrus of a guest", session="s2")])
+    own.records()
+    os.environ["HOME"] = str(old / "guest")
+    own.records()
+    os.environ["HOME"] = str(old)
+    back_up(own)
+    switch_to(own, "new")
+    assert restore(own).sessions.out_of_scope == 1
+    assert own.search("walrus") == ["walrus of ours"]
+
+
+def test_a_remnant_is_restored_unless_it_was_purged_here(own):
+    switch_to(own, "old")
+    rows = [codex_header("c1"), codex_says("user", "walrus lost", 1), codex_says("user", "walrus kept", 2)]
+    own.jsonl(f"old/{ROLLOUT}", rows)
+    own.records()
+    own.jsonl(f"old/{ROLLOUT}", [rows[0], rows[2]])
+    back_up(own)
+    own.client.purge(archived=True)
+    assert restore(own).sessions.purged == 1
+    assert own.search("walrus") == ["walrus kept"]
+    switch_to(own, "new")
+    own.jsonl(f"new/{ROLLOUT}", [rows[0], rows[2]])
+    restore(own)
+    assert own.search("walrus") == ["walrus kept", "walrus lost"]
+
+
 def test_memories_that_both_sides_changed_are_both_kept(own):
     switch_to(own, "old")
     for text in ("Tabs are banned", "Deploy on Fridays", "Ask before deleting"):

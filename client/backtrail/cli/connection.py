@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from backtrail.client import Client
     from backtrail.v1.common_pb2 import Progress
 
+_READING = "Reading logs"
+
 
 def options(arguments: Namespace, *names: str) -> Any:
     """Return the command's filters and the named flags, as a client's keyword arguments."""
@@ -58,7 +60,9 @@ class _ProgressBar:
     def _start(self) -> rich.progress.Progress:
         from rich import console, progress
 
-        columns = (self._activity, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+        # Other work passes over its bytes several times, so their number would mislead.
+        amount = progress.DownloadColumn() if self._activity == _READING else progress.TaskProgressColumn()
+        columns = (self._activity, progress.BarColumn(), amount, progress.TimeRemainingColumn())
         display = progress.Progress(
             *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
         )
@@ -68,7 +72,7 @@ class _ProgressBar:
 
 
 @contextmanager
-def connect(arguments: Namespace, activity: str = "Reading logs") -> Iterator[Client]:
+def connect(arguments: Namespace, activity: str = _READING) -> Iterator[Client]:
     """Yield a client that shows progress, and explain where it looked if it finds no logs."""
     from backtrail.client import Client
 

@@ -26,7 +26,7 @@ from backtrail.v1 import common_pb2 as backtrail_dot_v1_dot_common__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63ktrail/v1/backups.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n\x12WriteBackupRequest\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x11\n\toverwrite\x18\x02 \x01(\x08\x12$\n\x06\x63\x61ller\x18\x03 \x01(\x0b\x32\x14.backtrail.v1.Caller\"r\n\x06\x42\x61\x63kup\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\x12\x10\n\x08sessions\x18\x03 \x01(\x03\x12\x10\n\x08\x61rchived\x18\x04 \x01(\x03\x12\x10\n\x08messages\x18\x05 \x01(\x03\x12\x10\n\x08memories\x18\x06 \x01(\x03\"\x90\x01\n\x13WriteBackupResponse\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x14.backtrail.v1.Backup\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverage\"J\n\x14RestoreBackupRequest\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12$\n\x06\x63\x61ller\x18\x02 \x01(\x0b\x32\x14.backtrail.v1.Caller\"v\n\x10RestoredSessions\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\x10\n\x08\x65xtended\x18\x02 \x01(\x03\x12\x0f\n\x07present\x18\x03 \x01(\x03\x12\x0e\n\x06purged\x18\x04 \x01(\x03\x12\x10\n\x08\x65xcluded\x18\x05 \x01(\x03\x12\x0e\n\x06\x65rased\x18\x06 \x01(\x03\"\xc1\x02\n\x10RestoredMemories\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\x0f\n\x07updated\x18\x02 \x01(\x03\x12\x0f\n\x07present\x18\x03 \x01(\x03\x12\x11\n\tforgotten\x18\x04 \x01(\x03\x12\x42\n\nrenumbered\x18\x05 \x03(\x0b\x32..backtrail.v1.RestoredMemories.RenumberedEntry\x12@\n\tconflicts\x18\x06 \x03(\x0b\x32-.backtrail.v1.RestoredMemories.ConflictsEntry\x1a\x31\n\x0fRenumberedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x30\n\x0e\x43onflictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xba\x01\n\x0bRestoration\x12\x0c\n\x04path\x18\x01 \x01(\t\x12+\n\x07\x63reated\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04home\x18\x03 \x01(\t\x12\x30\n\x08sessions\x18\x04 \x01(\x0b\x32\x1e.backtrail.v1.RestoredSessions\x12\x30\n\x08memories\x18\x05 \x01(\x0b\x32\x1e.backtrail.v1.RestoredMemories\"\x97\x01\n\x15RestoreBackupResponse\x12*\n\x07summary\x18\x02 \x01(\x0b\x32\x19.backtrail.v1.Restoration\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverageb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x62\x61\x63ktrail/v1/backups.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"[\n\x12WriteBackupRequest\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x11\n\toverwrite\x18\x02 \x01(\x08\x12$\n\x06\x63\x61ller\x18\x03 \x01(\x0b\x32\x14.backtrail.v1.Caller\"r\n\x06\x42\x61\x63kup\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\x12\x10\n\x08sessions\x18\x03 \x01(\x03\x12\x10\n\x08\x61rchived\x18\x04 \x01(\x03\x12\x10\n\x08messages\x18\x05 \x01(\x03\x12\x10\n\x08memories\x18\x06 \x01(\x03\"\x90\x01\n\x13WriteBackupResponse\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x14.backtrail.v1.Backup\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverage\"J\n\x14RestoreBackupRequest\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12$\n\x06\x63\x61ller\x18\x02 \x01(\x0b\x32\x14.backtrail.v1.Caller\"\x8c\x01\n\x10RestoredSessions\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\x10\n\x08\x65xtended\x18\x02 \x01(\x03\x12\x0f\n\x07present\x18\x03 \x01(\x03\x12\x0e\n\x06purged\x18\x04 \x01(\x03\x12\x10\n\x08\x65xcluded\x18\x05 \x01(\x03\x12\x0e\n\x06\x65rased\x18\x06 \x01(\x03\x12\x14\n\x0cout_of_scope\x18\x07 \x01(\x03\"\xc1\x02\n\x10RestoredMemories\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x01 \x01(\x03\x12\x0f\n\x07updated\x18\x02 \x01(\x03\x12\x0f\n\x07present\x18\x03 \x01(\x03\x12\x11\n\tforgotten\x18\x04 \x01(\x03\x12\x42\n\nrenumbered\x18\x05 \x03(\x0b\x32..backtrail.v1.RestoredMemories.RenumberedEntry\x12@\n\tconflicts\x18\x06 \x03(\x0b\x32-.backtrail.v1.RestoredMemories.ConflictsEntry\x1a\x31\n\x0fRenumberedEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x30\n\x0e\x43onflictsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x03\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xba\x01\n\x0bRestoration\x12\x0c\n\x04path\x18\x01 \x01(\t\x12+\n\x07\x63reated\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04home\x18\x03 \x01(\t\x12\x30\n\x08sessions\x18\x04 \x01(\x0b\x32\x1e.backtrail.v1.RestoredSessions\x12\x30\n\x08memories\x18\x05 \x01(\x0b\x32\x1e.backtrail.v1.RestoredMemories\"\x97\x01\n\x15RestoreBackupResponse\x12*\n\x07summary\x18\x02 \x01(\x0b\x32\x19.backtrail.v1.Restoration\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverageb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,16 +45,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WRITEBACKUPRESPONSE']._serialized_end=458
   _globals['_RESTOREBACKUPREQUEST']._serialized_start=460
   _globals['_RESTOREBACKUPREQUEST']._serialized_end=534
-  _globals['_RESTOREDSESSIONS']._serialized_start=536
-  _globals['_RESTOREDSESSIONS']._serialized_end=654
-  _globals['_RESTOREDMEMORIES']._serialized_start=657
-  _globals['_RESTOREDMEMORIES']._serialized_end=978
-  _globals['_RESTOREDMEMORIES_RENUMBEREDENTRY']._serialized_start=879
-  _globals['_RESTOREDMEMORIES_RENUMBEREDENTRY']._serialized_end=928
-  _globals['_RESTOREDMEMORIES_CONFLICTSENTRY']._serialized_start=930
-  _globals['_RESTOREDMEMORIES_CONFLICTSENTRY']._serialized_end=978
-  _globals['_RESTORATION']._serialized_start=981
-  _globals['_RESTORATION']._serialized_end=1167
-  _globals['_RESTOREBACKUPRESPONSE']._serialized_start=1170
-  _globals['_RESTOREBACKUPRESPONSE']._serialized_end=1321
+  _globals['_RESTOREDSESSIONS']._serialized_start=537
+  _globals['_RESTOREDSESSIONS']._serialized_end=677
+  _globals['_RESTOREDMEMORIES']._serialized_start=680
+  _globals['_RESTOREDMEMORIES']._serialized_end=1001
+  _globals['_RESTOREDMEMORIES_RENUMBEREDENTRY']._serialized_start=902
+  _globals['_RESTOREDMEMORIES_RENUMBEREDENTRY']._serialized_end=951
+  _globals['_RESTOREDMEMORIES_CONFLICTSENTRY']._serialized_start=953
+  _globals['_RESTOREDMEMORIES_CONFLICTSENTRY']._serialized_end=1001
+  _globals['_RESTORATION']._serialized_start=1004
+  _globals['_RESTORATION']._serialized_end=1190
+  _globals['_RESTOREBACKUPRESPONSE']._serialized_start=1193
+  _globals['_RESTOREBACKUPRESPONSE']._serialized_end=1344
 # @@protoc_insertion_point(module_scope)

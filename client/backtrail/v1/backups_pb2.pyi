@@ -170,6 +170,7 @@ class RestoredSessions(_message.Message):
     PURGED_FIELD_NUMBER: _builtins.int
     EXCLUDED_FIELD_NUMBER: _builtins.int
     ERASED_FIELD_NUMBER: _builtins.int
+    OUT_OF_SCOPE_FIELD_NUMBER: _builtins.int
     added: _builtins.int
     """New to this store."""
     extended: _builtins.int
@@ -182,6 +183,8 @@ class RestoredSessions(_message.Message):
     """Left out, since the config excludes them."""
     erased: _builtins.int
     """Sessions of this store that were erased, since they had been purged where the backup was made."""
+    out_of_scope: _builtins.int
+    """Of the added, those that were out of scope where the backup was made. They stay so until a config names them."""
     def __init__(
         self,
         *,
@@ -191,10 +194,11 @@ class RestoredSessions(_message.Message):
         purged: _builtins.int = ...,
         excluded: _builtins.int = ...,
         erased: _builtins.int = ...,
+        out_of_scope: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "erased", b"erased", "excluded", b"excluded", "extended", b"extended", "present", b"present", "purged", b"purged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "erased", b"erased", "excluded", b"excluded", "extended", b"extended", "out_of_scope", b"out_of_scope", "present", b"present", "purged", b"purged"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

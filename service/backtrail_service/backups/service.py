@@ -17,14 +17,14 @@ from backtrail_service.backups.progress import Progress
 from backtrail_service.backups.sessions import SessionCounts, SessionMerger
 from backtrail_service.errors import InvalidArgumentError, PreconditionError
 from backtrail_service.index import OnProgress
-from backtrail_service.ingest.inheriting import homes_of
+from backtrail_service.ingest.inheriting import homes_of, roots_in_projects
 from backtrail_service.local.views import LocalView, LocalViews
 from backtrail_service.memory.db import schema as memory_schema
 from backtrail_service.memory.db.store import MEMORY_FILE, MemoryStore
 from backtrail_service.memory.model import now
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.homes import Move
-from backtrail_service.sources.spellings import posix_spelling, relative_to
+from backtrail_service.sources.spellings import posix_spelling
 from backtrail_service.store.schema import Connection, open_for_reading
 from backtrail_service.store.store import STORE_FILE
 from backtrail_service.views import Coverage, Scope
@@ -118,7 +118,8 @@ class Backups:
         """Return the sources in the caller's scope, and those of its agents that other folders or variables reach."""
         found_by_roots = [each for each in self._store.sources.values() if each.root and not each.transient]
         homes = homes_of(found_by_roots)
-        own = {each.id for each in found_by_roots if not homes[each.id] or relative_to(home, each.path) is not None}
+        in_projects = roots_in_projects()
+        own = {each.id for each in found_by_roots if homes[each.id] in ("", home) or each.root in in_projects}
         return sorted(own | view.sources.keys())
 
     async def _merge(

@@ -35,6 +35,8 @@ class SessionCounts:
     present: int = 0
     purged: int = 0
     excluded: int = 0
+    out_of_scope: int = 0
+    """Of the added, those that the backup's own home did not search either."""
     erased: int = 0
     """They were here, and the backup says that they were purged."""
 
@@ -175,6 +177,8 @@ class SessionMerger:
             self.counts.extended += 1
         else:
             self.counts.added += 1
+            if incoming.source not in self._own_sources:
+                self.counts.out_of_scope += 1
 
     def _copy_whole(self, tx: Transaction, copier: SessionCopier, parts: list[int], target: Target) -> None:
         first, *remnants = parts

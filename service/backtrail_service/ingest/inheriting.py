@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from backtrail_service.readers import registry
+from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.formats import stem
 from backtrail_service.sources.homes import home_of, is_away, stored_source_at
+from backtrail_service.sources.known import places_of
 from backtrail_service.sources.model import Root, Source
 from backtrail_service.sources.spellings import relative_to
 from backtrail_service.store import homes
@@ -51,6 +53,14 @@ def homes_of(sources: Iterable[StoredSource]) -> dict[int, str]:
     roots = _roots_by_name()
     lasting = (source for source in sources if not source.transient)
     return {each.id: home_of(roots[each.root], each.path) if each.root in roots else "" for each in lasting}
+
+
+def roots_in_projects() -> set[str]:
+    """Return the names of the roots that look in the caller's working folder. Such a source has no home."""
+    probe = Caller("/no-such-project", (("HOME", "/no-such-home"),))
+    return {
+        root.name for root in registry.roots() if any(place.startswith(probe.cwd) for place in places_of(root, probe))
+    }
 
 
 def inherited_sources(store: Store) -> dict[str, tuple[Source, ...]]:

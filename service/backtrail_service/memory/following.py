@@ -69,7 +69,7 @@ def _has_become(place: Place, folder: ProjectFolder, home: str, moves: Sequence[
     if place.scope == folder.scope:
         return False
     if place.home == home:
-        return _is_same_repository(place, folder) and not os.path.exists(place.path)
+        return bool(place.repository) and not os.path.exists(place.path) and _is_same_repository(place, folder)
     move = next((move for move in moves if move.old == place.home), None)
     if move is None:  # another home's, which merely shares the daemon
         return False
@@ -77,7 +77,7 @@ def _has_become(place: Place, folder: ProjectFolder, home: str, moves: Sequence[
     if counterpart == str(folder.path):
         return True
     has_own_checkout = counterpart != place.path and os.path.exists(counterpart)
-    return _is_same_repository(place, folder) and not has_own_checkout
+    return not has_own_checkout and _is_same_repository(place, folder)
 
 
 def _is_same_repository(place: Place, folder: ProjectFolder) -> bool:

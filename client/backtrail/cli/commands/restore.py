@@ -40,7 +40,7 @@ def _document(restored: Restoration) -> documents.Document:
         "path": restored.path,
         "created": restored.created.ToJsonString(),
         "home": restored.home,
-        "sessions": documents.pick(restored.sessions, "added extended present purged excluded erased"),
+        "sessions": documents.pick(restored.sessions, "added extended present purged excluded erased out_of_scope"),
         "memories": {
             **documents.pick(memories, "added updated present forgotten"),
             "renumbered": {str(old): new for old, new in sorted(memories.renumbered.items())},
@@ -75,6 +75,9 @@ def _print(restored: Restoration) -> None:
             "left out (forgotten here)": memories.forgotten,
         },
     )
+    if sessions.out_of_scope:
+        out_of_scope = counted(sessions.out_of_scope, "added session")
+        print(f"No search reached {out_of_scope} on the old machine either; `backtrail doctor` tells what would.")
     if sessions.erased:
         print(f"Erased {counted(sessions.erased, 'session')} that had been purged where the backup was made.")
     for ours, theirs in sorted(memories.conflicts.items()):

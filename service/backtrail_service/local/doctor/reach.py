@@ -5,9 +5,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from backtrail_service.ingest.inheriting import homes_of
+from backtrail_service.ingest.inheriting import homes_of, roots_in_projects
 from backtrail_service.local.doctor.check import Check, counted
-from backtrail_service.readers import registry
 from backtrail_service.sources.resolve import Resolved
 from backtrail_service.store.store import Store
 
@@ -17,7 +16,7 @@ _MOST_PLACES = 10
 def check_reach(store: Store, resolved: Resolved, session_counts: Mapping[int, int]) -> Iterator[Check]:
     """Yield a warning for each home or source whose sessions are stored, but found by no search of this caller."""
     reached = {store.number_of(source) for source in (*resolved.sources, *resolved.inherited)}
-    follows_cwd = {root.name for root in registry.roots() if root.more_places}
+    follows_cwd = roots_in_projects()
     unreached = [each for each in store.sources.values() if each.id not in reached and each.id in session_counts]
     homes = homes_of(unreached)
     in_homes: Counter[str] = Counter()
