@@ -90,7 +90,7 @@ class Catalogue:
         writes = []
         for head in heads:
             group = groups.get(_group_target(head)["_id"])
-            if group and _spans_logs(_members(group["_source"])):
+            if group and spans_logs(_members(group["_source"])):
                 writes.append(_merge(head, {"kind": "group", "members": _as_member(head)}))
         await self._write(writes)
 
@@ -99,9 +99,11 @@ class Catalogue:
         await self._write([_merge(head, {"members": {ids.term(head.id): None}}) for head in heads])
 
     async def _write(self, writes: list[Write], is_mirrored: bool = True) -> None:
+        if not writes:
+            return
         if await self._cluster.write(self._cluster.catalogue, writes):
             raise ClusterError("had too many writers of one session at once; try again")
-        if writes and is_mirrored:
+        if is_mirrored:
             self._written_at = time.monotonic()
 
     async def _sync(self) -> None:
@@ -150,7 +152,7 @@ class Catalogue:
         else:
             identity = ids.number(hit["_id"].removeprefix("group-"))
             self.groups[identity] = Group(hit["_seq_no"], _members(document))
-            if not _spans_logs(self.groups[identity].members):
+            if not spans_logs(self.groups[identity].members):
                 del self.groups[identity]
             self.groups_revision += 1
 
@@ -177,5 +179,6 @@ def _members(group: Json) -> tuple[Member, ...]:
     return tuple(Member(*member) for member in group["members"].values() if member)
 
 
-def _spans_logs(members: Iterable[Member]) -> bool:
+def spans_logs(members: Iterable[Member]) -> bool:
+    """Tell whether there are copies among these. A session and its remnants are none."""
     return len({member.log for member in members}) > 1

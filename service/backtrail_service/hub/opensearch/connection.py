@@ -169,7 +169,9 @@ class Cluster:
         That includes one which this call itself had stored, before a lost answer made it try again.
         """
         conflicts = set()
-        for body in _bulk_bodies(writes):
+        bodies = _bulk_bodies(writes)
+        # In a thread, since the writes may be made as they are needed, and a large delta's take a while.
+        while body := await asyncio.to_thread(next, bodies, b""):
             conflicts |= await retried(partial(self._bulk, index, body, params))
         return conflicts
 

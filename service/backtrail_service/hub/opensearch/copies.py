@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from backtrail_service.hub.opensearch import ids
-from backtrail_service.hub.opensearch.catalogue import Catalogue, Group, Member
+from backtrail_service.hub.opensearch.catalogue import Catalogue, Group, Member, spans_logs
 from backtrail_service.hub.opensearch.connection import Cluster, Json
 from backtrail_service.hub.opensearch.documents import Kind, Tag
 from backtrail_service.hub.opensearch.queries import Copies, all_of, among_ids, column, of_kind, tagged
@@ -44,52 +44,48 @@ class CopyFinder:
         self._cluster = cluster
         self._catalogue = catalogue
         self._resolved: dict[int, _Resolved] = {}
+        """By identity."""
         self._by_sources: dict[tuple[int, ...], Copies] = {}
         self._revision = 0
+        """That of the catalogue's groups, for which `_by_sources` holds."""
         self._turn = asyncio.Lock()
 
     async def among(self, sources: tuple[int, ...]) -> Copies:
         """Return what the sessions of these sources repeat of one another."""
-        async with self._turn:
-            if self._revision != self._catalogue.groups_revision:
-                await self._resolve_changed()
-        if sources not in self._by_sources:
-            if len(self._by_sources) >= _CACHED_FILTERS:
-                self._by_sources.clear()
-            self._by_sources[sources] = self._within(frozenset(sources))
-        return self._by_sources[sources]
-
-    def _within(self, sources: Sources) -> Copies:
-        shared = {}
-        own = {}
-        for resolved in self._resolved.values():
-            for member, most, others in resolved.lessers:
-                if member.source not in sources:
-                    continue
-                is_most_held = bool(most & sources)
-                exceptions = [listed for holders, listed in others.items() if bool(holders & sources) != is_most_held]
-                if is_most_held:
-                    own[member.session] = frozenset().union(*exceptions)
-                elif exceptions:
-                    shared[member.session] = frozenset().union(*exceptions)
-        return Copies(shared, own)
-
-    async def _resolve_changed(self) -> None:
         revision = self._catalogue.groups_revision
-        groups = dict(self._catalogue.groups)
-        self._resolved = {
-            identity: resolved
-            for identity, resolved in self._resolved.items()
-            if identity in groups and groups[identity].version == resolved.version
+        if revision != self._revision or len(self._by_sources) > _CACHED_FILTERS:
+            self._by_sources.clear()
+            self._revision = revision
+        if sources in self._by_sources:
+            return self._by_sources[sources]
+        chosen = frozenset(sources)
+        groups = {
+            identity: group
+            for identity, group in self._catalogue.groups.items()
+            if spans_logs(member for member in group.members if member.source in chosen)
         }
-        changed = {identity: group for identity, group in groups.items() if identity not in self._resolved}
-        if changed:
-            await self._cluster.refresh(self._cluster.records)
-            summaries = await self._summaries([each.session for group in changed.values() for each in group.members])
-            for identity, group in changed.items():
-                self._resolved[identity] = _Resolved(group.version, await self._lessers(group, summaries))
-        self._by_sources.clear()
-        self._revision = revision
+        copies = _within(chosen, await self._resolve(groups)) if groups else Copies()
+        if revision == self._revision:
+            self._by_sources[sources] = copies
+        return copies
+
+    async def _resolve(self, groups: dict[int, Group]) -> list[_Lesser]:
+        """Return the lesser copies of these groups. Those that have changed are compared anew."""
+        async with self._turn:
+            kept = self._resolved.keys() & self._catalogue.groups.keys()
+            self._resolved = {identity: self._resolved[identity] for identity in kept}
+            changed = {
+                identity: group
+                for identity, group in groups.items()
+                if identity not in kept or self._resolved[identity].version != group.version
+            }
+            if changed:
+                await self._cluster.refresh(self._cluster.records)
+                sessions = [member.session for group in changed.values() for member in group.members]
+                summaries = await self._summaries(sessions)
+                for identity, group in changed.items():
+                    self._resolved[identity] = _Resolved(group.version, await self._lessers(group, summaries))
+            return [lesser for identity in groups for lesser in self._resolved[identity].lessers]
 
     async def _summaries(self, sessions: Collection[int]) -> dict[int, _Summary]:
         query = all_of(of_kind(Kind.RECORD, Kind.REQUEST), among_ids("session", sessions))
@@ -136,6 +132,21 @@ class CopyFinder:
         return list(messages.values())
 
 
+def _within(sources: Sources, lessers: list[_Lesser]) -> Copies:
+    shared = {}
+    own = {}
+    for member, most, others in lessers:
+        if member.source not in sources:
+            continue
+        is_most_held = bool(most & sources)
+        exceptions = [listed for holders, listed in others.items() if bool(holders & sources) != is_most_held]
+        if is_most_held:
+            own[member.session] = frozenset().union(*exceptions)
+        elif exceptions:
+            shared[member.session] = frozenset().union(*exceptions)
+    return Copies(shared, own)
+
+
 def _sources_of(members: Collection[Member], besides: Member) -> Sources:
-    """A session and its remnants are no copies of each other."""
+    """Return the sources of those that are copies of `besides`, which its remnants are not."""
     return frozenset(member.source for member in members if member.log != besides.log)
