@@ -56,9 +56,9 @@ class Endpoint:
         self._credentials: dict[str, Any] = dict(credentials)
         self._variables: Mapping[str, str] = os.environ
         self.is_hub = hub
-        self.name = "the hub" if hub else "the daemon"
         if hub and not address:
             self._take_membership()
+        self.name = f"the hub at {self._address}" if hub else "the daemon"
         self._folder = "" if self._address else home.data_dir()
         self.is_remote = bool(self._address) and not self._address.startswith("unix:")
         """The daemon goes by its own directory and variables, and not by this process's."""

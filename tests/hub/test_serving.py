@@ -188,6 +188,20 @@ def test_a_revocation_ends_open_calls_and_keeps_the_sessions(hub):
         assert [record.text for record in client.records()] == ["kept"]
 
 
+def test_a_revocation_ends_the_calls_on_another_gateway(hub):
+    if not hub.cluster:
+        pytest.skip("only OpenSearch has several gateways")
+    name, token = machine_with(hub, "first")
+    other = Hub(hub.folder, hub.cluster, hub.prefix)
+    other.start()
+    try:
+        with other.client(token) as client, client.watch() as events, hub.tokens() as tokens:
+            tokens.revoke(name)
+            assert refusal(lambda: next(events)).reason == "REVOKED"
+    finally:
+        other.stop()
+
+
 def test_tcp_serves_health_to_all_reflection_with_a_token_and_never_tokens(hub):
     metadata = [("authorization", f"Bearer {hub.add_token(unique_name(), 'all')}")]
     with grpc.insecure_channel(hub.address) as channel:

@@ -51,7 +51,8 @@ class _Choice:
         self.by_id = _chosen(by_machine, wanted)
         if wanted.agents and not self.by_id and not (wanted.sources or wanted.kinds or wanted.formats):
             # All the agent's sources are off by default.
-            names = {source.name for sources in by_machine.values() for source in sources.values()}
+            machines = wanted.machines or by_machine
+            names = {source.name for machine in machines for source in by_machine.get(machine, {}).values()}
             wanted = wanted._replace(sources=tuple(names))
             self.by_id = _chosen(by_machine, wanted)
         self.ids = tuple(self.by_id)
@@ -89,7 +90,7 @@ class Catalogue:
 
     def __init__(self, engine: Engine) -> None:
         self.by_machine: dict[str, dict[int, Source]] = {}
-        self.choice = lru_cache(_CACHED_CHOICES)(self._new_choice)
+        self._cached_choice = lru_cache(_CACHED_CHOICES)(self._new_choice)
         self._engine = engine
         self._revision: int | None = None
 
@@ -99,8 +100,12 @@ class Catalogue:
             for source_id, source in (await self._engine.sources()).items():
                 by_machine[source.machine][source_id] = source
             self.by_machine = dict(sorted(by_machine.items()))
-            self.choice.cache_clear()
+            self._cached_choice.cache_clear()
             self._revision = revision
+
+    def choice(self, wanted: _Wanted) -> _Choice:
+        """Return a choice. One among named machines is quick to make, so it does not take a place in the cache."""
+        return self._new_choice(wanted) if wanted.machines else self._cached_choice(wanted)
 
     def _new_choice(self, wanted: _Wanted) -> _Choice:
         return _Choice(self.by_machine, wanted)

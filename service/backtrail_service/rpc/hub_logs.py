@@ -14,7 +14,7 @@ _MOST_LOCATED = 10_000
 """More would not fit in one message."""
 _ADVICE = {
     "Purge": "purge on the session's machine, which erases it on the hub too",
-    "ListSecrets": "a hub holds only masked text, so run `backtrail secrets` on the machine",
+    "ListSecrets": "it holds only masked text, so run `backtrail secrets` on the machine",
     "PlanResume": "resume on the session's machine, or go on here with `backtrail handoff --hub`",
     "RebuildLog": "resume on the session's machine, or go on here with `backtrail handoff --hub`",
 }
@@ -42,4 +42,4 @@ class HubLogServicer(LogServicer):
 
 async def _refuse(method: str, context: Context) -> None:
     advice = _ADVICE.get(method, "ask the machine's own daemon")
-    await abort(context, UnimplementedError(f"this is a hub, and only a machine can do that: {advice}", "NOT_ON_HUB"))
+    await abort(context, UnimplementedError(f"a hub cannot do that; {advice}", "NOT_ON_HUB"))

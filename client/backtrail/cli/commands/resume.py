@@ -34,6 +34,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> bool:
+    if arguments.hub:
+        message = "a session is resumed on its own machine; to go on with it here, use `backtrail handoff --hub`"
+        raise BacktrailError(message, "INVALID_ARGUMENT")
     only_shows = arguments.print or arguments.json
     if not only_shows:
         _require_local_daemon(arguments)
