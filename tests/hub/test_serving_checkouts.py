@@ -2,18 +2,21 @@
 
 import json
 import shutil
+import subprocess
+from contextlib import closing
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client as McpClient
 
-from backtrail import AsyncClient, Client
+from backtrail import AsyncClient, BacktrailError, Client, daemon
 from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
 from backtrail.mcp.server import build_server
 from backtrail.v1.checkouts_pb2 import DescribeCheckoutRequest
 from backtrail.v1.checkouts_pb2_grpc import CheckoutServiceStub
 from tests.support.editing import commit, git, log_session, shell, write
+from tests.support.harness import PROGRAM, eventually
 from tests.support.hubs import push, unique_name
 
 SECRET = "hunter2222"
@@ -86,6 +89,20 @@ def test_what_is_described_for_a_hub_is_masked_also_by_the_users_patterns(home, 
     assert "return 42" in described
     assert SECRET not in described
     assert "total" not in described
+
+
+def test_a_tcp_caller_cannot_have_a_file_described(own):
+    own.write("notes.txt", "private")
+    with subprocess.Popen([PROGRAM, "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.DEVNULL) as process:
+        try:
+            running = eventually(lambda: daemon.find(str(own.data)))
+            endpoint = Endpoint(running.listen, {"token_file": own.data / "token"})
+            request = DescribeCheckoutRequest(why_file=str(own.path / "notes.txt"))
+            with closing(Connection(endpoint, 60)) as connection, pytest.raises(BacktrailError) as raised:
+                connection.call(lambda stubs: stubs.of(CheckoutServiceStub).DescribeCheckout, request)
+        finally:
+            process.terminate()
+    assert raised.value.code == "PERMISSION_DENIED"
 
 
 @pytest.mark.parametrize(
