@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from backtrail_service.index import Filter, Index, OnProgress
 from backtrail_service.meaning.folder import Models
 from backtrail_service.records import Problem
+from backtrail_service.redaction import masking
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
@@ -95,6 +96,11 @@ class View:
     def command(self, words: str) -> str:
         """Return a command line to suggest, which asks where this view's caller did."""
         return f"backtrail {words} --hub" if self.is_on_hub else f"backtrail {words}"
+
+    @property
+    def masker_of_given(self) -> Masker:
+        """For a file or a commit that comes with the call. On a hub, no machine has masked that."""
+        return self.masker if self.masker.is_enabled else masking.masker(self.scope.masked)
 
     async def full_coverage(self) -> Coverage:
         """Return the coverage, with the files and lines that could not be read."""

@@ -97,7 +97,8 @@ def test_calls_to_backtrail_are_listed_only_on_request(engine, mended):
 
 def test_text_can_be_kept_from_matching_inside_a_secret(home, engine):
     write_session(home, ran("echo hunter"), *[ran("login password=hunter2222")] * 3)
-    assert [run.command for run in commands(engine, "hunter2", limit=1)] == ["login password=***"]
+    inside = ["login password=***"] if engine.keeps_secrets else []
+    assert [run.command for run in commands(engine, "hunter2", limit=1)] == inside
     assert commands(engine, "hunter2", outside_secrets=True) == []
     found = engine.client.commands("hunter", outside_secrets=True, limit=1)
     assert [run.command for run in found] == ["echo hunter"]
@@ -156,6 +157,6 @@ def test_previews_begin_after_the_header_and_tell_of_a_failure(engine, codex_fai
 
 def test_search_hits_are_headed_by_title_and_project_and_identical_ones_fold(engine, mended):
     heading, line, pointer = engine.run("search", "KeyError").stdout.splitlines()
-    assert heading == "2026-03-01 09:00  Mend the till  shop  claude  s1"
+    assert heading == f"2026-03-01 09:00  Mend the till  shop  claude{engine.after_agent}  s1"
     assert line.endswith("  ×14")
     assert engine.client.open(pointer.strip()).finish().status == "ok"

@@ -78,5 +78,7 @@ def test_the_command_that_a_miss_names_finds_the_message(engine):
     assert 'Did you mean "printer"' in missed.stderr
     assert TALKS["printer"] in missed.stderr
     commands = [line.partition(": backtrail ")[2] for line in missed.stderr.splitlines() if ": backtrail " in line]
+    assert ("--hub " in commands[0]) == engine.is_hub
+    commands = [command.replace("--hub ", "") for command in commands]
     assert commands == ["search --role=user jams printer", "search --ranked --role=user 'jams printer'"]
     assert [match["session"] for match in engine.json(*shlex.split(commands[0]))["matches"]] == ["printer"]

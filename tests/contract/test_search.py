@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("plain_logs")
 
 
 @pytest.fixture
-def corpus(home):
+def corpus(home, engine):
     """Enough text for many blocks, with times that interleave and tie."""
     rng = random.Random(1)
     messages = []
@@ -32,6 +32,9 @@ def corpus(home):
             rows.append(plain(words, second, rng.choice(["user", "tool"])))
             messages.append((-second, f"s{session:02}", -line, words))
         home.jsonl(f"logs/s{session:02}.jsonl", rows)
+    if not engine.keeps_secrets:  # a few of the random texts look like secrets
+        masked = {(record.session, -record.line): record.text for record in home.records()}
+        messages = [(time, session, line, masked[session, line]) for time, session, line, _ in messages]
     return sorted(messages)
 
 

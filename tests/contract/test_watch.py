@@ -95,10 +95,8 @@ def test_a_pattern_selects_events_which_arrive_masked_and_whole(home, engine):
     expected = added("PORT 8080 token=***", long)
     assert since(engine, cursor, "port") == expected
     assert since(engine, cursor, r"port \d+", regex=True) == expected
-    assert [event.match.match for event in engine.client.watch(r"\d+$", regex=True, cursor=cursor, timeout=0)] == [
-        "=***",
-        "80",
-    ]
+    last_digits = [event.match.match for event in engine.client.watch(r"\d+$", regex=True, cursor=cursor, timeout=0)]
+    assert last_digits == (["=***", "80"] if engine.keeps_secrets else ["80"])
 
 
 @pytest.mark.parametrize(

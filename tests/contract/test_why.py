@@ -243,7 +243,7 @@ def test_recover_replays_edits_and_says_what_it_doubts(home, engine, calls, text
     found = engine.client.recover(given(), fresh=True)
     assert "".join(found) == text
     assert [doubt.kind for doubt in found.summary.doubts] == doubts
-    assert found.summary.masked == text.count("***")
+    assert found.summary.masked == (text.count("***") if engine.keeps_secrets else 0)
 
 
 def test_recover_stops_at_a_time_and_leaves_out_an_open_edit(home, engine):

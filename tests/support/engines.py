@@ -9,6 +9,9 @@ from tests.support.queries import Queries
 class LocalEngine(Queries):
     """The daemon that reads the home's logs also answers."""
 
+    is_hub = False
+    after_agent = ""
+    """What the CLI prints after an agent's name."""
     keeps_secrets = True
     """Whether it has the text from before masking."""
 
@@ -26,13 +29,16 @@ class LocalEngine(Queries):
 class HubEngine(Queries):
     """A hub answers, with a token that reads only the home's machine. The home pushes before each question."""
 
+    is_hub = True
     keeps_secrets = False
 
     def __init__(self, home, hub):
         if "BACKTRAIL_CONFIG" not in os.environ:
             home.configure()  # a machine pushes by the config file that it had when it joined
         self._home = home
-        self._client = hub.client(hub.join(home, unique_name()))
+        machine = unique_name()
+        self.after_agent = f"@{machine}"
+        self._client = hub.client(hub.join(home, machine))
 
     @property
     def client(self):

@@ -64,7 +64,7 @@ class EditCalls:
         stream = Stream(context, pb.WhyCommitResponse)
         view = await stream.open(self._views, request)
         if request.outside_secrets:
-            commit = await asyncio.to_thread(without_secrets, commit, view.masker)
+            commit = await asyncio.to_thread(without_secrets, commit, view.masker_of_given)
         found = await sessions_of_commit(Historian(view, workspace, request.outside_secrets), commit)
         sessions = (
             pb.Contributor(
@@ -79,7 +79,7 @@ class EditCalls:
         await stream.send_all("sessions", sessions)
         summary = pb.CommitSummary(
             hash=commit.hash,
-            subject=one_line(view.masker.mask(commit.subject), _SHORT_TEXT),
+            subject=one_line(view.masker_of_given.mask(commit.subject), _SHORT_TEXT),
             authored=convert.timestamp(commit.authored),
             notes=_shown_all(found.notes, view.masker),
         )

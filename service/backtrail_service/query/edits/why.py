@@ -48,7 +48,7 @@ async def authors_of_lines(historian: Historian, question: LineQuestion) -> Auth
     changes = within_budget(history, question.text)
     versions = await _versions_before(changes, history, historian)
     claims = await asyncio.to_thread(blame, question.text, changes, versions)
-    shown = split_lines(await asyncio.to_thread(masked_line_for_line, question.text, historian.view.masker))
+    shown = split_lines(await asyncio.to_thread(masked_line_for_line, question.text, historian.view.masker_of_given))
 
     withheld = {index for index in wanted if question.outside_secrets and shown[index] != lines[index]}
     if withheld:
