@@ -119,7 +119,7 @@ class Catalogue:
             async for hit in self._cluster.scan(index, body, _PAGE, preference="_primary"):
                 self._take(hit)
             if self._new_sources:
-                self.sources = self.sources | self._new_sources  # a new one, since callers keep the old
+                self.sources = _in_order(self.sources | self._new_sources)  # a new one, since callers keep the old
                 self.sources_revision += 1
                 self._new_sources = {}
             self._read_through = checkpoints.settled[0]
@@ -159,6 +159,11 @@ class Catalogue:
 
 def _source(machine: str, pushed: PushedSource) -> Source:
     return Source(**pushed._asdict(), machine=machine)
+
+
+def _in_order(sources: dict[int, Source]) -> dict[int, Source]:
+    """Sort sources, so that every gateway lists them alike."""
+    return dict(sorted(sources.items(), key=lambda each: (each[1].machine, each[1].name, each[1].path)))
 
 
 def _group_target(head: Head) -> Json:
