@@ -16,6 +16,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("scan", "list sessions, newest first", "commands.scan"),
         Command("session", "read one session", "commands.session"),
         Command("commands", "list the commands that agents ran, and what fixed those that failed", "commands.commands"),
+        Command("web", "open live sessions, search, transcripts and costs in a browser", "commands.web"),
     ],
     "go on with a session": [
         Command("resume", "start a session's agent on it again, or pick one to resume", "commands.resume"),
