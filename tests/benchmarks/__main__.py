@@ -9,9 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, happenings, meaning, memory, searching, starting
+from tests.benchmarks import folders, growing, happenings, hub, meaning, memory, searching, starting
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
+from tests.support.hubs import ENGINES
 
 
 @contextmanager
@@ -32,6 +33,11 @@ def corpus_part(options):
 def happenings_part(options):
     with corpus_of(options) as (home, truth):
         happenings.measure(home, truth)
+
+
+def hub_part(options):
+    with corpus_of(options) as (home, truth):
+        hub.measure(home, truth, options)
 
 
 def meaning_part(options):
@@ -57,7 +63,7 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, meaning, large-file, appends, folders",
+        help="also: happenings, hub, meaning, large-file, appends, folders",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
@@ -65,10 +71,15 @@ def main():
     parser.add_argument("--no-peers", action="store_true", help="leave out agentsview and ccusage")
     parser.add_argument("--stories", type=Path, help="for meaning: a JSON file of sessions and questions to plant")
     parser.add_argument("--models", type=Path, help="for meaning: a folder of installed models")
+    parser.add_argument("--engine", choices=ENGINES, default="sqlite", help="for hub: what it stores in")
+    parser.add_argument("--copies", type=int, default=1, help="for hub: push the corpus so often, as other sessions")
+    parser.add_argument("--opensearch", metavar="URL", help="for hub: use this running cluster, and start no node")
+    parser.add_argument("--heap", default="2g", help="for hub: the heap of the node that it starts")
     options = parser.parse_args()
     parts = {
         "corpus": lambda: corpus_part(options),
         "happenings": lambda: happenings_part(options),
+        "hub": lambda: hub_part(options),
         "meaning": lambda: meaning_part(options),
         "memory": memory_part,
         "start-up": starting.measure,
