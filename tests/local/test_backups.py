@@ -152,7 +152,7 @@ def test_a_later_backup_extends_what_an_earlier_one_restored(own):
     assert [session.messages for session in own.client.sessions()] == [2, 2, 2]
 
 
-def test_what_is_excluded_here_or_was_purged_there_stays_out(own):
+def test_what_is_excluded_here_stays_out_and_what_was_purged_there_is_named(own):
     old = switch_to(own, "old")
     private = {"new/.agents/sessions/private.jsonl": [plain("walrus private")]}
     own.jsonl("old/.agents/sessions/private.jsonl", [plain("walrus private")])
@@ -166,8 +166,9 @@ def test_what_is_excluded_here_or_was_purged_there_stays_out(own):
     own.write("new/.config/backtrail/config.json", {"exclude": {"projects": ["~/client"]}})
     sessions = restore(own).sessions
     assert sessions.excluded == 1
-    assert sessions.erased == 1
-    assert own.search("walrus") == ["walrus of ours"]
+    assert sessions.purged_there == ["private"]
+    own.append("new/.agents/sessions/private.jsonl", [plain("walrus goes on", 1)])
+    assert sorted(own.search("walrus")) == ["walrus goes on", "walrus of ours", "walrus private"]
 
 
 def test_sessions_of_a_home_that_shared_the_daemon_stay_out_of_scope(own):

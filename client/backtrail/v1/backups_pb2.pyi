@@ -169,7 +169,7 @@ class RestoredSessions(_message.Message):
     PRESENT_FIELD_NUMBER: _builtins.int
     PURGED_FIELD_NUMBER: _builtins.int
     EXCLUDED_FIELD_NUMBER: _builtins.int
-    ERASED_FIELD_NUMBER: _builtins.int
+    PURGED_THERE_FIELD_NUMBER: _builtins.int
     OUT_OF_SCOPE_FIELD_NUMBER: _builtins.int
     added: _builtins.int
     """New to this store."""
@@ -181,10 +181,12 @@ class RestoredSessions(_message.Message):
     """Left out, since they were purged here."""
     excluded: _builtins.int
     """Left out, since the config excludes them."""
-    erased: _builtins.int
-    """Sessions of this store that were erased, since they had been purged where the backup was made."""
     out_of_scope: _builtins.int
     """Of the added, those that were out of scope where the backup was made. They stay so until a config names them."""
+    @_builtins.property
+    def purged_there(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids of this store's sessions that were purged where the backup was made. They stay."""
+
     def __init__(
         self,
         *,
@@ -193,12 +195,12 @@ class RestoredSessions(_message.Message):
         present: _builtins.int = ...,
         purged: _builtins.int = ...,
         excluded: _builtins.int = ...,
-        erased: _builtins.int = ...,
+        purged_there: _abc.Iterable[_builtins.str] | None = ...,
         out_of_scope: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "erased", b"erased", "excluded", b"excluded", "extended", b"extended", "out_of_scope", b"out_of_scope", "present", b"present", "purged", b"purged"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "excluded", b"excluded", "extended", b"extended", "out_of_scope", b"out_of_scope", "present", b"present", "purged", b"purged", "purged_there", b"purged_there"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

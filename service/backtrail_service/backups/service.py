@@ -139,10 +139,9 @@ class Backups:
         excluded = await self._indexer.excluded_projects(view.resolved.config)
         merger = SessionMerger(backup, move, manifest.own_sources, excluded)
 
-        await store.write(sessions.merge_marks, backup, move.new, former_homes)
-        if purged := await store.read(sessions.purged_elsewhere, backup, move, former_homes):
-            await store.purge(purged)
-            merger.counts.erased = len(purged)
+        spared = await store.read(sessions.purged_elsewhere, backup, move, former_homes)
+        await store.write(sessions.merge_marks, backup, move.new, former_homes, spared)
+        merger.counts.purged_there = sorted({session.name for session in spared})
         before = progress.done
         try:
             while not merger.is_finished:

@@ -7,7 +7,7 @@ by its place alone, so what the log there lacks becomes a remnant.
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from backtrail_service.backups.comparing import Outline, keys_of, outline_of
@@ -37,8 +37,14 @@ class SessionCounts:
     excluded: int = 0
     out_of_scope: int = 0
     """Of the added, those that the backup's own home did not search either."""
-    erased: int = 0
-    """They were here, and the backup says that they were purged."""
+    purged_there: list[str] = field(default_factory=list)
+    """The names of those that are here, and were purged where the backup was made."""
+
+
+class MarkedSession(NamedTuple):
+    name: str
+    marks: set[int]
+    """All that would bar it."""
 
 
 class _Incoming(NamedTuple):
@@ -200,27 +206,38 @@ class SessionMerger:
         return self.source_ids[backup_id]
 
 
-def purged_elsewhere(db: Connection, backup: Connection, move: Move, former_homes: Collection[str]) -> list[int]:
+def purged_elsewhere(
+    db: Connection, backup: Connection, move: Move, former_homes: Collection[str]
+) -> list[MarkedSession]:
     """Return the stored sessions that the backup marks as purged."""
     marks = {mark for (mark,) in backup.execute("SELECT identity FROM tombstones")}
     if not marks:
         return []
     moves = [move, *(Move(former, move.new) for former in former_homes)]
     rows = db.execute("""
-        SELECT s.id, s.identity, f.path, coalesce(s.former_slot, s.slot),
+        SELECT s.id, s.name, s.identity, f.path, coalesce(s.former_slot, s.slot),
                (SELECT digest FROM records WHERE session = s.id ORDER BY place, piece LIMIT 1)
         FROM sessions s JOIN files f ON f.id = s.file
     """)
-    return [
-        session
-        for session, identity, path, slot, digest in rows
-        if identity in marks or not marks.isdisjoint(barring.beginning_marks(os.fsdecode(path), slot, digest, moves))
-    ]
+    marked = []
+    for session, name, identity, path, slot, digest in rows.fetchall():
+        own = {identity, *barring.beginning_marks(os.fsdecode(path), slot, digest, moves)}
+        if not own.isdisjoint(marks):
+            own.update(mark for _, mark in barring.marks_of(db, [session]))
+            marked.append(MarkedSession(name, own))
+    return marked
 
 
-def merge_marks(tx: Transaction, backup: Connection, home: str, former_homes: Collection[str]) -> None:
-    """Take over the backup's purge marks, and the homes that they and the memories' scopes were made in."""
-    tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", backup.execute("SELECT identity FROM tombstones"))
+def merge_marks(
+    tx: Transaction, backup: Connection, home: str, former_homes: Collection[str], spared: Collection[MarkedSession]
+) -> None:
+    """Take over the backup's purge marks, and the homes that they and the memories' scopes were made in.
+
+    The marks of `spared` stay out: a restore never erases, and a mark would keep a session from growing.
+    """
+    marks = {mark for (mark,) in backup.execute("SELECT identity FROM tombstones")}
+    marks.difference_update(*(session.marks for session in spared))
+    tx.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", [(mark,) for mark in marks])
     homes.inherit(tx.db, home, former_homes)
     tx.changes_sources = True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -40,7 +41,10 @@ def _document(restored: Restoration) -> documents.Document:
         "path": restored.path,
         "created": restored.created.ToJsonString(),
         "home": restored.home,
-        "sessions": documents.pick(restored.sessions, "added extended present purged excluded erased out_of_scope"),
+        "sessions": {
+            **documents.pick(restored.sessions, "added extended present purged excluded out_of_scope"),
+            "purged_there": list(restored.sessions.purged_there),
+        },
         "memories": {
             **documents.pick(memories, "added updated present forgotten"),
             "renumbered": {str(old): new for old, new in sorted(memories.renumbered.items())},
@@ -78,8 +82,9 @@ def _print(restored: Restoration) -> None:
     if sessions.out_of_scope:
         out_of_scope = counted(sessions.out_of_scope, "added session")
         print(f"No search reached {out_of_scope} on the old machine either; `backtrail doctor` tells what would.")
-    if sessions.erased:
-        print(f"Erased {counted(sessions.erased, 'session')} that had been purged where the backup was made.")
+    for name in sessions.purged_there:
+        purge = shlex.join(["backtrail", "purge", "-s", name])
+        print(clean(f"A session that was purged on the old machine is still here; to erase it: {purge}"))
     for ours, theirs in sorted(memories.conflicts.items()):
         print(f"Memory {ours} was changed on both sides; the backup's version is now memory {theirs}.")
     if memories.renumbered:
