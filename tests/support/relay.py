@@ -22,8 +22,10 @@ class Relay:
         self._ports = ports
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.lost_bytes = 0
+        self.failures = 0
+        """How many connections were refused, and reads dropped, since the last cut."""
         self._fault = None
+        self._trigger = None
         self._sockets = set()
         self._lock = threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -31,15 +33,21 @@ class Relay:
     def cut(self, fault=Fault.RESET):
         with self._lock:
             self._fault = fault
-            self.lost_bytes = 0
+            self.failures = 0
             if fault is Fault.RESET:
                 self._end_connections()
+
+    def lose_answers_after(self, words):
+        """Pass everything until a request holds these bytes. Its answer is the first to be lost."""
+        self.failures = 0
+        self._trigger = words
 
     def mend(self):
         """Let new connections through. The old ones end, since they may have lost bytes."""
         with self._lock:
             self._end_connections()
             self._fault = None
+            self._trigger = None
 
     def close(self):
         self.cut()
@@ -60,6 +68,7 @@ class Relay:
         with caller, suppress(OSError), self._connect() as server:
             with self._lock:
                 if self._fault is Fault.RESET:
+                    self.failures += 1
                     return
                 self._sockets |= {caller, server}
             answering = threading.Thread(target=self._pump, args=(server, caller, set(Fault)), daemon=True)
@@ -79,8 +88,11 @@ class Relay:
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
+                with self._lock:
+                    if self._trigger and self._trigger in data:
+                        self._fault = Fault.LOST_ANSWERS
                 if self._fault in lost_in:
-                    self.lost_bytes += len(data)
+                    self.failures += 1
                 else:
                     sink.sendall(data)
         _shut_down(source)

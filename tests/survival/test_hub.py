@@ -117,6 +117,7 @@ def test_a_machine_that_was_offline_catches_up(fleet, traffic):
     ann, bob = fleet.machines
     for fault in Fault:
         ann.link.cut(fault)
+        until(lambda: ann.link.failures)
         traffic.goes_on(ann)
         traffic.is_heard_from(bob)
         ann.link.mend()
@@ -128,7 +129,11 @@ def test_a_gateway_that_was_cut_off_from_the_cluster_doubles_nothing(fleet, traf
     ann, bob = fleet.machines
     for fault in Fault:
         for link in fleet.cluster_links:
-            link.cut(fault)
+            if fault is Fault.LOST_ANSWERS:
+                link.lose_answers_after(b"-records/_bulk")
+            else:
+                link.cut(fault)
+        until(lambda: any(link.failures for link in fleet.cluster_links))
         traffic.goes_on(ann)
         assert set(traffic.acknowledged(bob)) <= set(traffic.stored())
         for link in fleet.cluster_links:
