@@ -6,7 +6,7 @@ all the evidence of any part of it.
 - A joint is a hash of the eight bytes around a gap between two words. Joints are indexed terms. They are few, and take
   a phrase straight to its records.
 - A signature is a Bloom filter of a record's triples of bytes and its two-byte letters, which a script tests.
-  Indexing those grams as terms would take the cluster three times as long.
+  Indexing those grams as terms would take the cluster about twice as long.
 """
 
 import base64
