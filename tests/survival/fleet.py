@@ -98,12 +98,14 @@ class Fleet:
         return until(answers)[0]
 
     def repair(self):
-        for link in [*self.cluster_links, *(machine.link for machine in self.machines)]:
+        """Start what was killed, and make each machine connect anew, and so to its own first gateway."""
+        for link in self.cluster_links:
             link.mend()
         for gateway in self.gateways:
             if not gateway.process:
                 gateway.start()
         for machine in self.machines:
+            machine.link.mend()
             machine.start()
 
 
