@@ -1230,7 +1230,8 @@ class Citation(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     CITED_FIELD_NUMBER: _builtins.int
     status: _builtins.str
-    """"ok"; "unverified" if the pointer has no hash; "changed" if other text stands at its place; "gone".
+    """"ok"; "unverified" if the pointer has no hash, or a hub cannot check it since the record is masked;
+    "changed" if other text stands at its place; "gone".
     No records are sent with the last two.
     """
     cited: _builtins.int

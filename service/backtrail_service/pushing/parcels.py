@@ -23,7 +23,7 @@ from backtrail_service.pushing.records import (
     read_usage,
     size_of,
 )
-from backtrail_service.redaction.model import STARS
+from backtrail_service.redaction.model import MASKS
 from backtrail_service.store.blocks import BlockCache
 from backtrail_service.store.journal import Amendment
 from backtrail_service.store.schema import Connection, open_for_reading, snapshot
@@ -245,7 +245,8 @@ class _Packer:
             reader = HeadReader(self._db, job.due.session, self._plan, self._texts)
             sent = reader.events(after=0, through=held.last_event)
         quotes = [each.detail for each in sent.transitions] + [each.path for each in sent.clashes]
-        if any(STARS.decode() in quote for quote in quotes):  # events have no stamps to tell whether it is new
+        # Events have no stamps to tell whether such a mask is new.
+        if any(mask.decode() in quote for quote in quotes for mask in MASKS):
             return True
         rows = [row for row in outline.rows if row.slot in held.records]
         records = self._records(job, outline, rows)

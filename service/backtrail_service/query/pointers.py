@@ -8,13 +8,18 @@ from typing import Literal, NamedTuple
 
 from backtrail_service.errors import InvalidArgumentError, PreconditionError
 from backtrail_service.index import OnProgress
-from backtrail_service.records import KINDS, Pointer, Record, short_digest
+from backtrail_service.records import KINDS, Pointer, Record, digest_of, short_digest
+from backtrail_service.redaction.masking import masker
+from backtrail_service.redaction.model import MASKS
 from backtrail_service.results import Citable
 from backtrail_service.views import Scope, View, Views
 
 Status = Literal["ok", "unverified", "changed", "gone"]
 
 MOST_AROUND = 1000
+_FIRST_MASKED = 8
+_MOST_MASKED = 200
+"""How many records around its number are masked, to see whether a hub's pointer cites one."""
 
 _POINTER = re.compile(r"log:(.+)#seq=(\d{1,15})(?:@([0-9a-fA-F]{8}))?", re.DOTALL)
 
@@ -54,6 +59,13 @@ async def _open(view: View, pointer: Pointer, around: int) -> Opened:
     records = await view.index.citable([session.id for session in named])
     numbered = [record for record in records if record.seq == pointer.number]
     cited = _by_digest(records, pointer) if pointer.digest else _of_one_session(numbered)
+    is_verified = bool(pointer.digest)
+    if not cited and pointer.digest:
+        if any(source.machine for source in view.sources.values()):
+            is_verified = False
+            cited = await _if_masked_on_hub(view, numbered)
+        else:
+            cited = await _by_masked_digest(view, records, pointer)
     if not cited:
         return Opened("changed" if numbered else "gone", [])
 
@@ -66,7 +78,7 @@ async def _open(view: View, pointer: Pointer, around: int) -> Opened:
     if fetched[first.id].pointer.digest != short_digest(first.digest):
         return Opened("changed", [])
     ids = [each.id for each in shown if each.id in fetched]
-    return Opened("ok" if pointer.digest else "unverified", [fetched[each] for each in ids], ids.index(first.id))
+    return Opened("ok" if is_verified else "unverified", [fetched[each] for each in ids], ids.index(first.id))
 
 
 def _by_digest(records: list[Citable], pointer: Pointer) -> list[Citable]:
@@ -74,6 +86,31 @@ def _by_digest(records: list[Citable], pointer: Pointer) -> list[Citable]:
     fitting = [record for record in records if short_digest(record.digest) == pointer.digest]
     _require_one_meaning({record.digest for record in fitting})
     return sorted(fitting, key=lambda record: abs(record.seq - pointer.number))[:1]
+
+
+async def _by_masked_digest(view: View, records: list[Citable], pointer: Pointer) -> list[Citable]:
+    """Return the record whose masked text has the pointer's digest, which is how a hub cites it."""
+    _, patterns = view.masker.settings
+    nearest = sorted(records, key=lambda record: abs(record.seq - pointer.number))[:_MOST_MASKED]
+    where = replace(view.filter, inherited=True)
+    for tried in (nearest[:_FIRST_MASKED], nearest[_FIRST_MASKED:]):
+        fetched = await view.index.fetch(where, [each.id for each in tried], masker(True, patterns))
+        for each in tried:
+            if each.id in fetched and _digest_as_shown(fetched[each.id]) == pointer.digest:
+                return [each]
+    return []
+
+
+def _digest_as_shown(record: Record) -> str:
+    time = record.time._replace(guessed="time_guessed" in record.meta)
+    return short_digest(digest_of(record.role, time, record.text.encode()))
+
+
+async def _if_masked_on_hub(view: View, numbered: list[Citable]) -> list[Citable]:
+    """Return a message that holds a mask. Its machine cites it by the unmasked text, which a hub cannot check."""
+    fetched = await view.index.fetch(replace(view.filter, inherited=True), [each.id for each in numbered], view.masker)
+    has_mask = any(mask.decode() in record.text for record in fetched.values() for mask in MASKS)
+    return _of_one_session(numbered) if has_mask else []
 
 
 def _of_one_session(numbered: list[Citable]) -> list[Citable]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from backtrail_service.redaction.model import Rule, Span
+from backtrail_service.redaction.model import PRIVATE_KEY, Rule, Span
 
 _PEM_LINE = rb"-----%s [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 # Five dashes in a row cannot be inside, so an unclosed block never sends the search to the text's end twice.
@@ -19,7 +19,7 @@ _DASHED_NAME = re.compile(rb"[srp]k-(?!%s)%s(?:[-_]%s)+" % (_KEY_CLASS, _NAME_WO
 
 
 def _private_key(text: bytes, start: int, end: int) -> Iterator[Span]:
-    yield Span(start, end, b"[PRIVATE KEY REDACTED]")
+    yield Span(start, end, PRIVATE_KEY)
 
 
 def _prefixed_key(text: bytes, start: int, end: int) -> Iterator[Span]:

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 STARS = b"***"
+PRIVATE_KEY = b"[PRIVATE KEY REDACTED]"
+MASKS = (STARS, PRIVATE_KEY)
+"""A text in which a secret was masked holds one of these."""
 
 
 class Span(NamedTuple):

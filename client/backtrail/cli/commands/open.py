@@ -14,7 +14,7 @@ from backtrail.shared_flags import count
 
 _VERDICTS = {
     "ok": "ok: the record is as it was cited.",
-    "unverified": "unverified: the pointer has no hash, so this is whatever stands at its place now.",
+    "unverified": "unverified: there is no hash to check, so this is whatever stands at its place now.",
     "changed": "changed: other text stands at this place now.",
     "gone": "gone: the store has no such session or message.",
 }
