@@ -7,6 +7,7 @@ import pytest
 
 from backtrail import BacktrailError
 from tests.support.harness import jsonl
+from tests.support.hubs import unique_name
 from tests.support.logs import (
     CLAUDE,
     CODEX,
@@ -50,9 +51,10 @@ def test_a_rewrite_in_place_replaces_and_a_truncation_removes(home, engine):
 
 
 def test_a_renamed_log_is_not_repeated_and_an_archived_one_is_not_removed(home, engine):
-    rollout = home.jsonl(f"{CODEX}/rollout-a.jsonl", [codex_header("a"), codex_says("user", "one")])
+    name = unique_name("thread")  # or the log would take over what this test archived for another engine
+    rollout = home.jsonl(f"{CODEX}/rollout-{name}.jsonl", [codex_header(name), codex_says("user", "one")])
     known = cursor_now(engine)
-    renamed = rollout.rename(rollout.with_name("rollout-b-a.jsonl"))
+    renamed = rollout.rename(rollout.with_name(f"rollout-b-{name}.jsonl"))
     home.append(renamed, [codex_says("user", "two", 1)])
     assert since(engine, known) == added("two")
     renamed.unlink()

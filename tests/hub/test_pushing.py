@@ -183,7 +183,7 @@ def test_limits_choose_what_is_sent_and_narrower_ones_take_it_back(own, hub, the
     join_again(own, hub, "--agent", "claude", "--project", "/work/shop", "--part", "message")
     push(own)
     assert texts(there) == ["", "one", "two"]
-    assert [(tool.name, tool.calls) for tool in there.tools()] == [("Bash", 1)]
+    assert [(tool.name, tool.count) for tool in there.tools()] == [("Bash", 1)]
     assert list(there.commands()) == []
     join_again(own, hub)
     push(own)

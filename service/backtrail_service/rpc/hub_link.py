@@ -152,6 +152,8 @@ class _GrpcLink:
             case grpc.StatusCode.UNAVAILABLE | grpc.StatusCode.DEADLINE_EXCEEDED | grpc.StatusCode.CANCELLED:
                 # A client calls again when it reads gRPC's own words, and the daemon is not what it failed to reach.
                 cause = said.rpartition("last error: ")[2].replace("failed to connect", "no connection")
+                if "Socket closed" in cause:
+                    cause += "; if the hub uses TLS on loopback, join with --ca FILE"
                 return UnavailableError(f"cannot reach {hub}: {cause}", "HUB_UNREACHABLE")
         return PreconditionError(f"{hub} says: {said}", reason or "HUB_FAILED")
 

@@ -234,7 +234,8 @@ class _BatchWriter:
                    UNION ALL
                    SELECT s.id FROM sessions s INDEXED BY sessions_archived JOIN files f ON f.id = s.file
                    WHERE :lacks_ids AND archived AND s.source = :source AND started_instant = :started AND NOT gone
-               ) AND (s.source = :source OR NOT (o.transient OR :transient))""",
+               ) AND (s.source = :source OR NOT (o.transient OR :transient))
+               ORDER BY s.source != :source""",
             {
                 "identity": update.row.identity,
                 "inode": file.inode,
