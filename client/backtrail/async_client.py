@@ -24,6 +24,7 @@ from backtrail.requests import (
     SearchOptions,
     SecretsOptions,
     StatsOptions,
+    TranscriptOptions,
     WaitOptions,
     WatchOptions,
     WhyCommitOptions,
@@ -43,6 +44,7 @@ from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsR
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
+from backtrail.v1.transcripts_pb2 import TranscriptEntry, TranscriptPage
 from backtrail.watching import AsyncWatch
 from backtrail.wiring_requests import InstallOptions, UninstallOptions
 
@@ -100,6 +102,12 @@ class AsyncClient:
     def read_session(self, session: str, **options: Unpack[ReadOptions]) -> AsyncResults[Record, Session]:
         request = build(logs.ReadSessionRequest, options, session=session)
         return self._stream(lambda stubs: stubs.logs.ReadSession, request, field="records")
+
+    def transcript(
+        self, session: str = "", **options: Unpack[TranscriptOptions]
+    ) -> AsyncResults[TranscriptEntry, TranscriptPage]:
+        request = requests.transcript(session, options)
+        return self._stream(lambda stubs: stubs.logs.ReadTranscript, request, field="entries")
 
     def records(self, **options: Unpack[ReadOptions]) -> AsyncResults[Record, None]:
         request = build(logs.StreamRecordsRequest, options)

@@ -22,6 +22,7 @@ from backtrail.requests import (
     SearchOptions,
     SecretsOptions,
     StatsOptions,
+    TranscriptOptions,
     WaitOptions,
     WatchOptions,
     WhyCommitOptions,
@@ -41,6 +42,7 @@ from backtrail.v1.commands_pb2 import CommandRun, CommandsSummary, ListCommandsR
 from backtrail.v1.common_pb2 import Record, Session
 from backtrail.v1.recall_pb2 import RecallResponse
 from backtrail.v1.secrets_pb2 import ListSecretsRequest, Secret, SecretTotals
+from backtrail.v1.transcripts_pb2 import TranscriptEntry, TranscriptPage
 from backtrail.wiring_requests import InstallOptions, UninstallOptions
 
 if TYPE_CHECKING:
@@ -113,6 +115,13 @@ class Client:
         """Read the records of one session, in order."""
         request = build(logs.ReadSessionRequest, options, session=session)
         return self._stream(lambda stubs: stubs.logs.ReadSession, request, field="records")
+
+    def transcript(
+        self, session: str = "", **options: Unpack[TranscriptOptions]
+    ) -> Results[TranscriptEntry, TranscriptPage]:
+        """Read one page of a session, with its commands, its edits and the cost of its turns."""
+        request = requests.transcript(session, options)
+        return self._stream(lambda stubs: stubs.logs.ReadTranscript, request, field="entries")
 
     def records(self, **options: Unpack[ReadOptions]) -> Results[Record, None]:
         """Read every record in scope, once."""

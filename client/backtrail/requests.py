@@ -13,7 +13,7 @@ from backtrail.errors import BacktrailError
 from backtrail.network import NETWORK_VARIABLE
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import backups_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2
+from backtrail.v1 import backups_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2, transcripts_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -51,6 +51,8 @@ class Filters(TypedDict, total=False):
 class StatsOptions(Filters, total=False):
     by: Annotated[str, "Group by 'day', 'week', 'month', 'agent', 'model', 'project', 'session' or 'machine'."]
     timezone: Annotated[str, "Where days begin, such as 'Asia/Tokyo'. Without it, days are as the logs wrote them."]
+    daily_groups: Annotated[int, "Give this many of the dearest groups their `days`."]
+    within: Annotated[Mapping[str, str], "Count only one group, such as {'by': 'model', 'key': 'gpt-5'}."]
 
 
 class SecretsOptions(Filters, total=False):
@@ -81,12 +83,19 @@ class SearchOptions(ListOptions, total=False):
 class CommandOptions(ListOptions, total=False):
     failed: Annotated[bool, "Only commands that failed."]
     grouped: Annotated[bool, "Only the newest of the runs that repeat each other."]
+    commonest: Annotated[bool, "The newest run of each command, those that ran most often first."]
     echoes: Annotated[bool, "Include agents' own calls to backtrail."]
     outside_secrets: Annotated[bool, "Match nothing inside a secret."]
 
 
 class OpenOptions(ReadOptions, total=False):
     around: Annotated[int, "Add this many messages on each side."]
+
+
+class TranscriptOptions(ReadOptions, total=False):
+    pointer: Annotated[str, "In place of a session: the page that holds this record."]
+    number: Annotated[int, "The page that holds this message, from 1."]
+    page_size: Annotated[int, "Messages on a page (50)."]
 
 
 class WatchOptions(ReadOptions, total=False):
@@ -179,6 +188,10 @@ def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitFo
     if timeout is not None and timeout < math.inf:
         request.duration.FromMilliseconds(max(round(timeout * 1000), 0))
     return request
+
+
+def transcript(session: str, options: Mapping[str, Any]) -> transcripts_pb2.ReadTranscriptRequest:
+    return build(transcripts_pb2.ReadTranscriptRequest, options, session=session or None)
 
 
 def recall(prompt: str | None, options: Mapping[str, Any]) -> recall_pb2.RecallRequest:

@@ -139,6 +139,9 @@ class Index(Protocol):
     async def standings(self, sessions: Collection[int], after: str = "") -> dict[int, results.Standing]:
         """Return the state of each session that has one stored, and whether it is newer than a cursor."""
 
+    async def clashes(self, sessions: Collection[int]) -> list[results.LoggedClash]:
+        """Return the clashes in which these sessions made the later edit, the earliest first."""
+
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         """Return the time of each session's latest record, among those with a time up to `not_after`."""
 
@@ -180,6 +183,9 @@ class Index(Protocol):
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         """Return messages and tokens, summed for each session by the day or by the quarter of an hour."""
+
+    async def requests(self, where: Filter) -> list[results.Spending]:
+        """Return model requests, summed only where they share an instant."""
 
     async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:
         """Return how the logs spell the times of these messages."""

@@ -260,6 +260,13 @@ class Clash(NamedTuple):
     """The other session's edit."""
 
 
+class LoggedClash(NamedTuple):
+    path: str
+    """Not masked."""
+    later: RecordId
+    earlier: RecordId
+
+
 class Event(NamedTuple):
     cursor: str
     change: str

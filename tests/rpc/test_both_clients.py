@@ -49,6 +49,7 @@ def calls(cursor, pointer):
         Call("search", ["("], {"regex": True}, reason, "BAD_REGEX"),
         Call("read_session", ["s1"], {"roles": "user"}, texts, ["A walrus, password=***"]),
         Call("read_session", ["nobody"], {}, reason, "UNKNOWN_SESSION"),
+        Call("transcript", ["s1"], {"page_size": 1}, each("record.text"), ["A walrus, password=***"]),
         Call("records", [], {"sessions": "s2"}, texts, ["Another walrus"]),
         Call("stats", [], {"sessions": "s2"}, attrgetter("totals.messages"), 1),
         Call("tools", [], {}, each("name"), ["Bash"]),

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from backtrail.v1 import common_pb2 as backtrail_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x62\x61\x63ktrail/v1/commands.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\"\xb3\x01\n\x13ListCommandsRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.backtrail.v1.Scope\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x08\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x0f\n\x07grouped\x18\x05 \x01(\x08\x12\x0e\n\x06\x65\x63hoes\x18\x06 \x01(\x08\x12\x11\n\tno_redact\x18\x07 \x01(\x08\x12\x17\n\x0foutside_secrets\x18\x08 \x01(\x08\"\x86\x02\n\nCommandRun\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.backtrail.v1.Session\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\x16\n\texit_code\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07pointer\x18\x05 \x01(\t\x12\x0c\n\x04time\x18\x06 \x01(\t\x12\x0c\n\x04runs\x18\x07 \x01(\x05\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12\x11\n\tpassed_at\x18\t \x01(\t\x12\'\n\x08\x66ixed_by\x18\n \x03(\x0b\x32\x15.backtrail.v1.FixStep\x12\x11\n\tfix_steps\x18\x0b \x01(\x05\x42\x0c\n\n_exit_code\":\n\x07\x46ixStep\x12\x0f\n\x07pointer\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\r\n\x05\x66iles\x18\x03 \x03(\t\"$\n\x0f\x43ommandsSummary\x12\x11\n\ttruncated\x18\x01 \x01(\x08\"\xc6\x01\n\x14ListCommandsResponse\x12*\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x18.backtrail.v1.CommandRun\x12.\n\x07summary\x18\x02 \x01(\x0b\x32\x1d.backtrail.v1.CommandsSummary\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverageb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x62\x61\x63ktrail/v1/commands.proto\x12\x0c\x62\x61\x63ktrail.v1\x1a\x19\x62\x61\x63ktrail/v1/common.proto\"\xc6\x01\n\x13ListCommandsRequest\x12\"\n\x05scope\x18\x01 \x01(\x0b\x32\x13.backtrail.v1.Scope\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x08\x12\r\n\x05limit\x18\x04 \x01(\r\x12\x0f\n\x07grouped\x18\x05 \x01(\x08\x12\x0e\n\x06\x65\x63hoes\x18\x06 \x01(\x08\x12\x11\n\tno_redact\x18\x07 \x01(\x08\x12\x17\n\x0foutside_secrets\x18\x08 \x01(\x08\x12\x11\n\tcommonest\x18\t \x01(\x08\"\x86\x02\n\nCommandRun\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.backtrail.v1.Session\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\x16\n\texit_code\x18\x04 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07pointer\x18\x05 \x01(\t\x12\x0c\n\x04time\x18\x06 \x01(\t\x12\x0c\n\x04runs\x18\x07 \x01(\x05\x12\r\n\x05\x65rror\x18\x08 \x01(\t\x12\x11\n\tpassed_at\x18\t \x01(\t\x12\'\n\x08\x66ixed_by\x18\n \x03(\x0b\x32\x15.backtrail.v1.FixStep\x12\x11\n\tfix_steps\x18\x0b \x01(\x05\x42\x0c\n\n_exit_code\":\n\x07\x46ixStep\x12\x0f\n\x07pointer\x18\x01 \x01(\t\x12\x0f\n\x07\x63ommand\x18\x02 \x01(\t\x12\r\n\x05\x66iles\x18\x03 \x03(\t\"$\n\x0f\x43ommandsSummary\x12\x11\n\ttruncated\x18\x01 \x01(\x08\"\xc6\x01\n\x14ListCommandsResponse\x12*\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x18.backtrail.v1.CommandRun\x12.\n\x07summary\x18\x02 \x01(\x0b\x32\x1d.backtrail.v1.CommandsSummary\x12(\n\x08progress\x18\x03 \x01(\x0b\x32\x16.backtrail.v1.Progress\x12(\n\x08\x63overage\x18\x04 \x01(\x0b\x32\x16.backtrail.v1.Coverageb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,13 +33,13 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'backtrail.v1.commands_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_LISTCOMMANDSREQUEST']._serialized_start=73
-  _globals['_LISTCOMMANDSREQUEST']._serialized_end=252
-  _globals['_COMMANDRUN']._serialized_start=255
-  _globals['_COMMANDRUN']._serialized_end=517
-  _globals['_FIXSTEP']._serialized_start=519
-  _globals['_FIXSTEP']._serialized_end=577
-  _globals['_COMMANDSSUMMARY']._serialized_start=579
-  _globals['_COMMANDSSUMMARY']._serialized_end=615
-  _globals['_LISTCOMMANDSRESPONSE']._serialized_start=618
-  _globals['_LISTCOMMANDSRESPONSE']._serialized_end=816
+  _globals['_LISTCOMMANDSREQUEST']._serialized_end=271
+  _globals['_COMMANDRUN']._serialized_start=274
+  _globals['_COMMANDRUN']._serialized_end=536
+  _globals['_FIXSTEP']._serialized_start=538
+  _globals['_FIXSTEP']._serialized_end=596
+  _globals['_COMMANDSSUMMARY']._serialized_start=598
+  _globals['_COMMANDSSUMMARY']._serialized_end=634
+  _globals['_LISTCOMMANDSRESPONSE']._serialized_start=637
+  _globals['_LISTCOMMANDSRESPONSE']._serialized_end=835
 # @@protoc_insertion_point(module_scope)

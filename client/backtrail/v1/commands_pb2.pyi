@@ -33,6 +33,7 @@ class ListCommandsRequest(_message.Message):
     ECHOES_FIELD_NUMBER: _builtins.int
     NO_REDACT_FIELD_NUMBER: _builtins.int
     OUTSIDE_SECRETS_FIELD_NUMBER: _builtins.int
+    COMMONEST_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Only commands that hold this text, in any letter case."""
     failed: _builtins.bool
@@ -47,6 +48,8 @@ class ListCommandsRequest(_message.Message):
     """Leave secrets unmasked."""
     outside_secrets: _builtins.bool
     """Match nothing inside a secret. Always so over TCP."""
+    commonest: _builtins.bool
+    """Send the commands that ran most often, in all sessions together: of each, its newest run."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """Which sessions and which time. Roles and parts do not apply."""
@@ -62,10 +65,11 @@ class ListCommandsRequest(_message.Message):
         echoes: _builtins.bool = ...,
         no_redact: _builtins.bool = ...,
         outside_secrets: _builtins.bool = ...,
+        commonest: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["echoes", b"echoes", "failed", b"failed", "grouped", b"grouped", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "scope", b"scope", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commonest", b"commonest", "echoes", b"echoes", "failed", b"failed", "grouped", b"grouped", "limit", b"limit", "no_redact", b"no_redact", "outside_secrets", b"outside_secrets", "scope", b"scope", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -99,7 +103,9 @@ class CommandRun(_message.Message):
     time: _builtins.str
     """Time of the call, as written."""
     runs: _builtins.int
-    """How often its session ran this command in this folder with this outcome, in scope and whatever the limit."""
+    """How often its session ran this command in this folder with this outcome, in scope and whatever the limit.
+    With commonest: how often any session ran it.
+    """
     error: _builtins.str
     """Of a failure: the line of its output that seems to say why."""
     passed_at: _builtins.str

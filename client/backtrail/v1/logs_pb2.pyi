@@ -631,13 +631,21 @@ class GetStatsRequest(_message.Message):
     SCOPE_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     TIMEZONE_FIELD_NUMBER: _builtins.int
+    DAILY_GROUPS_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
     by: _builtins.str
     """What to group by: "day", "week", "month", "agent", "model", "project", "session" or, on a hub, "machine"."""
     timezone: _builtins.str
     """The IANA zone, such as "Asia/Tokyo", in which days begin. When empty, days are as logs wrote them."""
+    daily_groups: _builtins.int
+    """Set Totals.days in this many of the dearest groups; at most 10."""
     @_builtins.property
     def scope(self) -> _common_pb2.Scope:
         """What to count."""
+
+    @_builtins.property
+    def within(self) -> Global___StatsGroup:
+        """Count only what falls in this group, such as one model's requests."""
 
     def __init__(
         self,
@@ -645,14 +653,42 @@ class GetStatsRequest(_message.Message):
         scope: _common_pb2.Scope | None = ...,
         by: _builtins.str = ...,
         timezone: _builtins.str = ...,
+        daily_groups: _builtins.int = ...,
+        within: Global___StatsGroup | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope", "within", b"within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "scope", b"scope", "timezone", b"timezone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "daily_groups", b"daily_groups", "scope", b"scope", "timezone", b"timezone", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetStatsRequest: _TypeAlias = GetStatsRequest  # noqa: Y015
+
+@_typing.final
+class StatsGroup(_message.Message):
+    """One group of an answer of GetStats."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    by: _builtins.str
+    """As in GetStatsRequest."""
+    key: _builtins.str
+    """As in Totals."""
+    def __init__(
+        self,
+        *,
+        by: _builtins.str = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "key", b"key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StatsGroup: _TypeAlias = StatsGroup  # noqa: Y015
 
 @_typing.final
 class Totals(_message.Message):
@@ -676,6 +712,7 @@ class Totals(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     NATIVE_ID_FIELD_NUMBER: _builtins.int
     PROJECT_NAME_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """What the group has in common: a day, a source's name, and so on."""
     sessions: _builtins.int
@@ -710,6 +747,10 @@ class Totals(_message.Message):
     def unpriced_models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Models whose requests are missing from cost_estimated, since they have no list price."""
 
+    @_builtins.property
+    def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___Totals]:
+        """With daily_groups: the group's last 3,000 days, oldest first."""
+
     def __init__(
         self,
         *,
@@ -729,10 +770,11 @@ class Totals(_message.Message):
         agent: _builtins.str = ...,
         native_id: _builtins.str = ...,
         project_name: _builtins.str = ...,
+        days: _abc.Iterable[Global___Totals] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cost", b"cost", "cost_estimated", b"cost_estimated", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "native_id", b"native_id", "project_name", b"project_name", "sessions", b"sessions", "title", b"title", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out", "unpriced_models", b"unpriced_models"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "cost", b"cost", "cost_estimated", b"cost_estimated", "days", b"days", "first", b"first", "key", b"key", "last", b"last", "messages", b"messages", "native_id", b"native_id", "project_name", b"project_name", "sessions", b"sessions", "title", b"title", "tokens_cache_read", b"tokens_cache_read", "tokens_cache_write", b"tokens_cache_write", "tokens_in", b"tokens_in", "tokens_out", b"tokens_out", "unpriced_models", b"unpriced_models"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1629,6 +1671,7 @@ class ActiveSession(_message.Message):
     ANSWERED_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     STATE_DETAIL_FIELD_NUMBER: _builtins.int
+    CLASHES_FIELD_NUMBER: _builtins.int
     mid_turn: _builtins.bool
     """The agent has not finished its turn. Unset where the log does not tell."""
     state: _builtins.str
@@ -1651,6 +1694,10 @@ class ActiveSession(_message.Message):
     def answered(self) -> _common_pb2.Record:
         """The last thing that the assistant said."""
 
+    @_builtins.property
+    def clashes(self) -> _containers.RepeatedCompositeFieldContainer[_states_pb2.Clash]:
+        """Those in which it made the later edit: the latest for each file and other session, and at most 20."""
+
     def __init__(
         self,
         *,
@@ -1661,10 +1708,11 @@ class ActiveSession(_message.Message):
         answered: _common_pb2.Record | None = ...,
         state: _builtins.str = ...,
         state_detail: _builtins.str = ...,
+        clashes: _abc.Iterable[_states_pb2.Clash] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session", "state", b"state", "state_detail", b"state_detail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn", "answered", b"answered", "asked", b"asked", "clashes", b"clashes", "last_active", b"last_active", "mid_turn", b"mid_turn", "session", b"session", "state", b"state", "state_detail", b"state_detail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mid_turn: _TypeAlias = _typing.Literal["mid_turn"]  # noqa: Y015
     _WhichOneofArgType__mid_turn: _TypeAlias = _typing.Literal["_mid_turn", b"_mid_turn"]  # noqa: Y015

@@ -13,6 +13,7 @@ from backtrail.v1 import recall_pb2 as backtrail_dot_v1_dot_recall__pb2
 from backtrail.v1 import resume_pb2 as backtrail_dot_v1_dot_resume__pb2
 from backtrail.v1 import secrets_pb2 as backtrail_dot_v1_dot_secrets__pb2
 from backtrail.v1 import states_pb2 as backtrail_dot_v1_dot_states__pb2
+from backtrail.v1 import transcripts_pb2 as backtrail_dot_v1_dot_transcripts__pb2
 from backtrail.v1 import wiring_pb2 as backtrail_dot_v1_dot_wiring__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
@@ -77,6 +78,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/ReadSession',
                 request_serializer=backtrail_dot_v1_dot_logs__pb2.ReadSessionRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_logs__pb2.ReadSessionResponse.FromString,
+                _registered_method=True)
+        self.ReadTranscript = channel.unary_stream(
+                '/backtrail.v1.LogService/ReadTranscript',
+                request_serializer=backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptResponse.FromString,
                 _registered_method=True)
         self.StreamRecords = channel.unary_stream(
                 '/backtrail.v1.LogService/StreamRecords',
@@ -269,6 +275,13 @@ class LogServiceServicer:
 
     def ReadSession(self, request, context):
         """Reads one session in order, with the history that it inherited.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadTranscript(self, request, context):
+        """Reads one page of a session, with its commands, its edits and the cost of its turns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -509,6 +522,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.ReadSession,
                     request_deserializer=backtrail_dot_v1_dot_logs__pb2.ReadSessionRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_logs__pb2.ReadSessionResponse.SerializeToString,
+            ),
+            'ReadTranscript': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReadTranscript,
+                    request_deserializer=backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptResponse.SerializeToString,
             ),
             'StreamRecords': grpc.unary_stream_rpc_method_handler(
                     servicer.StreamRecords,
@@ -822,6 +840,33 @@ class LogService:
             '/backtrail.v1.LogService/ReadSession',
             backtrail_dot_v1_dot_logs__pb2.ReadSessionRequest.SerializeToString,
             backtrail_dot_v1_dot_logs__pb2.ReadSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadTranscript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/ReadTranscript',
+            backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptRequest.SerializeToString,
+            backtrail_dot_v1_dot_transcripts__pb2.ReadTranscriptResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,6 +13,7 @@ from backtrail.v1 import recall_pb2 as _recall_pb2
 from backtrail.v1 import resume_pb2 as _resume_pb2
 from backtrail.v1 import secrets_pb2 as _secrets_pb2
 from backtrail.v1 import states_pb2 as _states_pb2
+from backtrail.v1 import transcripts_pb2 as _transcripts_pb2
 from backtrail.v1 import wiring_pb2 as _wiring_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -59,6 +60,8 @@ class LogServiceStub:
     """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions."""
     ReadSession: _grpc.UnaryStreamMultiCallable[_logs_pb2.ReadSessionRequest, _logs_pb2.ReadSessionResponse]
     """Reads one session in order, with the history that it inherited."""
+    ReadTranscript: _grpc.UnaryStreamMultiCallable[_transcripts_pb2.ReadTranscriptRequest, _transcripts_pb2.ReadTranscriptResponse]
+    """Reads one page of a session, with its commands, its edits and the cost of its turns."""
     StreamRecords: _grpc.UnaryStreamMultiCallable[_logs_pb2.StreamRecordsRequest, _logs_pb2.StreamRecordsResponse]
     """Reads every record in scope once, session by session."""
     GetStats: _grpc.UnaryStreamMultiCallable[_logs_pb2.GetStatsRequest, _logs_pb2.GetStatsResponse]
@@ -139,6 +142,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Finds text or a regex, ignoring case: one match a message, newest first. Or ranks sessions."""
     ReadSession: _aio.UnaryStreamMultiCallable[_logs_pb2.ReadSessionRequest, _logs_pb2.ReadSessionResponse]  # type: ignore[assignment]
     """Reads one session in order, with the history that it inherited."""
+    ReadTranscript: _aio.UnaryStreamMultiCallable[_transcripts_pb2.ReadTranscriptRequest, _transcripts_pb2.ReadTranscriptResponse]  # type: ignore[assignment]
+    """Reads one page of a session, with its commands, its edits and the cost of its turns."""
     StreamRecords: _aio.UnaryStreamMultiCallable[_logs_pb2.StreamRecordsRequest, _logs_pb2.StreamRecordsResponse]  # type: ignore[assignment]
     """Reads every record in scope once, session by session."""
     GetStats: _aio.UnaryStreamMultiCallable[_logs_pb2.GetStatsRequest, _logs_pb2.GetStatsResponse]  # type: ignore[assignment]
@@ -252,6 +257,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_logs_pb2.ReadSessionResponse], _abc.AsyncIterator[_logs_pb2.ReadSessionResponse]]:
         """Reads one session in order, with the history that it inherited."""
+
+    @_abc_1.abstractmethod
+    def ReadTranscript(
+        self,
+        request: _transcripts_pb2.ReadTranscriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_transcripts_pb2.ReadTranscriptResponse], _abc.AsyncIterator[_transcripts_pb2.ReadTranscriptResponse]]:
+        """Reads one page of a session, with its commands, its edits and the cost of its turns."""
 
     @_abc_1.abstractmethod
     def StreamRecords(

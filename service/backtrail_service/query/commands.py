@@ -3,6 +3,7 @@
 import asyncio
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class CommandQuery:
     grouped: bool = False
     """Return only the newest of the runs that repeat each other."""
     echoes: bool = False
+    commonest: bool = False
+    """Return the newest run of each command, those that ran most often first."""
 
 
 class FixStep(NamedTuple):
@@ -75,19 +78,25 @@ class _Script(NamedTuple):
 
 
 async def list_commands(view: View, query: CommandQuery) -> Commands:
-    """Return commands, the newest first."""
+    """Return commands, the newest first unless the commonest are asked for."""
     where = replace(view.filter, echoes=query.echoes)
     wanted = CallQuery(commands_only=True, failed_only=query.failed_only, text=query.pattern.query)
-    found = await _newest(view, where, wanted, query)
-    shown = found[: query.limit or None]
-    session_ids = {call.id.session for call in shown}
-    everything = await view.index.calls(where.only(session_ids), wanted)
-    sessions = await sessions_by_id(view, session_ids)
+    repeat_key: Callable[[Call], object] = _repeat_key
+    if query.commonest:
+        repeat_key = _command_text
+        everything = await view.index.calls(where, wanted)
+        found = await asyncio.to_thread(lambda: _commonest(_kept(everything, query, view.masker), everything))
+        shown = found[: query.limit or None]
+    else:
+        found = await _newest(view, where, wanted, query)
+        shown = found[: query.limit or None]
+        everything = await view.index.calls(where.only({call.id.session for call in shown}), wanted)
+    sessions = await sessions_by_id(view, {call.id.session for call in shown})
     errors = await error_lines(view, shown)
     fixes = await _fixes(view, where, [call for call in shown if has_status(call, Status.FAILED)])
 
     def described() -> list[CommandRun]:
-        repeats = Counter(map(_repeat_key, everything))
+        repeats = Counter(map(repeat_key, everything))
         return [
             CommandRun(
                 session=sessions[call.id.session],
@@ -95,7 +104,7 @@ async def list_commands(view: View, query: CommandQuery) -> Commands:
                 outcome=call.outcome,
                 pointer=call.pointer,
                 time=call.time,
-                runs=max(repeats[_repeat_key(call)], 1),  # its outcome may have come between the two reads
+                runs=max(repeats[repeat_key(call)], 1),  # its outcome may have come between the two reads
                 error=errors.get(call.id, ""),
                 fix=fixes.get(call.id),
             )
@@ -115,6 +124,18 @@ async def _newest(view: View, where: Filter, wanted: CallQuery, query: CommandQu
         if not asked or len(calls) < asked or len(kept) > query.limit:
             return kept
         asked *= 4
+
+
+def _commonest(newest_first: list[Call], everything: list[Call]) -> list[Call]:
+    newest: dict[str, Call] = {}
+    for call in newest_first:
+        newest.setdefault(_command_text(call), call)
+    runs = Counter(map(_command_text, everything))
+    return [newest[command] for command, _ in runs.most_common() if command in newest]
+
+
+def _command_text(call: Call) -> str:
+    return call.command.strip()
 
 
 def _kept(calls: list[Call], query: CommandQuery, masker: Masker) -> list[Call]:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from backtrail_service.facts import State
 from backtrail_service.index import Filter, Index
+from backtrail_service.query.clashes import recent_clashes
 from backtrail_service.query.excerpts import excerpts
 from backtrail_service.query.timeline import active_sessions
 from backtrail_service.records import Record, Session
 from backtrail_service.redaction.fields import masked_detail
-from backtrail_service.results import Ending, RecordId, Standing
+from backtrail_service.results import Clash, Ending, RecordId, Standing
 from backtrail_service.views import View
 
 _RECENT_MS = 24 * 3600 * 1000
@@ -28,6 +29,7 @@ class SessionStatus(NamedTuple):
     standing: Standing
     final_answer: RecordId | None
     """What `answered` quotes, unless a prompt came after it."""
+    clashes: list[Clash]
 
 
 async def session_statuses(view: View, now: int, limit: int, after: str = "") -> list[SessionStatus]:
@@ -48,6 +50,7 @@ async def session_statuses(view: View, now: int, limit: int, after: str = "") ->
     endings = await view.index.endings([session.id for session in sessions])
     quoted = [record for ending in endings.values() for record in (ending.asked, ending.answered)]
     texts = await excerpts(view, Filter(view.filter.sources, inherited=True), quoted)
+    clashes = await recent_clashes(view, [session.id for session in sessions], view.filter.since or 0)
     found = []
     for session in sessions:
         ending = endings.get(session.id, Ending())
@@ -64,6 +67,7 @@ async def session_statuses(view: View, now: int, limit: int, after: str = "") ->
                 answered=texts.get(ending.answered),
                 standing=standing._replace(detail=masked_detail(standing.detail, view.masker)),
                 final_answer=ending.answered if ending.is_answered else None,
+                clashes=clashes.get(session.id, []),
             )
         )
     return sorted(found, key=_urgency)

@@ -32,6 +32,16 @@ class Opened(NamedTuple):
     """The index in `records` of the first that the pointer names."""
 
 
+class Located(NamedTuple):
+    status: Status
+    cited: list[Citable]
+    """Empty when the status is `changed` or `gone`."""
+    numbered: list[Citable]
+    """What stands at the pointer's number now."""
+    outline: list[Citable]
+    """Every record of the sessions that have the pointer's name."""
+
+
 def parse_pointer(text: str) -> Pointer:
     found = _POINTER.fullmatch(text.strip())
     if found is None:
@@ -54,7 +64,8 @@ async def open_pointer(
     return opened, view
 
 
-async def _open(view: View, pointer: Pointer, around: int) -> Opened:
+async def locate(view: View, pointer: Pointer) -> Located:
+    """Find the records that a pointer cites, without their text."""
     named = await view.index.named(view.filter, pointer.session, by_prefix=False)
     records = await view.index.citable([session.id for session in named])
     numbered = [record for record in records if record.seq == pointer.number]
@@ -67,10 +78,16 @@ async def _open(view: View, pointer: Pointer, around: int) -> Opened:
         else:
             cited = await _by_masked_digest(view, records, pointer)
     if not cited:
-        return Opened("changed" if numbered else "gone", [])
+        return Located("changed" if numbered else "gone", [], numbered, records)
+    return Located("ok" if is_verified else "unverified", cited, numbered, records)
 
-    first = cited[0]
-    shown = _with_neighbours(first, records, around) if around else cited
+
+async def _open(view: View, pointer: Pointer, around: int) -> Opened:
+    located = await locate(view, pointer)
+    if not located.cited:
+        return Opened(located.status, [])
+    first = located.cited[0]
+    shown = _with_neighbours(first, located.outline, around) if around else located.cited
     fetched = await view.index.fetch(replace(view.filter, inherited=True), [each.id for each in shown], view.masker)
     # The log may have been rewritten since its outline was read.
     if first.id not in fetched:
@@ -78,7 +95,7 @@ async def _open(view: View, pointer: Pointer, around: int) -> Opened:
     if fetched[first.id].pointer.digest != short_digest(first.digest):
         return Opened("changed", [])
     ids = [each.id for each in shown if each.id in fetched]
-    return Opened("ok" if is_verified else "unverified", [fetched[each] for each in ids], ids.index(first.id))
+    return Opened(located.status, [fetched[each] for each in ids], ids.index(first.id))
 
 
 def _by_digest(records: list[Citable], pointer: Pointer) -> list[Citable]:

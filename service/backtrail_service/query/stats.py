@@ -26,6 +26,17 @@ from backtrail_service.results import (
 from backtrail_service.views import View
 
 GROUPINGS = ("day", "week", "month", "agent", "model", "project", "session", "machine")
+_MOST_DAILY_GROUPS = 10
+_MOST_DAYS_A_GROUP = 3000
+"""Together they keep an answer within one response."""
+
+_GroupOf = Callable[[int, str, str], str]
+"""Takes a session, a day and a model, and returns the key of their group."""
+
+
+class Group(NamedTuple):
+    by: str
+    key: str
 
 
 @dataclass(slots=True)
@@ -110,14 +121,17 @@ class Stats:
     """In order of key; by session, the dearest first."""
     sessions: dict[str, Session] = field(default_factory=dict)
     """By session: the one that heads each group, masked."""
+    days_of_groups: dict[str, dict[str, Totals]] = field(default_factory=dict)
 
 
-async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
-    """Count a view. Days are those that the logs wrote, unless a time zone is given."""
-    if by and by not in GROUPINGS:
-        raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
-    if by == "machine" and not view.is_on_hub:
-        raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
+async def get_stats(
+    view: View, by: str = "", timezone: str = "", daily_groups: int = 0, within: Group | None = None
+) -> Stats:
+    """Count a view, or one group of it. Days are those that the logs wrote, unless a time zone is given."""
+    _check_grouping(view, by)
+    _check_grouping(view, within.by if within else "")
+    if daily_groups > _MOST_DAILY_GROUPS:
+        raise InvalidArgumentError(f"at most {_MOST_DAILY_GROUPS} groups can be counted by day")
     calendar = await asyncio.to_thread(_Calendar, timezone) if timezone else _Calendar("")
     counts = await view.index.counts(view.filter)
     if straddling := await asyncio.to_thread(_straddling_sessions, counts, calendar):
@@ -126,18 +140,16 @@ async def get_stats(view: View, by: str = "", timezone: str = "") -> Stats:
             activity=[row for row in counts.activity if row.session not in straddling] + finer.activity,
             spending=[row for row in counts.spending if row.session not in straddling] + finer.spending,
         )
-    keys: dict[int, str] = {}
-    heads: dict[int, Session] = {}
-    if by == "project":
-        keys = await project_keys(view)
-    elif by == "machine":
-        keys = {session: view.sources[facts.source].machine for session, facts in counts.sessions.items()}
-    elif by == "session":
-        heads = await top_sessions(view)
-        keys = {session: head.name for session, head in heads.items()}
-    stats = await asyncio.to_thread(_sum_up, counts, view, by, keys, calendar)
+    heads = await top_sessions(view) if by == "session" or (within and within.by == "session") else {}
+    if within:
+        counts = _only(within.key, counts, await _grouping(view, within.by, counts.sessions, heads), calendar)
+    group_of = await _grouping(view, by, counts.sessions, heads)
+    cells = await asyncio.to_thread(_cells, counts, group_of, calendar)
+    stats = await asyncio.to_thread(_sum_up, cells, counts, view, is_grouped=bool(by))
+    dearest_first = sorted(stats.groups, key=lambda group: stats.groups[group].weight, reverse=True)
+    stats.days_of_groups = {group: _days_of(group, cells) for group in dearest_first[:daily_groups]}
     if by == "session":
-        stats.groups = dict(sorted(stats.groups.items(), key=lambda group: group[1].weight, reverse=True))
+        stats.groups = {group: stats.groups[group] for group in dearest_first}
         stats.sessions = {head.name: head for head in heads.values()}
     await _spell_times(view, [stats.totals, *stats.sources.values()])
     return stats
@@ -177,23 +189,53 @@ def _straddling_sessions(counts: Counts, calendar: _Calendar) -> set[int]:
     return sessions | {row.session for row in counts.spending if calendar.spans_days(row) or spans_prices(row)}
 
 
-def _sum_up(counts: Counts, view: View, by: str, keys: dict[int, str], calendar: _Calendar) -> Stats:
+def _check_grouping(view: View, by: str) -> None:
+    if by and by not in GROUPINGS:
+        raise InvalidArgumentError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
+    if by == "machine" and not view.is_on_hub:
+        raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
+
+
+def _only(key: str, counts: Counts, group_of: _GroupOf, calendar: _Calendar) -> Counts:
+    """Return the rows of one group, and the sessions that they belong to."""
     sessions = counts.sessions
-    group_of = _grouping(by, sessions, keys)
-    # Rows are many, so each is added to one cell only, and the cells to the totals.
+    activity = [
+        row for row in counts.activity if group_of(row.session, calendar.day(row), sessions[row.session].model) == key
+    ]
+    spending = [row for row in counts.spending if group_of(row.session, calendar.day(row), row.model) == key]
+    kept = {row.session for row in activity} | {row.session for row in spending}
+    return Counts({session: sessions[session] for session in kept}, activity, spending)
+
+
+def _cells(counts: Counts, group_of: _GroupOf, calendar: _Calendar) -> dict[_Cell, Totals]:
+    """Rows are many, so each is added to one cell only, and the cells to the totals."""
+    sessions = counts.sessions
     cells: dict[_Cell, Totals] = defaultdict(Totals)
 
     def cell(row: Activity | Spending, model: str) -> Totals:
         day = calendar.day(row)
         return cells[_Cell(sessions[row.session].source, day, group_of(row.session, day, model))]
 
-    roles: dict[str, int] = defaultdict(int)
     for activity in counts.activity:
-        roles[activity.role] += activity.messages
         cell(activity, sessions[activity.session].model).add_activity(activity)
     for spending in counts.spending:
         cell(spending, spending.model).add_spending(spending)
+    return cells
 
+
+def _days_of(group: str, cells: dict[_Cell, Totals]) -> dict[str, Totals]:
+    days: dict[str, Totals] = defaultdict(Totals)
+    for key, counted in cells.items():
+        if key.group == group and key.day:
+            days[key.day].add(counted)
+    return {day: days[day] for day in sorted(days)[-_MOST_DAYS_A_GROUP:]}
+
+
+def _sum_up(cells: dict[_Cell, Totals], counts: Counts, view: View, is_grouped: bool) -> Stats:
+    sessions = counts.sessions
+    roles: dict[str, int] = defaultdict(int)
+    for activity in counts.activity:
+        roles[activity.role] += activity.messages
     totals = Totals()
     days: dict[str, Totals] = defaultdict(Totals)
     groups: dict[str, Totals] = defaultdict(Totals)
@@ -210,7 +252,7 @@ def _sum_up(counts: Counts, view: View, by: str, keys: dict[int, str], calendar:
         roles=roles,
         days={day: days[day] for day in sorted(days) if day},
         sources=sources,
-        groups={group: groups[group] for group in sorted(groups) if by},
+        groups={group: groups[group] for group in sorted(groups) if is_grouped},
     )
 
 
@@ -223,10 +265,16 @@ async def _spell_times(view: View, all_totals: list[Totals]) -> None:
             totals.last = times.get(totals.latest, "")
 
 
-def _grouping(by: str, sessions: dict[int, SessionGroups], keys: dict[int, str]) -> Callable[[int, str, str], str]:
-    """Return a function from a session, a day and a model to the key of their group."""
+async def _grouping(view: View, by: str, sessions: dict[int, SessionGroups], heads: dict[int, Session]) -> _GroupOf:
+    keys: dict[int, str] = {}
+    if by == "project":
+        keys = await project_keys(view)
+    elif by == "machine":
+        keys = {session: view.sources[facts.source].machine for session, facts in sessions.items()}
+    elif by == "session":
+        keys = {session: head.name for session, head in heads.items()}
     monday = cache(_monday)
-    groupings: dict[str, Callable[[int, str, str], str]] = {
+    groupings: dict[str, _GroupOf] = {
         "": lambda session, day, model: "",
         "day": lambda session, day, model: day,
         "week": lambda session, day, model: day and monday(day),

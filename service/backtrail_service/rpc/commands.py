@@ -21,6 +21,7 @@ class CommandsServicer:
             limit=request.limit,
             grouped=request.grouped,
             echoes=request.echoes,
+            commonest=request.commonest,
         )
         stream = Stream(context, pb.ListCommandsResponse)
         view = await stream.open(self._views, request)

@@ -231,6 +231,7 @@ def stats_groups(counted: Stats) -> list[logs.Totals]:
     groups = []
     for key, group_totals in counted.groups.items():
         group = totals(key, group_totals)
+        group.days.extend(totals(*pair) for pair in counted.days_of_groups.get(key, {}).items())
         if head := counted.sessions.get(key):
             group.title = head.title
             group.agent = head.agent

@@ -8,7 +8,7 @@ from backtrail.v1 import states_pb2 as states
 from backtrail_service.query.now import SessionStatus
 from backtrail_service.query.timeline import Failure, Turn
 from backtrail_service.records import Record, Session
-from backtrail_service.results import Event
+from backtrail_service.results import Clash, Event
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, sliced
 from backtrail_service.rpc.convert import Sources
@@ -54,10 +54,12 @@ def _last_of(event: Event, piece: common.Record, sources: Sources) -> logs.Event
         message.record.ClearField("pointer")
         message.record.ClearField("part")
     if event.clash:
-        message.clash.CopyFrom(
-            states.Clash(path=event.clash.path, earlier=convert.record(event.clash.earlier, sources))
-        )
+        message.clash.CopyFrom(_clash(event.clash, sources))
     return message
+
+
+def _clash(clash: Clash, sources: Sources) -> states.Clash:
+    return states.Clash(path=clash.path, earlier=convert.record(clash.earlier, sources))
 
 
 def entries(session: Session, turns: list[Turn], sources: Sources) -> Iterator[logs.TimelineEntry]:
@@ -74,6 +76,7 @@ def status(found: SessionStatus, sources: Sources) -> logs.ActiveSession:
         state_detail=found.standing.detail,
         asked=convert.record(found.asked, sources) if found.asked else None,
         answered=convert.record(found.answered, sources) if found.answered else None,
+        clashes=(_clash(each, sources) for each in found.clashes),
     )
 
 

@@ -21,13 +21,14 @@ from backtrail_service.rpc.misses import hints_message
 from backtrail_service.rpc.secrets import SecretsServicer
 from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.rpc.stream import Stream, coverage_message
+from backtrail_service.rpc.transcripts import TranscriptServicer
 from backtrail_service.rpc.waiting import WaitServicer
 from backtrail_service.views import Views
 
 _RANKED_CONTEXT = 120
 
 
-class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, HandoffServicer):
+class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, HandoffServicer, TranscriptServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
         self.is_stopping = False
@@ -94,7 +95,8 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
     async def GetStats(self, request: pb.GetStatsRequest, context: Context) -> None:
         stream = Stream(context, pb.GetStatsResponse)
         view = await stream.open(self._views, request)
-        counted = await stats.get_stats(view, request.by, request.timezone)
+        within = stats.Group(request.within.by, request.within.key) if request.within.by else None
+        counted = await stats.get_stats(view, request.by, request.timezone, request.daily_groups, within)
         coverage = await view.full_coverage()
         groups = convert.stats_groups(counted)
         # Sessions can be too many for one response.

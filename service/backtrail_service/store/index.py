@@ -75,6 +75,9 @@ class SqliteIndex:
     async def standings(self, sessions: Collection[int], after: str = "") -> dict[int, results.Standing]:
         return await self._store.read(states.standings, sessions, self._change_at(after) if after else 0)
 
+    async def clashes(self, sessions: Collection[int]) -> list[results.LoggedClash]:
+        return await self._store.read(states.logged_clashes, sessions)
+
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         return await self._store.read(outline.last_instants, sessions, not_after)
 
@@ -132,6 +135,9 @@ class SqliteIndex:
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await self._store.read(totals.counts, selection_of(where), by_quarter_hour)
+
+    async def requests(self, where: Filter) -> list[results.Spending]:
+        return await self._store.read(totals.requests, selection_of(where))
 
     async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:
         return await self._store.read(totals.times_as_written, moments)

@@ -7,7 +7,7 @@ and for sessions that hold copies.
 from dataclasses import dataclass
 
 from backtrail_service.records import Part
-from backtrail_service.results import PRICE_TIERS, QUARTER_MS
+from backtrail_service.results import PRICE_TIERS
 from backtrail_service.store.schema import PART_CODES, Connection, Flag
 from backtrail_service.store.selection import HAS_COPIES, Selection
 
@@ -39,8 +39,8 @@ class Tally:
         db.execute(f"DELETE FROM {self.table} WHERE session = ?", (session,))
         self.add(db, f"r.session = {session:d}")
 
-    def within(self, selection: Selection, by_quarter: bool = False) -> str:
-        """Return a subquery with the tally's columns, for what is selected. A row spans a day or a quarter hour."""
+    def within(self, selection: Selection, step_ms: int = 0) -> str:
+        """Return a subquery with the tally's columns, for what is selected. A row spans a day, or one step."""
         if self.counts == "usage":
             test = selection.of_usage
             is_filtered = selection.filters_time
@@ -52,8 +52,8 @@ class Tally:
         def counted(some_sessions: str) -> str:
             return self.query.format(rows=f"{self.counts} r WHERE r.session IN ({some_sessions}) AND {test}", sign=1)
 
-        if by_quarter:
-            return f"({counted(sessions)}, r.instant / {QUARTER_MS})"
+        if step_ms:
+            return f"({counted(sessions)}, r.instant / {step_ms:d})"
         if is_filtered:
             return f"({counted(sessions)})"
         totalled = f"SELECT * FROM {self.table} WHERE session IN ({sessions} AND NOT {HAS_COPIES})"

@@ -60,6 +60,9 @@ class ClusterIndex:
         position = await self._feed.position_at(after) if after else None
         return await feed.standings(self._reader, sessions, position)
 
+    async def clashes(self, sessions: Collection[int]) -> list[results.LoggedClash]:
+        return await outline.clashes(await self._current(), sessions)
+
     async def last_instants(self, sessions: Collection[int], not_after: int) -> dict[int, int]:
         return await outline.last_instants(await self._current(), sessions, not_after)
 
@@ -85,6 +88,9 @@ class ClusterIndex:
 
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await totals.counts(self._reader, await self._reader.select(where), by_quarter_hour)
+
+    async def requests(self, where: Filter) -> list[results.Spending]:
+        return await totals.requests(self._reader, await self._reader.select(where))
 
     async def times_as_written(self, moments: Collection[results.Moment]) -> dict[results.Moment, str]:
         return await totals.times_as_written(self._reader, moments)

@@ -6,7 +6,7 @@ from backtrail_service.facts import State
 from backtrail_service.records import Record, Time
 from backtrail_service.redaction.fields import masked_detail
 from backtrail_service.redaction.masking import Masker
-from backtrail_service.results import Clash, Event, RecordId, Standing
+from backtrail_service.results import Clash, Event, LoggedClash, RecordId, Standing
 from backtrail_service.store.cursors import cursor_at
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.read.reading import by_record_id, to_record
@@ -69,6 +69,12 @@ def clashes(
         if later and earlier:
             clash = Clash(masker.mask(path), earlier)
             yield number, Event(cursor_at(store_id, number), "clash", f"clash-{number:x}", later, clash=clash)
+
+
+def logged_clashes(db: Connection, sessions: Collection[int]) -> list[LoggedClash]:
+    query = f"""SELECT path, session, key, piece, other_session, other_key, other_piece FROM clashes
+                WHERE session IN {listed(sessions)} ORDER BY id"""
+    return [LoggedClash(path, RecordId(*ids[:3]), RecordId(*ids[3:])) for path, *ids in db.execute(query)]
 
 
 def _edit(db: Connection, selection: Selection, record_id: RecordId) -> Record | None:

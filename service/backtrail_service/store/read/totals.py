@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TypeVar
 
-from backtrail_service.results import Activity, Counts, Moment, SessionGroups, Spending, ToolCount
+from backtrail_service.results import QUARTER_MS, Activity, Counts, Moment, SessionGroups, Spending, ToolCount
 from backtrail_service.store.read.sessions import is_listed
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection
@@ -14,11 +14,16 @@ Row = TypeVar("Row", Activity, Spending)
 
 def counts(db: Connection, selection: Selection, by_quarter_hour: bool) -> Counts:
     query = f"SELECT s.id, s.source, s.agent, s.model FROM sessions s WHERE {is_listed(selection)}"
+    step_ms = QUARTER_MS if by_quarter_hour else 0
     return Counts(
         sessions={session: SessionGroups(*groups) for session, *groups in db.execute(query, selection.parameters)},
-        activity=_rows(db, selection, Activity, ACTIVITY.within(selection, by_quarter_hour)),
-        spending=_rows(db, selection, Spending, SPENDING.within(selection, by_quarter_hour)),
+        activity=_rows(db, selection, Activity, ACTIVITY.within(selection, step_ms)),
+        spending=_rows(db, selection, Spending, SPENDING.within(selection, step_ms)),
     )
+
+
+def requests(db: Connection, selection: Selection) -> list[Spending]:
+    return _rows(db, selection, Spending, SPENDING.within(selection, step_ms=1))
 
 
 def times_as_written(db: Connection, moments: Collection[Moment]) -> dict[Moment, str]:

@@ -1,25 +1,29 @@
 """The course of a session, read without its text."""
 
 from collections.abc import Collection
+from operator import itemgetter
 
 from backtrail_service.hub.opensearch import ids
 from backtrail_service.hub.opensearch.connection import Json
-from backtrail_service.hub.opensearch.documents import Tag, record_id, seq_of
+from backtrail_service.hub.opensearch.documents import Kind, Tag, record_id, seq_of
 from backtrail_service.hub.opensearch.queries import (
     HAS_TEXT,
     IN_ORDER,
     Selection,
+    all_of,
     among,
+    among_ids,
     any_of,
     column,
     equals,
+    of_kind,
     records_of,
     tagged,
     within,
 )
 from backtrail_service.hub.opensearch.reader import Reader
 from backtrail_service.records import Part
-from backtrail_service.results import Citable, Ending, Prompt, Step
+from backtrail_service.results import Citable, Ending, LoggedClash, Prompt, RecordId, Step
 
 _IS_STEP = any_of(
     among("part", (Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.REASONING)), tagged(Tag.ENDS_TURN)
@@ -94,6 +98,13 @@ async def prompts(reader: Reader, sessions: Collection[int]) -> list[Prompt]:
 async def citable(reader: Reader, sessions: Collection[int]) -> list[Citable]:
     documents = await _outline(reader, records_of(sessions, HAS_TEXT))
     return [Citable(record_id(each), each["place"], seq_of(each), each["digest"]) for each in documents]
+
+
+async def clashes(reader: Reader, sessions: Collection[int]) -> list[LoggedClash]:
+    body = {"query": all_of(of_kind(Kind.CLASH), among_ids("session", sessions)), "sort": ["session", "_seq_no"]}
+    documents = [hit["_source"] async for hit in reader.cluster.scan(reader.cluster.records, body)]
+    documents.sort(key=itemgetter("change"))
+    return [LoggedClash(each["path"], RecordId(*each["edit"]), RecordId(*each["other_edit"])) for each in documents]
 
 
 async def last_instants(reader: Reader, sessions: Collection[int], not_after: int) -> dict[int, int]:

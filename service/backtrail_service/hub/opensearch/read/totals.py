@@ -49,6 +49,10 @@ async def counts(reader: Reader, selection: Selection, by_quarter_hour: bool) ->
     )
 
 
+async def requests(reader: Reader, selection: Selection) -> list[Spending]:
+    return await _spending(reader, selection, {"instant": column("instant")})
+
+
 async def _activity(reader: Reader, selection: Selection, finer: Json) -> list[Activity]:
     by = {name: column(name) for name in ("session", "day", "role")} | finer
     query = all_of(selection.of_records, tagged(Tag.COUNTED))
