@@ -11,7 +11,8 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sourc
 from backtrail.cli.connection import options
 from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
-from backtrail.cli.output.terminal import BOLD, DIM, MATCH, clean, paint, preview
+from backtrail.cli.output.terminal import BOLD, DIM, MATCH, paint
+from backtrail.display.text import clean, preview
 from backtrail.outcomes import mishap, own_output
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from backtrail.cli.arguments import Parser
-from backtrail.cli.output.terminal import clean, short_path
+from backtrail.display.text import clean, short_path
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from backtrail.cli.output.activity import print_heading
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.sessions import short_id
 from backtrail.cli.output.states import print_detail
-from backtrail.cli.output.terminal import DIM, clean, paint, remark
+from backtrail.cli.output.terminal import DIM, paint, remark
+from backtrail.display.text import clean
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

@@ -11,15 +11,16 @@ from starlette.staticfiles import StaticFiles
 from backtrail.errors import BacktrailError
 from backtrail.web import problems
 from backtrail.web.backend import Backend
-from backtrail.web.views import indexing
+from backtrail.web.views import files, indexing, memories, now, search, sessions, suggestions, transcript, usage
 
 _STATIC = Path(__file__).with_name("static")
+_VIEWS = (now, search, sessions, transcript, usage, files, memories, suggestions, indexing)
 
 
 def make_app(backend: Backend) -> Starlette:
     app = Starlette(
         routes=[
-            *indexing.ROUTES,
+            *(route for view in _VIEWS for route in view.ROUTES),
             Mount("/static", StaticFiles(directory=_STATIC)),
         ],
         middleware=[Middleware(indexing.WhileIndexing)],

@@ -18,6 +18,8 @@ class Backend:
     def __init__(self, connection: Mapping[str, Any]) -> None:
         self.client = AsyncClient(**connection)
         self.is_hub = bool(connection.get("hub"))
+        self.local = AsyncClient() if self.is_hub else self.client
+        """A hub holds no memories, so they come from this machine's daemon."""
         self.stopping = asyncio.Event()
         self.is_indexed = asyncio.Event()
         self.progress = Progress()
@@ -31,6 +33,8 @@ class Backend:
     async def __aexit__(self, *_: object) -> None:
         self._indexing.cancel()
         await self.client.close()
+        if self.is_hub:
+            await self.local.close()
 
     async def _index(self) -> None:
         def note(progress: Progress | None) -> None:

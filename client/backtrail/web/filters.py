@@ -21,6 +21,11 @@ def given_filters(request: Request) -> dict[str, str]:
     return {name: value for name, value in typed.items() if value}
 
 
+def fresh_filters_of(request: Request) -> Filters:
+    """Also have every log checked first, as the command line does. That is too slow for each keystroke."""
+    return {**filters_of(request), "fresh": True}
+
+
 def filters_of(request: Request) -> Filters:
     """Return the filters of this page's address, as a client takes them."""
     options: Filters = {}

@@ -1,14 +1,17 @@
 """Turning templates into responses."""
 
 from typing import Any
-from urllib.parse import urlencode
 
 import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from backtrail.web import spelling
+from backtrail.web.addresses import link, pointer_link, session_link
 from backtrail.web.backend import backend_of
+from backtrail.web.text.code import coloured
+from backtrail.web.text.markdown import markdown
+from backtrail.web.text.plain import plain
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("backtrail.web"),
@@ -19,22 +22,15 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.filters.update(spelling.FILTERS)
-
-
-def link(path: str, **query: object) -> str:
-    """Return the address of a page. Empty values are left out."""
-    given = {name: value for name, value in query.items() if value not in (None, "", [], ())}
-    return f"{path}?{urlencode(given, doseq=True)}" if given else path
-
-
-TEMPLATES.globals["link"] = link
+TEMPLATES.filters.update(coloured=coloured, markdown=markdown, plain=plain)
+TEMPLATES.globals.update(link=link, pointer_link=pointer_link, session_link=session_link)
 
 
 def render(request: Request, template: str, **values: Any) -> str:
-    """Return a template as HTML. It also gets `request`, `is_hub`, and `here`, which links to this page anew."""
+    """Return a template as HTML. It also gets `request`, `is_hub`, and `here`, a link with this page's query."""
 
-    def here(**changes: object) -> str:
-        return link(request.url.path, **{**request.query_params, **changes})
+    def here(path: str = request.url.path, /, **changes: object) -> str:
+        return link(path, **{**request.query_params, **changes})
 
     is_hub = backend_of(request).is_hub
     return TEMPLATES.get_template(template).render(request=request, is_hub=is_hub, here=here, **values)

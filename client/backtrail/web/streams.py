@@ -2,15 +2,18 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from backtrail.errors import BacktrailError
 from backtrail.web.backend import backend_of
+
+Result = TypeVar("Result")
 
 _RETRY_MS = 1000
 
@@ -20,8 +23,6 @@ class Update(NamedTuple):
     """`html` replaces the content of the element that listens. Others reach it as the DOM event `stream:<name>`."""
     value: Any = None
     """Anything that JSON can hold."""
-    cursor: str = ""
-    """A browser that reconnects sends the last one back, in the header Last-Event-ID."""
 
 
 def event_stream(request: Request, updates: AsyncGenerator[Update, None]) -> StreamingResponse:
@@ -40,6 +41,25 @@ def event_stream(request: Request, updates: AsyncGenerator[Update, None]) -> Str
     return StreamingResponse(events(), media_type="text/event-stream")
 
 
+async def unless_abandoned(request: Request, work: Awaitable[Result]) -> Result:
+    """Return the work's result. If the browser stops waiting, as it does for the next keystroke, cancel the work."""
+
+    async def disconnected() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working = asyncio.ensure_future(work)
+    leaving = asyncio.ensure_future(disconnected())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise HTTPException(408, "The browser did not wait for the answer.")
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
+
+
 async def _next_unless_stopping(updates: AsyncGenerator[Update, None], stopping: asyncio.Event) -> Update | None:
     coming = asyncio.ensure_future(anext(updates, None))
     stop = asyncio.ensure_future(stopping.wait())
@@ -53,5 +73,4 @@ async def _next_unless_stopping(updates: AsyncGenerator[Update, None], stopping:
 
 
 def _encoded(update: Update) -> str:
-    cursor = f"id: {update.cursor}\n" if update.cursor else ""
-    return f"{cursor}data: {json.dumps({'name': update.name, 'value': update.value})}\n\n"
+    return f"data: {json.dumps({'name': update.name, 'value': update.value})}\n\n"

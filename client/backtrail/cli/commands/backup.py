@@ -7,7 +7,8 @@ from backtrail.cli.arguments import Parser, add_connection, add_json
 from backtrail.cli.connection import connect
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import report_gaps
-from backtrail.cli.output.terminal import clean, counted, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import clean, counted, short_path
 
 
 def add_arguments(parser: Parser) -> None:

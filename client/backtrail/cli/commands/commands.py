@@ -11,9 +11,10 @@ from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.activity import print_heading
 from backtrail.cli.output.follow_ups import follow_up
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import BOLD, DIM, GREEN, RED, clean, counted, paint, preview, remark, short_path
+from backtrail.cli.output.terminal import BOLD, DIM, GREEN, RED, paint, remark
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted, preview, short_path
 from backtrail.outcomes import exit_code, mishap
 from backtrail.shared_flags import count
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.terminal import DIM, GREEN, MAGENTA, MATCH, YELLOW, clean, counted, paint, short_path
+from backtrail.cli.output.terminal import DIM, GREEN, MAGENTA, MATCH, YELLOW, paint
+from backtrail.display.text import clean, counted, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import Check

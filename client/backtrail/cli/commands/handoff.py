@@ -11,7 +11,8 @@ from backtrail.cli.arguments import Parser, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import clean, preview, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import clean, preview, short_path
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.no_sources import nothing_found
 from backtrail.cli.output.notes import print_warnings
 from backtrail.cli.output.sessions import on_machine
-from backtrail.cli.output.terminal import CYAN, complain, print_table, remark, short_path
+from backtrail.cli.output.terminal import CYAN, complain, print_table, remark
+from backtrail.display.text import short_path
 
 
 def add_arguments(parser: Parser) -> None:

@@ -10,10 +10,10 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.states import print_detail
 from backtrail.cli.output.terminal import BOLD, paint, remark
+from backtrail.display.local_time import minute
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:

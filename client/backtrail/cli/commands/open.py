@@ -6,10 +6,11 @@ from textwrap import indent
 from backtrail.cli.arguments import Parser, add_no_redact, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.matches import speaker
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import DIM, clean, paint, paint_role, remark
+from backtrail.cli.output.terminal import DIM, paint, paint_role, remark
+from backtrail.display.local_time import minute
+from backtrail.display.messages import speaker
+from backtrail.display.text import clean
 from backtrail.shared_flags import count
 
 _VERDICTS = {

@@ -6,7 +6,8 @@ from backtrail.cli.arguments import Parser, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.sessions import print_sessions
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 
 
 def add_arguments(parser: Parser) -> None:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.origins import origin_document
-from backtrail.cli.output.terminal import clean, counted, preview, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted, preview, short_path
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

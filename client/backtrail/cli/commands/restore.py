@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_connection, add_json
 from backtrail.cli.connection import connect
 from backtrail.cli.output import documents
-from backtrail.cli.output.terminal import clean, counted, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import clean, counted, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.backups_pb2 import Restoration

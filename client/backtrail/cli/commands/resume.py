@@ -13,7 +13,8 @@ from backtrail.cli.connection import connect, connection_options, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.sessions import short_id
-from backtrail.cli.output.terminal import counted, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted, short_path
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:

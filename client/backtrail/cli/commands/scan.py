@@ -7,7 +7,8 @@ from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.sessions import print_sessions
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 from backtrail.shared_flags import count
 
 

@@ -10,7 +10,8 @@ from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.hits import print_hits
 from backtrail.cli.output.notes import print_meaning_note, print_notes
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_period, add_sources, add_speakers
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, clean, counted, print_table, remark
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, print_table, remark
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted
 
 if TYPE_CHECKING:
     from backtrail.v1.secrets_pb2 import Secret, SecretTotals

@@ -13,23 +13,12 @@ from typing import TYPE_CHECKING
 from backtrail.cli.arguments import Parser, add_no_redact, add_sources, add_speakers
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.messages import Message, facts_of, fold
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.sessions import author
-from backtrail.cli.output.terminal import (
-    BOLD,
-    CYAN,
-    DIM,
-    MAGENTA,
-    RED,
-    YELLOW,
-    clean,
-    counted,
-    paint,
-    paint_role,
-    preview,
-)
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, RED, YELLOW, paint, paint_role
+from backtrail.display.local_time import minute
+from backtrail.display.messages import Message, facts_of, fold
+from backtrail.display.text import clean, counted, preview
 from backtrail.errors import BacktrailError
 from backtrail.outcomes import mishap, own_output
 from backtrail.shared_flags import count
@@ -62,7 +51,7 @@ def run(arguments: Namespace) -> bool:
         found = client.read_session(arguments.id, **options(arguments, "no_redact"))
         messages = _first(arguments.limit, fold(found, roles, has_chosen_parts=bool(arguments.parts)))
         if arguments.export:
-            from backtrail.cli.output.export import EXPORTS
+            from backtrail.display.export import EXPORTS
 
             everything = list(messages)
             sys.stdout.writelines(EXPORTS[arguments.export](found.summary, everything))

@@ -10,9 +10,10 @@ from backtrail.cli.arguments import Parser, add_period, add_sources
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.follow_ups import follow_up
-from backtrail.cli.output.local_time import AS_LOGGED, Zone, local_zone, minute
 from backtrail.cli.output.notes import print_notes
-from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, MAGENTA, bar, clean, counted, paint, print_table, remark
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, MAGENTA, bar, paint, print_table, remark
+from backtrail.display.local_time import AS_LOGGED, Zone, local_zone, minute
+from backtrail.display.text import clean, counted
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Coverage

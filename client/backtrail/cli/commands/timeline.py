@@ -10,11 +10,12 @@ from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sourc
 from backtrail.cli.connection import connect, options
 from backtrail.cli.output import documents
 from backtrail.cli.output.activity import exchange_document, print_exchange, print_heading
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.stand_up import print_projects, project_documents
-from backtrail.cli.output.terminal import DIM, clean, counted, paint, preview, remark, short_path
+from backtrail.cli.output.terminal import DIM, paint, remark
 from backtrail.cli.output.turns import print_commits, print_failures, print_names
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted, preview, short_path
 from backtrail.outcomes import exit_code
 from backtrail.shared_flags import count
 

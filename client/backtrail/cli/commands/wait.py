@@ -9,8 +9,9 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.matches import MatchPrinter
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.states import print_detail
-from backtrail.cli.output.terminal import clean, remark
+from backtrail.cli.output.terminal import remark
 from backtrail.cli.waiting import print_answer, wait_for_all
+from backtrail.display.text import clean
 from backtrail.errors import BacktrailError
 
 

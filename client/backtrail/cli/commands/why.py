@@ -12,7 +12,8 @@ from backtrail.cli.output import documents
 from backtrail.cli.output.follow_ups import follow_up
 from backtrail.cli.output.notes import print_notes
 from backtrail.cli.output.origins import origin_document, print_origin
-from backtrail.cli.output.terminal import BOLD, CYAN, DIM, GREEN, YELLOW, clean, counted, paint, remark
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, GREEN, YELLOW, paint, remark
+from backtrail.display.text import clean, counted
 from backtrail.line_ranges import line_range
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from backtrail.cli.daemon.arguments import add_action_json
 from backtrail.cli.hub.report import status_document, what_is_sent
 from backtrail.cli.output import documents
 from backtrail.cli.output.sessions import print_sessions
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 from backtrail.errors import BacktrailError
 
 

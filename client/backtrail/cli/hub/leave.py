@@ -6,7 +6,8 @@ from backtrail.cli.arguments import Parser
 from backtrail.cli.connection import connect
 from backtrail.cli.daemon.arguments import add_action_json
 from backtrail.cli.output.documents import pick, print_json
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 
 
 def add_arguments(parser: Parser) -> None:

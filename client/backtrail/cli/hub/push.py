@@ -12,7 +12,8 @@ from backtrail.cli.connection import connect
 from backtrail.cli.daemon.arguments import add_action_json
 from backtrail.cli.hub.report import status_document
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 
 if TYPE_CHECKING:
     from backtrail.v1.joining_pb2 import PushStep

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output import local_time
 from backtrail.cli.output.documents import Document, pick
-from backtrail.cli.output.terminal import clean, counted, short_path
+from backtrail.display import local_time
+from backtrail.display.text import clean, counted, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.joining_pb2 import HubStatus, PushLimits

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from backtrail.cli.memory import documents, printing
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import counted
+from backtrail.display.text import counted
 
 if TYPE_CHECKING:
     from backtrail.v1.memory_pb2 import Memory, UpdateMemoryResponse, WriteMemoryResponse

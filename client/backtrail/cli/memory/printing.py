@@ -5,8 +5,9 @@ from __future__ import annotations
 from datetime import UTC
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.terminal import CYAN, DIM, GREEN, MAGENTA, YELLOW, clean, counted, paint, remark
+from backtrail.cli.output.terminal import CYAN, DIM, GREEN, MAGENTA, YELLOW, paint, remark
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted
 
 if TYPE_CHECKING:
     from google.protobuf.timestamp_pb2 import Timestamp

@@ -6,7 +6,7 @@ from backtrail.cli.arguments import Parser, add_connection
 from backtrail.cli.connection import connect
 from backtrail.cli.daemon.arguments import add_action_json
 from backtrail.cli.model.report import report
-from backtrail.cli.output.terminal import clean, short_path
+from backtrail.display.text import clean, short_path
 
 
 def add_arguments(parser: Parser) -> None:

@@ -8,7 +8,8 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output.documents import pick, print_json
-from backtrail.cli.output.terminal import clean, counted, print_table, remark, short_path
+from backtrail.cli.output.terminal import print_table, remark
+from backtrail.display.text import clean, counted, short_path
 
 if TYPE_CHECKING:
     from backtrail.results import Results

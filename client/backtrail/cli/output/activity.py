@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
 from backtrail.cli.output.sessions import author, short_id
-from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, GREEN, MAGENTA, clean, paint, preview, short_path
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, GREEN, MAGENTA, paint
+from backtrail.display.text import clean, preview, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Record, Session

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.matches import highlighted, record_line, speaker
+from backtrail.cli.output.matches import highlighted, record_line
 from backtrail.cli.output.sessions import author, short_id
-from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, clean, paint, preview
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, MAGENTA, paint
+from backtrail.display.local_time import minute
+from backtrail.display.messages import speaker
+from backtrail.display.text import clean, preview
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Session

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.sessions import author
-from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, clean, paint
+from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, MATCH, ROLE_STYLES, paint
+from backtrail.display.local_time import minute
+from backtrail.display.messages import speaker
+from backtrail.display.text import clean
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Record
@@ -44,8 +46,3 @@ def record_line(record: Record, text: str, label: str = "") -> str:
     when = paint(clean(minute(record.time)).ljust(16), DIM)
     who = paint(clean(label or speaker(record)).ljust(11), ROLE_STYLES.get(record.role, ""))
     return f"  {when}  {who}  {text}"
-
-
-def speaker(record: Record) -> str:
-    """Return the role for first-hand words; otherwise what kind of text it is."""
-    return record.role if record.part == "message" else record.part.replace("_", " ")

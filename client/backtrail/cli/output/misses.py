@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output.sessions import author, short_id
-from backtrail.cli.output.terminal import preview, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import preview
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import Match, SearchHints

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.terminal import short_path
+from backtrail.display.text import short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import LocateResponse

@@ -6,9 +6,10 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output import local_time
 from backtrail.cli.output.follow_ups import follow_up
-from backtrail.cli.output.terminal import counted, remark, short_path
+from backtrail.cli.output.terminal import remark
+from backtrail.display import local_time
+from backtrail.display.text import counted, short_path
 from backtrail.meaning_notes import meaning_note
 from backtrail.times import relative_day
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.sessions import on_machine
-from backtrail.cli.output.terminal import CYAN, DIM, GREEN, MAGENTA, clean, paint, preview
+from backtrail.cli.output.terminal import CYAN, DIM, GREEN, MAGENTA, paint
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, preview
 
 if TYPE_CHECKING:
     from backtrail.v1.edits_pb2 import Origin

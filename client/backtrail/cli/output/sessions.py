@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output import local_time
 from backtrail.cli.output.terminal import CYAN, DIM, MAGENTA, print_table
+from backtrail.display import local_time
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Record, Session

@@ -6,10 +6,11 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
-from backtrail.cli.output.local_time import minute
 from backtrail.cli.output.sessions import author, short_id
-from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, MAGENTA, clean, counted, paint, preview, short_path
+from backtrail.cli.output.terminal import BLUE, BOLD, CYAN, DIM, MAGENTA, paint
 from backtrail.cli.output.turns import print_commits, print_failures, print_labelled, print_names
+from backtrail.display.local_time import minute
+from backtrail.display.text import clean, counted, preview, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.logs_pb2 import TimelineEntry, TurnFailure

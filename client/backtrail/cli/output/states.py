@@ -1,6 +1,7 @@
 """A session's state, for a person."""
 
-from backtrail.cli.output.terminal import MATCH, YELLOW, paint, preview
+from backtrail.cli.output.terminal import MATCH, YELLOW, paint
+from backtrail.display.text import preview
 
 _DETAIL_CHARACTERS = 500
 _DETAIL_LABELS = {"asking": ("question", YELLOW), "error": ("error   ", MATCH)}

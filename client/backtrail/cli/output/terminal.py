@@ -1,11 +1,12 @@
 """Writing for people. Text from logs passes through `clean`, and is never read as markup."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from functools import cache
 from typing import TextIO
+
+from backtrail.display.text import clean
 
 # ANSI styles
 BOLD = "1"
@@ -19,19 +20,9 @@ MAGENTA = "35"
 CYAN = "36"
 ROLE_STYLES = {"user": GREEN, "assistant": BLUE, "tool": YELLOW}
 
-# C0 and C1 controls, and the marks that reorder or break a line.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_BLANKS = str.maketrans("\t\n", "  ")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _COLUMN_GAP = "  "
 _NARROWEST_LAST_COLUMN = 24
-
-
-def clean(text: str, multiline: bool = False) -> str:
-    """Replace what could drive a terminal. Unless `multiline`, tabs and line breaks become spaces."""
-    if multiline:
-        return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
-    return _CONTROLS.sub("\ufffd", text).translate(_BLANKS)
 
 
 @cache
@@ -60,28 +51,6 @@ def remark(message: str) -> None:
     """Print a dim line on stderr, after all that stdout has so far."""
     sys.stdout.flush()
     print(paint(clean(message), DIM, sys.stderr), file=sys.stderr)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """Return a number with its noun, such as "1,200 files"."""
-    if number != 1:
-        noun = plural or f"{noun}s"
-    return f"{number:,} {noun}"
-
-
-def preview(text: str, longest: int) -> str:
-    """Return the start of a text, clean and on one line."""
-    line = " ".join(text[: 4 * longest].split())
-    start = clean(line[:longest])
-    return f"{start}…" if len(line) > longest else start
-
-
-def short_path(path: str) -> str:
-    """Return the path with `~` for the home folder."""
-    home = os.path.expanduser("~")
-    if len(home) > 1 and path.startswith(home + os.sep):
-        return "~" + path.removeprefix(home)
-    return path
 
 
 def bar(value: float, largest: float, width: int = 30) -> str:

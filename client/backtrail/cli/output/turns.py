@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output.follow_ups import follow_up
-from backtrail.cli.output.terminal import DIM, GREEN, RED, YELLOW, clean, paint, preview
+from backtrail.cli.output.terminal import DIM, GREEN, RED, YELLOW, paint
+from backtrail.display.text import clean, preview
 from backtrail.outcomes import failure_notes
 
 if TYPE_CHECKING:

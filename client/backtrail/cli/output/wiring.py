@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from backtrail.cli.output import documents
-from backtrail.cli.output.terminal import BOLD, CYAN, DIM, GREEN, MATCH, RED, YELLOW, clean, counted, paint, short_path
+from backtrail.cli.output.terminal import BOLD, CYAN, DIM, GREEN, MATCH, RED, YELLOW, paint
+from backtrail.display.text import clean, counted, short_path
 
 if TYPE_CHECKING:
     from backtrail.v1.wiring_pb2 import AgentWiring, WiredFile

@@ -16,9 +16,9 @@ from prompt_toolkit.widgets import HorizontalLine, TextArea
 from rich.cells import set_cell_size
 
 from backtrail.async_client import AsyncClient
-from backtrail.cli.output import local_time
-from backtrail.cli.output.terminal import clean, counted
 from backtrail.cli.picker.choices import Choice, Finder
+from backtrail.display import local_time
+from backtrail.display.text import clean, counted
 from backtrail.errors import BacktrailError
 from backtrail.v1.common_pb2 import Session
 

@@ -1,7 +1,9 @@
 // What every page does: keys, copying, the theme and live parts.
 
+import "./filters.js";
 import { follow } from "./live.js";
 import { toast } from "./notices.js";
+import { fetchPart, fill } from "./parts.js";
 
 const SECOND_KEY_MS = 1500;
 let pressedGoAt = -Infinity;
@@ -16,12 +18,14 @@ function switchTheme() {
   else localStorage.theme = next;
 }
 
-async function copy(text) {
+// The text may still be on its way: Safari allows copying only during the click itself.
+async function copy(comingText) {
+  const blob = Promise.resolve(comingText).then((text) => (text === null ? null : new Blob([text], { type: "text/plain" })));
   try {
-    await navigator.clipboard.writeText(text);
+    await navigator.clipboard.write([new ClipboardItem({ "text/plain": blob })]);
     toast("Copied");
   } catch {
-    toast("The browser did not allow copying");
+    toast("That could not be copied");
   }
 }
 
@@ -37,10 +41,25 @@ function step(direction) {
   (current < 0 ? firstInView : items[current + direction])?.focus();
 }
 
+// A chart has many links. It takes one stop of Tab, and the arrow keys move within it.
+function takeArrowKeys(chart) {
+  const links = [...chart.querySelectorAll("a")];
+  const rest = (chosen) => links.forEach((link) => (link.tabIndex = link === chosen ? 0 : -1));
+  rest(links.at(-1));
+  chart.addEventListener("keydown", (event) => {
+    const direction = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
+    const next = links[links.indexOf(event.target) + direction];
+    if (!next) return;
+    event.preventDefault();
+    rest(next);
+    next.focus();
+  });
+}
+
 document.addEventListener("click", (event) => {
   if (event.target.closest("[data-switch-theme]")) switchTheme();
-  const copier = event.target.closest("[data-copy]");
-  if (copier) copy(copier.dataset.copy);
+  const copier = event.target.closest("[data-copy], [data-copy-from]");
+  if (copier) copy(copier.dataset.copy ?? fetchPart(copier.dataset.copyFrom));
 });
 
 document.addEventListener("keydown", (event) => {
@@ -60,3 +79,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.querySelectorAll("[data-stream]").forEach(follow);
+document.querySelectorAll("[data-part]").forEach(fill);
+document.querySelectorAll("[data-arrows]").forEach(takeArrowKeys);

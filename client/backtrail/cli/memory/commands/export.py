@@ -12,7 +12,8 @@ from backtrail.cli.memory.arguments import add_common, allow_all_scopes
 from backtrail.cli.memory.changes import counted_memories
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import pick, print_json
-from backtrail.cli.output.terminal import clean, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import clean
 from backtrail.memory_requests import invalid
 
 if TYPE_CHECKING:

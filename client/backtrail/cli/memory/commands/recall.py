@@ -11,7 +11,7 @@ from backtrail.cli.memory import documents, printing
 from backtrail.cli.memory.arguments import add_access, add_common, client_options
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import clean
+from backtrail.display.text import clean
 from backtrail.shared_flags import count
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from backtrail.cli.memory.arguments import add_access, add_common, add_tags, cli
 from backtrail.cli.memory.changes import print_stored
 from backtrail.cli.memory.running import with_memories
 from backtrail.cli.output.documents import print_json
-from backtrail.cli.output.terminal import counted, remark
+from backtrail.cli.output.terminal import remark
+from backtrail.display.text import counted
 
 if TYPE_CHECKING:
     from backtrail.memory import Memories

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from backtrail.cli.output.local_time import minute
-from backtrail.cli.output.messages import Message, facts_of
-from backtrail.cli.output.terminal import clean, preview
+from backtrail.display.local_time import minute
+from backtrail.display.messages import Message, facts_of
+from backtrail.display.text import clean, preview
 from backtrail.outcomes import mishap, own_output
 
 if TYPE_CHECKING:

@@ -80,3 +80,8 @@ def facts_of(session: Session) -> list[str]:
     if session.archived:
         facts.append("archived")
     return [fact for fact in facts if fact]
+
+
+def speaker(record: Record) -> str:
+    """Return the role for first-hand words; otherwise what kind of text it is."""
+    return record.role if record.part == "message" else record.part.replace("_", " ")
