@@ -1,4 +1,4 @@
-.PHONY: test slow survival hub release agents meaning lint proto mcp-answers serve bench cluster cluster-stop
+.PHONY: test slow survival hub release agents meaning browser lint proto mcp-answers serve bench cluster cluster-stop
 
 test:
 	./run pytest
@@ -24,6 +24,11 @@ agents:
 
 meaning:
 	./run pytest -n0 tests/meaning
+
+browser:
+	command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium; }
+	./run uv sync --quiet --frozen --inexact --all-extras --group browser
+	./run pytest -n0 tests/browser $(ARGS)
 
 lint:
 	./run ruff check .

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, happenings, hub, meaning, memory, searching, starting
+from tests.benchmarks import folders, growing, happenings, hub, meaning, memory, searching, starting, web
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 from tests.support.hubs import ENGINES
@@ -40,6 +40,11 @@ def hub_part(options):
         hub.measure(home, truth, options)
 
 
+def web_part(options):
+    with corpus_of(options) as (home, _):
+        web.measure(home)
+
+
 def meaning_part(options):
     if not options.stories or not options.models:
         sys.exit("The part `meaning` needs --stories and --models.")
@@ -63,7 +68,7 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, hub, meaning, large-file, appends, folders",
+        help="also: happenings, hub, web, meaning, large-file, appends, folders",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
@@ -80,6 +85,7 @@ def main():
         "corpus": lambda: corpus_part(options),
         "happenings": lambda: happenings_part(options),
         "hub": lambda: hub_part(options),
+        "web": lambda: web_part(options),
         "meaning": lambda: meaning_part(options),
         "memory": memory_part,
         "start-up": starting.measure,
