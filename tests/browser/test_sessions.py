@@ -97,7 +97,7 @@ def test_a_long_session_opens_anywhere_and_scrolls_without_gaps(page, site):
     expect(page.get_by_text("message 1001.")).to_be_in_viewport()
 
     page.mouse.move(600, 400)
-    for number in range(1000, 600, -40):
+    for number in range(1000, 639, -15):
         page.mouse.wheel(0, -1)
         page.get_by_text(f"message {number}.").scroll_into_view_if_needed()
     expect(page.get_by_text("message 1001.")).to_have_count(0)

@@ -31,7 +31,7 @@ NEVER_MASKED = {
         *("Session.cwd", "Session.project_id", "Session.project_name", "Session.project_root"),
         *("Totals.key", "Totals.project_name", "ResumePlan.other_folders", "Handoff.other_folders"),
     },
-    "model": {"Session.model", "Record.meta", "Totals.key", "Totals.unpriced_models"},
+    "model": {"Session.model", "Record.meta", "Totals.key", "Totals.unpriced_models", "TurnCost.unpriced_models"},
     "call": {"Record.meta"},
     "role": {"Record.role", "Stats.roles"},
 }
