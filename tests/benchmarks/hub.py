@@ -47,10 +47,15 @@ def measure(corpus, truth, options):
             if copies:
                 _take_history(hub, machine_tokens, reader, recording, copies, truth["bytes"])
                 _search(hub, reader, corpus, truth, copies.stop, local["phrase_s"])
-                limit_row(f"Gateway's memory, peak up to {_size(copies.stop * truth['bytes'])}", max(memory), 300, "MB")
+                _memory_rows(f"up to {_size(copies.stop * truth['bytes'])}", memory)
         memory.clear()
         _follow(hub, machine_tokens, reader_token, scratch / "home")
-        limit_row("Gateway's memory, peak while machines append", max(memory), 300, "MB")
+        _memory_rows("while machines append", memory)
+
+
+def _memory_rows(when, samples):
+    limit_row(f"Gateway's memory, peak {when}", max(each.resident_mb for each in samples), 300, "MB")
+    limit_row("The same, without mapped files", max(each.own_mb for each in samples), None, "MB")
 
 
 def _size(log_bytes):

@@ -9,12 +9,16 @@ from typing import NamedTuple
 
 import psutil
 
-from tests.benchmarks.bench import resident_mb
-
 
 class ProcessorTime(NamedTuple):
     gateway_s: float
     cluster_s: float
+
+
+class Memory(NamedTuple):
+    resident_mb: float
+    own_mb: float
+    """Without the pages of mapped files, which the system takes back when it needs them."""
 
 
 def processor_time(hub):
@@ -51,7 +55,7 @@ def memory_samples(hub):
 
     def sample():
         while not ended.wait(0.2):
-            samples.append(resident_mb(_family(hub)))
+            samples.append(_memory(hub))
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -60,6 +64,14 @@ def memory_samples(hub):
     finally:
         ended.set()
         sampler.join()
+
+
+def _memory(hub):
+    infos = []
+    for process in _family(hub):
+        with suppress(psutil.NoSuchProcess):
+            infos.append(process.memory_info())
+    return Memory(sum(each.rss for each in infos) / 1e6, sum(each.rss - each.shared for each in infos) / 1e6)
 
 
 def _family(hub):

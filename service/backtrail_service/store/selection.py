@@ -1,6 +1,6 @@
 """A filter as SQL. Sessions are `s`, and records or usage rows are `r`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 
@@ -12,9 +12,26 @@ HAS_COPIES = "EXISTS (SELECT 1 FROM copies WHERE session = s.id)"
 """Whether a session holds a copy of any message, whatever the scope."""
 
 
+_FEW_IDS = 32
+_MOST_BYTES_AN_ID = 64
+
+
 def listed(numbers: Iterable[int]) -> str:
     """Write integers as a list for `IN`. Only our own integers are ever written into SQL; text is bound."""
     return f"({', '.join(f'{number:d}' for number in numbers) or 'NULL'})"
+
+
+def among(column: str, numbers: Collection[int]) -> str:
+    """Return a test of a row that is already found, for whether a column holds one of these row ids.
+
+    SQLite builds a table for `IN` each time that a statement runs, so many ids are written as a byte for each row id.
+    """
+    if len(numbers) <= _FEW_IDS or min(numbers) < 1 or max(numbers) > _MOST_BYTES_AN_ID * len(numbers):
+        return f"+{column} IN {listed(numbers)}"
+    marks = bytearray(max(numbers))
+    for number in numbers:
+        marks[number - 1] = 1
+    return f"({column} > 0 AND substr(x'{marks.hex()}', {column}, 1) = x'01')"
 
 
 def _holds(time: str, parameter: str, date: str) -> str:
@@ -45,9 +62,20 @@ class Selection(Filter):
         tests = [f"s.source IN {self.source_list}"]
         if self.sessions is not None:
             tests = [f"+{tests[0]}", f"s.id IN {listed(self.sessions)}"]  # the plus keeps the wider index out
-        if self.agents:
-            tests.append(f"s.agent IN ({', '.join(f':agent{n}' for n in range(len(self.agents)))})")
-        return " AND ".join(tests)
+        return " AND ".join([*tests, *self._of_agents])
+
+    @cached_property
+    def of_found_session(self) -> str:
+        """Like `of_sessions`, for a statement that runs often and finds its sessions in another way."""
+        tests = [among("s.source", self.sources)]
+        if self.sessions is not None:
+            tests.append(among("s.id", self.sessions))
+        return " AND ".join([*tests, *self._of_agents])
+
+    @property
+    def _of_agents(self) -> list[str]:
+        names = ", ".join(f":agent{n}" for n in range(len(self.agents)))
+        return [f"s.agent IN ({names})"] if names else []
 
     @cached_property
     def of_sessions_in_time(self) -> str:
@@ -62,7 +90,7 @@ class Selection(Filter):
     @cached_property
     def is_copy(self) -> str:
         return f"""EXISTS (SELECT 1 FROM copies c
-                           WHERE c.session = r.session AND c.key = r.key AND +c.source IN {self.source_list})"""
+                           WHERE c.session = r.session AND c.key = r.key AND {among("c.source", self.sources)})"""
 
     @cached_property
     def of_time(self) -> str:

@@ -59,7 +59,7 @@ def changes(db: Connection, selection: Selection, span: ChangeRange, texts: bool
     of_interest = ["r.part"] if texts else []
     if turn_ends:
         of_interest.append(f"r.flags & {Flag.ENDS_TURN:d}")
-    wanted = f"{span.test} AND ({' OR '.join(of_interest)}) AND {selection.of_sessions}"
+    wanted = f"{span.test} AND ({' OR '.join(of_interest)}) AND {selection.of_found_session}"
     return merge(_written(db, selection, wanted, span.after), _removed(db, selection, wanted))
 
 

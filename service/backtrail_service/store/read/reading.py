@@ -128,7 +128,7 @@ def block_members(db: Connection, selection: Selection, block: int, reach: Reach
                 FROM records r INDEXED BY records_by_block CROSS JOIN sessions s ON s.id = r.session
                 WHERE r.block = :block AND r.start <= :last
                   AND r.start >= coalesce((SELECT max(start) FROM records WHERE block = :block AND start <= :first), 0)
-                  AND {selection.of_sessions} AND {selection.of_records}"""
+                  AND {selection.of_found_session} AND {selection.of_records}"""
     parameters = {**selection.parameters, "block": block, "first": reach.first, "last": reach.last}
     return list(map(BlockMember._make, db.execute(query, parameters)))
 

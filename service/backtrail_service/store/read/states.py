@@ -39,7 +39,7 @@ def transitions(
     rows = db.execute(
         f"""SELECT r.id, r.time, r.instant, r.state, r.detail, s.source, s.name, s.agent, f.path
             FROM transitions r NOT INDEXED CROSS JOIN sessions s ON s.id = r.session JOIN files f ON f.id = s.file
-            WHERE {span.test} AND {selection.of_sessions} AND {selection.of_usage} ORDER BY r.id""",
+            WHERE {span.test} AND {selection.of_found_session} AND {selection.of_usage} ORDER BY r.id""",
         selection.parameters,
     )
     for number, time, instant, state, detail, source, name, agent, path in rows.fetchall():
@@ -59,7 +59,7 @@ def clashes(
     rows = db.execute(
         f"""SELECT id, path, session, key, piece, other_session, other_key, other_piece FROM clashes r
             WHERE {span.test} AND EXISTS (
-                SELECT 1 FROM sessions s WHERE s.id IN (r.session, r.other_session) AND {selection.of_sessions})
+                SELECT 1 FROM sessions s WHERE s.id IN (r.session, r.other_session) AND {selection.of_found_session})
             ORDER BY id""",
         selection.parameters,
     )
