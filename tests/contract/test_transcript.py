@@ -103,3 +103,10 @@ def test_too_large_a_page_is_refused(home, engine):
     home.jsonl(LOG, numbered(1))
     with pytest.raises(BacktrailError, match="at most 1000 messages"):
         read(engine, "s1", page_size=1001)
+
+
+def test_a_session_in_a_source_that_is_off_by_default_opens_too(home, engine):
+    home.configure(default_scope=["memory"])
+    home.jsonl(LOG, numbered(1))
+    [entry], _ = read(engine, "s1")
+    assert read(engine, pointer=entry.record.pointer)[1].status == "ok"

@@ -57,11 +57,17 @@ async def open_pointer(
         raise InvalidArgumentError(f"at most {MOST_AROUND} messages can be shown on each side")
     view = await views.open(scope, on_progress, may_be_empty=True)
     opened = await _open(view, pointer, around)
-    if opened.status == "gone" and not (scope.sources or scope.kinds or scope.formats or scope.paths):
-        # It may lie in a source that is off by default.
-        view = await views.open(replace(scope, kinds=KINDS), on_progress, may_be_empty=True)
+    if opened.status == "gone" and (wider := with_all_sources(scope)):
+        view = await views.open(wider, on_progress, may_be_empty=True)
         opened = await _open(view, pointer, around)
     return opened, view
+
+
+def with_all_sources(scope: Scope) -> Scope | None:
+    """Return the scope with the sources that are off by default. None if it has chosen its own."""
+    if scope.sources or scope.kinds or scope.formats or scope.paths:
+        return None
+    return replace(scope, kinds=KINDS)
 
 
 async def locate(view: View, pointer: Pointer) -> Located:

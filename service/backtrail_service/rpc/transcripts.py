@@ -2,7 +2,7 @@
 
 from backtrail.v1 import transcripts_pb2 as pb
 from backtrail_service.query.pages import Entry, page_at, page_of_pointer
-from backtrail_service.query.pointers import parse_pointer
+from backtrail_service.query.pointers import parse_pointer, with_all_sources
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.convert import Sources
 from backtrail_service.rpc.statuses import Context, reports_errors
@@ -17,11 +17,16 @@ class TranscriptServicer:
     async def ReadTranscript(self, request: pb.ReadTranscriptRequest, context: Context) -> None:
         stream = Stream(context, pb.ReadTranscriptResponse)
         view = await stream.open(self._views, request, may_be_empty=True)
+        pointer = parse_pointer(request.pointer) if request.HasField("pointer") else None
+        name = pointer.session if pointer else request.session
+        is_known = await view.index.named(view.filter, name, by_prefix=not pointer)
+        if not is_known and (wider := with_all_sources(view.scope)):
+            view = stream.view = await self._views.open(wider, stream.report, may_be_empty=True)
         cursor = await view.index.cursor()
-        if request.HasField("pointer"):
-            page = await page_of_pointer(view, parse_pointer(request.pointer), request.page_size)
+        if pointer:
+            page = await page_of_pointer(view, pointer, request.page_size)
         else:
-            page = await page_at(view, request.session, request.number, request.page_size)
+            page = await page_at(view, name, request.number, request.page_size)
         await stream.send_all("entries", (_entry(each, view.sources) for each in page.entries))
         summary = pb.TranscriptPage(
             session=convert.session(page.session, view.sources) if page.session else None,

@@ -28,7 +28,7 @@ _GROUPS = {
 
 
 async def board(request: Request) -> Response:
-    values = await _board(request)
+    values = await _board(request, fresh=True)
     if not values["groups"] and not given_filters(request):
         await client_of(request).sessions(limit=1).finish()  # a home without logs fails here, and has its own screen
     return page(request, "now/page.html", **values)
@@ -37,7 +37,7 @@ async def board(request: Request) -> Response:
 async def board_events(request: Request) -> Response:
     async def updates() -> AsyncGenerator[Update, None]:
         while True:
-            values = await _board(request)
+            values = await _board(request, fresh=False)  # file events keep the store current
             yield Update("html", render(request, "now/board.html", **values))
             await asyncio.sleep(_SHORTEST_PAUSE_S)
             await _change_after(request, values["cursor"])
@@ -45,8 +45,10 @@ async def board_events(request: Request) -> Response:
     return event_stream(request, updates())
 
 
-async def _board(request: Request) -> dict[str, Any]:
-    found = client_of(request).now(limit=_MOST_SESSIONS, **filters_of(request))
+async def _board(request: Request, fresh: bool) -> dict[str, Any]:
+    filters = filters_of(request)
+    filters["fresh"] = fresh
+    found = client_of(request).now(limit=_MOST_SESSIONS, **filters)
     sessions = [each async for each in found]
     groups = {title: [each for each in sessions if each.state in states] for title, states in _GROUPS.items()}
     return {

@@ -58,7 +58,7 @@ async def about(request: Request) -> Response:
 
 async def growth_events(request: Request) -> Response:
     async def updates() -> AsyncGenerator[Update, None]:
-        scope: Filters = {**filters_of(request), "sessions": request.query_params.get("id", "")}
+        scope: Filters = {**filters_of(request), "sessions": request.query_params.get("id", ""), "fresh": False}
         client = client_of(request)
         cursor = request.query_params.get("cursor", "")
         while True:

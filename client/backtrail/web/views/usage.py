@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import date
-from functools import partial
+from functools import cache, partial
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -102,8 +102,13 @@ def _period(filters: dict[str, str], first: date, last: date) -> dict[str, str]:
     }
 
 
+@cache
+def _zone_name() -> str:
+    return local_zone().name or "UTC"
+
+
 def _counting(request: Request, by: str, daily_groups: int = 0) -> StatsOptions:
-    options: StatsOptions = {"by": by, "daily_groups": daily_groups, "timezone": local_zone().name or "UTC"}
+    options: StatsOptions = {"by": by, "daily_groups": daily_groups, "timezone": _zone_name()}
     return {**options, **fresh_filters_of(request)}
 
 
