@@ -1,0 +1,59 @@
+from tests.support.facts import call_outcomes, standing
+from tests.support.logs import at, text, tool_result, tool_use
+from tests.support.one_agent import assert_same_as_read_once, claimants, read_in_halves
+
+FOLDER = ".factory/sessions/-w"
+REMINDER = "<system-reminder>\nBe brief\n</system-reminder>"
+
+
+def header(session, **more):
+    return {"type": "session_start", "id": session, "title": "New Session", "cwd": "/w", **more}
+
+
+def message(number, role, *blocks):
+    body = {"role": role, "content": list(blocks)}
+    return {"type": "message", "id": f"m{number}", "timestamp": at(number), "message": body}
+
+
+ROWS = [
+    header("d1", sessionTitle="Loom"),
+    message(1, "user", text(f"{REMINDER}\n\nThread the loom")),
+    message(2, "assistant", tool_use("a", "Execute", command="warp"), tool_use("b", "Execute", command="weft")),
+    message(3, "user", tool_result("a", "Error: Command failed (exit code: 2)\nsnapped")),
+    message(3, "user", tool_result("b", "taut\n\n[Process exited with code 0]")),
+    message(4, "assistant", text("Threaded")),
+    {"type": "compaction_state", "id": "c", "timestamp": at(5), "summaryText": "Weaving"},
+]
+
+
+def test_a_session_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
+    tokens = {"inputTokens": 3, "outputTokens": 8, "cacheReadTokens": 50, "cacheCreationTokens": 7}
+    home.write(f"{FOLDER}/d1.settings.json", {"model": "m", "tokenUsage": {"inputTokens": 1, "outputTokens": 1}})
+    path = read_in_halves(home, f"{FOLDER}/d1.jsonl", ROWS, cut=3)
+    home.write(f"{FOLDER}/d1.settings.json", {"model": "m", "tokenUsage": tokens})
+    said = home.said()
+    assert said[:2] == [("user", "message", "Thread the loom"), ("user", "injected", REMINDER)]
+    assert [role for role, _, _ in said[2:]] == ["assistant", "assistant", "tool", "tool", "assistant", "system"]
+    assert call_outcomes(home) == [("failed", 2), ("succeeded", 0)]
+    session = home.sessions()["d1"]
+    assert session.title == "Loom"
+    assert session.cwd == "/w"
+    assert session.model == "m"
+    assert session.resume == "droid --resume d1"
+    assert home.tokens() == (3, 8, 50, 7)
+    assert standing(home, "d1") == ("done", "")
+    assert_same_as_read_once(home, path)
+    assert claimants(path) == {"droid"}
+
+
+def test_a_fork_is_not_found_twice_and_a_cancelled_sub_agent_says_so(home):
+    home.jsonl(f"{FOLDER}/d1.jsonl", ROWS)
+    home.jsonl(f"{FOLDER}/d2.jsonl", [header("d2", parent="d1"), ROWS[1], message(8, "assistant", text("Anew"))])
+    cancelled = message(9, "user", text("Request cancelled by user"))
+    home.jsonl(f"{FOLDER}/d3.jsonl", [header("d3", callingSessionId="d1"), cancelled])
+    sessions = home.sessions()
+    assert sessions["d2"].relation == "fork"
+    assert sessions["d3"].relation == "subagent"
+    assert sessions["d3"].parent == "d1"
+    assert len(home.search("Thread the loom")) == 1
+    assert standing(home, "d3") == ("interrupted", "")
