@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from backtrail_service.facts import Edit, EditKind
 from backtrail_service.readers.agents.antigravity import TranscriptReader
 from tests.support.facts import call_outcomes, outputs, standing
@@ -39,6 +41,7 @@ STEPS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_transcript_gives_its_records_and_facts_also_when_read_in_halves(home):
     home.jsonl(f"{ROOT}/history.jsonl", [{"display": "Heat the kiln", "workspace": "/w", "conversationId": ID}])
     path = read_in_halves(home, f"{LOGS}/transcript.jsonl", STEPS, cut=3)

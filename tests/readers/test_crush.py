@@ -35,6 +35,7 @@ def result(call, content, **more):
 PROMPT = message("z", "user", part("text", text="Grind the rye"), part("finish", reason="stop"))
 
 
+@pytest.mark.slow
 def test_a_listed_project_gives_its_records_and_facts_also_while_a_reply_streams(home):
     project = home.path / "mill"
     home.write(".local/share/crush/projects.json", {"projects": [{"path": str(project), "data_dir": ".crush"}]})

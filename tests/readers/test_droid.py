@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at, text, tool_result, tool_use
 from tests.support.one_agent import assert_same_as_read_once, claimants, read_in_halves
@@ -26,6 +28,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_session_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
     tokens = {"inputTokens": 3, "outputTokens": 8, "cacheReadTokens": 50, "cacheCreationTokens": 7}
     home.write(f"{FOLDER}/d1.settings.json", {"model": "m", "tokenUsage": {"inputTokens": 1, "outputTokens": 1}})

@@ -1,3 +1,5 @@
+import pytest
+
 from backtrail_service.facts import Edit, EditKind
 from backtrail_service.readers.agents.forge import ForgeReader
 from tests.support.facts import call_outcomes, standing
@@ -23,6 +25,7 @@ def lay(home, messages):
     return home.database(DATABASE, SCHEMA, conversations=[row], indexing_auth=[(1, TOKEN)])
 
 
+@pytest.mark.slow
 def test_a_conversation_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
     output = {"is_error": False, "values": [{"text": OUTPUT}, "empty"]}
     messages = [

@@ -34,6 +34,7 @@ ROWS = [
 
 
 @pytest.mark.parametrize("cut", [1, 4, 7])
+@pytest.mark.slow
 def test_updates_give_their_records_facts_and_tokens_also_when_read_in_halves(home, cut):
     summary = {"info": {"cwd": "/w/apiary"}, "generated_title": "Hive", "head_branch": "wax", "created_at": at(0)}
     home.write(f"{FOLDER}/summary.json", summary)

@@ -27,6 +27,7 @@ def terminal(second, **more):
     return event(second, "TerminalBlockUpdatedEvent", stepId="t", **more)
 
 
+@pytest.mark.slow
 def test_events_give_each_step_once_with_facts_and_tokens_also_when_read_in_halves(home):
     home.jsonl(".junie/sessions/index.jsonl", [{"sessionId": "session-1", "projectDir": "/w", "taskName": "Clock"}])
     rows = [

@@ -53,6 +53,7 @@ def conversation(history, folder="/w", second=0):
     return folder, "k2", {"conversation_id": "k2", "history": history}, START_MS, START_MS + second
 
 
+@pytest.mark.slow
 def test_a_session_file_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
     state = {
         "rts_model_state": {"model_info": {"model_id": "m"}},
@@ -81,6 +82,7 @@ def test_a_session_file_gives_its_records_facts_and_tokens_also_when_read_in_hal
     assert claimants(path) == {"kiro"}
 
 
+@pytest.mark.slow
 def test_the_database_gives_the_newest_copy_of_a_conversation_and_no_other_table(home):
     secrets = {"auth_kv": [("token", TOKEN)], "history": [(1, TOKEN, "s", TOKEN)]}
     older = ("/old", {"conversation_id": "k2", "history": HISTORY[:1]})
@@ -98,6 +100,12 @@ def test_the_database_gives_the_newest_copy_of_a_conversation_and_no_other_table
     assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
     assert claimants(path) == {"kiro"}
+
+
+def test_a_conversation_that_both_stores_hold_is_found_once(home):
+    home.database(DATABASE, SCHEMA, conversations_v2=[conversation(HISTORY)])
+    home.jsonl(".kiro/sessions/cli/k2.jsonl", [row("Prompt", "text", "Oil the gate")] * 2)
+    assert len(home.search("Oil the gate")) == 2  # the file's second is a new prompt
 
 
 def test_amazon_q_s_pairs_are_read(home):

@@ -1,6 +1,10 @@
+import pytest
+
+from backtrail_service.facts import Edit, EditKind
+from backtrail_service.readers.agents.openhands.first_generation import SessionReader
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at, text
-from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, claimants
+from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, claimants, edits_read
 
 FOLDER = ".openhands/conversations/0a0a0a0a000040008000000000000001"
 ID = "0a0a0a0a-0000-4000-8000-000000000001"
@@ -40,6 +44,7 @@ def lay(home, events, first_index):
         home.write(f"{FOLDER}/events/event-{index:05}-x.json", each)
 
 
+@pytest.mark.slow
 def test_a_conversation_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
     path = home.write(f"{FOLDER}/base_state.json", STATE)
     lay(home, EVENTS[:2], first_index=0)
@@ -92,3 +97,9 @@ def test_a_session_of_the_first_generation_is_read(home):
     assert call_outcomes(home) == [("failed", 7)]
     assert home.sessions()["s0"].title == "Well"
     assert home.tokens() == (3, 8, 50, 0)
+
+
+def test_a_file_that_the_first_generation_created_has_its_text(home):
+    arguments = {"path": "/w/a", "command": "create", "file_text": "rope", "old_str": None, "content": ""}
+    path = home.write("s0/events/0.json", {"id": 0, "source": "agent", "action": "edit", "args": arguments})
+    assert edits_read(path, SessionReader) == [Edit("/w/a", EditKind.WRITE, new="rope")]

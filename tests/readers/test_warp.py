@@ -60,6 +60,7 @@ SAID = [
 ]
 
 
+@pytest.mark.slow
 def test_a_task_gives_its_records_and_facts_also_when_read_in_halves(home):
     lay(home, BODIES[:3])
     assert standing(home, "w1") == ("working", "")

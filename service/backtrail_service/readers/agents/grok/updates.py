@@ -24,7 +24,6 @@ _TICKS_A_DOLLAR = 10**10
 @dataclass
 class UpdatesReader(StreamedReplyReader):
     agent = "grok"
-    files = ("updates.jsonl",)
     marks_turn_ends = False  # the first releases did not
 
     prompt: Row = field(default_factory=dict)
@@ -33,6 +32,10 @@ class UpdatesReader(StreamedReplyReader):
     @classmethod
     def claims(cls, row: Row) -> bool:
         return "timestamp" in row and bool(dig(row, "params", "update", "sessionUpdate"))
+
+    @classmethod
+    def is_in_place(cls, log: Log) -> bool:
+        return log.stem == "updates"  # any agent that speaks the protocol can log such rows
 
     def begin(self, log: Log, out: Transcript) -> None:
         identify(log, out.session)

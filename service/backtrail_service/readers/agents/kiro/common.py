@@ -1,8 +1,9 @@
-"""What Kiro's two stores share: calls, results and the resume command."""
+"""What Kiro's two stores share: keys, calls, results and the resume command."""
 
 import re
 
 from backtrail_service.facts import Outcome
+from backtrail_service.readers.shapes.digests import content_digest
 from backtrail_service.readers.shapes.outcomes import FAILED, INTERRUPTED, SUCCEEDED, judge, opening
 from backtrail_service.readers.shapes.renamed_arguments import renamed_call
 from backtrail_service.readers.shapes.tools import tool_result
@@ -16,6 +17,15 @@ _ERRORS = (opening("Tool use was cancelled by the user", INTERRUPTED),)
 
 def resume_command(session_id: str) -> list[str]:
     return ["kiro-cli", "chat", "--resume-id", session_id]
+
+
+def message_key(role: str, pieces: list[Piece], seen: dict[str, int]) -> str:
+    """Return a key that a message has in both stores, which share no ids. `seen` counts those that look alike."""
+    likeness = content_digest(role, pieces)
+    if any(piece.call_id for piece in pieces):  # unique already, which keeps a checkpoint's `seen` small
+        return likeness
+    seen[likeness] = seen.get(likeness, 0) + 1
+    return f"{likeness} {seen[likeness]}"
 
 
 def call_piece(name: object, arguments: object, call_id: object) -> Piece:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from backtrail_service.readers.agents.kiro.common import call_piece, result_piece, resume_command
+from backtrail_service.readers.agents.kiro.common import call_piece, message_key, result_piece, resume_command
 from backtrail_service.readers.base import DatabaseReader
 from backtrail_service.readers.database import Database
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import join_text
 from backtrail_service.readers.shapes.closed_databases import ClosedDatabaseReader
 from backtrail_service.readers.shapes.counters import Counters
-from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
+from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.harness_text import HarnessText
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.outcomes import CommandTracker
@@ -93,7 +93,7 @@ class _Conversation:
     def __init__(self, out: Transcript, saved: Time) -> None:
         self._out = out
         self._last_time = out.session.started if out.session.started.instant else saved
-        self._occurrences = Occurrences()
+        self._seen: dict[str, int] = {}
         self._commands = CommandTracker()
 
     def read(self, conversation: Row, folder: object) -> None:
@@ -120,7 +120,7 @@ class _Conversation:
         sent = as_row(first(as_row(user.get("content")), "Prompt", "ToolUseResults", "CancelledToolUses"))
         sent_at = user.get("timestamp") or request.get("request_start_timestamp_ms")
         self._add("tool", list(self._results(sent)), sent_at)
-        self._add("user", _HARNESS.set_apart([Piece(Part.MESSAGE, as_text(sent.get("prompt")))]), sent_at)
+        self._add("user", [Piece(Part.MESSAGE, as_text(sent.get("prompt")))], sent_at)
 
         assistant = as_row(exchange.get("assistant"))
         pieces = _reply_pieces(as_row(first(assistant, "Response", "ToolUse")))
@@ -144,7 +144,9 @@ class _Conversation:
         if not pieces:
             return None
         self._last_time = moment(logged_time) if logged_time else guessed(self._last_time)
-        key = self._occurrences.key(content_digest(role, pieces))
+        key = message_key(role, pieces, self._seen)
+        if role == "user":
+            pieces = _HARNESS.set_apart(pieces)
         message = Message(key, role, self._last_time, pieces, counted=role != "system")
         if role == "assistant":
             message.model = self._out.session.model

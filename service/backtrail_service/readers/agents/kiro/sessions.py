@@ -1,8 +1,8 @@
 """Kiro's JSONL files, each with a JSON file beside it that describes the session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from backtrail_service.readers.agents.kiro.common import call_piece, result_piece, resume_command
+from backtrail_service.readers.agents.kiro.common import call_piece, message_key, result_piece, resume_command
 from backtrail_service.readers.base import LineReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import join_text
@@ -26,6 +26,7 @@ class SessionReader(LineReader, CommandTracker):
 
     prompt_time: str = ""
     """Only prompts are dated, so the rest of a turn gets this as a guess."""
+    seen: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -47,9 +48,9 @@ class SessionReader(LineReader, CommandTracker):
         pieces = join_text([Piece(Part.SUMMARY, as_text(data.get("summary"))), *filter(None, blocks)])
         if pieces:
             self.note_calls(pieces)
-            key = as_name(data.get("message_id")) or str(line)
-            ends_turn = is_final_answer(role, pieces)
-            out.add(Message(key, role, time, pieces, line, counted=role != "system", ends_turn=ends_turn))
+            message = Message(message_key(role, pieces, self.seen), role, time, pieces, line, counted=role != "system")
+            message.ends_turn = is_final_answer(role, pieces)
+            out.add(message)
 
     def catch_up(self, log: Log, out: Transcript) -> None:
         described = as_row(log.json_beside(f"{log.stem}.json"))

@@ -80,7 +80,7 @@ async def _parsed_tasks(db: Database, listed: list[Row], log: Log) -> list[Task]
 
 
 async def _prompts(db: Database, listed: list[Row]) -> list[Message]:
-    prompts = []
+    prompts: list[Message] = []
     for row in listed:
         for stored in await db.rows("SELECT input FROM ai_queries WHERE rowid = ?", row["page_key"]):
             texts = (dig(each, "Query", "text") or each.get("query") for each in as_rows(unwrap(stored["input"])))
