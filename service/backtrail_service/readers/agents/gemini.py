@@ -27,7 +27,7 @@ class JournalReader(DocumentReader):
     def read(self, log: Log) -> None:
         chat = Chat(log)
         chat.replay()
-        chat.finish("gemini")
+        chat.finish(self.agent)
 
 
 class GeminiChatReader(WholeChatReader):

@@ -12,7 +12,7 @@ from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.opencode_sessions import Conversation
 from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_row, as_rows, as_text, dig, unwrap
-from backtrail_service.records import Time
+from backtrail_service.records import Time, Usage
 from backtrail_service.sources.formats import FOLDER_LAYOUTS
 from backtrail_service.sources.model import Layout, Root
 
@@ -29,6 +29,7 @@ class OpencodeReader(DatabaseReader):
     version = 3
     marks_turn_ends = True
     program: ClassVar[str] = "opencode"
+    """What resumes a session; empty if that is not known."""
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -39,18 +40,25 @@ class OpencodeReader(DatabaseReader):
         tables = await _message_tables(db)
         can_fingerprint = all([await db.has(table, "session_id", "time_updated") for table in tables])
         async for session in _sessions(db, log):
+            usages = await self.usages_apart(db, session["id"])
             fingerprint = ""
             if can_fingerprint:
-                fingerprint = await _fingerprint(db, session, tables)
+                fingerprint = await _fingerprint(db, session, tables, usages)
                 if log.is_current(session["id"], fingerprint):
                     continue
             with log.transcript(session["id"], fingerprint) as out:
-                conversation = Conversation(session, self.program, out)
+                conversation = Conversation(session, self.program, out, counts_usage=not usages)
                 if await _has_typed_rows(db, session, tables):
                     await _read_typed_rows(db, session["id"], conversation)
                 else:
                     await _read_parts(db, session["id"], conversation)
                 conversation.finish()
+                for usage in usages:
+                    out.spend(usage)
+
+    async def usages_apart(self, db: Database, session_id: str) -> list[Usage]:
+        """Return the requests that a fork keeps in a table of its own. They replace the counts in the messages."""
+        return []
 
 
 async def _sessions(db: Database, log: Log) -> AsyncIterator[Row]:
@@ -87,7 +95,7 @@ async def _has_typed_rows(db: Database, session: Row, tables: list[str]) -> bool
     return bool(await db.rows(query, session["id"]))
 
 
-async def _fingerprint(db: Database, session: Row, tables: list[str]) -> str:
+async def _fingerprint(db: Database, session: Row, tables: list[str], usages: list[Usage]) -> str:
     """Return a digest that changes when the session does.
 
     Parts change in place and deletions move no time, so neither shows in the session's own row.
@@ -96,7 +104,7 @@ async def _fingerprint(db: Database, session: Row, tables: list[str]) -> str:
         f"(SELECT count(*) || ':' || total(time_updated) FROM {table} WHERE session_id = ?1) AS {table}"
         for table in tables
     )
-    return digest(session, await db.rows(f"SELECT {summaries}", session["id"]))
+    return digest(session, await db.rows(f"SELECT {summaries}", session["id"]), *usages)
 
 
 async def _read_parts(db: Database, session_id: str, conversation: Conversation) -> None:

@@ -112,6 +112,9 @@ class CodeStateReader(StateReader):
     agent = "vscode-copilot"
 
 
+WORKSPACE_CHATS = Layout(("*/chatSessions/*.{json,jsonl}",), rank=_prefer_patch_log)
+WINDOWLESS_CHATS = Layout(("*.{json,jsonl}",), rank=_prefer_patch_log)
+
 _APPS = ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "VSCodium - Insiders")
 _USERS = (
     *app_places(_APPS, "User"),
@@ -129,14 +132,14 @@ AGENT = Agent(
             "code-chats",
             _WORKSPACES,
             "json",
-            Layout(("*/chatSessions/*.{json,jsonl}",), rank=_prefer_patch_log),
+            WORKSPACE_CHATS,
             agent="vscode-copilot",
         ),
         Root(
             "code-windowless-chats",
             tuple(f"{user}/globalStorage/{folder}" for user in _USERS for folder in _WINDOWLESS_FOLDERS),
             "json",
-            Layout(("*.{json,jsonl}",), rank=_prefer_patch_log),
+            WINDOWLESS_CHATS,
             agent="vscode-copilot",
         ),
         Root(

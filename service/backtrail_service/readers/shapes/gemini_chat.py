@@ -19,7 +19,7 @@ from backtrail_service.readers.times import moment
 from backtrail_service.readers.values import Row, as_count, as_name, as_row, as_rows, as_text, decode, dig, unwrap
 from backtrail_service.records import Message, Part, Piece, Usage
 
-_REPLY_TYPES = ("gemini", "qwen")
+_REPLY_TYPES = ("gemini", "qwen", "tabnine")
 _NOTICE_TYPES = ("info", "warning", "error")
 _CANCELLATIONS = ("Request cancelled.", "User cancelled the request.")
 _ANSWERING_TOOL = "complete_task"

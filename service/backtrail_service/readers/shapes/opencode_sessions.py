@@ -26,8 +26,9 @@ class Conversation:
     A fork's copies get new ids and keep their times, so messages are keyed by time and role.
     """
 
-    def __init__(self, session: Row, program: str, out: Transcript) -> None:
+    def __init__(self, session: Row, program: str, out: Transcript, counts_usage: bool = True) -> None:
         self._session = session
+        self._counts_usage = counts_usage
         self._out = out
         self._occurrences = Occurrences()
         self._last: Message | None = None
@@ -56,7 +57,8 @@ class Conversation:
         self._last = Message(key, role, time, pieces, model=model, copyable=True, counted=role != "system")
         note_state(self._last, data, parts)
         out.add(self._last)
-        self._spend(self._last, data, parts)
+        if self._counts_usage:
+            self._spend(self._last, data, parts)
 
     def _spend(self, message: Message, data: Row, parts: list[object]) -> None:
         # A message of several steps keeps only its last step's tokens.
@@ -85,7 +87,7 @@ class Conversation:
 
     def finish(self) -> None:
         """Count the session's own totals, if its messages had no usage."""
-        if not self._has_usage:
+        if self._counts_usage and not self._has_usage:
             session = self._session
             facts = self._out.session
             tokens: Row = {name: session.get(f"tokens_{name}") for name in ("input", "output", "reasoning")}
@@ -100,7 +102,7 @@ def _describe(session: Row, program: str, facts: SessionFacts) -> None:
     facts.title = "" if _PLACEHOLDER_TITLE.match(title) else title
     facts.cwd = as_text(session.get("directory"))
     facts.started = moment(session.get("time_created") or dig(session, "time", "created"))
-    facts.resume = [program, "--session", session["id"]]
+    facts.resume = [program, "--session", session["id"]] if program else []
     spawner = first(session, "parent_id", "parentID")
     facts.parent = as_text(spawner or session.get("fork_session_id"))
     if spawner:

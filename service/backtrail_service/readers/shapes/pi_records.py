@@ -131,6 +131,12 @@ class PiRecordReader(LineReader):
                 session.relation = "fork"
 
 
+def side_usage(row: Row, line: int) -> Usage:
+    """Return the usage in an entry for a request outside the conversation, such as one for a title."""
+    entry = _message(row, line, "assistant", [])
+    return _usage(entry, as_text(row.get("model")), as_text(row.get("provider")), as_row(row.get("usage")))
+
+
 def _judge_result(said: Row, result: Piece) -> None:
     """Set a result's outcome. pi flags a command that fails; OpenClaw's `exec` tells it only in `details`."""
     details = as_row(said.get("details"))
