@@ -80,6 +80,12 @@ def test_a_reply_in_qoders_editor_ends_the_turn_without_a_reason(home):
     assert home.sessions()["s1"].resume == ""
 
 
+def test_qoders_shared_cache_has_logs_outside_any_project(home):
+    home.jsonl(".config/Qoder/SharedClientCache/cli/projects/s1.jsonl", TURN)
+    assert home.said(agents="qoder") == SAID
+    assert home.skipped() == {}
+
+
 def iflow_result(call, tool, output):
     answer = {"functionResponse": {"id": call, "name": tool, "response": {"output": output}}}
     return tool_result(call, {"callId": call, "responseParts": answer, "resultDisplay": "For the screen"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.logs import OPENCODE_SCHEMA, START_MS, at, text
+from tests.support.logs import OPENCODE_SCHEMA, START_MS, at, claude, text
 from tests.support.pi_logs import USAGE, entry, header, says, turn
 from tests.support.rereading import SECRET, agent_by_shape, is_stored, write_in_halves
 
@@ -144,3 +144,25 @@ def test_positrons_chats_are_read_in_both_forms(home):
     assert sessions["c2"].cwd == "/work/plots"
     assert agent_by_shape(whole) == "positron"
     assert agent_by_shape(patched) == "positron"
+
+
+CLAUDES = [claude("user", "u", "Fire the kiln")]
+PIS = [header("p1"), says("u", "user", "Fire the kiln")]
+
+
+@pytest.mark.parametrize(
+    ("agent", "folder", "name", "rows"),
+    [
+        ("claude", ".claude", "projects/-kiln/session-1.jsonl", CLAUDES),
+        ("openclaude", ".openclaude", "projects/-kiln/s1.jsonl", CLAUDES),
+        ("qoder", ".qoder", "projects/-kiln/s1.jsonl", CLAUDES),
+        ("iflow", ".iflow", "projects/-kiln/session-1.jsonl", CLAUDES),
+        ("pi", ".pi", "agent/sessions/p1.jsonl", PIS),
+        ("omp", ".omp", "agent/sessions/-kiln/p1.jsonl", PIS),
+        ("openclaw", ".openclaw", "agents/main/sessions/p1.jsonl", PIS),
+        ("qclaw", ".qclaw", "agents/main/sessions/p1.jsonl", PIS),
+    ],
+)
+def test_a_named_copy_of_an_agents_folder_is_read_once_and_as_that_agents(home, agent, folder, name, rows):
+    home.jsonl(f"backup/{folder}/{name}", rows)
+    assert [each.agent for each in home.client.sessions(paths=f"backup/{folder}", fresh=True)] == [agent]

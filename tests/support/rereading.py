@@ -47,7 +47,7 @@ def write_in_halves(home, name, rows, wrap=None):
 
 def is_stored(home, text):
     """Whether any record or session has the text."""
-    return any(text in str(each) for each in (*home.records(), *home.sessions().values()))
+    return any(text in str(each) for each in (*home.records(no_redact=True), *home.sessions().values()))
 
 
 def _named_log(path):

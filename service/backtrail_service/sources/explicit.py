@@ -62,7 +62,7 @@ def _agent_folders(folder: str, roots: Iterable[Root]) -> Iterator[Source]:
             for path in sorted(glob.glob(place, include_hidden=True)):
                 if (root.name, path) not in seen:
                     seen.add((root.name, path))
-                    yield source_at(root, place, path)
+                    yield replace(source_at(root, place, path), transient=True)
 
 
 def _tails(root: Root) -> Iterator[str]:

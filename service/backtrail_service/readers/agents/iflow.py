@@ -105,6 +105,6 @@ def _result(block: Row) -> Piece:
 
 
 AGENT = Agent(
-    roots=(Root("iflow-projects", ("~/.iflow/projects",), "jsonl", Layout(("*/session-*.jsonl",)), agent="iflow"),),
+    roots=(Root("iflow-projects", ("~/.iflow/projects/*",), "jsonl", Layout(("session-*.jsonl",)), agent="iflow"),),
     readers=(IflowReader,),
 )

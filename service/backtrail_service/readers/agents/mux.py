@@ -7,6 +7,7 @@ from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
+from backtrail_service.readers.shapes.forks import belongs_to
 from backtrail_service.readers.shapes.harness_text import with_command
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
 from backtrail_service.readers.shapes.outcomes import FAILED, SUCCEEDED, exit_outcome
@@ -32,7 +33,8 @@ class MuxReader(DocumentReader):
     @classmethod
     def claims(cls, log: Log) -> bool:
         rows = (row for _, row in islice(log.rows(), _SNIFFED_ROWS))
-        return log.source.agent == cls.agent or any("historySequence" in as_row(row.get("metadata")) for row in rows)
+        is_numbered = any("historySequence" in as_row(row.get("metadata")) for row in rows)
+        return is_numbered or belongs_to(cls.agent, log, ".mux")
 
     def read(self, log: Log) -> None:
         out = log.transcript()

@@ -25,9 +25,9 @@ AGENT = Agent(
     roots=(
         Root(
             "openclaude-projects",
-            ("$OPENCLAUDE_CONFIG_DIR/projects", "~/.openclaude/projects"),
+            ("$OPENCLAUDE_CONFIG_DIR/projects/*", "~/.openclaude/projects/*"),
             "jsonl",
-            Layout(("*/*.jsonl", "*/*/subagents/**/agent-*.jsonl")),
+            Layout(("*.jsonl", "*/subagents/**/agent-*.jsonl")),
             agent="openclaude",
         ),
     ),

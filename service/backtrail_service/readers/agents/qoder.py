@@ -67,28 +67,14 @@ class QoderReader(ClaudeReader):
             session.relation = "subagent"
 
 
+_SHARED = app_places(("Qoder",), "SharedClientCache/cli/projects")
+_PROJECTS = ("$QODER_CONFIG_DIR/projects", "~/.qoder/projects", "~/.qoderwork/projects", *_SHARED)
+_LAYOUT = Layout(("*.jsonl", "transcript/*.jsonl", "*/subagents/agent-*.jsonl"))
+
 AGENT = Agent(
     roots=(
-        Root(
-            "qoder-projects",
-            (
-                "$QODER_CONFIG_DIR/projects",
-                "~/.qoder/projects",
-                "~/.qoderwork/projects",
-                *app_places(("Qoder",), "SharedClientCache/cli/projects"),
-            ),
-            "jsonl",
-            Layout(
-                (
-                    "*.jsonl",
-                    "*/*.jsonl",
-                    "*/transcript/*.jsonl",
-                    "*/subagents/agent-*.jsonl",
-                    "*/*/subagents/agent-*.jsonl",
-                )
-            ),
-            agent="qoder",
-        ),
+        Root("qoder-projects", tuple(f"{folder}/*" for folder in _PROJECTS), "jsonl", _LAYOUT, agent="qoder"),
+        Root("qoder-tasks", _SHARED, "jsonl", Layout(("*.jsonl", "*/subagents/agent-*.jsonl")), agent="qoder"),
     ),
     readers=(QoderReader,),
 )
