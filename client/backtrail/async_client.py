@@ -34,6 +34,7 @@ from backtrail.requests import (
 from backtrail.results import AsyncResults, OnProgress
 from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
+from backtrail.v1 import imports_pb2 as imports
 from backtrail.v1 import joining_pb2 as joining
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
@@ -138,6 +139,9 @@ class AsyncClient:
 
     def restore(self, path: requests.Path) -> AsyncResults[None, backups.Restoration]:
         return self._stream(lambda stubs: stubs.logs.RestoreBackup, requests.restore(path), field=None)
+
+    def import_chats(self, path: requests.Path) -> AsyncResults[None, imports.ChatImport]:
+        return self._stream(lambda stubs: stubs.logs.ImportChats, requests.import_chats(path), field=None)
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> AsyncResults[Record, logs.Citation]:
         request = build(logs.OpenRequest, options, pointer=pointer)

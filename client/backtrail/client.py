@@ -32,6 +32,7 @@ from backtrail.requests import (
 from backtrail.results import OnProgress, Results
 from backtrail.v1 import backups_pb2 as backups
 from backtrail.v1 import edits_pb2 as edits
+from backtrail.v1 import imports_pb2 as imports
 from backtrail.v1 import joining_pb2 as joining
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2 as models
@@ -163,6 +164,10 @@ class Client:
     def restore(self, path: requests.Path) -> Results[None, backups.Restoration]:
         """Merge a backup into the store. `restore(path).finish()` tells what became of its contents."""
         return self._stream(lambda stubs: stubs.logs.RestoreBackup, requests.restore(path), field=None)
+
+    def import_chats(self, path: requests.Path) -> Results[None, imports.ChatImport]:
+        """Add what is new in an export of ChatGPT or Claude.ai to the store. Call `finish()`."""
+        return self._stream(lambda stubs: stubs.logs.ImportChats, requests.import_chats(path), field=None)
 
     def open(self, pointer: str, **options: Unpack[OpenOptions]) -> Results[Record, logs.Citation]:
         """Read the record that a pointer cites. `summary.status` says whether it still holds."""

@@ -13,7 +13,7 @@ from backtrail.errors import BacktrailError
 from backtrail.network import NETWORK_VARIABLE
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
-from backtrail.v1 import backups_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2, transcripts_pb2
+from backtrail.v1 import backups_pb2, imports_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2, transcripts_pb2
 from backtrail.v1.common_pb2 import Caller, Scope
 
 Request = TypeVar("Request", bound=Message)
@@ -181,6 +181,10 @@ def backup(path: Path, overwrite: bool) -> backups_pb2.WriteBackupRequest:
 
 def restore(path: Path) -> backups_pb2.RestoreBackupRequest:
     return backups_pb2.RestoreBackupRequest(caller=caller(), file=_field("file", path))
+
+
+def import_chats(path: Path) -> imports_pb2.ImportChatsRequest:
+    return imports_pb2.ImportChatsRequest(caller=caller(), file=_field("file", path))
 
 
 def wait(timeout: float | None, options: Mapping[str, Any]) -> states_pb2.WaitForSessionsRequest:

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from backtrail import __version__, home
 from backtrail_service.errors import PreconditionError
+from backtrail_service.imports.service import AGENT as IMPORTED_AGENT
 from backtrail_service.ingest.indexer import running_indexer
 from backtrail_service.local.doctor.diagnosis import check_daily
 from backtrail_service.local.machine import Machine
@@ -65,6 +66,7 @@ def run(options: Options) -> None:
         use_scratch_folder(folder / "tmp")
         allow_many_files()
         registry.register(MEMORY_AGENT)
+        registry.register(IMPORTED_AGENT)
         asyncio.run(_Daemon(folder, options).serve(remote))
 
 

@@ -14,6 +14,7 @@ from backtrail.connection import Connection
 from backtrail.endpoint import Endpoint
 from backtrail.requests import caller
 from backtrail.v1 import common_pb2, logs_pb2, logs_pb2_grpc, memory_pb2, memory_pb2_grpc
+from tests.support.exports import claude_chat, export_zip
 from tests.support.logs import CLAUDE, START, claude, claude_reply, plain, text, tool_result, tool_use
 
 SERVICES = {
@@ -183,6 +184,7 @@ def requests_by_rpc(own):
     deleted.unlink()
     own.records(paths="logs")
     plant_in_logs(own)
+    export_zip(own.path / "export.zip", [claude_chat("c1", secret("prompt"))])
     known = common_pb2.Scope(caller=caller(), fresh=True)
     explicit = common_pb2.Scope(caller=caller(), fresh=True, paths=["logs"])
     pointer = own.records(sessions="s1")[0].pointer
@@ -191,6 +193,7 @@ def requests_by_rpc(own):
         log_requests(explicit, "s2", own.records(paths="logs", sessions="s2")[0].pointer, cursor),
         {"PlanResume": [{"scope": known, "session": "s1"}], "RebuildLog": [{"scope": known, "session": "deleted"}]},
         {rpc: [{"caller": caller(), "file": "history.backup"}] for rpc in ("WriteBackup", "RestoreBackup")},
+        {"ImportChats": [{"caller": caller(), "file": "export.zip"}]},
         memory_requests(pointer),
     ]
     return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]

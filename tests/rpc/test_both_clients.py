@@ -10,7 +10,10 @@ import pytest
 
 from backtrail import AsyncClient, BacktrailError, Client
 from backtrail.v1.edits_pb2 import GivenCommit, GivenFile
+from tests.support.exports import claude_chat, export_zip
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
+
+ONLY_A_SUMMARY = ("stats", "plan_resume", "handoff", "backup", "restore", "import_chats")
 
 
 class Call(NamedTuple):
@@ -76,11 +79,13 @@ def calls(cursor, pointer):
         Call("remove_models", [], {}, attrgetter("vectors"), 0),
         Call("backup", ["history.backup"], {}, lambda backup: backup.sessions > 0, True),
         Call("restore", ["history.backup"], {}, attrgetter("sessions.added"), 0),
+        Call("import_chats", ["missing.zip"], {}, reason, "BAD_PATH"),
         Call("join_hub", ["127.0.0.1:1"], {"dry_run": True, "agents": "claude"}, each("session"), ["s2", "s1"]),
         Call("hub_status", [], {}, attrgetter("state"), "not_joined"),
         Call("push_to_hub", [], {}, reason, "NOT_JOINED"),
         Call("leave_hub", [], {"erase": True}, reason, "NOT_JOINED"),
         Call("purge", [], {"sessions": "s2"}, each("session"), ["s2"]),
+        Call("import_chats", ["export.zip"], {}, attrgetter("sessions.added"), 1),
         Call("memory.write", ["Otters hold hands"], {"tags": "zoo"}, attrgetter("memory.tags"), ["zoo"]),
         Call("memory.write", ["Deploy on Tuesdays"], {"evidence": pointer}, attrgetter("memory.id"), 2),
         Call("memory.write", ["Staging is on 8443"], {}, attrgetter("memory.id"), 3),
@@ -111,7 +116,7 @@ async def answer(client, call):
     """Return the result, with a stream as a list, or else the error."""
     try:
         result = attrgetter(call.method)(client)(*call.arguments, **call.options)
-        if call.method in ("stats", "plan_resume", "handoff", "backup", "restore"):  # these have only a summary
+        if call.method in ONLY_A_SUMMARY:
             result = result.finish()
         if inspect.isawaitable(result):
             return await result
@@ -136,6 +141,7 @@ async def test_every_method_gives_the_expected_answer(own, kind):
     ]
     own.jsonl(f"{CLAUDE}/s1.jsonl", first)
     own.jsonl(f"{CLAUDE}/s2.jsonl", [claude("user", "u2", "Another walrus", 9, "s2")])
+    export_zip(own.path / "export.zip", [claude_chat("c1", "Which port?")])
     (match,) = own.matches("a walrus")
     table = calls(cursor, match.record.pointer)
 

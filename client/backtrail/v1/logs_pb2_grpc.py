@@ -6,6 +6,7 @@ import warnings
 from backtrail.v1 import backups_pb2 as backtrail_dot_v1_dot_backups__pb2
 from backtrail.v1 import commands_pb2 as backtrail_dot_v1_dot_commands__pb2
 from backtrail.v1 import edits_pb2 as backtrail_dot_v1_dot_edits__pb2
+from backtrail.v1 import imports_pb2 as backtrail_dot_v1_dot_imports__pb2
 from backtrail.v1 import joining_pb2 as backtrail_dot_v1_dot_joining__pb2
 from backtrail.v1 import logs_pb2 as backtrail_dot_v1_dot_logs__pb2
 from backtrail.v1 import models_pb2 as backtrail_dot_v1_dot_models__pb2
@@ -173,6 +174,11 @@ class LogServiceStub:
                 '/backtrail.v1.LogService/RestoreBackup',
                 request_serializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.FromString,
+                _registered_method=True)
+        self.ImportChats = channel.unary_stream(
+                '/backtrail.v1.LogService/ImportChats',
+                request_serializer=backtrail_dot_v1_dot_imports__pb2.ImportChatsRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_imports__pb2.ImportChatsResponse.FromString,
                 _registered_method=True)
         self.GetHandoff = channel.unary_stream(
                 '/backtrail.v1.LogService/GetHandoff',
@@ -413,6 +419,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ImportChats(self, request, context):
+        """Adds what is new in an export of ChatGPT or Claude.ai. An unsound file changes nothing. It is refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetHandoff(self, request, context):
         """Sums a session up for the agent that takes over its work.
         """
@@ -617,6 +630,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.RestoreBackup,
                     request_deserializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.SerializeToString,
+            ),
+            'ImportChats': grpc.unary_stream_rpc_method_handler(
+                    servicer.ImportChats,
+                    request_deserializer=backtrail_dot_v1_dot_imports__pb2.ImportChatsRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_imports__pb2.ImportChatsResponse.SerializeToString,
             ),
             'GetHandoff': grpc.unary_stream_rpc_method_handler(
                     servicer.GetHandoff,
@@ -1353,6 +1371,33 @@ class LogService:
             '/backtrail.v1.LogService/RestoreBackup',
             backtrail_dot_v1_dot_backups__pb2.RestoreBackupRequest.SerializeToString,
             backtrail_dot_v1_dot_backups__pb2.RestoreBackupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportChats(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/backtrail.v1.LogService/ImportChats',
+            backtrail_dot_v1_dot_imports__pb2.ImportChatsRequest.SerializeToString,
+            backtrail_dot_v1_dot_imports__pb2.ImportChatsResponse.FromString,
             options,
             channel_credentials,
             insecure,

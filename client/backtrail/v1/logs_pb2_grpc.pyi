@@ -6,6 +6,7 @@ isort:skip_file
 from backtrail.v1 import backups_pb2 as _backups_pb2
 from backtrail.v1 import commands_pb2 as _commands_pb2
 from backtrail.v1 import edits_pb2 as _edits_pb2
+from backtrail.v1 import imports_pb2 as _imports_pb2
 from backtrail.v1 import joining_pb2 as _joining_pb2
 from backtrail.v1 import logs_pb2 as _logs_pb2
 from backtrail.v1 import models_pb2 as _models_pb2
@@ -98,6 +99,8 @@ class LogServiceStub:
     """Writes the store and the memories to one file, which is not masked. It is refused over TCP."""
     RestoreBackup: _grpc.UnaryStreamMultiCallable[_backups_pb2.RestoreBackupRequest, _backups_pb2.RestoreBackupResponse]
     """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
+    ImportChats: _grpc.UnaryStreamMultiCallable[_imports_pb2.ImportChatsRequest, _imports_pb2.ImportChatsResponse]
+    """Adds what is new in an export of ChatGPT or Claude.ai. An unsound file changes nothing. It is refused over TCP."""
     GetHandoff: _grpc.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]
     """Sums a session up for the agent that takes over its work."""
     Recall: _grpc.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]
@@ -180,6 +183,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Writes the store and the memories to one file, which is not masked. It is refused over TCP."""
     RestoreBackup: _aio.UnaryStreamMultiCallable[_backups_pb2.RestoreBackupRequest, _backups_pb2.RestoreBackupResponse]  # type: ignore[assignment]
     """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
+    ImportChats: _aio.UnaryStreamMultiCallable[_imports_pb2.ImportChatsRequest, _imports_pb2.ImportChatsResponse]  # type: ignore[assignment]
+    """Adds what is new in an export of ChatGPT or Claude.ai. An unsound file changes nothing. It is refused over TCP."""
     GetHandoff: _aio.UnaryStreamMultiCallable[_resume_pb2.GetHandoffRequest, _resume_pb2.GetHandoffResponse]  # type: ignore[assignment]
     """Sums a session up for the agent that takes over its work."""
     Recall: _aio.UnaryUnaryMultiCallable[_recall_pb2.RecallRequest, _recall_pb2.RecallResponse]  # type: ignore[assignment]
@@ -409,6 +414,14 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_backups_pb2.RestoreBackupResponse], _abc.AsyncIterator[_backups_pb2.RestoreBackupResponse]]:
         """Merges such a file into the store. A file that is not sound changes nothing. It is refused over TCP."""
+
+    @_abc_1.abstractmethod
+    def ImportChats(
+        self,
+        request: _imports_pb2.ImportChatsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_imports_pb2.ImportChatsResponse], _abc.AsyncIterator[_imports_pb2.ImportChatsResponse]]:
+        """Adds what is new in an export of ChatGPT or Claude.ai. An unsound file changes nothing. It is refused over TCP."""
 
     @_abc_1.abstractmethod
     def GetHandoff(

@@ -2,11 +2,13 @@
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.backups.service import Backups
+from backtrail_service.imports.service import Imports
 from backtrail_service.local.machine import Machine
 from backtrail_service.pushing.service import PushService
 from backtrail_service.recall.service import RecallService
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.backups import BackupServicer
+from backtrail_service.rpc.imports import ImportServicer
 from backtrail_service.rpc.joining import JoiningServicer
 from backtrail_service.rpc.logs import LogServicer
 from backtrail_service.rpc.models import ModelsServicer
@@ -18,7 +20,14 @@ from backtrail_service.rpc.wiring import WiringServicer
 
 
 class MachineServicer(
-    BackupServicer, JoiningServicer, ModelsServicer, RecallServicer, ResumeServicer, WiringServicer, LogServicer
+    BackupServicer,
+    ImportServicer,
+    JoiningServicer,
+    ModelsServicer,
+    RecallServicer,
+    ResumeServicer,
+    WiringServicer,
+    LogServicer,
 ):
     """Adds the calls that are about this machine's files and store."""
 
@@ -27,6 +36,7 @@ class MachineServicer(
         self._machine = machine
         self._recall = recall
         self._backups = backups
+        self._imports = Imports(machine.views.indexer)
         self._pushing = pushing
         self._models = machine.models
 

@@ -70,6 +70,7 @@ async def serving(
                 "RebuildLog": WRITES_LOGS,
                 "WriteBackup": BACKS_UP,
                 "RestoreBackup": BACKS_UP,
+                "ImportChats": READS_FILES,
                 "Install": WIRES_AGENTS,
                 "Uninstall": WIRES_AGENTS,
                 "InstallModels": MANAGES_MODELS,

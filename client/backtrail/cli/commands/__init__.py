@@ -44,6 +44,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("doctor", "check the logs, the watcher and the store", "commands.doctor"),
         Command("locate", "list the logs that were found", "commands.locate"),
         Command("secrets", "list the credentials that leaked into logs, without showing one", "commands.secrets"),
+        Command("import", "add the conversations in an export of ChatGPT or Claude.ai", "commands.import_chats"),
         Command("backup", "write all sessions and memories to one file", "commands.backup"),
         Command("restore", "merge a backup into the store, on any machine", "commands.restore"),
         Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),

@@ -70,6 +70,8 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
                 yield _check_yield(view, "source", source.path, by_source[source], is_expected=False)
         return
     for root in registry.roots():
+        if root.agent and not (root.places or root.more_places):
+            continue  # what is imported lies in the store alone
         sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
         name = f"root {root.name.replace('{}', '*')}"
         if not sources:

@@ -1,0 +1,1 @@
+"""The conversations in the exports of chat services."""
