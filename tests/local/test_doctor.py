@@ -25,11 +25,20 @@ def test_a_home_is_healthy_even_if_its_logs_speak_of_faults(own):
 
 
 @pytest.mark.slow
-def test_faults_in_sources_and_config_are_found(home):
-    home.write(OPENCODE, b"not a database" * 100)
-    home.jsonl(f"{CLAUDE}/foreign.jsonl", [plain("hello")])
-    assert findings(home) == {("file", "fault"), ("root opencode-db", "fault"), ("file", "warning")}
-    assert home.run("doctor").returncode == 1
-    home.configure(keep_deleted="perhaps")
-    checks = {(check.name, check.status) for check in home.client.diagnose()}
+def test_a_file_without_messages_is_named_even_beside_sound_ones(own):
+    own.jsonl(f"{CLAUDE}/sound.jsonl", [claude("user", "u", "hello")])
+    claimed = own.jsonl(f"{CLAUDE}/claimed.jsonl", [{"type": "custom-title", "customTitle": "Only a title"}])
+    unknown = own.jsonl(f"{CLAUDE}/unknown.jsonl", [{"event": 7}])
+    named = {check.where for check in own.client.diagnose() if "holds no message" in check.saw}
+    assert named == {str(claimed), str(unknown)}
+
+
+@pytest.mark.slow
+def test_faults_in_sources_and_config_are_found(own):
+    own.write(OPENCODE, b"not a database" * 100)
+    own.jsonl(f"{CLAUDE}/foreign.jsonl", [plain("hello")])
+    assert findings(own) == {("file", "fault"), ("root opencode-db", "fault"), ("file", "warning")}
+    assert own.run("doctor").returncode == 1
+    own.configure(keep_deleted="perhaps")
+    checks = {(check.name, check.status) for check in own.client.diagnose()}
     assert {("config", "fault"), ("roots", "unknown"), ("store", "ok")} <= checks

@@ -1,3 +1,5 @@
+from tests.support.logs import CLAUDE, claude
+
 HISTORY = ".aider.chat.history.md"
 # `$` stands for the two spaces with which aider ends its own lines.
 RUNS = """
@@ -101,3 +103,16 @@ def test_a_turn_ends_once_and_a_command_awaits_no_reply(home):
     for text, ends in (("\nDone.\n\n", 1), ("> Applied edit to hops.py  \n", 0), ("\n#### /exit  \n", 1)):
         assert len(home.events_of(HISTORY, text.encode(), turn_ends=True)) == ends
         assert home.mid_turn("2026-03-05") is False
+
+
+def test_a_history_is_found_in_the_project_that_another_session_names(home):
+    run = "# aider chat started at 2026-03-01 09:00:00\n\n#### Why so bitter?  \n"
+    history = home.write(f"brewery/{HISTORY}", run)
+    home.write(f"unnamed/{HISTORY}", run)
+    home.jsonl(f"{CLAUDE}/s1.jsonl", [{**claude("user", "u", "hello"), "cwd": str(history.parent)}])
+    (session,) = home.sessions(agents="aider").values()
+    assert session.cwd == str(history.parent)
+
+    history.unlink()
+    (session,) = home.sessions(agents="aider").values()
+    assert session.archived

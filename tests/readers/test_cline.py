@@ -171,3 +171,38 @@ def test_a_task_in_two_editors_is_one(home):
     home.write(f"{elsewhere}/tasks/t3/api_conversation_history.json", rows)
     assert [each.messages for each in home.client.sessions(fresh=True)] == [2]
     assert sorted(home.search("rake")) == ["Rake", "Raked."]
+
+
+def test_messages_cut_from_the_models_view_come_from_the_screen(home):
+    screen = [
+        say("text", "Paint the gate as @/colours.md says"),
+        say("api_req_started", {}, 1),
+        say("text", "I will sand it first.", 2),
+        say("command", "sand", 3),
+        say("user_feedback", "gate", 4),
+        say("api_req_started", {}, 5),
+        say("text", "Sanded, and now for the primer.", 6),
+        say("api_req_started", {}, 7),
+        say("text", "<thinking>Dry?</thinking>\nThe last coat of paint is on.", 8),
+    ]
+    rows = [
+        {"role": "user", "content": "<task>Paint the gate as 'colours.md' (see below) says</task>"},
+        {"role": "assistant", "content": "<thinking>Dry?</thinking>\nThe last coat of paint is on."},
+    ]
+    home.write(f"{STORAGE}/tasks/t4/ui_messages.json", screen)
+    home.write(f"{STORAGE}/tasks/t4/api_conversation_history.json", rows)
+    assert home.said(parts=SAID) == [
+        ("user", "message", "Paint the gate as 'colours.md' (see below) says"),
+        ("assistant", "message", "I will sand it first."),
+        ("assistant", "tool_call", "sand"),
+        ("user", "message", "gate"),
+        ("assistant", "message", "Sanded, and now for the primer."),
+        ("assistant", "reasoning", "Dry?"),
+        ("assistant", "message", "The last coat of paint is on."),
+    ]
+
+
+def test_an_emptied_view_of_the_model_gives_way_to_the_screen(home):
+    home.write(f"{STORAGE}/tasks/t5/ui_messages.json", [say("text", "Oil the hinge")])
+    home.write(f"{STORAGE}/tasks/t5/api_conversation_history.json", [])
+    assert home.said() == [("user", "message", "Oil the hinge")]

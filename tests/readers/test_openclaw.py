@@ -85,3 +85,47 @@ def test_the_database_and_a_file_left_behind_are_one_session(home):
     assert home.search("stack") == ["Stack more", "Stack"]
     assert home.sessions()["o7"].archived is True
     assert "cold storage" in home.skipped()["openclaw-agent.sqlite"]
+
+
+COLD_SCHEMA = """
+CREATE TABLE transcript_events(session_id, seq, event_json, event_zstd, PRIMARY KEY(session_id, seq));
+CREATE TABLE session_transcript_cold_archives(session_id, archive_name, last_seq, archive_blob);
+CREATE TABLE session_transcript_cold_archive_chunks(session_id, chunk_index, archive_name, archive_blob);
+"""
+
+
+def cold_archive(*records):
+    rows = [{"kind": "event", "row": {"event_json": json.dumps(record)}} for record in records]
+    return zstandard.compress(jsonl([{"kind": "header"}, *rows, {"kind": "fts", "row": {"text": "clay"}}]).encode())
+
+
+def test_cold_sessions_are_read_from_files_cells_and_chunks(home):
+    name = "a" * 64 + ".jsonl.zst"
+    home.write(f"{FILES}/cold/{name}", cold_archive(header("file"), says("u", "user", "Filed clay")))
+    home.database(
+        DATABASE,
+        COLD_SCHEMA,
+        transcript_events=[("file", 1, None, None)],
+        session_transcript_cold_archives=[
+            ("file", name, 1, None),
+            ("cell", "", 1, cold_archive(header("cell"), says("u", "user", "Kept clay"))),
+            ("chunks", "", 2, None),
+        ],
+        session_transcript_cold_archive_chunks=[
+            ("chunks", 1, "", cold_archive(says("v", "user", "More clay", 1))),
+            ("chunks", 0, "", cold_archive(header("chunks"), says("u", "user", "Cut clay"))),
+        ],
+    )
+    titles = {name: each.title for name, each in home.sessions().items()}
+    assert titles == {"file": "Filed clay", "cell": "Kept clay", "chunks": "Cut clay"}
+    assert len(home.search("clay")) == 4
+    assert home.coverage().bad_lines == 0
+    assert home.skipped() == {}
+
+
+def test_a_cold_archive_is_reported_while_it_is_missing(home):
+    name = "b" * 64 + ".jsonl.zst"
+    home.database(DATABASE, COLD_SCHEMA, session_transcript_cold_archives=[("late", name, 1, None)])
+    assert "archives are missing" in home.skipped()["openclaw-agent.sqlite"]
+    home.write(f"{FILES}/cold/{name}", cold_archive(header("late"), says("u", "user", "Late clay")))
+    assert home.search("clay") == ["Late clay"]

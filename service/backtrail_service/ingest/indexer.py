@@ -12,6 +12,7 @@ from backtrail_service.errors import ServiceError
 from backtrail_service.index import OnProgress
 from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded
 from backtrail_service.ingest.inheriting import follow_move, inherited_sources
+from backtrail_service.ingest.named_projects import NamedProjects
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.project_finder import ProjectFinder
 from backtrail_service.ingest.screening import refresh_changed
@@ -65,6 +66,7 @@ class Indexer:
     def __init__(self, context: IngestContext) -> None:
         self.store = context.store
         self.watcher = Watcher(context)
+        self.named_projects = NamedProjects(context.store, context.listers)
         self.own_sources: OwnSources = lambda caller, config: []
         self._context = context
         self._enforced: dict[str, Exclusions] = {}
@@ -101,12 +103,17 @@ class Indexer:
                 own_sources=self.own_sources,
                 quiet_since=quiet,
                 inherited=self._inherited.get(os.path.normpath(caller.home), ()),
+                named=self.named_projects.found,
             )
             last = _Resolution(now, stored, asyncio.ensure_future(found))
         self._resolved[key] = last
         if len(self._resolved) > _REMEMBERED_CALLERS:
             del self._resolved[next(iter(self._resolved))]
         return await asyncio.shield(last.result)
+
+    async def look_in_named_projects(self, everywhere: bool = False) -> None:
+        """Look for logs in the projects of the sessions that are new, or of all."""
+        await self.named_projects.look(self._stored_paths_by_root(), everywhere)
 
     def _stored_paths_by_root(self) -> dict[str, tuple[str, ...]]:
         stored = self.store.sources
@@ -206,6 +213,7 @@ class Indexer:
 
     async def rescan(self) -> None:
         """Find new roots for the daemon's own home and for recent callers, and look at every file."""
+        await self.look_in_named_projects(everywhere=True)
         recent = [question.caller for question in reversed(self._resolved) if not question.paths]
         for caller in dict.fromkeys([*recent, Caller.of()]):
             with suppress(ServiceError):  # its next call will hear of a broken config

@@ -20,6 +20,7 @@ from backtrail_service.store.write import states
 from backtrail_service.views import Coverage, Scope, Skipped, View
 
 _CACHED_CHOICES = 16
+_DEFAULT_SOURCES = SourceFilter(sources=(), agents=(), kinds=(), formats=())
 
 
 @dataclass
@@ -57,6 +58,7 @@ class LocalViews:
             raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
         check_scope(scope, _known_agents() if scope.agents else ())
         paths = _named_paths(scope)
+        named_logs = self.indexer.named_projects.found
         resolved = await self.indexer.resolve(scope.caller, paths, scope.fresh, may_be_empty)
         await self.indexer.enforce_exclusions(resolved.config)
 
@@ -65,6 +67,12 @@ class LocalViews:
         choose = SourceChoice if paths else self._cached_choice
         choice = choose(self.indexer, resolved, wanted)
         await choice.update(scope.fresh, on_progress)
+        if not paths:
+            await self._look_in_named_projects(scope, resolved, on_progress)
+            if self.indexer.named_projects.found is not named_logs:
+                resolved = await self.indexer.resolve(scope.caller)
+                choice = choose(self.indexer, resolved, wanted)
+                await choice.update(scope.fresh, on_progress)
         sources = choice.by_id
         coverage = choice.coverage
         if not coverage.sources and not may_be_empty and not paths:
@@ -97,6 +105,12 @@ class LocalViews:
             # What a process logged before it wrote its status, or died, may say more.
             await self.open(replace(view.scope, fresh=True), may_be_empty=True)
             await store.write(states.take_reports, sources, reports)
+
+    async def _look_in_named_projects(self, scope: Scope, resolved: Resolved, on_progress: OnProgress | None) -> None:
+        if not self.indexer.named_projects.agents.isdisjoint(scope.agents):
+            # Other agents' sessions tell where this one's logs are.
+            await self._cached_choice(self.indexer, resolved, _DEFAULT_SOURCES).update(scope.fresh, on_progress)
+        await self.indexer.look_in_named_projects()
 
     async def _complain_if_nothing_is_found(self, caller: Caller) -> None:
         located = await locate(self.indexer, caller)

@@ -38,6 +38,8 @@ class Root:
     agent: str = ""
     more_places: Callable[[Caller], Iterable[str]] | None = None
     """For places that a settings file names, or that one variable's absence decides."""
+    in_projects: str = ""
+    """A relative path that is also looked for in each project where one of the caller's sessions ran."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from backtrail_service.sources.explicit import Recognises, explicit_sources
 from backtrail_service.sources.homes import OtherHome, in_other_home
 from backtrail_service.sources.known import PlaceSources, sources_by_place
 from backtrail_service.sources.model import Root, Source
+from backtrail_service.sources.named import NO_NAMED_LOGS, NamedLogs
 
 OwnSources = Callable[[Caller, Config], list[Source]]
 """Gives the sources that the daemon itself keeps for a caller."""
@@ -52,6 +53,7 @@ def resolve(
     own_sources: OwnSources,
     quiet_since: Mapping[str, float],
     inherited: tuple[Source, ...] = (),
+    named: NamedLogs = NO_NAMED_LOGS,
 ) -> Resolved:
     """Load the caller's config and find its sources. This asks the disk, so it runs in a thread."""
     config = load_config(caller)
@@ -72,7 +74,7 @@ def resolve(
         for home in config.homes
         for place in sources_by_place(roots, home.caller, stored, quiet_since)
     )
-    return _combine(config, places, in_other_homes, others, inherited)
+    return _combine(config, places, in_other_homes, others, inherited, named)
 
 
 def _locate(source: Source) -> _Located:
@@ -86,13 +88,15 @@ def _combine(
     in_other_homes: tuple[_HomePlace, ...],
     others: tuple[_Located, ...],
     inherited: tuple[Source, ...],
+    named: NamedLogs,
 ) -> Resolved:
     known: list[_Located] = []
     for place in places:
         known += map(_Located, place.sources.values(), place.real_paths)
     for home, place in in_other_homes:
         known += map(_Located, (in_other_home(source, home) for source in place.sources.values()), place.real_paths)
-    sources = _without_repeats((*known, *others))
+    in_projects = named.reached_from(each.source for each in (*known, *others)) if named.logs else []
+    sources = _without_repeats((*known, *others, *map(_locate, in_projects)))
     found = {(source.path, source.read_key) for source in sources} if inherited else set()
     only_stored = [source for source in inherited if (source.path, source.read_key) not in found]
     return Resolved(config, _with_defaults(sources, config), _with_defaults(only_stored, config))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from backtrail_service.records import Problem, Project
 from backtrail_service.results import FileProblem, ReadErrors
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.named import NamedFolder
 from backtrail_service.sources.stamps import SideStamp, Stamp
 from backtrail_service.store.read.sessions import PROJECT, labelled
 from backtrail_service.store.schema import Connection, Flag
@@ -91,6 +92,17 @@ def origins(db: Connection, source: int) -> list[Origin]:
         Origin(session, os.fsdecode(path), agent, cwd, bool(archived), Project(*project))
         for session, path, agent, cwd, archived, *project in db.execute(query, (source,))
     ]
+
+
+def named_folders(db: Connection, after: int) -> tuple[int, set[NamedFolder]]:
+    """Return the last session's row id, and the folders and checkouts of the sessions after a row id."""
+    (last,) = db.execute("SELECT coalesce(max(id), 0) FROM sessions").fetchone()
+    query = f"""SELECT DISTINCT o.path, o.reading, {labelled("cwd")}, s.project_root, s.project_main
+                FROM sessions s CROSS JOIN sources o ON o.id = s.source WHERE s.id > ? AND NOT o.transient"""
+    named = set()
+    for path, read_key, *folders in db.execute(query, (after,)):
+        named |= {NamedFolder((os.fsdecode(path), read_key), folder) for folder in folders if folder}
+    return last, named
 
 
 def known_files(db: Connection, source: int, candidates_hash: str) -> dict[str, KnownFile]:

@@ -230,6 +230,7 @@ AGENT = Agent(
             "markdown",
             agent="aider",
             more_places=lambda caller: (f"{folder}/{_DEFAULT_NAME}" for folder in project_folders(caller)),
+            in_projects=_DEFAULT_NAME,
         ),
     ),
     readers=(HistoryReader,),

@@ -7,6 +7,7 @@ from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DocumentReader
 from backtrail_service.readers.families.claude_forks import original_uuid
 from backtrail_service.readers.families.claude_outcomes import CallTracker
+from backtrail_service.readers.families.claude_outputs import PREVIEW_TAG, with_whole_output
 from backtrail_service.readers.families.claude_prompts import INTERRUPTION, is_from_person, prompt_pieces
 from backtrail_service.readers.families.claude_queue import PromptQueueReader
 from backtrail_service.readers.log import Log
@@ -30,7 +31,7 @@ _SEPARATE_ITERATIONS = ("advisor_message", "compaction")
 @dataclass
 class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
     agent = "claude"
-    version = 2
+    version = 3
     marks_turn_ends = True
 
     is_subagent: bool = False
@@ -134,6 +135,9 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
                 if piece.text.startswith(INTERRUPTION):
                     message.ends_turn = True
                     self.hold(State.INTERRUPTED)
+            elif piece.part is Part.TOOL_RESULT and piece.text.startswith(PREVIEW_TAG):
+                owner = out.session.parent if self.is_subagent else out.session.native_id
+                piece.text = with_whole_output(piece.text, self.folder, owner)
         self._add(message, out)
 
     def _read_reply(self, row: Row, line: int, out: Transcript) -> None:

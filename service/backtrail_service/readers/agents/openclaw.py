@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from backtrail_service.readers.base import Agent, DatabaseReader
 from backtrail_service.readers.database import Database
+from backtrail_service.readers.families.openclaw_cold import COLD_ARCHIVES, cold_archives, cold_records
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.digests import digest
@@ -48,7 +49,6 @@ _SETTINGS_COMMAND = re.compile(r"/(?:new|reset|status|help|stop|compact|model|th
 _GATEWAY_MODELS = ("delivery-mirror", "gateway-injected")
 _ARCHIVES = "session_transcript_archives"
 _REWRITES = "transcript_rewrite_watermarks"
-_COLD_ARCHIVES = "session_transcript_cold_archives"
 
 
 @dataclass
@@ -117,7 +117,7 @@ class AgentDatabaseReader(DatabaseReader):
     """Reads an agent's database. It also holds credentials, so only the tables of sessions are queried."""
 
     agent = "openclaw"
-    version = 2
+    version = 3
     marks_turn_ends = True
 
     @classmethod
@@ -127,12 +127,12 @@ class AgentDatabaseReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         self._db = db
         self._tables = await db.tables()
-        holders = [table for table in ("transcript_events", _ARCHIVES) if table in self._tables]
+        has_extent = await db.has(COLD_ARCHIVES, "archive_name", "last_seq")
+        self._cold_columns = "archive_name, last_seq" if has_extent else "session_id"
+        holders = [table for table in ("transcript_events", _ARCHIVES, COLD_ARCHIVES) if table in self._tables]
         query = " UNION ".join(f"SELECT DISTINCT session_id FROM {table}" for table in holders)
         for listed in await db.rows(query):
             await self._read_session(as_text(listed["session_id"]), log)
-        if _COLD_ARCHIVES in self._tables and await db.rows(f"SELECT 1 FROM {_COLD_ARCHIVES} LIMIT 1"):
-            log.report("has sessions in cold storage, which are not read until OpenClaw restores them")
 
     async def _read_session(self, session_id: str, log: Log) -> None:
         window = await self._first_row("session_windows", "*", "session_id = ?", session_id)
@@ -145,15 +145,20 @@ class AgentDatabaseReader(DatabaseReader):
             await self._first_row(_REWRITES, "*", "session_id = ?", session_id),
             await self._first_row(_ARCHIVES, "count(*)", "session_id = ?", session_id),
         ]
-        fingerprint = digest([title, window, marks])
+        cold = await self._first_row(COLD_ARCHIVES, self._cold_columns, "session_id = ?", session_id)
+        fingerprint = digest([title, window, marks, cold])
         if log.is_current(session_id, fingerprint):
+            return
+        archives = await cold_archives(self._db, log, session_id) if cold else []
+        if not all(archives):  # left unmentioned, the session keeps what the store has of it
+            log.report("has sessions in cold storage whose archives are missing")
             return
         with log.transcript(session_id, fingerprint) as out:
             out.session.native_id = session_id
             out.session.title = title
             await self._note_origin(window, out)
             reader = TranscriptReader()
-            async for record in self._records(session_id):
+            async for record in self._records(session_id, archives, cold.get("last_seq", -1)):
                 if record is None:
                     out.invalid += 1
                 else:
@@ -173,13 +178,17 @@ class AgentDatabaseReader(DatabaseReader):
             out.session.parent = as_text(parent.get("session_id"))
             out.session.relation = "subagent"
 
-    async def _records(self, session_id: str) -> AsyncIterator[Row | None]:
-        """Yield the archived records, then the live ones. None stands for a record that cannot be read."""
+    async def _records(self, session_id: str, cold: list[bytes], last_cold_seq: int) -> AsyncIterator[Row | None]:
+        """Yield the archived records, the cold, and the live. None stands for a record that cannot be read."""
         if _ARCHIVES in self._tables:
             async for archive in self._db.paged("archive_blob", _ARCHIVES, "session_id = ?", (session_id,)):
                 for record in packed_rows(archive["archive_blob"]):
                     yield record
-        async for event in self._db.paged("*", "transcript_events", "session_id = ?", (session_id,), key="seq"):
+        for packed in cold:
+            for record in cold_records(packed):
+                yield record
+        live = "session_id = ? AND seq > ?"  # a cold session can keep rows without their events
+        async for event in self._db.paged("*", "transcript_events", live, (session_id, last_cold_seq), key="seq"):
             yield packed_object(event["event_json"] or event.get("event_zstd"))
 
     async def _first_row(self, table: str, columns: str, where: str, *parameters: object) -> Row:
@@ -194,7 +203,7 @@ _PLAIN = FOLDER_LAYOUTS["jsonl"]
 _LAYOUT = replace(
     _PLAIN,
     logs=(*_PLAIN.logs, "*.jsonl.{reset,deleted}.*"),
-    skip=(*_PLAIN.skip, "*.checkpoint.*", "*.trajectory.jsonl*", "*.{bak,lock,tmp}"),
+    skip=(*_PLAIN.skip, "*.checkpoint.*", "*.trajectory.jsonl*", "*.{bak,lock,tmp}", "cold"),
 )
 _HOMES = (
     "$OPENCLAW_STATE_DIR",

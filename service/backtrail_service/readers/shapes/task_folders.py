@@ -1,6 +1,7 @@
 """A folder for each task, as Cline's extension and its forks keep them.
 
-It holds two views of one conversation. The model's gives the text, and the screen's the times and tokens.
+It holds two views of one conversation. The model's gives the text, and the screen's the times and tokens,
+and the messages that were cut from the model's.
 """
 
 import os
@@ -14,6 +15,7 @@ from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.odd_rows import object_rows, skip_if_odd
 from backtrail_service.readers.shapes.outcomes import FAILED, failed_calls, judge
 from backtrail_service.readers.shapes.task_content import SPEAKING_TOOLS, prompt_pieces, reply_pieces
+from backtrail_service.readers.shapes.task_cuts import with_cut_messages
 from backtrail_service.readers.shapes.task_results import phrases_for
 from backtrail_service.readers.shapes.task_screen import screen_messages, screen_requests, set_last_state
 from backtrail_service.readers.times import guessed, moment
@@ -52,7 +54,7 @@ class TaskReader(DocumentReader):
     """Reads a task's folder, starting from the fullest view that it has."""
 
     files = _VIEWS
-    version = 2
+    version = 3
     marks_turn_ends = True
     counts_cache_as_input: ClassVar[bool] = False
 
@@ -72,7 +74,10 @@ class TaskReader(DocumentReader):
         screen = rows if is_screen else as_rows(log.json_beside(_SCREEN))
         _describe(log, out, screen or rows)
         log.may_be_empty = log.json == []
-        messages = list(screen_messages(screen)) if is_screen else _model_messages(rows, screen, out)
+        if is_screen or not rows:
+            messages = list(screen_messages(screen))
+        else:
+            messages = with_cut_messages(_model_messages(rows, screen, out), screen)
         if messages:
             set_last_state(screen, messages[-1])
         metadata = as_row(log.json_beside("task_metadata.json"))
