@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backtrail import BacktrailError
+from tests.support.exports import claude_chat, export_zip
 from tests.support.harness import eventually
 from tests.support.hubs import push, unique_name
 from tests.support.logs import (
@@ -277,3 +278,11 @@ def test_a_data_folder_that_is_put_back_from_a_copy_goes_past_the_hub(own, there
     push(own)
     events = there.watch(cursor=cursor, timeout=0, states=True, fresh=True)
     assert [event.change for event in events] == ["added", "state"]
+
+
+@pytest.mark.slow
+def test_imported_chats_reach_the_hub_and_grow_there(own, there):
+    for said in (["one"], ["one", "two"]):
+        own.client.import_chats(export_zip(own.path / "export.zip", [claude_chat("c1", *said)])).finish()
+        push(own)
+        assert texts(there, agents="claude-ai") == said
