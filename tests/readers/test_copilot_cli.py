@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from tests.support.logs import at
 
 FOLDER = ".copilot/session-state"
@@ -146,7 +148,8 @@ def test_an_abort_ends_the_turn_unless_it_is_a_sub_agents(home):
     assert home.mid_turn("k9") is False
 
 
-def test_a_store_that_only_repeats_the_logs_is_no_fault(home):
-    home.jsonl(f"{FOLDER}/k8/events.jsonl", events("k8", *TURN))
-    home.database(".copilot/session-store.db", STORE, sessions=[("k8", "", "", "")], turns=[("k8", 0, "When?", "Six")])
-    assert [check for check in home.client.diagnose() if check.status in ("fault", "warning")] == []
+@pytest.mark.slow
+def test_a_store_that_only_repeats_the_logs_is_no_fault(own):
+    own.jsonl(f"{FOLDER}/k8/events.jsonl", events("k8", *TURN))
+    own.database(".copilot/session-store.db", STORE, sessions=[("k8", "", "", "")], turns=[("k8", 0, "When?", "Six")])
+    assert [check for check in own.client.diagnose() if check.status in ("fault", "warning")] == []

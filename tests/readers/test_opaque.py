@@ -26,19 +26,20 @@ def test_windsurf_chats_of_older_builds_are_read(home):
     assert home.said(agents="windsurf") == [("user", "message", "Trim the sail"), ("assistant", "message", "Trimmed.")]
 
 
-def test_doctor_only_warns_of_such_stores_and_not_at_all_of_workspaces_without_chats(home):
+@pytest.mark.slow
+def test_doctor_only_warns_of_such_stores_and_not_at_all_of_workspaces_without_chats(own):
     for path in (*STORES.values(), ".config/Trae/ModularData/ai-agent/database.db"):
-        home.write(path, bytes(range(256)))
-    home.write(".yottamemory/private/ann/prefs/2026-03-01-0001.md.enc", b"YTMENC1")
+        own.write(path, bytes(range(256)))
+    own.write(".yottamemory/private/ann/prefs/2026-03-01-0001.md.enc", b"YTMENC1")
     for app in ("Code", "Cursor", "Windsurf", "Trae"):
-        home.database(f".config/{app}/User/workspaceStorage/a/state.vscdb", "CREATE TABLE ItemTable (key, value)")
-    home.write(".config/Code/User/workspaceStorage/a/chatSessions/new.json", {"version": 3, "requests": []})
-    findings = [check for check in home.client.diagnose() if check.status in ("fault", "warning")]
+        own.database(f".config/{app}/User/workspaceStorage/a/state.vscdb", "CREATE TABLE ItemTable (key, value)")
+    own.write(".config/Code/User/workspaceStorage/a/chatSessions/new.json", {"version": 3, "requests": []})
+    findings = [check for check in own.client.diagnose() if check.status in ("fault", "warning")]
     roots = (*STORES, "trae-encrypted", "yottamemory-private")
     assert {check.status for check in findings} == {"warning"}
     assert sorted(check.name for check in findings) == sorted(["file"] * 4 + [f"root {name}" for name in roots])
-    home.write(".continue/sessions/odd.json", {"encrypted": "and unreadable"})
-    assert [check.name for check in home.client.diagnose() if check.status == "fault"] == ["root continue-sessions"]
+    own.write(".continue/sessions/odd.json", {"encrypted": "and unreadable"})
+    assert [check.name for check in own.client.diagnose() if check.status == "fault"] == ["root continue-sessions"]
 
 
 def test_windsurf_extensions_are_not_searched(home):
