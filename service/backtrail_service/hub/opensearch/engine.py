@@ -71,7 +71,8 @@ async def open_engine(settings: Settings) -> AsyncIterator[Engine]:
         await catalogue.sync()
         stack.callback(asyncio.create_task(_do_chores(cluster, shards, eraser)).cancel)
         index = ClusterIndex(reader, feed, regex_workers)
-        yield ClusterEngine(reader, index, ClusterInbox(reader, eraser))
+        inbox = await stack.enter_async_context(aclosing(ClusterInbox(reader, eraser)))
+        yield ClusterEngine(reader, index, inbox)
 
 
 async def _do_chores(cluster: Cluster, shards: int, eraser: Eraser) -> None:

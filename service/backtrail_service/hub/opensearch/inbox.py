@@ -6,6 +6,9 @@ off is asked for again, and `writes.py` makes the second time change only what t
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from backtrail_service.deltas import HeldSession, SessionDelta, Slot, Stamps
 from backtrail_service.hub.engine import Contact
@@ -13,12 +16,20 @@ from backtrail_service.hub.opensearch import documents, ids, writes
 from backtrail_service.hub.opensearch.connection import ClusterError, Json, Write
 from backtrail_service.hub.opensearch.documents import Kind
 from backtrail_service.hub.opensearch.erasing import Eraser
+from backtrail_service.hub.opensearch.gathering import Gatherer
 from backtrail_service.hub.opensearch.heads import Head, Status, head_document, to_head
 from backtrail_service.hub.opensearch.queries import all_of, among_ids, equals, of_kind
 from backtrail_service.hub.opensearch.reader import Reader, by_size
 from backtrail_service.hub.opensearch.writes import Intent
 
 _ATTEMPTS = 6
+_SMALL_ITEMS = 50
+_SMALL_TEXT = 64 << 10
+
+
+class _Pushed(NamedTuple):
+    machine: str
+    delta: SessionDelta
 
 
 @dataclass
@@ -41,6 +52,10 @@ class ClusterInbox:
         self._cluster = reader.cluster
         self._catalogue = reader.catalogue
         self._eraser = eraser
+        self._apply_together = Gatherer(self._apply)
+
+    async def aclose(self) -> None:
+        await self._apply_together.aclose()
 
     async def held(self, machine: str) -> list[HeldSession]:
         await self._cluster.refresh(self._cluster.sessions)
@@ -72,15 +87,8 @@ class ClusterInbox:
         return stamps
 
     async def apply(self, machine: str, deltas: Sequence[SessionDelta]) -> list[int]:
-        revisions = [0] * len(deltas)
-        try:
-            for places in _rounds(deltas):
-                reached = await self._apply_round(machine, [deltas[place] for place in places])
-                for place, revision in zip(places, reached, strict=True):
-                    revisions[place] = revision
-        finally:
-            self._reader.note_write()
-        return revisions
+        apply = self._apply_together if _are_small_additions(deltas) else self._apply
+        return await apply([_Pushed(machine, delta) for delta in deltas])
 
     async def erase(self, machine: str, keys: Collection[str]) -> None:
         await self._eraser.erase({ids.session_id(machine, key) for key in keys})
@@ -88,10 +96,23 @@ class ClusterInbox:
     async def note_contact(self, machine: str, contact: Contact) -> None:
         await self._catalogue.note_contact(machine, contact)
 
-    async def _apply_round(self, machine: str, deltas: list[SessionDelta]) -> list[int]:
+    async def _apply(self, pushed: Sequence[_Pushed]) -> list[int]:
+        revisions = [0] * len(pushed)
+        try:
+            for places in _rounds(pushed):
+                reached = await self._apply_round([pushed[place] for place in places])
+                for place, revision in zip(places, reached, strict=True):
+                    revisions[place] = revision
+        finally:
+            self._reader.note_write()
+        return revisions
+
+    async def _apply_round(self, pushed: list[_Pushed]) -> list[int]:
         """Apply deltas of different sessions, with a few requests for them all."""
-        heads = [_head_of(machine, delta) for delta in deltas]
-        await self._catalogue.add_sources(machine, (delta.head.source for delta in deltas))
+        deltas = [each.delta for each in pushed]
+        heads = [_head_of(*each) for each in pushed]
+        for machine, its_own in groupby(pushed, key=attrgetter("machine")):
+            await self._catalogue.add_sources(machine, [each.delta.head.source for each in its_own])
         seen = await self._read_heads(heads)
         lacking = [head for head, delta in zip(heads, deltas, strict=True) if not delta.base and not _live(seen, head)]
         new = await self._begin(lacking, seen)
@@ -185,11 +206,19 @@ class ClusterInbox:
         return await self._cluster.get(self._cluster.sessions, targets, preference="_primary")
 
 
-def _rounds(deltas: Sequence[SessionDelta]) -> Iterator[list[int]]:
+def _are_small_additions(deltas: Sequence[SessionDelta]) -> bool:
+    """A session's first delta goes alone: were it to outlive its call, it could bring back what was erased since."""
+    items = sum(1 + len(delta.records) + len(delta.usage) + len(delta.removed) for delta in deltas)
+    if items > _SMALL_ITEMS or not all(delta.base for delta in deltas):
+        return False
+    return sum(len(record.text) for delta in deltas for record in delta.records) <= _SMALL_TEXT
+
+
+def _rounds(pushed: Sequence[_Pushed]) -> Iterator[list[int]]:
     """Yield the places of each session's first delta, then those of each one's second, and so on."""
-    by_session: dict[str, list[int]] = {}
-    for place, delta in enumerate(deltas):
-        by_session.setdefault(delta.key, []).append(place)
+    by_session: dict[tuple[str, str], list[int]] = {}
+    for place, (machine, delta) in enumerate(pushed):
+        by_session.setdefault((machine, delta.key), []).append(place)
     for turn in range(max(map(len, by_session.values()), default=0)):
         yield [places[turn] for places in by_session.values() if turn < len(places)]
 
