@@ -12,7 +12,8 @@ from tests.benchmarks.corpus import Writer, encoded
 from tests.benchmarks.searching import QUESTION, RARE
 from tests.support.sites import started_site
 
-_MESSAGES = 20_000
+_MESSAGES = 40_000
+"""Twice what the target names."""
 _QUERIES = (RARE, "return", "灰度", "ECONNRESET while draining", "raise ValueError", "the class method")
 _KEY_PAUSE_MS = 120
 _FRAMES = 600
@@ -61,13 +62,13 @@ def measure(corpus):
 
 @contextmanager
 def _long_session(corpus):
-    """Add a session of 20,000 messages to the corpus for the while, and yield its id."""
+    """Add a long session to the corpus for the while, and yield its id."""
     writer = Writer(2)
     session = writer.uuid()
     log = corpus / f".claude/projects/-long/{session}.jsonl"
     log.parent.mkdir()
     try:
-        log.write_bytes(encoded(islice(writer.claude(session, str(corpus / "work/long"), _MESSAGES), 2 * _MESSAGES)))
+        log.write_bytes(encoded(islice(writer.claude(session, str(corpus / "work/long"), _MESSAGES), _MESSAGES)))
         yield session
     finally:
         shutil.rmtree(log.parent)
