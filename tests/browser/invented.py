@@ -91,7 +91,7 @@ class _Writer:
         most = 4 if days_ago < DAYS / 3 else 2
         count = self.random.choice([0, 0, 1]) if is_weekend else self.random.randint(1, most)
         for project in self.random.choices(PROJECTS, [5, 4, 2, 1], k=count):
-            self.chat(self.session(project, days=days_ago, minutes=self.random.randint(0, 300)), project)
+            self.chat(self.session(project, days=days_ago, minutes=self.random.randint(60, 300)), project)
 
     def chat(self, log, project):
         for question in self.random.sample(list(project.questions), self.random.randint(1, 2)):

@@ -1,10 +1,14 @@
 """The screens for what goes wrong."""
 
+from contextlib import contextmanager
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.benchmarks.bench import processes
 from tests.benchmarks.corpus import write_corpus
 from tests.browser.checks import assert_usable
+from tests.support.harness import eventually
 from tests.support.logs import CLAUDE, claude
 from tests.support.sites import started_site
 
@@ -32,13 +36,25 @@ def test_a_wrong_value_in_an_address_is_named(page, path):
     expect(page.get_by_role("heading", level=1)).to_have_text("That did not work")
 
 
+@contextmanager
+def held_worker(home):
+    """Stop a process that reads logs, so that the index lasts as long as the test needs."""
+    eventually(lambda: len(processes(home)) > 1)
+    _daemon, worker, *_ = processes(home)
+    worker.suspend()
+    try:
+        yield
+    finally:
+        worker.resume()
+
+
 def test_a_first_index_shows_its_progress_and_then_the_page(open_tab, own):
-    write_corpus(own.path, megabytes=80)
-    own.client.locate()
+    write_corpus(own.path, megabytes=60)
     with started_site(own) as site:
-        page = open_tab(site)
-        page.goto("/sessions")
-        expect(page.get_by_role("progressbar", name="Logs read")).to_be_visible()
+        with held_worker(own):
+            page = open_tab(site)
+            page.goto("/sessions")
+            expect(page.get_by_role("progressbar", name="Logs read")).to_be_visible()
         expect(page.get_by_role("heading", level=1)).to_have_text("Sessions", timeout=90_000)
 
 

@@ -25,13 +25,9 @@ class Site:
     def __init__(self, home, *flags):
         self.home = home
         command = [PROGRAM, "web", "--no-open", "--json", "--port", "0", *map(str, flags)]
-        self._log = home.data / "web-stderr"
-        with self._log.open("ab") as errors:
-            self.process = subprocess.Popen(
-                command, cwd=home.path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
-            )
+        self.process = subprocess.Popen(command, cwd=home.path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         line = self.process.stdout.readline()
-        assert line, f"the server did not start:\n{self.log()}"
+        assert line, "the server did not start"
         self.link = json.loads(line)["url"]
         self.port = urlsplit(self.link).port
         self.url = f"http://127.0.0.1:{self.port}"
@@ -53,9 +49,6 @@ class Site:
     def get(self, path, **options):
         with self.opened(path, **options) as response:
             return Reply(response.status, response.headers, response.read().decode())
-
-    def log(self):
-        return self._log.read_text(errors="replace")
 
     def stop(self):
         self.process.terminate()
