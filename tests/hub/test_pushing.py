@@ -255,6 +255,7 @@ def test_sessions_of_an_earlier_store_stay_until_they_are_superseded_or_purged(o
     assert "said 0" in texts(there)
     own.client.purge(sessions="s3")
     eventually(lambda: names(there) == ["s1", "s2"])
+    push(own)  # a session leaves the answers before its erasure is complete
     assert own.client.leave_hub(erase=True).sessions == 2
 
 
