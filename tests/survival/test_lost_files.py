@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -18,6 +19,18 @@ def has_ended(pid):
         return True
 
 
+@contextmanager
+def held_still(pid):
+    """Keep a process from making and removing files, which would fail the deletion of their folder."""
+    process = psutil.Process(pid)
+    process.suspend()
+    try:
+        eventually(lambda: process.status() == psutil.STATUS_STOPPED)
+        yield
+    finally:
+        process.resume()
+
+
 def faults(home):
     return [check for check in home.client.diagnose(deep=True) if check.status == "fault"]
 
@@ -27,8 +40,9 @@ def check_recovery(home, pattern):
     home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", "u", "gecko")])
     assert home.search("gecko") == ["gecko"]
     first = daemon.find(str(home.data))
-    for path in list(home.data.glob(pattern)) if pattern else [home.data]:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    with held_still(first.pid):
+        for path in list(home.data.glob(pattern)) if pattern else [home.data]:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
     home.append(f"{CLAUDE}/s.jsonl", [claude("user", "v", "geckko", 1)])
     assert home.search("geck+o", regex=True) == ["geckko", "gecko"]
     eventually(lambda: has_ended(first.pid))
