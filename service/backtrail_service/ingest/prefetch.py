@@ -6,16 +6,18 @@ read from the disk by the job itself, which also reports the errors.
 """
 
 import asyncio
+import io
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-import aiofiles
+from aiofiles.threadpool.binary import AsyncFileIO
 
 from backtrail_service.ingest.checkpoint import ALWAYS_CHECKED_BYTES, EDGE_BYTES, Checkpoint
 from backtrail_service.ingest.jobs import Job, Prefetched, SourceJobs
 from backtrail_service.readers.choice import format_of
 from backtrail_service.readers.log import Log
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.opening import open_source_unbuffered
 from backtrail_service.sources.stamps import Stamp, seconds_until_distinct, stamp_of
 
 _TEXT_FORMATS = ("jsonl", "json", "markdown")
@@ -57,9 +59,11 @@ class Prefetcher:
             return job
 
     async def _read(self, job: Job) -> Prefetched | None:
-        opener = _StampingOpener()
-        async with aiofiles.open(job.path, "rb", buffering=0, opener=opener, executor=self._threads) as file:
-            stamp = opener.stamp
+        loop = asyncio.get_running_loop()
+        stamp, opened = await loop.run_in_executor(self._threads, _stamp_and_open, job.path)
+        # Not `aiofiles.open`, which on Windows would keep the file from its agent between the reads.
+        file = AsyncFileIO(opened, loop, self._threads)
+        try:
             if pause_s := seconds_until_distinct(stamp):
                 await asyncio.sleep(pause_s)
             tail_offset = _first_byte_needed(job, stamp)
@@ -71,19 +75,16 @@ class Prefetcher:
                 head = await file.read(EDGE_BYTES)
                 await file.seek(tail_offset)
             tail = await file.read(tail_size)
+        finally:
+            await file.close()
         if len(tail) != tail_size:  # it was cut meanwhile
             return None
         return Prefetched(stamp=stamp, head=head, tail_offset=tail_offset, tail=tail)
 
 
-class _StampingOpener:
-    """Takes a file's stamp in the thread that opens it, which saves a turn of the event loop."""
-
-    stamp: Stamp
-
-    def __call__(self, path: str, flags: int) -> int:
-        self.stamp = stamp_of(os.stat(path))
-        return os.open(path, flags)
+def _stamp_and_open(path: str) -> tuple[Stamp, io.RawIOBase]:
+    """Take a file's stamp in the thread that opens it, which saves a turn of the event loop."""
+    return stamp_of(os.stat(path)), open_source_unbuffered(path)
 
 
 def _first_byte_needed(job: Job, stamp: Stamp) -> int:

@@ -16,6 +16,7 @@ import psutil
 
 from backtrail_service.facts import State
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.opening import open_source
 from backtrail_service.store.write.packing import identity_of, storable
 from backtrail_service.store.write.states import ProcessReport
 
@@ -85,8 +86,8 @@ def _statuses(folder: Path) -> Iterator[_Status]:
 
 
 def _read(path: Path) -> _Status | None:
-    with path.open("rb") as file:
-        stat = os.fstat(file.fileno())
+    stat = path.stat()
+    with open_source(path) as file:
         fields = dict(json.loads(file.read(_LARGEST_FILE)))
     pid = int(fields.get("pid", path.stem))
     written_at = fields["updatedAt"] / 1000 if "updatedAt" in fields else stat.st_mtime

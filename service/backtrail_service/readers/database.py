@@ -14,6 +14,7 @@ import aiosqlite
 import xxhash
 
 from backtrail_service.readers.values import Row, decode
+from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.stamps import side_stamp
 
 _BUSY_TIMEOUT_S = 0.25
@@ -137,13 +138,14 @@ class Database:
         copy = os.path.join(folder, "copy.db")
         before = self._stamp()
         for suffix in ("", "-wal"):
-            shutil.copyfile(self._path + suffix, copy + suffix)
+            with open_source(self._path + suffix) as original, open(copy + suffix, "wb") as duplicate:
+                shutil.copyfileobj(original, duplicate)
         if self._stamp() != before:
             self._unguarded_stamp = before
         return copy
 
     def _is_in_wal_mode(self) -> bool:
-        with open(self._path, "rb") as file:
+        with open_source(self._path) as file:
             file.seek(_WAL_FLAG_OFFSET)
             return file.read(1) == b"\2"
 

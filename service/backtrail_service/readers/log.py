@@ -13,6 +13,7 @@ from backtrail_service.readers.values import OversizedError, Row, as_name, decod
 from backtrail_service.records import Label, SessionFacts, Time
 from backtrail_service.sources.formats import stem
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.opening import open_source, read_source
 from backtrail_service.sources.stamps import SideFiles, side_stamp
 
 LARGEST_DOCUMENT = 256 << 20
@@ -77,7 +78,7 @@ class Log:
         """Open the file for reading bytes."""
         if self.content is not None:
             return io.BytesIO(self.content)
-        return open(self.path, "rb", buffering=buffer_size)
+        return open_source(self.path, buffer_size)
 
     def head(self, size: int = 4096) -> bytes:
         """Return the file's first bytes."""
@@ -168,5 +169,4 @@ def is_plain_name(name: str) -> bool:
 def _read_whole(path: str) -> bytes:
     if os.path.getsize(path) > LARGEST_DOCUMENT:
         raise UnreadableError(f"is over the limit of {LARGEST_DOCUMENT >> 20} MiB for a file that is read whole")
-    with open(path, "rb") as file:
-        return file.read()
+    return read_source(path)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backtrail_service.readers.values import as_text, decode, dig, unwrap
 from backtrail_service.sources.caller import Caller
+from backtrail_service.sources.opening import read_source
 
 
 def project_folders(caller: Caller) -> list[str]:
@@ -32,6 +33,6 @@ def configured_folder(caller: Caller, settings: str, *keys: str, base: str = "")
 def settings_text(path: str) -> str:
     """Return a settings file's text; empty if it cannot be read, since the agent cannot read it either."""
     try:
-        return decode(Path(path).read_bytes()) if os.path.isfile(path) else ""
+        return decode(read_source(path)) if os.path.isfile(path) else ""
     except OSError:
         return ""

@@ -4,6 +4,7 @@ import os
 import re
 
 from backtrail_service.sources.model import Layout
+from backtrail_service.sources.opening import open_source
 
 SQLITE_HEADER = b"SQLite format 3\0"
 ALIAS_INDEX = "sessions.json"
@@ -58,7 +59,7 @@ def stem(path: str) -> str:
 
 
 def head_text(path: str) -> str:
-    with open(path, "rb") as file:
+    with open_source(path) as file:
         return file.read(_SNIFFED_BYTES).decode("utf-8-sig", "replace").lstrip()
 
 
@@ -77,7 +78,7 @@ def sniff(path: str) -> str:
 
 
 def _first_line_is_whole(path: str) -> bool:
-    with open(path, "rb") as file:
+    with open_source(path) as file:
         head = file.read(_LONGEST_FIRST_LINE).strip()
     first_line, _, _ = head.partition(b"\n")
     return first_line.rstrip().endswith(b"}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail_service.records import Project
+from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.repositories import first_commit_id, remote_of
 from backtrail_service.sources.spellings import comparable, posix_spelling, relative_to, upwards
 
@@ -122,7 +123,7 @@ def path_in_project(project: Project, path: str) -> str | None:
 def read_path(file: str) -> str:
     """Return the path that one of git's files holds; empty if it cannot be read."""
     try:
-        with open(file, "rb", buffering=0) as opened:
+        with open_source(file) as opened:
             text = os.fsdecode(opened.read(_LONGEST_PATH))
     except OSError:
         return ""

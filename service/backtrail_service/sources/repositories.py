@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from backtrail_service.sources.git import READ_ONLY
+from backtrail_service.sources.opening import read_source
 
 COMMIT_PREFIX = "commit:"
 
@@ -76,7 +77,8 @@ def _config_stamp(common_dir: Path) -> tuple[int, int] | None:
 def _configured_remote(common_dir: Path, stamp: tuple[int, int] | None) -> str:
     if stamp is None:
         return ""
-    sections = _REMOTE_SECTION.findall((common_dir / "config").read_text("utf-8", errors="replace"))
+    config = read_source(common_dir / "config").decode(errors="replace").replace("\r\n", "\n")
+    sections = _REMOTE_SECTION.findall(config)
     for _, settings in sorted(sections, key=lambda section: section[0] != "origin"):
         url = _URL_SETTING.search(settings)
         if url and (remote := normalised_remote(url[1])):

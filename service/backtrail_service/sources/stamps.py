@@ -1,11 +1,12 @@
 """Stamps, which tell from `stat` alone whether a file has changed."""
 
 import os
+import sys
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-_CLOCK_TICK_NS = 10_000_000
+_CLOCK_TICK_NS = 16_000_000 if sys.platform == "win32" else 10_000_000
 
 
 class Stamp(NamedTuple):
@@ -56,5 +57,6 @@ def side_files_differ(side_files: Mapping[str, SideStamp | None]) -> bool:
 
 def seconds_until_distinct(stamp: Stamp) -> float:
     """Return how long to wait before reading: a write in the same tick of the clock would leave the stamp as it is."""
-    tick_left_ns = stamp.ctime_ns + _CLOCK_TICK_NS - time.time_ns()
+    changed_ns = stamp.mtime_ns if sys.platform == "win32" else stamp.ctime_ns  # there, ctime is the file's birth
+    tick_left_ns = changed_ns + _CLOCK_TICK_NS - time.time_ns()
     return max(0, min(tick_left_ns, _CLOCK_TICK_NS)) / 1e9

@@ -8,6 +8,7 @@ from pathlib import Path
 from backtrail_service.errors import InvalidArgumentError, NotFoundError
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.git import LARGEST_TEXT, Repository, as_text
+from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.projects import checkout_of, identity_of
 
 
@@ -80,7 +81,7 @@ def read_text(path: str) -> str:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise InvalidArgumentError(f"{path} is not a plain file", "BAD_PATH")
-        with open(path, "rb") as file:
+        with open_source(path) as file:
             content = file.read(LARGEST_TEXT + 1)
     except FileNotFoundError:
         raise NotFoundError(f"there is no file {path}; `backtrail recover` may bring it back", "BAD_PATH") from None

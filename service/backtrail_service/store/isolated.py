@@ -2,8 +2,9 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing, closing, nullcontext
 from functools import lru_cache
 from typing import TypeVar
 
@@ -60,12 +61,18 @@ async def _read_in_worker(
 def _read(
     emit: Callable[[Result], None], path: str, query: Callable[[Connection], Result], seconds: float | None
 ) -> None:
-    with dying_after(seconds), snapshot(_connection(path, os.stat(path).st_ino)) as db:
+    with dying_after(seconds), _connection(path) as connection, snapshot(connection) as db:
         result = query(db)
     emit(result)
 
 
+def _connection(path: str) -> AbstractContextManager[Connection]:
+    if sys.platform == "win32":  # where a repair could not replace a file that an idle worker holds open
+        return closing(open_for_reading(path))
+    return nullcontext(_kept_connection(path, os.stat(path).st_ino))
+
+
 @lru_cache(1)
-def _connection(path: str, inode: int) -> Connection:
+def _kept_connection(path: str, inode: int) -> Connection:
     """Open the store. The connection is kept for the next call, unless a repair has replaced the file."""
     return open_for_reading(path)

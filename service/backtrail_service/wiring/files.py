@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from backtrail_service.sources.opening import open_source
 from backtrail_service.wiring.model import UnusableFileError
 
 LARGEST_FILE = 64 << 20
@@ -29,7 +30,7 @@ def read(path: str) -> bytes | None:
         raise UnusableFileError("it is not a regular file")
     if status.st_size > LARGEST_FILE:
         raise UnusableFileError(f"it is larger than {LARGEST_FILE >> 20} MiB")
-    with open(path, "rb") as file:
+    with open_source(path) as file:
         return file.read()
 
 

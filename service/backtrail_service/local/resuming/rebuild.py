@@ -16,6 +16,7 @@ from backtrail_service.readers.shapes.rebuilt import MARK
 from backtrail_service.readers.values import Row
 from backtrail_service.records import Part, Record, Session
 from backtrail_service.redaction.masking import masker
+from backtrail_service.sources.opening import open_source
 from backtrail_service.views import View
 
 _MOST_BYTES = 400_000
@@ -43,7 +44,7 @@ def is_rebuilt(path: str) -> bool:
     """Tell whether a log that backtrail rebuilt lies there."""
     if not os.path.isfile(path):
         return False
-    with suppress(OSError), open(path, "rb") as file:
+    with suppress(OSError), open_source(path) as file:
         return MARK.encode() in file.readline(_LONGEST_FIRST_ROW)
     return False
 
@@ -52,7 +53,7 @@ def begins_session(path: str, session: Session) -> bool:
     """Tell whether the session's own log lies there. A backup may have had more of it than that has."""
     if not os.path.isfile(path):
         return False
-    with suppress(OSError), open(path, "rb") as file:
+    with suppress(OSError), open_source(path) as file:
         return json.dumps(session.native_id).encode() in file.read(_LONGEST_FIRST_ROW)
     return False
 

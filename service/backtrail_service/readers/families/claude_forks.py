@@ -11,6 +11,7 @@ from typing import NamedTuple
 from backtrail_service.readers.lines import Lines, UnreadableError
 from backtrail_service.readers.log import is_plain_name
 from backtrail_service.readers.values import Row, as_text, dig
+from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.stamps import SideStamp, side_stamp
 
 
@@ -44,7 +45,7 @@ def _copied_rows(path: str, stamp: SideStamp | None) -> dict[str, _RowId]:
     if not os.path.isfile(path):
         return sources
     try:
-        with open(path, "rb") as file:
+        with open_source(path) as file:
             for row in filter(None, Lines(file, path)):
                 source = _source_of(row)
                 if source.uuid:

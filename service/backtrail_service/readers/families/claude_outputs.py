@@ -7,6 +7,7 @@ import stat
 from backtrail_service.readers.log import is_plain_name
 from backtrail_service.readers.shapes.tools import flatten
 from backtrail_service.readers.values import as_rows, decode, unwrap
+from backtrail_service.sources.opening import open_source
 
 PREVIEW_TAG = "<persisted-output>"
 
@@ -37,7 +38,7 @@ def _read(path: str) -> str:
         status = os.lstat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_OUTPUT:
             return ""
-        with open(path, "rb") as file:
+        with open_source(path) as file:
             return decode(file.read(_LARGEST_OUTPUT))
     except OSError:
         return ""

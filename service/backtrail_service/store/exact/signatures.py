@@ -57,6 +57,10 @@ class _Segment:
     infos: NDArray[Any]
     """By column. A block that is gone has number 0."""
 
+    def unmap(self) -> None:
+        """Let go of the file, which Windows refuses to delete while it is mapped. Queries hold only copies of rows."""
+        self.rows = np.zeros((0, _ROW_BYTES), np.uint8)
+
 
 class Signatures:
     """A derived index that the store's writer owns, and keeps current with each commit. Any thread may query it."""
@@ -92,6 +96,7 @@ class Signatures:
         self._rewrite_segments(below_share=1)
 
     def discard(self) -> None:
+        self._forget_all()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def tidy(self) -> None:
@@ -108,6 +113,7 @@ class Signatures:
         saved["signature"] = self._recent[: len(saved)].view(_SAVED["signature"]).ravel()
         with suppress(OSError):
             _write(self._folder / _RECENT_FILE, saved.tobytes())
+        self._forget_all()
 
     def update(self, added: Collection[tuple[BlockInfo, bytes]], removed: Collection[int]) -> None:
         with self._lock:
@@ -154,6 +160,16 @@ class Signatures:
         with self._lock:
             return any(block in infos["id"] for infos in (self._recent_infos, *(each.infos for each in self._segments)))
 
+    def _forget_all(self) -> None:
+        """Let go of every file. A query that still comes learns that nothing is known, and opens all blocks."""
+        with self._lock:
+            for segment in self._segments:
+                segment.unmap()
+            self._segments = []
+            self._table = None
+            self._recent_infos = np.zeros(0, _INFO)
+            self._known_through = 0
+
     def _rewrite_segments(self, below_share: float) -> None:
         """Rewrite the segments of whose blocks less than this share is left. At 1, no trace of any stays."""
         for segment in self._segments:
@@ -164,6 +180,7 @@ class Signatures:
                     self._segments = [other for other in self._segments if other is not segment]
                     self._table = None
                     self._add(signed)
+                segment.unmap()
                 segment.path.unlink(missing_ok=True)
                 self._seal()
 

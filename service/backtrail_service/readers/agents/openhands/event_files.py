@@ -5,6 +5,7 @@ import re
 
 from backtrail_service.readers.log import LARGEST_DOCUMENT, Log
 from backtrail_service.readers.values import Row, unwrap
+from backtrail_service.sources.opening import open_source
 
 _INDEX = re.compile(r"(?:event-)?(\d{1,12})(?:-|\.json$)")
 _NOT_EVENTS = ("base_state.json", "meta.json")
@@ -26,7 +27,7 @@ def _event(log: Log, folder: str, name: str) -> Row:
     if not os.path.isfile(path) or os.path.getsize(path) > LARGEST_DOCUMENT:
         log.invalid += 1
         return {}
-    with open(path, "rb") as file:
+    with open_source(path) as file:
         event = unwrap(file.read())
     if not isinstance(event, dict):
         event = log.json_beside(folder, name)
