@@ -1,4 +1,4 @@
-.PHONY: test slow survival hub release agents meaning browser lint proto mcp-answers serve bench cluster cluster-stop
+.PHONY: test slow survival hub release agents meaning browser windows lint proto mcp-answers serve bench cluster cluster-stop
 
 test:
 	./run pytest
@@ -29,6 +29,9 @@ browser:
 	command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium; }
 	./run uv sync --quiet --frozen --inexact --all-extras --group browser
 	./run pytest -n0 tests/browser $(ARGS)
+
+windows:
+	./run python -m tests.support.wine -n0 -m "" $(or $(ARGS),tests/windows tests/readers)
 
 lint:
 	./run ruff check .

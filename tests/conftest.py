@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,11 @@ from hypothesis import HealthCheck, settings
 
 from backtrail import daemon
 from tests.support.cli import call_main
-from tests.support.cluster import Cluster
 from tests.support.harness import Home
 from tests.support.hubs import ENGINES, started_hub
+
+WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "TEMP", "TMP", "WINE", "PYTHONPYCACHEPREFIX")
+"""How the variables begin without which no process starts there, or under Wine."""
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -44,6 +47,13 @@ def pytest_generate_tests(metafunc):
 def clean_environment(home, data):
     """Nothing that a test starts can find the agent folders of whoever runs it."""
     variables = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "TZ": "UTC", "HOME": home, "BACKTRAIL_HOME": data}
+    if sys.platform == "win32":
+        variables |= {name: value for name, value in os.environ.items() if name.startswith(WINDOWS_NEEDS)}
+        variables |= {
+            "USERPROFILE": home,
+            "APPDATA": f"{home}/AppData/Roaming",
+            "LOCALAPPDATA": f"{home}/AppData/Local",
+        }
     with mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}, clear=True):
         yield
 
@@ -51,7 +61,7 @@ def clean_environment(home, data):
 @contextmanager
 def short_folder():
     """A socket's path is limited to about 100 bytes."""
-    folder = Path(tempfile.mkdtemp(prefix="bt", dir="/tmp")).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="bt", dir=None if sys.platform == "win32" else "/tmp")).resolve()
     try:
         yield folder
     finally:
@@ -104,6 +114,8 @@ def cluster_url(pytestconfig):
     if url := pytestconfig.getoption("--opensearch"):
         yield url
         return
+    from tests.support.cluster import Cluster  # which needs POSIX
+
     with Cluster() as cluster:
         yield cluster.url
 

@@ -235,5 +235,8 @@ class AsyncClient:
     async def leave_hub(self, *, erase: bool = False) -> joining.LeaveHubResponse:
         return await self._connection.call(lambda stubs: stubs.logs.LeaveHub, joining.LeaveHubRequest(erase=erase))
 
+    async def shutdown(self) -> logs.ShutdownResponse:
+        return await self._connection.call(lambda stubs: stubs.logs.Shutdown, logs.ShutdownRequest())
+
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> AsyncResults[Any, Any]:
         return AsyncResults(self._connection.responses(rpc, request), field, self._on_progress)

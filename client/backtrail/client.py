@@ -287,5 +287,9 @@ class Client:
         """Stop pushing. This machine's sessions stay on the hub, unless `erase` takes them back."""
         return self._connection.call(lambda stubs: stubs.logs.LeaveHub, joining.LeaveHubRequest(erase=erase))
 
+    def shutdown(self) -> logs.ShutdownResponse:
+        """Tell the daemon to stop, without waiting for its end. The next local call starts another."""
+        return self._connection.call(lambda stubs: stubs.logs.Shutdown, logs.ShutdownRequest())
+
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
         return Results(self._connection.responses(rpc, request), field, self._on_progress)

@@ -21,6 +21,7 @@ COMMAND = (sys.executable, "-P", "-m", "backtrail_service")
 
 _START_TIMEOUT_S = 120
 _STOP_TIMEOUT_S = 30
+_ANSWER_TIMEOUT_S = 10 if sys.platform == "win32" else 2  # what follows it there is a kill
 _POLL_S = 0.01
 _START_LOCK_FILE = "start.lock"
 
@@ -68,16 +69,10 @@ def start_in_background(folder: str) -> "Popen[bytes] | None":
     running = find(folder)
     if running and _is_usable(running):
         return None
-    import subprocess
+    from backtrail.processes import start_detached
 
     program = "import sys; from backtrail import daemon; daemon.ensure(sys.argv[1])"
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", program, folder],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    return start_detached([sys.executable, "-P", "-c", program, folder])
 
 
 def stop(folder: str) -> Announcement | None:
@@ -96,9 +91,39 @@ def stop(folder: str) -> Announcement | None:
     return running
 
 
-def _stop(folder: str, running: Announcement) -> None:
-    with suppress(ProcessLookupError):
+def tell_to_stop(folder: str, running: Announcement) -> None:
+    """Call Shutdown. A daemon that is too old for it, or hangs, gets SIGTERM, which on Windows kills it."""
+    if _call_shutdown(folder, running):
+        return
+    if Announcement.read(folder) != running:  # it is stopping already
+        return
+    try:
         os.kill(running.pid, signal.SIGTERM)
+    except OSError:  # Windows has no one error for a process that has ended
+        if find(folder) == running:
+            raise
+
+
+def _call_shutdown(folder: str, running: Announcement) -> bool:
+    """Return whether the daemon agreed. A `Client` will not do here: it would start a daemon to ask."""
+    import grpc
+
+    from backtrail.v1.logs_pb2 import ShutdownRequest
+    from backtrail.v1.logs_pb2_grpc import LogServiceStub
+
+    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
+    with suppress(grpc.RpcError, OSError, ValueError), grpc.insecure_channel(running.address, options) as channel:
+        metadata: tuple[tuple[str, str], ...] = ()
+        if not running.socket:
+            with open(os.path.join(folder, home.OWNER_TOKEN_FILE), encoding="ascii") as token:
+                metadata = (("authorization", f"Bearer {token.read().strip()}"),)
+        LogServiceStub(channel).Shutdown(ShutdownRequest(pid=running.pid), timeout=_ANSWER_TIMEOUT_S, metadata=metadata)
+        return True
+    return False
+
+
+def _stop(folder: str, running: Announcement) -> None:
+    tell_to_stop(folder, running)
     deadline = time.monotonic() + _STOP_TIMEOUT_S
     while _is_locked(folder) and Announcement.read(folder) in (None, running):  # else a successor has the lock
         if time.monotonic() > deadline:
@@ -140,20 +165,14 @@ def _cause_of_end(folder: str, status: int, stderr: bytes) -> str:
 
 def _start(folder: str) -> Announcement:
     """Start a daemon, and wait until it listens."""
-    import subprocess
     import tempfile
     import threading
 
+    from backtrail.processes import start_detached
+
     # A file, not a pipe: the daemon outlives this process.
     with tempfile.TemporaryFile(dir=folder) as complaints:
-        process = subprocess.Popen(
-            [*COMMAND, "--on-demand"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=complaints,
-            env=os.environ | {"BACKTRAIL_HOME": folder},
-            start_new_session=True,
-        )
+        process = start_detached([*COMMAND, "--on-demand"], os.environ | {"BACKTRAIL_HOME": folder}, complaints)
         threading.Thread(target=process.wait, daemon=True).start()  # leave no zombie
         deadline = time.monotonic() + _START_TIMEOUT_S
         while time.monotonic() < deadline:

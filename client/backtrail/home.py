@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -11,6 +14,9 @@ SOCKET_FILE = "daemon.sock"
 TOKEN_FILE = "token"
 OWNER_TOKEN_FILE = "owner-token"
 ANNOUNCEMENT_FILE = "daemon.json"
+
+_READER_WAIT_S = 2
+_POLL_S = 0.003
 
 
 def data_dir() -> str:
@@ -25,6 +31,16 @@ def data_dir() -> str:
 def make_private(folder: str) -> None:
     os.makedirs(folder, mode=0o700, exist_ok=True)
     os.chmod(folder, 0o700)
+
+
+def between_reads(change: Callable[[], None]) -> None:
+    """Delete or replace a small file. Windows refuses that while a client reads it, so there it is retried."""
+    deadline = time.monotonic() + _READER_WAIT_S
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return change()
+        time.sleep(_POLL_S)
+    return change()
 
 
 class Announcement(NamedTuple):
@@ -54,9 +70,9 @@ class Announcement(NamedTuple):
         path = os.path.join(folder, ANNOUNCEMENT_FILE)
         with open(f"{path}.new", "w") as file:
             json.dump(self._asdict(), file)
-        os.replace(file.name, path)
+        between_reads(lambda: os.replace(file.name, path))
 
     @staticmethod
     def withdraw(folder: str) -> None:
         with suppress(FileNotFoundError):
-            os.remove(os.path.join(folder, ANNOUNCEMENT_FILE))
+            between_reads(lambda: os.remove(os.path.join(folder, ANNOUNCEMENT_FILE)))

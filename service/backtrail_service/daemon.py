@@ -35,6 +35,7 @@ from backtrail_service.runtime.process import (
     allow_many_files,
     on_stop_signal,
     socket_folder,
+    tie_children_to_this_process,
     unix_address,
     use_scratch_folder,
 )
@@ -54,7 +55,7 @@ logger = logging.getLogger(__name__)
 
 
 def run(options: Options) -> None:
-    """Serve until a signal comes. Raises a ServiceError if the daemon cannot start, or cannot go on."""
+    """Serve until told to stop. Raises a ServiceError if the daemon cannot start, or cannot go on."""
     check_sqlite()
     os.umask(0o077)
     folder = Path(home.data_dir())
@@ -65,6 +66,7 @@ def run(options: Options) -> None:
         start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
         use_scratch_folder(folder / "tmp")
         allow_many_files()
+        tie_children_to_this_process()
         registry.register(MEMORY_AGENT)
         registry.register(IMPORTED_AGENT)
         asyncio.run(_Daemon(folder, options).serve(remote))
@@ -116,7 +118,7 @@ class _Daemon:
         metrics = stack.enter_context(_metrics(machine, self._options.metrics))
         own = self._own_listener()
         stack.callback(self._exit_if_folder_is_lost)  # it may be lost while the last calls end
-        await stack.enter_async_context(serving(machine, memories, pushing, [own, *remote]))
+        await stack.enter_async_context(serving(machine, memories, pushing, [own, *remote], on_shutdown=self._stop))
         stack.callback(self._exit_if_folder_is_lost)
         gc.freeze()  # what start-up made lives for ever, and need not be walked again
         gc.set_threshold(20_000)
@@ -128,7 +130,8 @@ class _Daemon:
     def _own_listener(self) -> Listener:
         if os.environ.get("BACKTRAIL_TRANSPORT", "tcp" if sys.platform == "win32" else "unix") == "tcp":
             token_file = self._folder / home.OWNER_TOKEN_FILE
-            token_file.unlink(missing_ok=True)  # its port is free for anyone to take meanwhile
+            # Anyone may have taken the last daemon's port, and been sent its token.
+            home.between_reads(lambda: token_file.unlink(missing_ok=True))
             token = lasting_token(token_file)
             self._files.add(token_file)
             return Listener("127.0.0.1:0", token)

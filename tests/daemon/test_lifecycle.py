@@ -4,11 +4,16 @@ import signal
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from unittest import mock
 
 import psutil
 import pytest
 
-from backtrail import daemon
+from backtrail import BacktrailError, daemon
+from backtrail.connection import Connection
+from backtrail.endpoint import Endpoint
+from backtrail.v1.logs_pb2 import ShutdownRequest
 from tests.support.harness import PROGRAM, eventually
 from tests.support.logs import CLAUDE, claude, plain
 
@@ -72,3 +77,35 @@ def test_a_copy_of_the_data_folder_does_not_lead_to_the_originals_daemon(home, t
     for name in ("daemon.json", "daemon.lock"):
         shutil.copy(home.data / name, tmp_path)
     assert daemon.find(str(tmp_path)) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("transport", ["unix", "tcp"])
+def test_a_stop_needs_no_signal(own, transport):
+    os.environ["BACKTRAIL_TRANSPORT"] = transport
+    running = daemon.ensure(str(own.data))
+    with mock.patch("os.kill") as kill, mock.patch.object(daemon, "_ANSWER_TIMEOUT_S", 60):
+        assert daemon.stop(str(own.data)) == running
+    assert not kill.called
+    assert (own.data / "daemon.log").read_text().endswith(": stopped\n")
+
+
+@pytest.mark.slow
+def test_a_daemon_that_does_not_answer_gets_a_signal(own):
+    running = daemon.ensure(str(own.data))
+    os.kill(running.pid, signal.SIGSTOP)
+    try:
+        with mock.patch("os.kill", wraps=os.kill) as kill:
+            daemon.tell_to_stop(str(own.data), running)
+    finally:
+        os.kill(running.pid, signal.SIGCONT)
+    kill.assert_called_once_with(running.pid, signal.SIGTERM)
+    eventually(lambda: (own.data / "daemon.log").read_text().endswith(": stopped\n"))
+
+
+def test_a_shutdown_that_is_meant_for_another_daemon_is_refused(home):
+    running = daemon.find(str(home.data))
+    with closing(Connection(Endpoint.local(), timeout=60)) as connection, pytest.raises(BacktrailError) as refused:
+        connection.call(lambda stubs: stubs.logs.Shutdown, ShutdownRequest(pid=running.pid + 1))
+    assert refused.value.reason == "ANOTHER_DAEMON"
+    assert daemon.find(str(home.data)) == running

@@ -195,6 +195,7 @@ def requests_by_rpc(own):
         {rpc: [{"caller": caller(), "file": "history.backup"}] for rpc in ("WriteBackup", "RestoreBackup")},
         {"ImportChats": [{"caller": caller(), "file": "export.zip"}]},
         memory_requests(pointer),
+        {"Shutdown": [{}]},
     ]
     return [(rpc, fields) for table in tables for rpc, requests in table.items() for fields in requests]
 

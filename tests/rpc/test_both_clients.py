@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from backtrail import AsyncClient, BacktrailError, Client
+from backtrail import AsyncClient, BacktrailError, Client, daemon
 from backtrail.v1.edits_pb2 import GivenCommit, GivenFile
 from tests.support.exports import claude_chat, export_zip
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_use
@@ -34,7 +34,7 @@ def exported_ids(answer):
     return [memory["id"] for memory in json.loads(data)["memories"]]
 
 
-def calls(cursor, pointer):
+def calls(cursor, pointer, pid):
     """Return the table, whose calls build on each other."""
     texts = each("text")
     reason = attrgetter("reason")
@@ -109,6 +109,7 @@ def calls(cursor, pointer):
         Call("memory.list", [], {}, texts, []),
         Call("memory.export", [], {}, exported_ids, [2, 3]),
         Call("memory.import_file", [b"not an export"], {}, attrgetter("code"), "INVALID_ARGUMENT"),
+        Call("shutdown", [], {}, attrgetter("pid"), pid),
     ]
 
 
@@ -143,7 +144,7 @@ async def test_every_method_gives_the_expected_answer(own, kind):
     own.jsonl(f"{CLAUDE}/s2.jsonl", [claude("user", "u2", "Another walrus", 9, "s2")])
     export_zip(own.path / "export.zip", [claude_chat("c1", "Which port?")])
     (match,) = own.matches("a walrus")
-    table = calls(cursor, match.record.pointer)
+    table = calls(cursor, match.record.pointer, daemon.find(str(own.data)).pid)
 
     client = kind()
     assert {call.method for call in table} == methods(client)

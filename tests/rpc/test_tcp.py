@@ -102,6 +102,7 @@ def test_a_tcp_caller_may_not_unmask_or_change_anything_unless_allowed(own):
         assert refusal(client.backup("history.backup").finish) == "PERMISSION_DENIED"
         assert refusal(client.restore("history.backup").finish) == "PERMISSION_DENIED"
         assert refusal(client.import_chats("export.zip").finish) == "PERMISSION_DENIED"
+        assert refusal(client.shutdown) == "PERMISSION_DENIED"
         assert refusal(client.uninstall) == "PERMISSION_DENIED"
         assert refusal(client.memory.export) == "PERMISSION_DENIED"
         assert refusal(lambda: client.rebuild_log("s")) == "PERMISSION_DENIED"

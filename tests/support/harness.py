@@ -12,7 +12,7 @@ from pathlib import Path
 from backtrail import Client, daemon
 from tests.support.queries import Queries
 
-PROGRAM = str(Path(sys.executable).with_name("backtrail"))
+PROGRAM = str(Path(sys.executable).with_name("backtrail.exe" if sys.platform == "win32" else "backtrail"))
 PROJECT = Path(__file__).resolve().parents[2]
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from backtrail.cli.arguments import Parser
 from backtrail.display.text import clean, short_path
 from backtrail.errors import BacktrailError
+from backtrail.processes import hand_over
 
 if TYPE_CHECKING:
     from backtrail.v1.common_pb2 import Session
@@ -62,4 +63,4 @@ def become(program: str, command: Sequence[str], folder: str) -> NoReturn:
     os.chdir(folder)
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited
-    os.execve(program, list(command), os.environ | {"PWD": folder})
+    hand_over(program, command, os.environ | {"PWD": folder})

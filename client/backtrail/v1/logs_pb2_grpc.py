@@ -235,6 +235,11 @@ class LogServiceStub:
                 request_serializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.SerializeToString,
                 response_deserializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.FromString,
                 _registered_method=True)
+        self.Shutdown = channel.unary_unary(
+                '/backtrail.v1.LogService/Shutdown',
+                request_serializer=backtrail_dot_v1_dot_logs__pb2.ShutdownRequest.SerializeToString,
+                response_deserializer=backtrail_dot_v1_dot_logs__pb2.ShutdownResponse.FromString,
+                _registered_method=True)
 
 
 class LogServiceServicer:
@@ -503,6 +508,13 @@ class LogServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Shutdown(self, request, context):
+        """Stops the daemon. It answers at once, and exits when the calls under way have ended. Refused over TCP.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LogServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -690,6 +702,11 @@ def add_LogServiceServicer_to_server(servicer, server):
                     servicer.LeaveHub,
                     request_deserializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.FromString,
                     response_serializer=backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.SerializeToString,
+            ),
+            'Shutdown': grpc.unary_unary_rpc_method_handler(
+                    servicer.Shutdown,
+                    request_deserializer=backtrail_dot_v1_dot_logs__pb2.ShutdownRequest.FromString,
+                    response_serializer=backtrail_dot_v1_dot_logs__pb2.ShutdownResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1695,6 +1712,33 @@ class LogService:
             '/backtrail.v1.LogService/LeaveHub',
             backtrail_dot_v1_dot_joining__pb2.LeaveHubRequest.SerializeToString,
             backtrail_dot_v1_dot_joining__pb2.LeaveHubResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Shutdown(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/backtrail.v1.LogService/Shutdown',
+            backtrail_dot_v1_dot_logs__pb2.ShutdownRequest.SerializeToString,
+            backtrail_dot_v1_dot_logs__pb2.ShutdownResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -123,6 +123,8 @@ class LogServiceStub:
     """Tells how this machine stands with its hub, without asking the hub."""
     LeaveHub: _grpc.UnaryUnaryMultiCallable[_joining_pb2.LeaveHubRequest, _joining_pb2.LeaveHubResponse]
     """Stops pushing, and forgets the token."""
+    Shutdown: _grpc.UnaryUnaryMultiCallable[_logs_pb2.ShutdownRequest, _logs_pb2.ShutdownResponse]
+    """Stops the daemon. It answers at once, and exits when the calls under way have ended. Refused over TCP."""
 
 @_typing.type_check_only
 class LogServiceAsyncStub(LogServiceStub):
@@ -207,6 +209,8 @@ class LogServiceAsyncStub(LogServiceStub):
     """Tells how this machine stands with its hub, without asking the hub."""
     LeaveHub: _aio.UnaryUnaryMultiCallable[_joining_pb2.LeaveHubRequest, _joining_pb2.LeaveHubResponse]  # type: ignore[assignment]
     """Stops pushing, and forgets the token."""
+    Shutdown: _aio.UnaryUnaryMultiCallable[_logs_pb2.ShutdownRequest, _logs_pb2.ShutdownResponse]  # type: ignore[assignment]
+    """Stops the daemon. It answers at once, and exits when the calls under way have ended. Refused over TCP."""
 
 class LogServiceServicer(metaclass=_abc_1.ABCMeta):
     """The history that coding agents left on this machine.
@@ -510,5 +514,13 @@ class LogServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_joining_pb2.LeaveHubResponse, _abc.Awaitable[_joining_pb2.LeaveHubResponse]]:
         """Stops pushing, and forgets the token."""
+
+    @_abc_1.abstractmethod
+    def Shutdown(
+        self,
+        request: _logs_pb2.ShutdownRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_logs_pb2.ShutdownResponse, _abc.Awaitable[_logs_pb2.ShutdownResponse]]:
+        """Stops the daemon. It answers at once, and exits when the calls under way have ended. Refused over TCP."""
 
 def add_LogServiceServicer_to_server(servicer: LogServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -28,6 +28,8 @@ MANAGES_MEMBERSHIP = "manages membership"
 """The right to join a hub, push to it, ask about it and leave it. No config can give it."""
 MANAGES_MODELS = "manages models"
 """The right to download and delete models. No config can give it."""
+STOPS_DAEMON = "stops the daemon"
+"""The right to shut the daemon down. No config can give it."""
 
 # By name, wherever they stand in a request, so that a new RPC is guarded from its first day.
 _REFUSED_FIELDS = {
@@ -95,6 +97,8 @@ async def _require(right: str | None) -> None:
         raise DeniedError("a TCP caller has no say in what is pushed to a hub; do that on the daemon's machine")
     if right == MANAGES_MODELS:
         raise DeniedError("a TCP caller may not install or remove models; do that on the daemon's machine")
+    if right == STOPS_DAEMON:
+        raise DeniedError("a TCP caller may not stop the daemon; do that on the daemon's machine")
     if right and right not in (await asyncio.to_thread(load_config, Caller.of())).tcp_may:
         raise DeniedError(f'a TCP caller may not do that, unless the daemon\'s config has "{right}" in "tcp_may"')
 

@@ -1,7 +1,11 @@
 """LogService on a machine with logs of its own."""
 
+import os
+from collections.abc import Callable
+
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.backups.service import Backups
+from backtrail_service.errors import PreconditionError
 from backtrail_service.imports.service import Imports
 from backtrail_service.local.machine import Machine
 from backtrail_service.pushing.service import PushService
@@ -31,7 +35,14 @@ class MachineServicer(
 ):
     """Adds the calls that are about this machine's files and store."""
 
-    def __init__(self, machine: Machine, recall: RecallService, backups: Backups, pushing: PushService) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        recall: RecallService,
+        backups: Backups,
+        pushing: PushService,
+        on_shutdown: Callable[[], None],
+    ) -> None:
         super().__init__(machine.views)
         self._machine = machine
         self._recall = recall
@@ -39,6 +50,7 @@ class MachineServicer(
         self._imports = Imports(machine.views.indexer)
         self._pushing = pushing
         self._models = machine.models
+        self._on_shutdown = on_shutdown
 
     @reports_errors
     async def Locate(self, request: pb.LocateRequest, context: Context) -> pb.LocateResponse:
@@ -78,3 +90,10 @@ class MachineServicer(
             last_daily_check=convert.timestamp(round(diagnosis.last_daily_check * 1000)),
         )
         await stream.send(summary=summary, coverage=convert.coverage(diagnosis.coverage))
+
+    @reports_errors
+    async def Shutdown(self, request: pb.ShutdownRequest, context: Context) -> pb.ShutdownResponse:
+        if request.pid and request.pid != os.getpid():
+            raise PreconditionError(f"this daemon's pid is {os.getpid()}, not {request.pid}", "ANOTHER_DAEMON")
+        self._on_shutdown()
+        return pb.ShutdownResponse(pid=os.getpid())

@@ -1,7 +1,7 @@
 """The gRPC servers, with reflection and health."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, cast
 
@@ -21,6 +21,7 @@ from backtrail_service.rpc.access import (
     MANAGES_MEMBERSHIP,
     MANAGES_MODELS,
     READS_FILES,
+    STOPS_DAEMON,
     UNMASKED,
     WIRES_AGENTS,
     WRITES_LOGS,
@@ -46,7 +47,11 @@ class _Service(NamedTuple):
 
 @asynccontextmanager
 async def serving(
-    machine: Machine, memories: MemoryService, pushing: PushService, listeners: Sequence[Listener]
+    machine: Machine,
+    memories: MemoryService,
+    pushing: PushService,
+    listeners: Sequence[Listener],
+    on_shutdown: Callable[[], None],
 ) -> AsyncIterator[None]:
     """Serve on the listeners. Leaving the context refuses new calls, and lets those under way end."""
     checker = cast(Any, health).aio.HealthServicer()
@@ -55,6 +60,7 @@ async def serving(
         RecallService(machine.views, memories.store, memories.store.path.parent),
         Backups(machine.views, memories.store),
         pushing,
+        on_shutdown,
     )
     services = [
         _Service(
@@ -75,6 +81,7 @@ async def serving(
                 "Uninstall": WIRES_AGENTS,
                 "InstallModels": MANAGES_MODELS,
                 "RemoveModels": MANAGES_MODELS,
+                "Shutdown": STOPS_DAEMON,
                 **dict.fromkeys(("JoinHub", "PushToHub", "GetHubStatus", "LeaveHub"), MANAGES_MEMBERSHIP),
             },
         ),

@@ -1,17 +1,16 @@
 """Making sure that one daemon runs for each data folder."""
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from backtrail import home
-from backtrail.daemon import find
+from backtrail.daemon import find, tell_to_stop
 from backtrail_service.errors import PreconditionError
 
 _PREDECESSOR_WAIT_S = 30
@@ -29,8 +28,7 @@ def only_daemon(folder: Path, replace: bool) -> Iterator[None]:
             raise PreconditionError(f"a daemon already runs for {folder} (pid {running.pid}); --replace takes over")
         if running and running.pid not in told_to_stop:
             told_to_stop.add(running.pid)
-            with suppress(ProcessLookupError):
-                os.kill(running.pid, signal.SIGTERM)
+            tell_to_stop(str(folder), running)
         if time.monotonic() > deadline:
             raise PreconditionError(f"another daemon holds {folder / home.LOCK_FILE}")
         time.sleep(_POLL_S)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import shutil
 import signal
@@ -16,14 +17,28 @@ from backtrail_service.errors import PreconditionError
 
 _LONGEST_SOCKET_PATH = 100
 
+logger = logging.getLogger(__name__)
+
 
 def on_stop_signal(stop: Callable[[], None]) -> None:
     loop = asyncio.get_running_loop()
     if sys.platform == "win32":
-        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
+        for number in (signal.SIGINT, signal.SIGBREAK):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
     else:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, stop)
+
+
+def tie_children_to_this_process() -> None:
+    """Have Windows end the workers when this process ends. Elsewhere a worker notices that by itself."""
+    if sys.platform == "win32":
+        from backtrail_service.runtime.windows import join_new_job
+
+        try:
+            join_new_job()
+        except OSError as error:
+            logger.warning("a busy worker may outlive a daemon that is killed: %s", error)
 
 
 def unix_address(socket: Path) -> str:
@@ -51,6 +66,8 @@ def use_scratch_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
+    if sys.platform == "win32":
+        os.environ["TMP"] = str(folder)  # which SQLite goes by there
 
 
 def allow_many_files(wanted: int = 4096) -> None:

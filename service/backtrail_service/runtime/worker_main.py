@@ -26,6 +26,7 @@ def _end_when_orphaned(parent: int) -> None:
     """Exit when the daemon is gone.
 
     A busy worker does not see its stdin close. A signal reaches it even inside a regex, where a thread would not.
+    Windows has no such signal; there the daemon's job ends it.
     """
 
     def exit_if_orphaned(*_: object) -> None:

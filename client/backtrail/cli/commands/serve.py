@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from backtrail import daemon
 from backtrail.cli.arguments import Parser
+from backtrail.processes import hand_over
 from backtrail.shared_flags import add_serve_options
 
 
@@ -15,4 +16,4 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> NoReturn:
-    os.execv(daemon.COMMAND[0], (*daemon.COMMAND, *sys.argv[2:]))
+    hand_over(daemon.COMMAND[0], (*daemon.COMMAND, *sys.argv[2:]), os.environ)

@@ -46,6 +46,8 @@ def check_store(db: Connection, store: Store, deep: bool) -> list[Check]:
 
 
 def make_private(folder: Path) -> None:
+    if os.name != "posix":  # where modes say nothing of who may read
+        return
     for path, mode in _open_to_others(folder):
         path.chmod(mode & 0o700)
 
