@@ -9,6 +9,7 @@ import asyncio
 import io
 import os
 from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO, cast
 
 from aiofiles.threadpool.binary import AsyncFileIO
 
@@ -62,7 +63,7 @@ class Prefetcher:
         loop = asyncio.get_running_loop()
         stamp, opened = await loop.run_in_executor(self._threads, _stamp_and_open, job.path)
         # Not `aiofiles.open`, which on Windows would keep the file from its agent between the reads.
-        file = AsyncFileIO(opened, loop, self._threads)
+        file = AsyncFileIO(cast(BinaryIO, opened), loop, self._threads)
         try:
             if pause_s := seconds_until_distinct(stamp):
                 await asyncio.sleep(pause_s)
