@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from backtrail import home, sandbox
@@ -47,17 +48,35 @@ def ensure(folder: str) -> Announcement:
         return running
     if sandbox.is_in_codex() and os.name == "posix":
         sandbox.is_listening(os.path.join(folder, home.SOCKET_FILE))  # if that raises, no daemon could listen either
+    with _starting(folder):
+        running = find(folder)
+        if running and _is_usable(running):
+            return running
+        if running:
+            _stop(folder, running)
+        return _start(folder, ["--on-demand"])
+
+
+def start_with(folder: str, flags: Sequence[str], replace: bool) -> Announcement:
+    """Start a daemon in the background with flags of `serve`. No client of another version replaces it."""
+    with _starting(folder):
+        if running := find(folder):
+            if not replace:
+                message = f"a daemon already runs for {folder} (pid {running.pid}); --replace takes over"
+                raise BacktrailError(message, "FAILED_PRECONDITION")
+            _stop(folder, running)
+        return _start(folder, ["--background", *flags])
+
+
+@contextmanager
+def _starting(folder: str) -> Iterator[None]:
+    """Keep other clients from starting a daemon meanwhile."""
     from filelock import FileLock
 
     try:
         home.make_private(folder)
         with FileLock(os.path.join(folder, _START_LOCK_FILE), timeout=_START_TIMEOUT_S, mode=0o600):
-            running = find(folder)
-            if running and _is_usable(running):
-                return running
-            if running:
-                _stop(folder, running)
-            return _start(folder)
+            yield
     except OSError as error:
         if error.errno in (errno.EROFS, errno.EPERM, errno.EACCES) and sandbox.is_in_codex():
             raise sandbox.refusal(f"may not start the daemon in {folder}") from error
@@ -163,7 +182,7 @@ def _cause_of_end(folder: str, status: int, stderr: bytes) -> str:
     return f"it ended with status {status}"
 
 
-def _start(folder: str) -> Announcement:
+def _start(folder: str, flags: Sequence[str]) -> Announcement:
     """Start a daemon, and wait until it listens."""
     import tempfile
     import threading
@@ -172,7 +191,7 @@ def _start(folder: str) -> Announcement:
 
     # A file, not a pipe: the daemon outlives this process.
     with tempfile.TemporaryFile(dir=folder) as complaints:
-        process = start_detached([*COMMAND, "--on-demand"], os.environ | {"BACKTRAIL_HOME": folder}, complaints)
+        process = start_detached([*COMMAND, *flags], os.environ | {"BACKTRAIL_HOME": folder}, complaints)
         threading.Thread(target=process.wait, daemon=True).start()  # leave no zombie
         deadline = time.monotonic() + _START_TIMEOUT_S
         while time.monotonic() < deadline:

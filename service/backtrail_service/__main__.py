@@ -36,6 +36,7 @@ def _options(argv: list[str]) -> Options | HubOptions:
         add_hub_options(parser, must_listen=False)
         return HubOptions(**vars(parser.parse_args(argv[1:])))
     parser.add_argument("--on-demand", action="store_true", help="started by a client, which may replace it")
+    parser.add_argument("--background", action="store_true", help="nobody reads its stderr")
     add_serve_options(parser)
     return Options(**vars(parser.parse_args(argv)))
 

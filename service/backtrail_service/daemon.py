@@ -63,7 +63,7 @@ def run(options: Options) -> None:
     remote = [_remote_listener(folder, options)] if options.listen else []
     os.chdir("/")
     with only_daemon(folder, options.replace):
-        start_logging(folder / home.LOG_FILE, to_stderr=not options.on_demand)
+        start_logging(folder / home.LOG_FILE, to_stderr=not (options.on_demand or options.background))
         use_scratch_folder(folder / "tmp")
         allow_many_files()
         tie_children_to_this_process()

@@ -109,3 +109,15 @@ def test_a_shutdown_that_is_meant_for_another_daemon_is_refused(home):
         connection.call(lambda stubs: stubs.logs.Shutdown, ShutdownRequest(pid=running.pid + 1))
     assert refused.value.reason == "ANOTHER_DAEMON"
     assert daemon.find(str(home.data)) == running
+
+
+@pytest.mark.slow
+def test_a_start_with_options_takes_over_only_when_told_to(own):
+    first = own.json("daemon", "start")
+    refused = own.run("daemon", "start", "--metrics", 0)
+    assert refused.returncode == 4
+    assert "--replace takes over" in refused.stderr
+    second = own.json("daemon", "start", "--replace", "--metrics", 0)
+    assert second["pid"] != first["pid"]
+    assert second["metrics"].startswith("http://127.0.0.1:")
+    assert not daemon.find(str(own.data)).on_demand

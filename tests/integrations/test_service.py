@@ -68,6 +68,23 @@ def test_the_plist_starts_a_daemon(own):
     assert process.returncode == 0  # or the service manager would start it again
 
 
+def test_the_startup_file_keeps_its_words_as_text(own):
+    os.environ["CODEX_HOME"] = "/100% & <灰>!"
+    installed = own.json("daemon", "install", "--startup", "--metrics", 0)
+    script = own.path / "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup/backtrail.cmd"
+    assert installed["path"] == str(script)
+    lines = script.read_bytes().decode().split("\r\n")
+    assert 'set "CODEX_HOME=/100%% & <灰>!"' in lines
+    assert f'"{PROGRAM}" "daemon" "start" "--replace" "--metrics" "0"' in lines
+
+
+def test_a_double_quote_is_kept_out_of_the_startup_file(own):
+    done = own.run("daemon", "install", "--startup", env=os.environ | {"CODEX_HOME": 'a" & b'})
+    assert done.returncode == 4
+    assert "CODEX_HOME has a double quote" in done.stderr
+    assert list(own.path.iterdir()) == []
+
+
 def test_uninstall_removes_the_unit_and_says_when_there_is_none(own):
     os.environ["XDG_CONFIG_HOME"] = str(own.path / "settings")
     assert "systemctl --user enable backtrail" in own.run("daemon", "install", "--systemd").stdout

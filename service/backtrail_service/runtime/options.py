@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Options:
     on_demand: bool = False
     """A client started it, and may replace it."""
+    background: bool = False
+    """The user started it, and nobody reads its stderr."""
     replace: bool = False
     listen: str = ""
     tls_cert: str = ""

@@ -6,7 +6,7 @@ ACTIONS = (
     Command("start", "start the daemon, unless it runs", "daemon.start"),
     Command("stop", "stop the daemon", "daemon.stop"),
     Command("status", "say whether it runs, and where", "daemon.status"),
-    Command("install", "write a systemd user unit or a launchd plist that runs it", "daemon.install"),
+    Command("install", "write the file that starts it at login", "daemon.install"),
     Command("uninstall", "remove that file", "daemon.uninstall"),
 )
 

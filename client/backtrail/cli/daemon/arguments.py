@@ -12,7 +12,7 @@ def add_action_json(parser: Parser) -> None:
 
 def add_manager(parser: Parser) -> None:
     managers = parser.add_mutually_exclusive_group()
-    for name, system in (("systemd", "Linux"), ("launchd", "macOS")):
+    for name, system in (("systemd", "Linux"), ("launchd", "macOS"), ("startup", "Windows")):
         managers.add_argument(
             f"--{name}", dest="manager", action="store_const", const=name, help=f"the default on {system}"
         )

@@ -1,9 +1,7 @@
 """`backtrail daemon install`. It only writes a file, and leaves the service manager to the user."""
 
-import argparse
 import os
 import re
-import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
@@ -11,9 +9,9 @@ from pathlib import Path
 from backtrail.cli.arguments import Parser
 from backtrail.cli.daemon.arguments import add_action_json, add_manager
 from backtrail.cli.daemon.managers import chosen_manager
+from backtrail.cli.daemon.serve_flags import absolute, refusal, serve_flags
 from backtrail.cli.output.documents import print_json
-from backtrail.endpoint import is_loopback
-from backtrail.errors import BacktrailError
+from backtrail.program import own_program
 from backtrail.requests import DISCOVERY_VARIABLE
 from backtrail.shared_flags import add_serve_options
 
@@ -29,7 +27,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Namespace) -> bool:
     manager = chosen_manager(arguments)
-    command = [*_program(), "serve", "--replace", *_serve_flags(arguments)]
+    command = [*own_program(), *manager.action, "--replace", *serve_flags(arguments)]
     variables = _variables()
     for word in command:
         _check_writable(word, label=ascii(word))
@@ -40,48 +38,13 @@ def run(arguments: Namespace) -> bool:
         facts = {"arguments": command, "variables": sorted(variables), "enable": manager.enable}
         print_json({"manager": manager.name, "path": str(manager.path), **facts})
     else:
-        print(f"Wrote {manager.path}\nTo start it now and at each login:\n  {manager.enable}")
+        print(f"Wrote {manager.path}\n{manager.enable_label}:\n  {manager.enable}")
     return True
 
 
 def _check_writable(text: str, label: str) -> None:
     if _UNWRITABLE.search(text):
-        raise _refusal(f"{label} has a control character or is not UTF-8, so a service file cannot hold it")
-
-
-def _program() -> list[str]:
-    """Return the words that run backtrail. Links are not followed: the one on the PATH outlives an upgrade."""
-    script = os.path.abspath(sys.argv[0])
-    if os.path.basename(script) == "backtrail":
-        return [script]
-    return [sys.executable, "-P", "-m", "backtrail.cli"]
-
-
-def _serve_flags(arguments: Namespace) -> list[str]:
-    """Return the flags to pass on to `serve`.
-
-    What would keep the service from starting is refused here, where someone reads the message.
-    """
-    if arguments.listen and not re.fullmatch(r".+:\d+", arguments.listen):
-        raise _refusal("--listen takes HOST:PORT")
-    if arguments.listen and not is_loopback(arguments.listen) and not (arguments.tls_cert and arguments.tls_key):
-        raise _refusal("beyond loopback, --listen needs --tls-cert and --tls-key")
-    serve = argparse.ArgumentParser(add_help=False)
-    add_serve_options(serve)
-    flags = []
-    for option in serve._actions:
-        value = getattr(arguments, option.dest)
-        if value == option.default or option.dest == "replace":
-            continue
-        flag = option.option_strings[0]
-        if option.metavar == "FILE":
-            value = _absolute(value)
-            if not os.path.isfile(value):
-                raise _refusal(f"{flag}: there is no file {value}")
-        flags.append(flag)
-        if option.nargs != 0:
-            flags.append(str(value))
-    return flags
+        raise refusal(f"{label} has a control character or is not UTF-8, so a service file cannot hold it")
 
 
 def _variables() -> dict[str, str]:
@@ -91,12 +54,8 @@ def _variables() -> dict[str, str]:
         is_needed = DISCOVERY_VARIABLE.fullmatch(name) or name == "BACKTRAIL_TRANSPORT"
         if value and name.isascii() and is_needed:
             is_path = name in _OWN_PLACES or os.path.exists(value)
-            variables[name] = _absolute(value) if is_path else value
+            variables[name] = absolute(value) if is_path else value
     return variables
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
 
 
 def _write_private(path: Path, content: bytes) -> None:
@@ -104,7 +63,3 @@ def _write_private(path: Path, content: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".backtrail", delete=False) as file:
         file.write(content)
     os.replace(file.name, path)
-
-
-def _refusal(message: str) -> BacktrailError:
-    return BacktrailError(message, "INVALID_ARGUMENT")

@@ -1,4 +1,4 @@
-"""The files that tell systemd and launchd to run the daemon."""
+"""The files that tell systemd, launchd and Windows to run the daemon."""
 
 import os
 import plistlib
@@ -29,6 +29,8 @@ WantedBy=default.target
 
 class Systemd:
     name = "systemd"
+    action = ("serve",)
+    enable_label = "To start it now and at each login"
 
     def __init__(self) -> None:
         chosen = os.environ.get("XDG_CONFIG_HOME", "")
@@ -51,6 +53,8 @@ class Systemd:
 
 class Launchd:
     name = "launchd"
+    action = ("serve",)
+    enable_label = Systemd.enable_label
 
     def __init__(self) -> None:
         self._label = "backtrail.daemon"
@@ -71,14 +75,47 @@ class Launchd:
         )
 
 
-def chosen_manager(arguments: Namespace) -> Systemd | Launchd:
-    name = arguments.manager or {"linux": "systemd", "darwin": "launchd"}.get(sys.platform)
+class Startup:
+    """The folder whose files Windows runs at login."""
+
+    name = "startup"
+    action = ("daemon", "start")  # `serve` would keep the file's window open
+    enable_label = "It runs at each login. To start it now"
+
+    def __init__(self) -> None:
+        roaming = Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
+        self.path = roaming / "Microsoft" / "Windows" / "Start Menu" / "Programs" / "Startup" / "backtrail.cmd"
+        self.leftovers: list[Path] = []
+        self.enable = f'cmd /c call "{self.path}"'
+        self.disable = "backtrail daemon stop"
+
+    def content(self, command: Sequence[str], variables: Mapping[str, str]) -> bytes:
+        lines = [
+            "@echo off",
+            "chcp 65001 >nul",  # the rest of the file is UTF-8
+            "setlocal DisableDelayedExpansion",
+            *(f"set {_quoted_for_cmd(f'{name}={value}', name)}" for name, value in variables.items()),
+            " ".join(_quoted_for_cmd(word, ascii(word)) for word in command),
+        ]
+        return "".join(f"{line}\r\n" for line in lines).encode()
+
+
+def chosen_manager(arguments: Namespace) -> Systemd | Launchd | Startup:
+    name = arguments.manager or {"linux": "systemd", "darwin": "launchd", "win32": "startup"}.get(sys.platform)
     if name is None:
         raise BacktrailError(
             f"no service manager is known for {sys.platform}; give --systemd or --launchd", "INVALID_ARGUMENT"
         )
+    if name == "startup":
+        return Startup()
     return Systemd() if name == "systemd" else Launchd()
 
 
 def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _quoted_for_cmd(word: str, label: str) -> str:
+    if '"' in word:
+        raise BacktrailError(f"{label} has a double quote, so a batch file cannot hold it", "INVALID_ARGUMENT")
+    return '"' + word.replace("%", "%%") + '"'
