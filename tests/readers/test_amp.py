@@ -14,7 +14,7 @@ def result(call, **run):
     return {"type": "tool_result", "toolUseID": call, "run": run}
 
 
-def test_a_thread_gives_its_records_facts_and_tokens(home):
+def lay_thread(home):
     tree = {"uri": "file:///work/tide%20chart", "repository": {"ref": "refs/heads/neap"}}
     messages = [
         {"role": "user", "content": [{"type": "text", "text": "Plot the tide"}]},
@@ -33,6 +33,10 @@ def test_a_thread_gives_its_records_facts_and_tokens(home):
     thread = {"id": "T-1", "title": "Tide", "created": START_MS, "env": {"initial": {"trees": [tree]}}}
     home.write(".local/share/amp/threads/T-1.json", thread | {"messages": messages})
     home.write(".local/share/amp/secrets.json", {"text": "hidden"})
+
+
+def test_a_thread_gives_its_records_facts_and_tokens(home):
+    lay_thread(home)
     assert home.said() == [
         ("user", "message", "Plot the tide"),
         ("assistant", "tool_call", "path: t.csv"),

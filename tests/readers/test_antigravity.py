@@ -6,7 +6,7 @@ from backtrail_service.facts import Edit, EditKind
 from backtrail_service.readers.agents.antigravity import TranscriptReader
 from tests.support.facts import call_outcomes, outputs, standing
 from tests.support.logs import at
-from tests.support.one_agent import assert_same_as_read_once, claimants, edits_read, read_in_halves
+from tests.support.one_agent import edits_read
 
 ROOT = ".gemini/antigravity-cli"
 ID = "0a0a0a0a-0000-4000-8000-000000000001"
@@ -41,10 +41,14 @@ STEPS = [
 ]
 
 
-@pytest.mark.slow
-def test_a_transcript_gives_its_records_and_facts_also_when_read_in_halves(home):
+def lay_transcript(home):
     home.jsonl(f"{ROOT}/history.jsonl", [{"display": "Heat the kiln", "workspace": "/w", "conversationId": ID}])
-    path = read_in_halves(home, f"{LOGS}/transcript.jsonl", STEPS, cut=3)
+    home.jsonl(f"{LOGS}/transcript.jsonl", STEPS)
+
+
+@pytest.mark.slow
+def test_a_transcript_gives_its_records_and_facts(home):
+    lay_transcript(home)
     said = home.said()
     assert said[:3] == [
         ("user", "message", "Heat the kiln"),
@@ -60,8 +64,6 @@ def test_a_transcript_gives_its_records_and_facts_also_when_read_in_halves(home)
     assert session.model == "G 3.5"
     assert session.resume == f"agy --conversation {ID}"
     assert standing(home, ID) == ("done", "")
-    assert_same_as_read_once(home, path)
-    assert claimants(path) == {"antigravity"}
 
 
 def test_an_edit_is_known_in_either_encoding_unless_it_was_cut(home):

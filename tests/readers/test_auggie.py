@@ -3,7 +3,7 @@ import json
 from backtrail_service.facts import Edit, EditKind
 from tests.support.facts import call_outcomes, outputs, standing
 from tests.support.logs import at
-from tests.support.rereading import SECRET, agent_by_shape, edits_in, is_stored, write_in_halves
+from tests.support.rereading import SECRET, edits_in, is_stored
 
 USAGE = {"type": 10, "token_usage": {"input_tokens": 3, "output_tokens": 4, "cache_read_input_tokens": 50}}
 
@@ -24,7 +24,7 @@ def result(name, content, is_error):
     return {"type": 1, "tool_result_node": {"tool_use_id": name, "content": content, "is_error": is_error}}
 
 
-def test_a_session_gives_its_records_facts_and_tokens(home):
+def lay_session(home):
     editor = {"type": 4, "ide_state_node": {"workspace_folders": [{"folder_root": "/work/hive"}]}}
     calls = [
         call("a", "launch-process", kind=7),
@@ -46,7 +46,11 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
         ),
     ]
     home.write(".augment/session.json", {"accessToken": SECRET, "messages": [{"role": "user", "content": SECRET}]})
-    path = write_in_halves(home, ".augment/sessions/g1.json", history, document)
+    home.write(".augment/sessions/g1.json", document(history))
+
+
+def test_a_session_gives_its_records_facts_and_tokens(home):
+    lay_session(home)
     session = home.sessions(agents="auggie")["g1"]
     assert [said for said in home.said() if not said[1].startswith("tool")] == [
         ("user", "message", "Calm the bees"),
@@ -63,7 +67,6 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
     assert standing(home, "g1") == ("done", "")
     assert home.tokens() == (6, 8, 100, 0)
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == "auggie"
 
 
 def test_a_summary_is_not_the_users_and_an_odd_exchange_costs_only_itself(home):

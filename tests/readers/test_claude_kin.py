@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at, claude, claude_reply, text, tool_result, tool_use
-from tests.support.rereading import SECRET, agent_by_shape, is_stored, write_in_halves
+from tests.support.rereading import SECRET, is_stored
 
 TURN = [
     claude("user", "u1", "Count the jars"),
@@ -19,15 +19,19 @@ SAID = [
     ("assistant", "message", "One jar"),
 ]
 COWORK = "Claude/local-agent-mode-sessions/account/space/local_1"
+COWORK_FACTS = {"title": "Pantry", "userSelectedFolders": ["/work/pantry"], "remoteMcpServersConfig": SECRET}
+
+
+def lay_cowork(home):
+    folder = f".config/{COWORK}"
+    home.write(f"{folder}.json", COWORK_FACTS)
+    home.jsonl(f"{folder}/.claude/projects/-sessions-x/s1.jsonl", TURN)
+    for other in ("audit.jsonl", "outputs/notes.jsonl", ".claude/.credentials.json"):
+        home.jsonl(f"{folder}/{other}", [claude("user", "x", SECRET)])
 
 
 def test_cowork_takes_its_title_and_project_from_the_metadata_and_nothing_else(home):
-    folder = f".config/{COWORK}"
-    metadata = {"title": "Pantry", "userSelectedFolders": ["/work/pantry"], "remoteMcpServersConfig": SECRET}
-    home.write(f"{folder}.json", metadata)
-    path = write_in_halves(home, f"{folder}/.claude/projects/-sessions-x/s1.jsonl", TURN)
-    for other in ("audit.jsonl", "outputs/notes.jsonl", ".claude/.credentials.json"):
-        home.jsonl(f"{folder}/{other}", [claude("user", "x", SECRET)])
+    lay_cowork(home)
     session = home.sessions()["s1"]
     assert home.said() == SAID
     assert session.agent == "cowork"
@@ -36,8 +40,7 @@ def test_cowork_takes_its_title_and_project_from_the_metadata_and_nothing_else(h
     assert session.resume == ""
     assert home.tokens() == (20, 10, 200, 40)
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == "cowork"
-    home.write(f"{folder}.json", metadata | {"title": "Larder"})
+    home.write(f".config/{COWORK}.json", COWORK_FACTS | {"title": "Larder"})
     assert home.sessions()["s1"].title == "Larder"
 
 
@@ -52,18 +55,25 @@ def test_coworks_subagents_are_found_on_other_systems(home, app):
     assert session.cwd == "/work/pantry"
 
 
-def test_openclaude_is_resumed_by_its_own_program(home):
-    path = write_in_halves(home, ".openclaude/projects/-work-shop/s1.jsonl", TURN)
+def lay_openclaude(home):
+    home.jsonl(".openclaude/projects/-work-shop/s1.jsonl", TURN)
     home.write(".openclaude/projects/-work-shop/s1.replay.json", [{"role": "user", "content": "Again"}])
+
+
+def test_openclaude_is_resumed_by_its_own_program(home):
+    lay_openclaude(home)
     assert home.said(agents="openclaude") == SAID
     assert home.sessions()["s1"].resume == "openclaude --resume s1"
-    assert agent_by_shape(path) == "openclaude"
+
+
+def lay_qoder(home):
+    home.write(".qoder/projects/-work-shop/s1-session.json", {"title": "Jars", "fork_from": "s0"})
+    opening = {"type": "session_meta", "sessionId": "s1", "cwd": "/work/cellar"}
+    home.jsonl(".qoder/projects/-work-shop/s1.jsonl", [opening, *TURN])
 
 
 def test_qoder_has_metadata_beside_its_log_and_tells_no_exit_code(home):
-    home.write(".qoder/projects/-work-shop/s1-session.json", {"title": "Jars", "fork_from": "s0"})
-    opening = {"type": "session_meta", "sessionId": "s1", "cwd": "/work/cellar"}
-    path = write_in_halves(home, ".qoder/projects/-work-shop/s1.jsonl", [opening, *TURN])
+    lay_qoder(home)
     session = home.sessions(agents="qoder")["s1"]
     assert home.said() == SAID
     assert session.title == "Jars"
@@ -71,7 +81,6 @@ def test_qoder_has_metadata_beside_its_log_and_tells_no_exit_code(home):
     assert session.relation == "fork"
     assert session.resume == "qodercli -r s1"
     assert call_outcomes(home) == [("", None)]
-    assert agent_by_shape(path) == "qoder"
 
 
 def test_a_reply_in_qoders_editor_ends_the_turn_without_a_reason(home):
@@ -91,7 +100,7 @@ def iflow_result(call, tool, output):
     return tool_result(call, {"callId": call, "responseParts": answer, "resultDisplay": "For the screen"})
 
 
-def test_iflow_counts_a_call_once_however_many_rows_repeat_it(home):
+def lay_iflow(home):
     first = tool_use("c1", "run_shell_command", command="ls jars")
     second = tool_use("c2", "read_file", absolute_path="/work/shop/list")
     failure = "Stdout: none\nExit Code: 2\nProcess Group PGID: 5"
@@ -104,7 +113,11 @@ def test_iflow_counts_a_call_once_however_many_rows_repeat_it(home):
         claude("user", "u3", [iflow_result("c2", "read_file", "plum")], 2),
         claude_reply("a4", "One jar", 3),
     ]
-    path = write_in_halves(home, ".iflow/projects/-work-shop/session-1.jsonl", rows)
+    home.jsonl(".iflow/projects/-work-shop/session-1.jsonl", rows)
+
+
+def test_iflow_counts_a_call_once_however_many_rows_repeat_it(home):
+    lay_iflow(home)
     session = home.sessions(agents="iflow")["session-1"]
     assert home.tools() == {"run_shell_command": 1, "read_file": 1}
     assert call_outcomes(home) == [("failed", 2), ("succeeded", None)]
@@ -113,4 +126,3 @@ def test_iflow_counts_a_call_once_however_many_rows_repeat_it(home):
     assert home.tokens() == (20, 10, 200, 40)
     assert session.cwd == "/work/shop"
     assert session.resume == "iflow --resume session-1"
-    assert agent_by_shape(path) == "iflow"

@@ -102,7 +102,7 @@ def say(kind, words, second=0):
     return {"ts": T + second * 1000, "type": "say", "say": kind, "text": words}
 
 
-def test_tools_spelled_as_text_become_calls(home):
+def lay_task(home):
     context = text("<environment_details>\n# Open tabs\nfence.md\n</environment_details>")
     write = "<write_to_file>\n<path>gate.html</path>\n<content>\n<content>x</content>\n</content>\n</write_to_file>"
     feedback = "The user has provided feedback on the results.\n<feedback>\nMake it green\n</feedback>"
@@ -120,6 +120,10 @@ def test_tools_spelled_as_text_become_calls(home):
     home.write(f"{STORAGE}/tasks/t1/ui_messages.json", [*screen, say("api_req_finished", counts, 61)])
     home.write(f"{STORAGE}/tasks/t1/task_metadata.json", {"model_usage": [{"ts": T, "model_id": "big-2"}]})
     home.write(f"{STORAGE}/state/taskHistory.json", [{"id": "t1", "task": "Gate", "cwdOnTaskInitialization": "/yard"}])
+
+
+def test_tools_spelled_as_text_become_calls(home):
+    lay_task(home)
     assert home.said(parts=SAID) == [
         ("user", "message", "Paint the gate"),
         ("assistant", "reasoning", "Red will do."),

@@ -76,11 +76,15 @@ def test_a_session_stays_one_as_it_is_compressed_and_archived(home):
     assert home.sessions()["rollout-c4"].source == "codex-archived"
 
 
-def test_older_generations_are_read(home):
+def lay_older_generations(home):
     header = {"id": "old", "timestamp": "2025-06-01T09:00:00Z", "instructions": None}
     items = [row["payload"] for row in rollout("old") if row["type"] == "response_item"]
     home.jsonl(f"{CODEX}/rollout-old.jsonl", [header, {"record_type": "state"}, *items])
     home.write(".codex/sessions/rollout-first.json", json.dumps({"session": header | {"id": "first"}, "items": items}))
+
+
+def test_older_generations_are_read(home):
+    lay_older_generations(home)
     assert {name: (each.cwd, each.messages, each.date) for name, each in home.sessions().items()} == {
         "rollout-old": ("/work/shop", 7, "2025-06-01"),
         "rollout-first": ("/work/shop", 7, "2025-06-01"),

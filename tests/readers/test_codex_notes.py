@@ -10,9 +10,13 @@ def test_collections_are_split_at_headings_outside_code(home):
     assert home.search("clock") == []
 
 
-def test_a_recap_is_a_summary_that_points_to_its_session(home):
+def lay_recap(home):
     header = "thread_id: t2\nupdated_at: 2026-03-01T09:00:00+00:00\nrollout_path: /logs/t2.jsonl\ncwd: /work/clock"
     home.write(f"{FOLDER}/rollout_summaries/chime.md", f"{header}\n\n# Chime\n\nIt rings\n\n## Next\n\nTune it")
+
+
+def test_a_recap_is_a_summary_that_points_to_its_session(home):
+    lay_recap(home)
     (record,) = home.records(kinds="note")
     session = home.sessions(kinds="note")["chime"]
     assert record.part == "summary"

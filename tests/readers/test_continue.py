@@ -18,7 +18,7 @@ def lay(home, session, history, total=0, **more):
     home.write(f"{FOLDER}/{session}.json", document | more)
 
 
-def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
+def lay_session(home):
     state = {"toolCallId": "c1", "toolCall": CALL, "output": [{"content": "warp = 40"}]}
     history = [
         item("user", "Check the warp", editorState="Check the warp", contextItems=[{"content": "Open file"}]),
@@ -29,6 +29,10 @@ def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
         item("assistant", "Warp checked", conversationSummary="Warp checked"),
     ]
     lay(home, "k1", history, 100, workspaceDirectory="file:///work/old%20loom")
+
+
+def test_a_result_is_kept_once_and_the_index_only_dates_sessions(home):
+    lay_session(home)
     assert home.records()[0].meta["time_guessed"] == "true"
     home.write(f"{FOLDER}/sessions.json", [{"sessionId": "k1", "dateCreated": str(START_MS)}])
     assert home.said() == [

@@ -5,7 +5,7 @@ import pytest
 from backtrail_service.readers.agents.crush import CrushReader
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import START_MS
-from tests.support.one_agent import assert_same_as_read_once, claimants, read_directly
+from tests.support.one_agent import assert_same_as_read_once, read_directly
 
 START = START_MS // 1000
 DATABASE = "mill/.crush/crush.db"
@@ -66,7 +66,6 @@ def test_a_listed_project_gives_its_records_and_facts_also_while_a_reply_streams
     assert session.resume == "crush --session c1"
     assert standing(home, "c1") == ("done", "")
     assert_same_as_read_once(home, path)
-    assert claimants(path) == {"crush"}
 
 
 def test_a_sub_agents_cost_is_counted_once_and_a_title_request_is_no_session(home):

@@ -35,7 +35,7 @@ def said(home):
     return [each for each in home.said() if each[2] and each[1] != "injected"]
 
 
-def test_a_composer_gives_its_records_facts_and_tokens(home):
+def lay_composers(home):
     facts = {
         "workspaceIdentifier": {"uri": {"fsPath": "/garden"}},
         "trackedGitRepos": [{"branches": [{"branchName": "spring"}]}],
@@ -44,6 +44,10 @@ def test_a_composer_gives_its_records_facts_and_tokens(home):
     others = [*composer("draft", {}), ("composerData:gone", None), ("agentKv:blob:1", {"content": "Sown."})]
     rows = [*composer("c1", BUBBLES, **facts), *others]
     home.database(STATE, TABLES, cursorDiskKV=rows, ItemTable=[("cursorAuth/accessToken", "sesame")])
+
+
+def test_a_composer_gives_its_records_facts_and_tokens(home):
+    lay_composers(home)
     assert said(home) == [
         ("user", "message", "Sow the beans"),
         ("assistant", "reasoning", "Late frost."),
@@ -128,13 +132,17 @@ TRANSCRIPT = [
 ]
 
 
-def test_a_transcript_gives_its_records_folder_and_parent(home):
+def lay_transcripts(home):
     home.write(f"{PROJECT}/agent-transcripts/c6.txt", "user:\nSow the beans\n")
     home.jsonl(f"{PROJECT}/agent-transcripts/c6/c6.jsonl", TRANSCRIPT)
     home.jsonl(f"{PROJECT}/agent-transcripts/c6/subagents/c7.jsonl", [row("user", "Find a spade")])
     home.write(f"{PROJECT}/.workspace-trusted", {"workspacePath": "/my garden"})
     summaries = "CREATE TABLE conversation_summaries (conversationId, title)"
     home.database(".cursor/ai-tracking/ai-code-tracking.db", summaries, conversation_summaries=[("c6", "Beans")])
+
+
+def test_a_transcript_gives_its_records_folder_and_parent(home):
+    lay_transcripts(home)
     assert home.said(sessions="c6") == [
         ("user", "message", "Sow the beans"),
         ("user", "injected", "<attached_files>seeds.md</attached_files>"),
@@ -177,7 +185,7 @@ def test_a_conversation_in_the_database_and_a_transcript_is_one(home):
     assert home.tools() == {"edit_file_v2": 1}
 
 
-def test_the_store_of_the_cli_is_read_from_its_root(home):
+def lay_store(home):
     blobs = {}
 
     def blob(data):
@@ -206,6 +214,10 @@ def test_the_store_of_the_cli_is_read_from_its_root(home):
         blobs=blobs.items(),
     )
     home.jsonl(f"{PROJECT}/agent-transcripts/c11.jsonl", [row("user", "<user_query>\nDig\n</user_query>")])
+
+
+def test_the_store_of_the_cli_is_read_from_its_root(home):
+    lay_store(home)
     assert [text for _, _, text in said(home)] == ["Dig", "command: dig", "a stone", "Dig", "Dug."]
     (each,) = home.client.sessions(fresh=True)
     assert each.title == "Dig"

@@ -2,7 +2,6 @@ import pytest
 
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at, text, tool_result, tool_use
-from tests.support.one_agent import assert_same_as_read_once, claimants, read_in_halves
 
 FOLDER = ".factory/sessions/-w"
 REMINDER = "<system-reminder>\nBe brief\n</system-reminder>"
@@ -28,12 +27,15 @@ ROWS = [
 ]
 
 
-@pytest.mark.slow
-def test_a_session_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
+def lay_session(home):
     tokens = {"inputTokens": 3, "outputTokens": 8, "cacheReadTokens": 50, "cacheCreationTokens": 7}
-    home.write(f"{FOLDER}/d1.settings.json", {"model": "m", "tokenUsage": {"inputTokens": 1, "outputTokens": 1}})
-    path = read_in_halves(home, f"{FOLDER}/d1.jsonl", ROWS, cut=3)
+    home.jsonl(f"{FOLDER}/d1.jsonl", ROWS)
     home.write(f"{FOLDER}/d1.settings.json", {"model": "m", "tokenUsage": tokens})
+
+
+@pytest.mark.slow
+def test_a_session_gives_its_records_facts_and_tokens(home):
+    lay_session(home)
     said = home.said()
     assert said[:2] == [("user", "message", "Thread the loom"), ("user", "injected", REMINDER)]
     assert [role for role, _, _ in said[2:]] == ["assistant", "assistant", "tool", "tool", "assistant", "system"]
@@ -45,8 +47,6 @@ def test_a_session_gives_its_records_facts_and_tokens_also_when_read_in_halves(h
     assert session.resume == "droid --resume d1"
     assert home.tokens() == (3, 8, 50, 7)
     assert standing(home, "d1") == ("done", "")
-    assert_same_as_read_once(home, path)
-    assert claimants(path) == {"droid"}
 
 
 def test_a_fork_is_not_found_twice_and_a_cancelled_sub_agent_says_so(home):

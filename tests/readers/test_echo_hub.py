@@ -5,12 +5,17 @@ def summary(name, text, **more):
     return {"id": name, "t": "2026-03-01T09:00:00", "session": "s1", "status": "active", "summary": text, **more}
 
 
-def test_summaries_point_to_the_log_and_can_be_voided(home):
+def lay_summaries(home):
     again = summary("cmp-1", "Chose slate", srcSeqs=[4, 9, 12], log="/logs/session.v4.jsonl.zstd")
     home.jsonl(
         SUMMARIES, [summary("cmp-1", "Chose slate", srcSeqs=[2, 3]), summary("cmp-2", "Chose tin", srcSeqs=None), again]
     )
     home.jsonl(".dsh/hub/index/shards/a.jsonl", [again])
+    return again
+
+
+def test_summaries_point_to_the_log_and_can_be_voided(home):
+    again = lay_summaries(home)
     assert home.search("chose") == []
     assert len(home.search("chose", kinds="note")) == 2
     home.append(SUMMARIES, [{"id": "cmp-2", "status": "void"}])

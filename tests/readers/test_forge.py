@@ -3,7 +3,7 @@ import pytest
 from backtrail_service.facts import Edit, EditKind
 from backtrail_service.readers.agents.forge import ForgeReader
 from tests.support.facts import call_outcomes, standing
-from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, claimants, edits_read
+from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, edits_read
 
 DATABASE = "forge/.forge.db"
 SCHEMA = """
@@ -59,7 +59,6 @@ def test_a_conversation_gives_its_records_facts_and_tokens_also_when_read_in_hal
     assert standing(home, "f1") == ("done", "")
     assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"forge"}
 
 
 def test_older_messages_have_no_envelope_and_another_kind_of_patch(home):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.logs import OPENCODE_SCHEMA, START_MS, at, claude, text
 from tests.support.pi_logs import USAGE, entry, header, says, turn
-from tests.support.rereading import SECRET, agent_by_shape, is_stored, write_in_halves
+from tests.support.rereading import SECRET, is_stored
 
 OMP = ".omp/agent/sessions/-kiln/2026-03-01T09-00-00-000Z_p1"
 ACCOUNTS = "CREATE TABLE account(id TEXT, role TEXT, content TEXT);"
@@ -19,13 +19,12 @@ ACCOUNTS = "CREATE TABLE account(id TEXT, role TEXT, content TEXT);"
     ],
 )
 def test_a_fork_of_pi_goes_by_its_own_name(home, agent, name, resume):
-    path = write_in_halves(home, name, [header("p1"), *turn()])
+    home.jsonl(name, [header("p1"), *turn()])
     session = home.sessions(agents=agent)["p1"]
     assert session.messages == 4
     assert session.cwd == "/work/kiln"
     assert session.resume == resume
     assert home.tokens() == (20, 10, 200, 40)
-    assert agent_by_shape(path) == agent
 
 
 def test_omp_has_a_title_that_is_overwritten_and_requests_outside_the_conversation(home):
@@ -57,20 +56,23 @@ def test_omps_subagent_lies_in_its_parents_folder(home):
     assert scout.resume == ""
 
 
-def test_tabnines_replies_have_a_type_of_their_own(home):
+def lay_tabnine(home):
     rows = [
         {"sessionId": "t1", "projectHash": "h", "startTime": at(0), "directories": ["/work/loom"]},
         {"id": "u", "timestamp": at(1), "type": "user", "content": "Warp it"},
         {"id": "a", "timestamp": at(2), "type": "tabnine", "content": "Warp"},
         {"id": "a", "timestamp": at(2), "type": "tabnine", "content": "Warped", "tokens": {"input": 9, "output": 2}},
     ]
-    path = write_in_halves(home, ".tabnine/agent/tmp/loom/chats/session-1.jsonl", rows)
+    home.jsonl(".tabnine/agent/tmp/loom/chats/session-1.jsonl", rows)
+
+
+def test_tabnines_replies_have_a_type_of_their_own(home):
+    lay_tabnine(home)
     session = home.sessions(agents="tabnine")["session-1"]
     assert home.said() == [("user", "message", "Warp it"), ("assistant", "message", "Warped")]
     assert home.tokens() == (9, 2, 0, 0)
     assert session.cwd == "/work/loom"
     assert session.resume == "tabnine --resume t1"
-    assert agent_by_shape(path) == "tabnine"
 
 
 def opencode_fork(home, name, script=""):
@@ -94,12 +96,11 @@ def opencode_fork(home, name, script=""):
     ],
 )
 def test_a_fork_of_opencode_goes_by_its_own_name(home, agent, name, resume):
-    path = opencode_fork(home, name)
+    opencode_fork(home, name)
     assert home.said(agents=agent) == [("user", "message", "Grind"), ("assistant", "message", "Ground")]
     assert home.sessions()["s1"].resume == resume
     assert home.tokens() == (70, 3, 0, 0)
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == agent
 
 
 def test_a_forks_database_of_an_unknown_form_goes_to_no_generic_reader(home):
@@ -119,31 +120,36 @@ def test_zcodes_table_of_requests_replaces_the_counts_in_its_messages(home):
     assert home.tokens() == (72, 6, 128, 0)
 
 
-def test_only_kimi_works_conversations_are_read(home):
+def lay_kimi_work(home):
     folder = ".config/kimi-desktop/daimon-share/daimon/runtime/kimi-code/home/sessions/wd_1"
     rows = [{"type": "turn.prompt", "input": [text(words)], "origin": {"kind": "user"}} for words in ("Spin", "Dye")]
-    path = write_in_halves(home, f"{folder}/conv-1/agents/main/wire.jsonl", rows)
+    home.jsonl(f"{folder}/conv-1/agents/main/wire.jsonl", rows)
     home.jsonl(f"{folder}/ctitle-1/agents/main/wire.jsonl", rows)
+
+
+def test_only_kimi_works_conversations_are_read(home):
+    lay_kimi_work(home)
     assert home.said(agents="kimi-work") == [("user", "message", "Spin"), ("user", "message", "Dye")]
     assert home.sessions()["conv-1"].resume == ""
-    assert agent_by_shape(path) == "kimi-work"
 
 
-def test_positrons_chats_are_read_in_both_forms(home):
+def lay_positron(home):
     folder = ".config/Positron/User/workspaceStorage/ab12"
     request = {"timestamp": START_MS, "message": {"text": "Plot it"}, "response": [{"value": "Plotted"}]}
     home.write(f"{folder}/workspace.json", {"folder": "file:///work/plots"})
-    whole = home.write(f"{folder}/chatSessions/c1.json", {"sessionId": "c1", "requests": [request]})
+    home.write(f"{folder}/chatSessions/c1.json", {"sessionId": "c1", "requests": [request]})
     patches = [
         {"kind": 0, "v": {"sessionId": "c2", "requests": []}},
         {"kind": 2, "k": ["requests"], "v": [request | {"timestamp": START_MS + 5}]},
     ]
-    patched = home.jsonl(f"{folder}/chatSessions/c2.jsonl", patches)
+    home.jsonl(f"{folder}/chatSessions/c2.jsonl", patches)
+
+
+def test_positrons_chats_are_read_in_both_forms(home):
+    lay_positron(home)
     sessions = home.sessions(agents="positron")
     assert {name: each.messages for name, each in sessions.items()} == {"c1": 2, "c2": 2}
     assert sessions["c2"].cwd == "/work/plots"
-    assert agent_by_shape(whole) == "positron"
-    assert agent_by_shape(patched) == "positron"
 
 
 CLAUDES = [claude("user", "u", "Fire the kiln")]

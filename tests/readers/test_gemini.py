@@ -20,19 +20,27 @@ def reply(key, content, **more):
     return {"id": key, "type": "gemini", "timestamp": at(2), "content": content, "model": "gemini-2.5-pro", **more}
 
 
-def test_a_message_that_is_written_many_times_counts_once(home):
+def lay_journal(home):
     first = reply("r1", "Saving.", thoughts=[{"subject": "Plan", "description": "A table"}], tokens=TOKENS)
     restated = [{"text": "**Plan** A table", "thought": True}, {"text": "Saving."}, {"functionCall": CALL}]
     home.write(".gemini/tmp/orchard/.project_root", "/work/orchard\n")
-    home.jsonl(f"{CHATS}/session-a.jsonl", [header("g1"), user("c", "<session_context>Linux</session_context>")])
-    for rows in (
-        [user("u1", "List @pears", "\n--- Content from referenced files ---", "Comice"), first],
-        [first | {"toolCalls": [CALL]}, first | {"toolCalls": [CALL | {"result": [RESULT]}]}],
-        [{"id": "u2", "type": "user", "content": [RESULT]}, reply("r2", "Saved.", tokens=TOKENS)],
-        [{"$patch": {"updates": [{"id": "r1", "content": restated}]}}, {"id": "x", "type": "novelty"}],
-    ):
-        home.records()
-        home.append(f"{CHATS}/session-a.jsonl", rows)
+    rows = [
+        header("g1"),
+        user("c", "<session_context>Linux</session_context>"),
+        user("u1", "List @pears", "\n--- Content from referenced files ---", "Comice"),
+        first,
+        first | {"toolCalls": [CALL]},
+        first | {"toolCalls": [CALL | {"result": [RESULT]}]},
+        {"id": "u2", "type": "user", "content": [RESULT]},
+        reply("r2", "Saved.", tokens=TOKENS),
+        {"$patch": {"updates": [{"id": "r1", "content": restated}]}},
+        {"id": "x", "type": "novelty"},
+    ]
+    home.jsonl(f"{CHATS}/session-a.jsonl", rows)
+
+
+def test_a_message_that_is_written_many_times_counts_once(home):
+    lay_journal(home)
     assert home.said() == [
         ("user", "injected", "<session_context>Linux</session_context>"),
         ("user", "message", "List @pears"),

@@ -2,7 +2,6 @@ import pytest
 
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import START_MS, at, text
-from tests.support.one_agent import assert_same_as_read_once, claimants, read_in_halves
 
 FOLDER = ".grok/sessions/%2Fw%2Fbee-hive/g1"
 SPENT = {"inputTokens": 53, "cachedReadTokens": 50, "outputTokens": 8, "costUsdTicks": 25 * 10**8}
@@ -33,13 +32,16 @@ ROWS = [
 ]
 
 
-@pytest.mark.parametrize("cut", [1, 4, 7])
-@pytest.mark.slow
-def test_updates_give_their_records_facts_and_tokens_also_when_read_in_halves(home, cut):
+def lay_updates(home):
     summary = {"info": {"cwd": "/w/apiary"}, "generated_title": "Hive", "head_branch": "wax", "created_at": at(0)}
     home.write(f"{FOLDER}/summary.json", summary)
     home.jsonl(f"{FOLDER}/chat_history.jsonl", [{"type": "user", "content": "Smoke the hive"}])
-    path = read_in_halves(home, f"{FOLDER}/updates.jsonl", ROWS, cut)
+    home.jsonl(f"{FOLDER}/updates.jsonl", ROWS)
+
+
+@pytest.mark.slow
+def test_updates_give_their_records_facts_and_tokens(home):
+    lay_updates(home)
     assert home.said() == [
         ("user", "message", "Smoke the hive"),
         ("assistant", "reasoning", "Hm"),
@@ -56,8 +58,6 @@ def test_updates_give_their_records_facts_and_tokens_also_when_read_in_halves(ho
     assert session.resume == "grok --resume g1"
     assert home.tokens() == (3, 8, 50, 0)
     assert standing(home, "g1") == ("done", "")
-    assert_same_as_read_once(home, path)
-    assert claimants(path) == {"grok"}
 
 
 def test_the_programs_own_turn_is_injected_and_a_cancelled_turn_says_so(home):
@@ -67,7 +67,7 @@ def test_the_programs_own_turn_is_injected_and_a_cancelled_turn_says_so(home):
     assert standing(home, "g1") == ("interrupted", "")
 
 
-def test_the_chat_history_is_read_where_there_are_no_updates(home):
+def lay_chat_history(home):
     rows = [
         {"type": "user", "content": [text("Rules")], "synthetic_reason": "project_instructions"},
         {"type": "user", "content": [text("<user_query>Count the bees</user_query>")]},
@@ -77,7 +77,11 @@ def test_the_chat_history_is_read_where_there_are_no_updates(home):
         {"type": "user", "content": [text("Drones too")], "synthetic_reason": "interjection"},
         {"role": "assistant", "content": "Many"},
     ]
-    path = read_in_halves(home, f"{FOLDER}/chat_history.jsonl", rows, cut=4)
+    home.jsonl(f"{FOLDER}/chat_history.jsonl", rows)
+
+
+def test_the_chat_history_is_read_where_there_are_no_updates(home):
+    lay_chat_history(home)
     assert home.said() == [
         ("user", "injected", "Rules"),
         ("user", "message", "Count the bees"),
@@ -88,4 +92,3 @@ def test_the_chat_history_is_read_where_there_are_no_updates(home):
         ("assistant", "message", "Many"),
     ]
     assert home.sessions()["g1"].cwd == "/w/bee-hive"
-    assert claimants(path) == {"grok"}

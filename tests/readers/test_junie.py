@@ -6,11 +6,8 @@ from tests.support.facts import call_outcomes, standing
 from tests.support.logs import START_MS
 from tests.support.one_agent import (
     TOKEN,
-    assert_same_as_read_once,
     assert_token_is_not_stored,
-    claimants,
     edits_read,
-    read_in_halves,
 )
 
 LOG = ".junie/sessions/session-1/events.jsonl"
@@ -27,8 +24,7 @@ def terminal(second, **more):
     return event(second, "TerminalBlockUpdatedEvent", stepId="t", **more)
 
 
-@pytest.mark.slow
-def test_events_give_each_step_once_with_facts_and_tokens_also_when_read_in_halves(home):
+def lay_events(home):
     home.jsonl(".junie/sessions/index.jsonl", [{"sessionId": "session-1", "projectDir": "/w", "taskName": "Clock"}])
     rows = [
         PROMPT,
@@ -40,7 +36,12 @@ def test_events_give_each_step_once_with_facts_and_tokens_also_when_read_in_halv
         terminal(5, status="COMPLETED", output="stuck", exitCode=5),
         {"kind": "TaskState", "state": "COMPLETED"},
     ]
-    path = read_in_halves(home, LOG, rows, cut=4)
+    home.jsonl(LOG, rows)
+
+
+@pytest.mark.slow
+def test_events_give_each_step_once_with_facts_and_tokens(home):
+    lay_events(home)
     assert home.said()[:4] == [
         ("user", "message", "Wind the clock"),
         ("assistant", "tool_call", "command: wind"),
@@ -55,9 +56,7 @@ def test_events_give_each_step_once_with_facts_and_tokens_also_when_read_in_halv
     assert session.resume == "junie --session-id session-1"
     assert home.tokens() == (3, 8, 50, 7)
     assert standing(home, "session-1") == ("done", "")
-    assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"junie"}
 
 
 @pytest.mark.parametrize(

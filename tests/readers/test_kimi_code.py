@@ -29,7 +29,7 @@ def timed(rows):
     return [row | {"time": START_MS + n} for n, row in enumerate(rows)]
 
 
-def test_repeats_are_dropped_and_compaction_is_counted(home):
+def lay_session(home):
     call = {"type": "tool.call", "toolCallId": "a", "name": "Write", "args": {"path": "warp.txt"}}
     rows = [
         *prompt("Weave"),
@@ -43,6 +43,10 @@ def test_repeats_are_dropped_and_compaction_is_counted(home):
     ]
     home.write(f"{SESSION}/state.json", {"title": "Loom", "workDir": "/work/loom"})
     home.jsonl(f"{SESSION}/agents/main/wire.jsonl", timed(rows))
+
+
+def test_repeats_are_dropped_and_compaction_is_counted(home):
+    lay_session(home)
     assert [each for each in home.said() if each[2]] == [
         ("user", "message", "Weave"),
         ("user", "message", "Weave"),

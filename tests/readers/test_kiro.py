@@ -6,8 +6,6 @@ from tests.support.one_agent import (
     TOKEN,
     assert_same_as_read_once,
     assert_token_is_not_stored,
-    claimants,
-    read_in_halves,
 )
 
 DATABASE = ".local/share/kiro-cli/data.sqlite3"
@@ -53,8 +51,7 @@ def conversation(history, folder="/w", second=0):
     return folder, "k2", {"conversation_id": "k2", "history": history}, START_MS, START_MS + second
 
 
-@pytest.mark.slow
-def test_a_session_file_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
+def lay_session_file(home):
     state = {
         "rts_model_state": {"model_info": {"model_id": "m"}},
         "conversation_metadata": {"user_turn_metadatas": [{"input_token_count": 3, "output_token_count": 8}]},
@@ -67,7 +64,12 @@ def test_a_session_file_gives_its_records_facts_and_tokens_also_when_read_in_hal
         row("ToolResults", "toolResult", result),
         row("AssistantMessage", "text", "It creaks"),
     ]
-    path = read_in_halves(home, ".kiro/sessions/cli/k1.jsonl", rows, cut=2)
+    home.jsonl(".kiro/sessions/cli/k1.jsonl", rows)
+
+
+@pytest.mark.slow
+def test_a_session_file_gives_its_records_facts_and_tokens(home):
+    lay_session_file(home)
     assert home.said() == SAID
     assert call_outcomes(home) == [("failed", 4)]
     assert home.records()[-1].meta["time_guessed"] == "true"
@@ -78,8 +80,6 @@ def test_a_session_file_gives_its_records_facts_and_tokens_also_when_read_in_hal
     assert session.resume == "kiro-cli chat --resume-id k1"
     assert home.tokens() == (3, 8, 0, 0)
     assert standing(home, "k1") == ("done", "")
-    assert_same_as_read_once(home, path)
-    assert claimants(path) == {"kiro"}
 
 
 @pytest.mark.slow
@@ -99,7 +99,6 @@ def test_the_database_gives_the_newest_copy_of_a_conversation_and_no_other_table
     assert home.tokens() == (3, 8, 50, 0)
     assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"kiro"}
 
 
 def test_a_conversation_that_both_stores_hold_is_found_once(home):

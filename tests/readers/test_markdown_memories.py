@@ -29,11 +29,15 @@ def test_claude_memory_can_be_moved_and_is_not_kept_when_deleted(home):
     assert home.search("june") == []
 
 
-def test_each_other_store_is_found_under_its_source(home):
+def lay_other_stores(home):
     home.write(".config/agent-code/memory/a.md", "---\nname: Fence\ntype: user\n---\nMend it")
     home.write(".agent/team-memory/b.md", "---\nname: Gate: north\ncreated_at: 2026-03-02T00:00:00Z\n---\nShut it")
     home.write(".opencode/memory/c.md", "---\nlabel: persona\n---\nBe kind")
     home.write(".config/opencode/journal/d.md", "---\ntitle: Rain\ncreated: 2026-03-03\nproject: /work/farm\n---\nWet")
+
+
+def test_each_other_store_is_found_under_its_source(home):
+    lay_other_stores(home)
     sessions = home.sessions()
     assert {name: (each.source, each.title) for name, each in sessions.items()} == {
         "a": ("agent-code-memory", "Fence"),

@@ -1,6 +1,6 @@
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import START_MS, text
-from tests.support.rereading import SECRET, agent_by_shape, is_stored, write_in_halves
+from tests.support.rereading import SECRET, is_stored
 
 FOLDER = ".mux/sessions/w1"
 SPENT = {
@@ -25,7 +25,7 @@ def command(call, script, **output):
     }
 
 
-def test_a_turn_in_one_row_becomes_its_steps(home):
+def lay_turn(home):
     failed = command("a", "hoist", success=False, exitCode=4, output="Stuck")
     started = command("b", "watch", success=True, exitCode=0, output="Started", backgroundProcessId="p")
     rows = [
@@ -36,7 +36,11 @@ def test_a_turn_in_one_row_becomes_its_steps(home):
     workspace = {"id": "w1", "title": "Sail", "path": "/work/boat"}
     home.write(".mux/config.json", {"projects": [["/work", {"workspaces": [workspace]}]], "token": SECRET})
     home.write(".mux/secrets.json", [{"role": "user", "content": SECRET}])
-    path = write_in_halves(home, f"{FOLDER}/chat.jsonl", rows)
+    home.jsonl(f"{FOLDER}/chat.jsonl", rows)
+
+
+def test_a_turn_in_one_row_becomes_its_steps(home):
+    lay_turn(home)
     session = home.sessions(agents="mux")["w1"]
     assert home.said()[:5] == [
         ("user", "message", "Raise the sail"),
@@ -52,7 +56,6 @@ def test_a_turn_in_one_row_becomes_its_steps(home):
     assert session.model == "opus"
     assert home.tokens() == (10, 7, 60, 30)
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == "mux"
 
 
 def test_a_reply_in_progress_gives_way_to_its_row(home):

@@ -16,13 +16,17 @@ def test_a_store_that_cannot_be_read_is_found_and_never_shown_as_empty(home, sou
     assert home.coverage().bad_lines == 0
 
 
-def test_windsurf_chats_of_older_builds_are_read(home):
+def lay_windsurf_chats(home):
     tab = {"tabId": "w1", "bubbles": [{"type": 1, "text": "Trim the sail"}, {"type": 2, "rawText": "Trimmed."}]}
     home.database(
         ".config/Windsurf/User/workspaceStorage/a/state.vscdb",
         "CREATE TABLE ItemTable (key, value)",
         ItemTable=[("aiChat.chatdata", {"tabs": [tab]})],
     )
+
+
+def test_windsurf_chats_of_older_builds_are_read(home):
+    lay_windsurf_chats(home)
     assert home.said(agents="windsurf") == [("user", "message", "Trim the sail"), ("assistant", "message", "Trimmed.")]
 
 

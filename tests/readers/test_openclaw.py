@@ -53,7 +53,7 @@ def test_only_its_place_tells_a_log_from_one_of_pi(home):
         assert home.sessions(paths=path.parent)["o5"].agent == agent
 
 
-def test_the_database_and_a_file_left_behind_are_one_session(home):
+def lay_database(home):
     rows = events("o6", turn())
     rows[3] = ("o6", 3, None, zstandard.compress(json.dumps(rows[3][2]).encode()))
     home.database(
@@ -66,6 +66,10 @@ def test_the_database_and_a_file_left_behind_are_one_session(home):
         ],
         auth_profile_store=[(1, "a private word")],
     )
+
+
+def test_the_database_and_a_file_left_behind_are_one_session(home):
+    lay_database(home)
     assert {name: (each.title, each.relation, each.parent, each.invalid) for name, each in home.sessions().items()} == {
         "o6": ("Studio", "", "", 1),
         "o7": ("Stack", "subagent", "o6", 0),

@@ -4,7 +4,7 @@ from backtrail_service.facts import Edit, EditKind
 from backtrail_service.readers.agents.openhands.first_generation import SessionReader
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at, text
-from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, claimants, edits_read
+from tests.support.one_agent import TOKEN, assert_token_is_not_stored, edits_read
 
 FOLDER = ".openhands/conversations/0a0a0a0a000040008000000000000001"
 ID = "0a0a0a0a-0000-4000-8000-000000000001"
@@ -45,8 +45,8 @@ def lay(home, events, first_index):
 
 
 @pytest.mark.slow
-def test_a_conversation_gives_its_records_facts_and_tokens_also_when_read_in_halves(home):
-    path = home.write(f"{FOLDER}/base_state.json", STATE)
+def test_a_conversation_gives_its_records_facts_and_tokens(home):
+    home.write(f"{FOLDER}/base_state.json", STATE)
     lay(home, EVENTS[:2], first_index=0)
     assert home.said() == SAID[:3]
     lay(home, EVENTS[2:], first_index=99_999)
@@ -58,9 +58,7 @@ def test_a_conversation_gives_its_records_facts_and_tokens_also_when_read_in_hal
     assert session.resume == f"openhands --resume {ID}"
     assert home.tokens() == (3, 8, 50, 0)
     assert standing(home, ID) == ("done", "")
-    assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"openhands"}
 
 
 def test_a_half_written_event_is_read_once_it_is_whole(home):

@@ -4,7 +4,7 @@ FOLDER = ".pi/agent/sessions/--work-kiln--"
 PARENT = "2026-03-01T09-00-00-000Z_p2"
 
 
-def test_every_kind_of_entry_is_read(home):
+def lay_session(home):
     rows = [
         entry("custom_message", "x", content="Mind the heat"),
         *turn(),
@@ -13,6 +13,10 @@ def test_every_kind_of_entry_is_read(home):
         entry("label", "l", label="keep"),
     ]
     home.jsonl(f"{FOLDER}/p1.jsonl", [header("p1"), *rows])
+
+
+def test_every_kind_of_entry_is_read(home):
+    lay_session(home)
     assert home.said() == [
         ("system", "injected", "Mind the heat"),
         ("user", "message", "Fix the glaze"),

@@ -1,6 +1,6 @@
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import text, tool_use
-from tests.support.rereading import SECRET, agent_by_shape, is_stored, write_in_halves
+from tests.support.rereading import SECRET, is_stored
 
 TIME = "2026-03-01 09:00:00.000"
 
@@ -17,7 +17,7 @@ def first_form(pairs):
     return {"agent": {"memory": {"content": pairs}, "_sys_prompt": SECRET}}
 
 
-def test_messages_are_paired_with_their_marks_in_the_first_form(home):
+def lay_first_form(home):
     pairs = [
         [said("u", "user", text("Feed the cat")), []],
         [said("h", "user", text("Be brief")), ["hint"]],
@@ -28,7 +28,11 @@ def test_messages_are_paired_with_their_marks_in_the_first_form(home):
     chat = {"name": "Cat", "user_id": "me", "session_id": "dm:1", "channel": "console"}
     home.write(".copaw/workspaces/default/chats.json", {"chats": [chat]})
     home.write(".copaw/workspaces/default/agent.json", {"messages": [{"role": "user", "content": SECRET}]})
-    path = write_in_halves(home, ".copaw/workspaces/default/sessions/console/me_dm--1.json", pairs, first_form)
+    home.write(".copaw/workspaces/default/sessions/console/me_dm--1.json", first_form(pairs))
+
+
+def test_messages_are_paired_with_their_marks_in_the_first_form(home):
+    lay_first_form(home)
     assert home.said(agents="qwenpaw") == [
         ("user", "message", "Feed the cat"),
         ("user", "injected", "Be brief"),
@@ -40,7 +44,6 @@ def test_messages_are_paired_with_their_marks_in_the_first_form(home):
     assert home.sessions()["default-console-me_dm--1"].title == "Cat"
     assert standing(home, "default-console-me_dm--1") == ("done", "")
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == "qwenpaw"
 
 
 def test_one_message_holds_a_whole_reply_in_the_second_form(home):

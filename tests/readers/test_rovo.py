@@ -1,6 +1,5 @@
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at
-from tests.support.rereading import agent_by_shape, write_in_halves
 
 
 def part(kind, **fields):
@@ -15,7 +14,7 @@ def document(history):
     return {"id": "r1", "workspace_path": "/work/yard", "initial_prompt": "Rake", "message_history": history}
 
 
-def test_a_session_gives_its_records_facts_and_tokens(home):
+def lay_session(home):
     opening = [part("system-prompt", content="Be tidy"), part("user-prompt", content=["Rake"], timestamp=at(0))]
     call = part("tool-call", tool_name="bash", tool_call_id="c", args='{"command": "rake"}')
     history = [
@@ -25,7 +24,11 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
         response(3, {"request_tokens": 7, "response_tokens": 1}, part("text", content="It is lost")),
     ]
     home.write(".rovodev/sessions/r1/metadata.json", {"title": "Leaves"})
-    path = write_in_halves(home, ".rovodev/sessions/r1/session_context.json", history, document)
+    home.write(".rovodev/sessions/r1/session_context.json", document(history))
+
+
+def test_a_session_gives_its_records_facts_and_tokens(home):
+    lay_session(home)
     session = home.sessions(agents="rovo")["r1"]
     assert [said[1:] for said in home.said()] == [
         ("injected", "Be tidy"),
@@ -40,7 +43,6 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
     assert session.resume == "acli rovodev run --restore r1"
     assert standing(home, "r1") == ("done", "")
     assert home.tokens() == (17, 3, 40, 0)
-    assert agent_by_shape(path) == "rovo"
 
 
 def test_the_settings_move_the_sessions(home):

@@ -5,7 +5,7 @@ ITEMS = "CREATE TABLE IF NOT EXISTS ItemTable (key TEXT UNIQUE ON CONFLICT REPLA
 KEY = "memento/icube-ai-agent-storage"
 
 
-def test_older_chats_are_read_and_outlive_their_move_to_the_encrypted_store(home):
+def lay_chats(home):
     messages = [
         {"role": "user", "content": "修剪玫瑰", "timestamp": 1_790_000_001_000},
         {
@@ -18,6 +18,11 @@ def test_older_chats_are_read_and_outlive_their_move_to_the_encrypted_store(home
     chats = {"list": [{"sessionId": "t1", "createdAt": "1790000000000", "messages": messages}, {"sessionId": "t2"}]}
     state = home.database(f"{APP}/User/workspaceStorage/a/state.vscdb", ITEMS, ItemTable=[(KEY, chats)])
     home.write(f"{APP}/User/workspaceStorage/a/workspace.json", {"workspace": "file:///roses/all.code-workspace"})
+    return state
+
+
+def test_older_chats_are_read_and_outlive_their_move_to_the_encrypted_store(home):
+    state = lay_chats(home)
     assert [text for _, _, text in home.said()] == ["修剪玫瑰", "先剪枯枝", "剪好了"]
     for options in ({}, {"paths": state}):
         (each,) = home.sessions(**options).values()

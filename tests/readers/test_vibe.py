@@ -3,7 +3,7 @@ import json
 from backtrail_service.facts import Edit, EditKind
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import at
-from tests.support.rereading import SECRET, agent_by_shape, edits_in, is_stored, write_in_halves
+from tests.support.rereading import SECRET, edits_in, is_stored
 
 SESSIONS = ".vibe/logs/session"
 PROMPT = {"role": "user", "content": "Salt the soup", "message_id": "m1"}
@@ -32,7 +32,7 @@ def step(call, tool, output, **arguments):
     ]
 
 
-def test_a_session_gives_its_records_facts_and_tokens(home):
+def lay_session(home):
     rows = [
         PROMPT,
         {"role": "user", "content": "Plan mode is on", "injected": True},
@@ -43,7 +43,11 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
         ANSWER,
     ]
     home.write(f"{SESSIONS}/session_1_v1/meta.json", metadata("v1"))
-    path = write_in_halves(home, f"{SESSIONS}/session_1_v1/messages.jsonl", rows)
+    home.jsonl(f"{SESSIONS}/session_1_v1/messages.jsonl", rows)
+
+
+def test_a_session_gives_its_records_facts_and_tokens(home):
+    lay_session(home)
     session = home.sessions(agents="vibe")["v1"]
     assert home.said()[:2] == [("user", "message", "Salt the soup"), ("user", "injected", "Plan mode is on")]
     assert call_outcomes(home) == [("failed", 3), ("succeeded", 0), ("succeeded", None), ("declined", None)]
@@ -55,7 +59,6 @@ def test_a_session_gives_its_records_facts_and_tokens(home):
     assert standing(home, "v1") == ("done", "")
     assert home.tokens() == (100, 10, 0, 0)
     assert not is_stored(home, SECRET)
-    assert agent_by_shape(path) == "vibe"
 
 
 def test_totals_that_a_compaction_carries_over_count_once(home):

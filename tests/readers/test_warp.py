@@ -6,7 +6,7 @@ from backtrail_service.readers.agents.warp.conversations import WarpReader
 from backtrail_service.readers.shapes.wire_fields import Fields, struct_members
 from tests.support.facts import call_outcomes, standing
 from tests.support.logs import START_MS
-from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, claimants, edits_read
+from tests.support.one_agent import TOKEN, assert_same_as_read_once, assert_token_is_not_stored, edits_read
 
 DATABASE = ".local/state/warp-terminal/warp.sqlite"
 SCHEMA = """
@@ -74,7 +74,6 @@ def test_a_task_gives_its_records_and_facts_also_when_read_in_halves(home):
     assert session.model == "m"
     assert_same_as_read_once(home, path)
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"warp"}
 
 
 @pytest.mark.parametrize("loss", ["DELETE FROM agent_tasks", "UPDATE agent_tasks SET task = x'2a7f'"])
@@ -107,7 +106,6 @@ def test_the_arguments_of_an_mcp_tool_are_decoded():
 
 
 def test_a_database_of_another_shape_is_reported_and_no_generic_reader_gets_it(home):
-    path = home.database(DATABASE, "CREATE TABLE blocks(id, text)", blocks=[(1, TOKEN)])
+    home.database(DATABASE, "CREATE TABLE blocks(id, text)", blocks=[(1, TOKEN)])
     assert "unreadable" in home.skipped()["warp.sqlite"]
     assert_token_is_not_stored(home)
-    assert claimants(path) == {"warp"}

@@ -6,11 +6,15 @@ def memory(statement, body=None, kind="FACT"):
     return f"---\n{fields}\n---\n\n{statement if body is None else body}\n"
 
 
-def test_a_statement_is_read_once_and_derived_files_and_keys_never(home):
+def lay_statements(home):
     home.write(f".yottamemory/facts/2026/03/{NAME}.md", memory("Rule: prune in March"))
     home.write(".yottamemory/.archive/2025-01-01-0001.md", memory("Graft in May", "Unless it snows"))
     for name in ("keys/a.md", "private/ann/profile.md", "private/ann/distills/a.md", "facts/README.md"):
         home.write(f".yottamemory/{name}", "prune")
+
+
+def test_a_statement_is_read_once_and_derived_files_and_keys_never(home):
+    lay_statements(home)
     assert sorted(home.said()) == [
         ("FACT", "message", "Graft in May\n\nUnless it snows"),
         ("FACT", "message", "Rule: prune in March"),

@@ -16,7 +16,7 @@ TOKEN = "planted-quince-7741"
 
 
 def claimants(path):
-    """The agents whose readers take a file that lies under no root."""
+    """The agents whose readers take a file that lies under no root, in order of precedence."""
     file_format = format_by_suffix(str(path))
     log = Log(str(path), Source("", "session", file_format, str(path)))
     readers = [reader for reader in registry.readers_for("") if not reader.is_index]
@@ -24,7 +24,7 @@ def claimants(path):
     asked = [reader for reader in fitting if name_test(*reader.files)(path.name) and reader.is_in_place(log)]
     if file_format == "sqlite":
         return asyncio.run(_database_claimants(path, asked))
-    return {reader.agent for reader in asked if _claims(reader, log)}
+    return [reader.agent for reader in asked if _claims(reader, log)]
 
 
 def _claims(reader, log):
@@ -35,21 +35,13 @@ def _claims(reader, log):
 
 async def _database_claimants(path, readers):
     async with Database(str(path)) as db:
-        return {reader.agent for reader in readers if await reader.claims(db)}
+        return [reader.agent for reader in readers if await reader.claims(db)]
 
 
 def reading(home, **scope):
     """All that was read: each record with its facts, and the tokens."""
     facts = ("role", "part", "text", "time", "ends_turn", "status", "exit_code")
     return [[getattr(record, fact) for fact in facts] for record in home.records(**scope)], home.tokens(**scope)
-
-
-def read_in_halves(home, name, rows, cut):
-    """Write a log in two parts, and have the first read before the second comes."""
-    path = home.jsonl(name, rows[:cut])
-    assert home.records()
-    home.append(name, rows[cut:])
-    return path
 
 
 def assert_same_as_read_once(home, path):

@@ -1,5 +1,6 @@
 """A SQLite table with one message a row, found by its column names or named in the config."""
 
+import re
 import sqlite3
 
 from backtrail_service.readers.base import DatabaseReader
@@ -7,6 +8,7 @@ from backtrail_service.readers.database import Database, quoted
 from backtrail_service.readers.generic import objects
 from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
+from backtrail_service.readers.registry import readers_for
 from backtrail_service.readers.values import as_name
 
 _COLUMN_NAMES = {
@@ -16,6 +18,7 @@ _COLUMN_NAMES = {
     "session": objects.SESSION_FIELDS,
     "title": objects.TITLE_FIELDS,
 }
+_CONVERSATION_TABLE = re.compile("message|chat|conversation|history|transcript|turn", re.IGNORECASE)
 
 
 class SqliteReader(DatabaseReader):
@@ -28,7 +31,7 @@ class SqliteReader(DatabaseReader):
 
     async def read(self, db: Database, log: Log) -> None:
         options = dict(log.source.options)
-        table = options.get("table") or await _choose_table(db, options.get("col_text"))
+        table = options.get("table") or await _choose_table(db, log, options.get("col_text"))
         columns = _map_columns(table, await db.columns(table), options)
         selected = ", ".join(f"{quoted(column)} AS {field}" for field, column in columns.items())
         if key := await _paging_key(db, table):
@@ -46,12 +49,19 @@ def _add(row: dict[str, object], key: str, log: Log) -> None:
     out.add(objects.to_message(row, key, line=0))
 
 
-async def _choose_table(db: Database, text_column: str | None) -> str:
+async def _open_tables(db: Database, log: Log) -> list[str]:
+    """Return the tables that may be read. An agent's own database may hold sign-in data too, so there names decide."""
+    tables = await db.tables()
+    is_agents_own = log.source.kind == "session" and log.source.root and readers_for(log.source.root)
+    return list(filter(_CONVERSATION_TABLE.search, tables)) if is_agents_own else tables
+
+
+async def _choose_table(db: Database, log: Log, text_column: str | None) -> str:
     """Return the first table with a text column, preferring one that also has `id`, `session` or `role`."""
     wanted = {text_column.lower()} if text_column else set(objects.TEXT_FIELDS)
     with_text = []
     preferred = []
-    for table in await db.tables():
+    for table in await _open_tables(db, log):
         try:
             columns = {column.lower() for column in await db.columns(table)}
         except sqlite3.OperationalError as error:

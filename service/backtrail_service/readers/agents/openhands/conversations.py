@@ -59,7 +59,7 @@ class ConversationReader(DocumentReader):
                     state["stats"] = event.get("value")
                 out.session.cwd = out.session.cwd or as_text(dig(event, "observation", "metadata", "working_dir"))
         _spend(state, response_times, out)
-        log.may_be_empty = is_state  # it is saved before the first event
+        log.may_be_empty = "agent" in state  # it is saved before the first event
 
 
 def _is_event(row: Row) -> bool:
