@@ -3,6 +3,7 @@
 A `Views` turns a `Scope` into a `View`. On a machine with logs, that means reading the new ones first.
 """
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -62,6 +63,15 @@ class QuietMachine(NamedTuple):
     since: int
 
 
+class Unread(NamedTuple):
+    """The logs that an answer did not wait for."""
+
+    files: int
+    size: int
+    newest: int
+    """None of their records has a later instant."""
+
+
 class Coverage(NamedTuple):
     """What an answer rests on, and what it misses."""
 
@@ -75,6 +85,7 @@ class Coverage(NamedTuple):
     """Set by a hub, which lists only the first of its sources."""
     quiet: tuple[QuietMachine, ...] = ()
     """The latest first."""
+    unread: Unread | None = None
 
 
 @dataclass
@@ -116,6 +127,10 @@ class View:
         )
 
 
+Suffices = Callable[[View, int], Awaitable[bool]]
+"""Tells whether a view answers a question, if it may lack the records up to this instant."""
+
+
 class Views(Protocol):
     @property
     def index(self) -> Index: ...
@@ -124,8 +139,17 @@ class Views(Protocol):
     def sources_revision(self) -> int:
         """Rises when the index gains or loses a source, which an earlier view does not know of."""
 
-    async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> View:
-        """Return a view that is up to date. Unless `may_be_empty`, having no source at all is an error."""
+    async def open(
+        self,
+        scope: Scope,
+        on_progress: OnProgress | None = None,
+        may_be_empty: bool = False,
+        suffices: Suffices | None = None,
+    ) -> View:
+        """Return a view that is up to date. Unless `may_be_empty`, having no source at all is an error.
+
+        During a long reading, it may return sooner, with a view that `suffices`.
+        """
 
     async def check_processes(self, view: View) -> None:
         """Bring the states of a view's sessions up to date with what agents' running processes report."""

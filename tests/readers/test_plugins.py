@@ -4,15 +4,10 @@ import pytest
 
 from tests.support.harness import PROJECT
 from tests.support.logs import CLAUDE, at, claude
+from tests.support.plugins import install
 
 EXAMPLE = PROJECT / "examples/reader_plugin"
 CHAT = "perch/chats/p1.jsonl"
-
-
-def install(home, name, entries):
-    home.write(f"site/{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
-    lines = "".join(f"{key} = {value}\n" for key, value in entries.items())
-    home.write(f"site/{name}-1.dist-info/entry_points.txt", f"[backtrail.agents]\n{lines}")
 
 
 @pytest.mark.slow

@@ -644,6 +644,38 @@ class QuietMachine(_message.Message):
 Global___QuietMachine: _TypeAlias = QuietMachine  # noqa: Y015
 
 @_typing.final
+class Unread(_message.Message):
+    """Logs that were still being read when an answer came, as during the first index. They are too old to change it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILES_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    NEWEST_FIELD_NUMBER: _builtins.int
+    files: _builtins.int
+    """Number of files."""
+    size: _builtins.int
+    """Their size in bytes."""
+    @_builtins.property
+    def newest(self) -> _timestamp_pb2.Timestamp:
+        """None of their records is newer than this."""
+
+    def __init__(
+        self,
+        *,
+        files: _builtins.int = ...,
+        size: _builtins.int = ...,
+        newest: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["newest", b"newest"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "newest", b"newest", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Unread: _TypeAlias = Unread  # noqa: Y015
+
+@_typing.final
 class Coverage(_message.Message):
     """What an answer rests on. It comes in the last response of every stream."""
 
@@ -659,6 +691,7 @@ class Coverage(_message.Message):
     SOURCE_COUNT_FIELD_NUMBER: _builtins.int
     QUIET_FIELD_NUMBER: _builtins.int
     QUIET_COUNT_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
     files: _builtins.int
     """Number of files in them."""
     bad_lines: _builtins.int
@@ -687,6 +720,10 @@ class Coverage(_message.Message):
     def quiet(self) -> _containers.RepeatedCompositeFieldContainer[Global___QuietMachine]:
         """On a hub, the machines in scope that have gone quiet: the 20 that did so last."""
 
+    @_builtins.property
+    def unread(self) -> Global___Unread:
+        """Set if the answer did not wait for all logs. They count among `files`, but their bad lines are not yet known."""
+
     def __init__(
         self,
         *,
@@ -700,10 +737,11 @@ class Coverage(_message.Message):
         source_count: _builtins.int = ...,
         quiet: _abc.Iterable[Global___QuietMachine] | None = ...,
         quiet_count: _builtins.int = ...,
+        unread: Global___Unread | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "quiet", b"quiet", "quiet_count", b"quiet_count", "skipped", b"skipped", "skipped_count", b"skipped_count", "source_count", b"source_count", "sources", b"sources", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad_lines", b"bad_lines", "cut_records", b"cut_records", "files", b"files", "quiet", b"quiet", "quiet_count", b"quiet_count", "skipped", b"skipped", "skipped_count", b"skipped_count", "source_count", b"source_count", "sources", b"sources", "unread", b"unread", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

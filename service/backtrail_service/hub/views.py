@@ -17,7 +17,7 @@ from backtrail_service.query.scope import check_scope, filter_for
 from backtrail_service.readers import registry
 from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.model import Source
-from backtrail_service.views import LARGEST_COUNT, Coverage, QuietMachine, Scope, Skipped, View
+from backtrail_service.views import LARGEST_COUNT, Coverage, QuietMachine, Scope, Skipped, Suffices, View
 
 QUIET_AFTER_MS = 5 * 60 * 1000
 _LISTED_SOURCES = 200
@@ -139,7 +139,13 @@ class HubViews:
         await self._catalogue.update()
         return self._visible_sources()
 
-    async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> View:
+    async def open(
+        self,
+        scope: Scope,
+        on_progress: OnProgress | None = None,
+        may_be_empty: bool = False,
+        suffices: Suffices | None = None,
+    ) -> View:
         if scope.fresh:
             await self._engine.catch_up()
         contacts = await self._engine.contacts()

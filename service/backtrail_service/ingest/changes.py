@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_service.ingest.jobs import Job
+from backtrail_service.ingest.jobs import UNBOUNDED, Job
+from backtrail_service.ingest.recency import bound_by_mtime
 from backtrail_service.records import Problem
 from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.listing import FolderNames, Listing, list_files, names_in, regular_file
@@ -80,7 +81,13 @@ def find_changes(
 def _jobs(stamps: Mapping[str, Stamp], known: Mapping[str, KnownFile], indexes: Collection[str]) -> list[Job]:
     changed = [path for path, stamp in stamps.items() if path not in known or _has_changed(known[path], stamp)]
     changed.sort(key=lambda path: stamps[path].mtime_ns, reverse=True)
-    return [Job(path, path in indexes, _bytes_to_read(path, stamps[path], known.get(path))) for path in changed]
+    return [_job(path, stamps[path], known.get(path), is_index=path in indexes) for path in changed]
+
+
+def _job(path: str, stamp: Stamp, before: KnownFile | None, is_index: bool) -> Job:
+    # An index names sessions of any age.
+    newest = UNBOUNDED if is_index else bound_by_mtime(path, stamp, before.stamp if before else None)
+    return Job(path, is_index, size=_bytes_to_read(path, stamp, before), stamp=stamp, newest=newest)
 
 
 def _has_changed(before: KnownFile, stamp: Stamp) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
@@ -43,6 +43,9 @@ _RESCAN_EVERY_S = 60
 _TRANSIENT_KEPT_S = 3600
 _REMEMBERED_CALLERS = 32
 _BULK_BYTES = 4 << 20
+
+MayStop = Callable[[Collection[TrackedSource]], Awaitable[bool]]
+"""Takes the sources that are still being read, and tells whether the caller can do without the rest of them."""
 
 logger = logging.getLogger(__name__)
 
@@ -185,7 +188,11 @@ class Indexer:
                 each.reload()
 
     async def update(
-        self, sources: Sequence[TrackedSource], fresh: bool, on_progress: OnProgress | None = None
+        self,
+        sources: Sequence[TrackedSource],
+        fresh: bool,
+        on_progress: OnProgress | None = None,
+        may_stop: MayStop | None = None,
     ) -> list[TrackedSource]:
         """Wait until the store has these sources as they are now, or as the watcher last saw them.
 
@@ -205,6 +212,8 @@ class Indexer:
             waiting = {done: waiting[done] for done in pending}
             if waiting and all(_is_stalled(each) for each in waiting.values()):
                 break
+            if waiting and may_stop and await may_stop(waiting.values()):
+                return []
             sizes |= {each: each.total_bytes for each in waiting.values() if each.total_bytes}
             if waiting and sizes and on_progress:
                 left = sum(max(each.total_bytes - each.done_bytes, 0) for each in waiting.values())

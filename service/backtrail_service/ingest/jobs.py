@@ -9,6 +9,9 @@ from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import Stamp
 from backtrail_service.store.catalogue import ResumePoint
 
+UNBOUNDED = 2**62
+"""Stands for the newest instant of a file about which nothing is known."""
+
 
 class Prefetched(NamedTuple):
     """A small file, or the two ends of a large one, as they were at `stamp`."""
@@ -33,6 +36,10 @@ class Job(NamedTuple):
     run: str = uuid.uuid4().hex
     """Names this run of the daemon, also to a worker."""
     prefetched: Prefetched | None = None
+    stamp: Stamp | None = None
+    """When it was listed."""
+    newest: int = UNBOUNDED
+    """No record that it adds, changes or removes has a later instant."""
 
 
 class SourceJobs(NamedTuple):
@@ -45,3 +52,7 @@ class SourceJobs(NamedTuple):
     @property
     def size(self) -> int:
         return sum(job.size for job in self.jobs)
+
+    @property
+    def newest(self) -> int:
+        return max(job.newest for job in self.jobs)

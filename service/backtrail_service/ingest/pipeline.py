@@ -2,18 +2,19 @@
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from backtrail_service.ingest import portions, recency
 from backtrail_service.ingest.bundles import Delivery, read_bundle
-from backtrail_service.ingest.jobs import Job, SourceJobs
+from backtrail_service.ingest.jobs import UNBOUNDED, Job, SourceJobs
 from backtrail_service.ingest.prefetch import Prefetcher
 from backtrail_service.ingest.reading import read_files
 from backtrail_service.readers.registry import for_worker
+from backtrail_service.runtime.priority import RankedSemaphore
 from backtrail_service.runtime.workers import CORES, WorkerDiedError, WorkerPool
 from backtrail_service.store.write.batch import Batch
 
@@ -23,8 +24,7 @@ Write = Callable[[Batch], Awaitable[None]]
 
 _THREAD_BYTES = 4 << 20  # less than this is read before a worker has started
 _THREADS = 4
-_JOB_BYTES = 16 << 20
-_JOB_FILES = 2000
+_SURVEYED_BYTES = 128 << 20
 _MOST_WORKERS = 6  # more than the one writer can keep up with
 _BUNDLED_BYTES = 2 << 20  # a source with more to read outweighs its own overhead
 _WORTH_BUNDLING = 8
@@ -49,9 +49,8 @@ class Pipeline:
         self._prefetcher = Prefetcher()
         self._bytes_in_threads = 0
         self._readings_in_threads = 0
-        self._most_unwritten = self._workers.size + 2
-        """How many groups of jobs may be in a worker or wait for the store, which bounds the memory in use."""
-        self._unwritten = asyncio.Semaphore(self._most_unwritten)
+        self._unwritten = RankedSemaphore(self._workers.size + 2)
+        """Places for the portions that are in a worker or wait for the store, which bounds the memory in use."""
         self._last_in_line: asyncio.Task[object] | None = None
         self._requests: list[_Request] = []
         self._bundlers: set[asyncio.Task[None]] = set()
@@ -65,7 +64,7 @@ class Pipeline:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def run(self, work: SourceJobs, write: Write) -> None:
-        """Read the files in about the order given. Each one's batches are written in order."""
+        """Read the files, the newest of all sources first. Each one's batches are written in order."""
         size = work.size
         if size <= _BUNDLED_BYTES and await self._offer_for_bundling(work, write, size):
             return
@@ -79,23 +78,38 @@ class Pipeline:
         else:
             await self._in_workers(work, write)
 
+    async def survey(self, work: SourceJobs) -> SourceJobs:
+        """Return the jobs with closer bounds on their times, if they are enough for their order to matter."""
+        time_key = work.source.layout.time_key
+        if not time_key or work.size <= _THREAD_BYTES:
+            return work
+        bounds: dict[str, int] = {}
+
+        async def survey_portion(jobs: list[Job]) -> None:
+            async with self._unwritten.place(rank=UNBOUNDED):
+                with suppress(WorkerDiedError):  # their mtimes still bound them
+                    async with aclosing(self._workers.stream(recency.survey, time_key, jobs)) as results:
+                        async for found in results:
+                            bounds.update(found)
+
+        surveyed = filter(recency.is_worth_surveying, work.jobs)
+        await asyncio.gather(*map(survey_portion, portions.by_size(surveyed, _SURVEYED_BYTES)))
+        return work._replace(jobs=[job._replace(newest=bounds.get(job.path, job.newest)) for job in work.jobs])
+
     async def _in_workers(self, work: SourceJobs, write: Write) -> None:
-        pending = deque(_groups(work.jobs))
         deaths: list[WorkerDiedError] = []
 
-        async def consume() -> None:
-            while pending:
-                async with self._unwritten:
-                    try:
-                        if pending:
-                            await self._in_worker(read_files, work._replace(jobs=pending.popleft()), write)
-                    except WorkerDiedError as error:  # a file that kills its worker must not keep out the rest
-                        deaths.append(error)
+        async def read_portion(portion: SourceJobs) -> None:
+            async with self._unwritten.place(rank=portion.newest):
+                try:
+                    await self._in_worker(read_files, portion, write)
+                except WorkerDiedError as error:  # a file that kills its worker must not keep out the rest
+                    deaths.append(error)
 
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(self._most_unwritten):
-                    group.create_task(consume())
+                for jobs in portions.newest_first(work.jobs):
+                    group.create_task(read_portion(work._replace(jobs=jobs)))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         if deaths:
@@ -159,7 +173,7 @@ class Pipeline:
                 with self._counted_in_threads(size):
                     await self._in_thread(read_bundle, sources, write)
             else:
-                async with self._unwritten:
+                async with self._unwritten.place(rank=sources[0].newest):
                     await self._in_worker(read_bundle, sources, write)
 
     async def _wait_for_turn(self) -> None:
@@ -213,30 +227,12 @@ class Pipeline:
 def _bundles(requests: Sequence[_Request]) -> Iterator[list[_Request]]:
     bundle: list[_Request] = []
     size = 0
-    for request in requests:
+    for request in sorted(requests, key=lambda each: each.work.newest, reverse=True):
         bundle.append(request)
         size += request.size
-        if size >= _JOB_BYTES or len(bundle) >= _JOB_FILES:
+        if size >= portions.PORTION_BYTES or len(bundle) >= portions.PORTION_FILES:
             yield bundle
             bundle = []
             size = 0
     if bundle:
         yield bundle
-
-
-def _groups(jobs: Sequence[Job]) -> Iterator[list[Job]]:
-    """Divide jobs into portions for a worker. A large file is a portion of its own."""
-    group: list[Job] = []
-    size = 0
-    for job in jobs:
-        if job.size >= _JOB_BYTES:
-            yield [job]
-            continue
-        group.append(job)
-        size += job.size
-        if size >= _JOB_BYTES or len(group) >= _JOB_FILES:
-            yield group
-            group = []
-            size = 0
-    if group:
-        yield group

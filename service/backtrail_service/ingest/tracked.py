@@ -4,14 +4,14 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from backtrail_service.ingest import wal
 from backtrail_service.ingest.changes import Baseline, Changes, find_changes
 from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded, excluded_in
-from backtrail_service.ingest.jobs import SourceJobs
+from backtrail_service.ingest.jobs import Job, SourceJobs
 from backtrail_service.ingest.pipeline import Pipeline
 from backtrail_service.ingest.placing import place_batch, place_stored
 from backtrail_service.ingest.project_finder import ProjectFinder
@@ -29,6 +29,9 @@ from backtrail_service.store.store import Store
 from backtrail_service.store.write import erasing
 from backtrail_service.store.write.batch import Batch, KnownFile
 from backtrail_service.store.write.writing import Destination, apply_batch
+
+Backlog = Mapping[str, Job]
+"""By path, the files that a refresh has yet to store. It shrinks as they are."""
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +68,9 @@ class TrackedSource:
         self.done_bytes = 0
         self.total_bytes = 0
         self.listing_since: float | None = None
+        self.backlog: dict[str, Job] | None = None
+        """Set while reading these files is all that the refresh under way has left to do."""
+        self._catching_up = asyncio.Lock()
         self._context = context
         self._store = context.store
         self._candidates_hash = candidates_hash(source)
@@ -94,6 +100,14 @@ class TrackedSource:
     def is_live(self) -> bool:
         """It has been read whole, and the watcher keeps it so."""
         return self._is_watched and self._is_settled
+
+    @property
+    def logs_in_sight(self) -> int:
+        """How many logs it has, with those that a refresh under way has found."""
+        if self.backlog is None:
+            return self.log_count
+        files: dict[str, KnownFile | Job] = {**self.known, **self.backlog}
+        return sum(not file.is_index for file in files.values())
 
     @property
     def is_busy(self) -> bool:
@@ -127,7 +141,7 @@ class TrackedSource:
 
     async def unread_changes(self) -> list[int]:
         """Return when each file that has changed since it was read did so, in nanoseconds."""
-        changes = await self._find_changes(None)
+        changes = await self._find_changes(None, self.known)
         awaited = self._unsettled_databases()
         paths = [job.path for job in changes.jobs if job.path not in awaited]
         stamps = await self._context.listers.run(lambda: [side_stamp(path) for path in paths])
@@ -150,6 +164,31 @@ class TrackedSource:
             self._is_running = True
             self._context.tasks.create_task(self._run())
         return self._next
+
+    def catch_up(self) -> asyncio.Future[Backlog | None]:
+        """During a refresh, store what has changed beside its backlog. Return the backlog, if nothing else is unread.
+
+        Like a refresh, it runs on if its caller is cancelled, and never fails.
+        """
+        return asyncio.shield(self._context.tasks.create_task(self._catch_up()))
+
+    async def _catch_up(self) -> Backlog | None:
+        async with self._catching_up:
+            backlog = self.backlog
+            if backlog is None or not self._is_loaded:
+                return None
+            stamps = {path: job.stamp for path, job in backlog.items()}
+            try:
+                changes = await self._find_changes(None, dict(self.known))  # the refresh goes on adding to it
+                is_outdated = any(stamps.get(job.path, job.stamp) != job.stamp for job in changes.jobs)
+                if is_outdated or changes.missing or changes.outranked:
+                    return None
+                if others := [job for job in changes.jobs if job.path not in stamps]:
+                    await self._store_files(await self._work_for(others), outranked=())
+            except Exception:  # the refresh that the caller waits for instead will report it
+                logger.exception("cannot catch up with %s", self.source.path)
+                return None
+            return backlog
 
     async def _run(self) -> None:
         while self._next is not None:
@@ -183,7 +222,7 @@ class TrackedSource:
             await self._load()
         self.listing_since = time.monotonic()
         try:
-            changes = await self._find_changes(only)
+            changes = await self._find_changes(only, self.known)
         finally:
             self.listing_since = None
         if changes.problems is not None:
@@ -209,8 +248,8 @@ class TrackedSource:
         is_read = all(self.known[job.path].stamp for job in changes.jobs if job.path in self.known)
         return is_read and not self._lacks_projects
 
-    async def _find_changes(self, only: Collection[str] | None) -> Changes:
-        arguments = (self.source, self.known, only, str(self._store.folder), self.config.exclusions)
+    async def _find_changes(self, only: Collection[str] | None, known: Mapping[str, KnownFile]) -> Changes:
+        arguments = (self.source, known, only, str(self._store.folder), self.config.exclusions)
         listers = self._context.listers
         changes = await listers.run(partial(find_changes, *arguments))
         if changes.missing and self.config.homes:
@@ -256,18 +295,31 @@ class TrackedSource:
             await self._store.write_together(catalogue.add_source, self.source, str(self.config.exclusions))
             await self._load()
             self._lacks_projects = False  # nothing of it is stored yet
-        self.total_bytes = sum(job.size for job in changes.jobs)
-        seen = [job.path for job in changes.jobs if job.path in self.known]
+        work = await self._work_for(changes.jobs)
+        if not (changes.missing or changes.outranked or self.config.exclusions.projects):
+            self.backlog = {job.path: job for job in work.jobs}
+        try:
+            await self._store_files(work, changes.outranked)
+        finally:
+            self.backlog = None
+            async with self._catching_up:  # no file may be read twice at once
+                pass
+
+    async def _work_for(self, jobs: Sequence[Job]) -> SourceJobs:
+        self.total_bytes += sum(job.size for job in jobs)
+        seen = [job.path for job in jobs if job.path in self.known]
         points = await self._store.read(catalogue.resume_points, self.id, seen) if seen else {}
-        jobs = [job._replace(resume=points.get(job.path)) for job in changes.jobs]
+        resumed = [job._replace(resume=points.get(job.path)) for job in jobs]
+        return await self._context.pipeline.survey(SourceJobs(self.source, self.config.exclusions, resumed))
+
+    async def _store_files(self, work: SourceJobs, outranked: Collection[str]) -> None:
         destination = Destination(
             self.id,
             agent=self.source.agent,
             transient=self.source.transient,
             keeps_deleted=self._archives,
-            is_gone=lambda path: path in changes.outranked or not os.path.exists(path),
+            is_gone=lambda path: path in outranked or not os.path.exists(path),
         )
-        work = SourceJobs(self.source, self.config.exclusions, jobs)
         await self._context.pipeline.run(work, partial(self._write, destination))
 
     async def _write(self, destination: Destination, batch: Batch) -> None:
@@ -287,6 +339,9 @@ class TrackedSource:
             self.known[file.path] = KnownFile(file.stamp, file.side_files, file.is_index)
             if wal.is_unsettled(file.side_files):
                 self._look_again_when_settled()
+        if self.backlog:
+            for path in batch.finished_paths:
+                self.backlog.pop(path, None)
 
     def _look_again_when_settled(self) -> None:
         """Have the databases read once more, for a commit that became visible without a file event."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail_service.index import OnProgress
-from backtrail_service.ingest.indexer import Indexer
+from backtrail_service.ingest.indexer import Indexer, MayStop
 from backtrail_service.ingest.tracked import TrackedSource
 from backtrail_service.records import FORMATS, KINDS, Problem
 from backtrail_service.sources.model import Source
@@ -29,6 +29,7 @@ class SourceChoice:
     """
 
     def __init__(self, indexer: Indexer, resolved: Resolved, wanted: SourceFilter) -> None:
+        self.resolved = resolved
         self.by_id: dict[int, Source] = {}
         self.coverage = Coverage(sources=[], skipped=[])
         self._indexer = indexer
@@ -42,7 +43,7 @@ class SourceChoice:
         self._stored: object = None
         self._has_empty_source = False
 
-    async def update(self, fresh: bool, on_progress: OnProgress | None) -> None:
+    async def update(self, fresh: bool, on_progress: OnProgress | None, may_stop: MayStop | None = None) -> None:
         """Bring the sources up to date, and `by_id` and `coverage` with them."""
         indexer = self._indexer
         indexer.store.mask_patterns.note(self._config.path, self._config.mask_patterns)
@@ -50,7 +51,7 @@ class SourceChoice:
             self._tracked = indexer.track(self._sources, self._config)
             self._not_live = [each for each in self._tracked if not each.is_live]
             self._tracked_at = indexer.revision
-        stalled = await indexer.update(self._tracked if fresh else self._not_live, fresh, on_progress)
+        stalled = await indexer.update(self._tracked if fresh else self._not_live, fresh, on_progress, may_stop)
         # Whether a configured folder without logs is there at all is asked of the disk, so it has no revision.
         is_uncertain = bool(stalled) or self._has_empty_source
         if is_uncertain or self._summed_up_at != indexer.revision or self._stored is not indexer.store.sources:
@@ -58,15 +59,20 @@ class SourceChoice:
             self._stored = indexer.store.sources
             self._sum_up(set(stalled))
 
+    def sum_up_midway(self) -> None:
+        """Bring `by_id` and `coverage` up to date with a reading that is still under way."""
+        self._summed_up_at = -1
+        self._sum_up(stalled=set())
+
     def _sum_up(self, stalled: set[TrackedSource]) -> None:
         shown = []
         skipped = []
         files = 0
         for source, each in zip(self._sources, self._tracked, strict=True):
-            if each.has_logs or not source.root or each in stalled:
+            if each.has_logs or each.logs_in_sight or not source.root or each in stalled:
                 shown.append(source)
                 skipped += [Skipped(source.name, problem) for problem in _problems(source, each, each in stalled)]
-                files += each.log_count
+                files += each.logs_in_sight
         shown += self._inherited
         self._has_empty_source = any(not each.source.root and not each.log_count for each in self._tracked)
         if shown == self.coverage.sources:
@@ -94,7 +100,7 @@ def _choose(sources: Sequence[Source], wanted: SourceFilter) -> list[Source]:
 def _problems(source: Source, tracked: TrackedSource, is_stalled: bool) -> list[Problem]:
     if is_stalled:
         return [Problem(source.path, "does not answer, so it is shown as it was last read")]
-    if not source.root and not tracked.log_count and not tracked.problems:
+    if not source.root and not tracked.logs_in_sight and not tracked.problems:
         return [
             Problem(source.path, f"holds no {source.format} files" if os.path.exists(source.path) else "does not exist")
         ]

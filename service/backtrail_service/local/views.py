@@ -8,6 +8,7 @@ from backtrail_service.index import Index, OnProgress
 from backtrail_service.ingest.indexer import Indexer
 from backtrail_service.local import processes
 from backtrail_service.local.choice import SourceChoice, SourceFilter
+from backtrail_service.local.early import EarlyEnd
 from backtrail_service.local.locate import locate
 from backtrail_service.meaning.folder import models_for
 from backtrail_service.query.scope import check_scope, filter_for
@@ -17,7 +18,7 @@ from backtrail_service.redaction.masking import masker
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.resolve import Resolved
 from backtrail_service.store.write import states
-from backtrail_service.views import Coverage, Scope, Skipped, View
+from backtrail_service.views import Coverage, Scope, Skipped, Suffices, Unread, View
 
 _CACHED_CHOICES = 16
 _DEFAULT_SOURCES = SourceFilter(sources=(), agents=(), kinds=(), formats=())
@@ -53,7 +54,13 @@ class LocalViews:
     def note_watcher(self) -> None:
         self.indexer.watcher.stay_alert()
 
-    async def open(self, scope: Scope, on_progress: OnProgress | None = None, may_be_empty: bool = False) -> LocalView:
+    async def open(
+        self,
+        scope: Scope,
+        on_progress: OnProgress | None = None,
+        may_be_empty: bool = False,
+        suffices: Suffices | None = None,
+    ) -> LocalView:
         if scope.machines:
             raise InvalidArgumentError("only a hub knows machines; add --hub", "NO_HUB")
         check_scope(scope, _known_agents() if scope.agents else ())
@@ -66,27 +73,45 @@ class LocalViews:
         # Named paths are resolved anew each time, and count as used only when they are tracked anew.
         choose = SourceChoice if paths else self._cached_choice
         choice = choose(self.indexer, resolved, wanted)
-        await choice.update(scope.fresh, on_progress)
+        unread = await self._update(choice, scope, on_progress, suffices)
         if not paths:
             await self._look_in_named_projects(scope, resolved, on_progress)
             if self.indexer.named_projects.found is not named_logs:
-                resolved = await self.indexer.resolve(scope.caller)
-                choice = choose(self.indexer, resolved, wanted)
-                await choice.update(scope.fresh, on_progress)
-        sources = choice.by_id
-        coverage = choice.coverage
-        if not coverage.sources and not may_be_empty and not paths:
+                choice = choose(self.indexer, await self.indexer.resolve(scope.caller), wanted)
+                unread = await self._update(choice, scope, on_progress, suffices)
+        if not choice.coverage.sources and not may_be_empty and not paths:
             await self._complain_if_nothing_is_found(scope.caller)
+        return await self._view_of(choice, scope, unread)
 
+    async def _update(
+        self, choice: SourceChoice, scope: Scope, on_progress: OnProgress | None, suffices: Suffices | None
+    ) -> Unread | None:
+        """Wait until the chosen sources are read, or enough of them. Return what is left unread."""
+        if suffices is None or scope.narrows:  # a session or a project is looked up among all
+            await choice.update(scope.fresh, on_progress)
+            return None
+
+        async def is_enough(unread: Unread) -> bool:
+            choice.sum_up_midway()
+            return await suffices(await self._view_of(choice, scope, unread), unread.newest)
+
+        early_end = EarlyEnd(self.indexer.store, is_enough)
+        await choice.update(scope.fresh, on_progress, early_end.is_due)
+        return early_end.unread
+
+    async def _view_of(self, choice: SourceChoice, scope: Scope, unread: Unread | None) -> LocalView:
+        sources = choice.by_id
+        coverage = choice.coverage._replace(unread=unread)
+        config = choice.resolved.config
         return LocalView(
             scope=scope,
             index=self.index,
             filter=await filter_for(self.index, scope, sources),
             sources=sources,
-            masker=masker(scope.masked, resolved.config.mask_patterns),
+            masker=masker(scope.masked, config.mask_patterns),
             coverage=coverage,
-            models=models_for(scope.caller, resolved.config),
-            resolved=resolved,
+            models=models_for(scope.caller, config),
+            resolved=choice.resolved,
             set_aside=self.indexer.store.set_aside,
         )
 

@@ -15,7 +15,7 @@ from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.spellings import comparable
-from backtrail_service.views import Coverage, Scope
+from backtrail_service.views import Coverage, Scope, Unread
 
 Sources = Mapping[int, Source]
 
@@ -103,7 +103,12 @@ def coverage(covered: Coverage) -> common.Coverage:
             for each in covered.quiet[:_LISTED_QUIET]
         ],
         quiet_count=len(covered.quiet),
+        unread=_unread(covered.unread) if covered.unread else None,
     )
+
+
+def _unread(unread: Unread) -> common.Unread:
+    return common.Unread(files=unread.files, size=unread.size, newest=timestamp(unread.newest))
 
 
 def record(found: Record, sources: Sources, new: Callable[..., common.Record] = common.Record) -> common.Record:

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import replace
+from functools import partial
 
 from backtrail.v1 import logs_pb2 as pb
 from backtrail_service.errors import UnavailableError
@@ -11,6 +12,7 @@ from backtrail_service.matching.matchers import Pattern
 from backtrail_service.query import stats, timeline, transcripts
 from backtrail_service.query.now import session_statuses
 from backtrail_service.query.pointers import open_pointer, parse_pointer
+from backtrail_service.query.sufficing import answers_search, begins_after_unread
 from backtrail_service.query.watch import Watch
 from backtrail_service.rpc import convert, convert_activity
 from backtrail_service.rpc.batches import batched, record_responses
@@ -36,7 +38,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
     @reports_errors
     async def ListSessions(self, request: pb.ListSessionsRequest, context: Context) -> None:
         stream = Stream(context, pb.ListSessionsResponse)
-        view = await stream.open(self._views, request)
+        view = await stream.open(self._views, request, suffices=begins_after_unread)
         found = await transcripts.list_sessions(view)
         coverage = await view.full_coverage()
         shown = found[: request.limit or None]
@@ -50,7 +52,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
     async def Search(self, request: pb.SearchRequest, context: Context) -> None:
         question = _question(request, context.time_remaining())
         stream = Stream(context, pb.SearchResponse)
-        view = await stream.open(self._views, request)
+        view = await stream.open(self._views, request, suffices=partial(answers_search, question))
         if request.ranked and not request.words_only:
             question = replace(question, models=view.models)
         described: set[int] = set()
@@ -94,7 +96,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
     @reports_errors
     async def GetStats(self, request: pb.GetStatsRequest, context: Context) -> None:
         stream = Stream(context, pb.GetStatsResponse)
-        view = await stream.open(self._views, request)
+        view = await stream.open(self._views, request, suffices=begins_after_unread)
         within = stats.Group(request.within.by, request.within.key) if request.within.by else None
         counted = await stats.get_stats(view, request.by, request.timezone, request.daily_groups, within)
         coverage = await view.full_coverage()
@@ -149,7 +151,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
     @reports_errors
     async def Timeline(self, request: pb.TimelineRequest, context: Context) -> None:
         stream = Stream(context, pb.TimelineResponse)
-        view = await stream.open(self._views, request)
+        view = await stream.open(self._views, request, suffices=begins_after_unread)
         active = await timeline.active_sessions(view)
         shown = active[: request.limit or None]
         for session in sorted(shown, key=lambda each: each.first_instant or each.last_active):

@@ -12,7 +12,7 @@ from backtrail_service.rpc import convert
 from backtrail_service.rpc.batches import batched, record_responses
 from backtrail_service.rpc.statuses import Context
 from backtrail_service.sources.model import Source
-from backtrail_service.views import Coverage, View, Views
+from backtrail_service.views import Coverage, Suffices, View, Views
 
 
 class _CoverageEncoder:
@@ -44,10 +44,12 @@ class Stream:
         self._context = context
         self._response = response
 
-    async def open(self, views: Views, request: Any, may_be_empty: bool = False) -> View:
+    async def open(
+        self, views: Views, request: Any, may_be_empty: bool = False, suffices: Suffices | None = None
+    ) -> View:
         """Open the view that a request asks about, and report the progress of that."""
         scope = convert.to_scope(request.scope, getattr(request, "no_redact", False))
-        self.view = await views.open(scope, self.report, may_be_empty)
+        self.view = await views.open(scope, self.report, may_be_empty, suffices)
         return self.view
 
     async def send(self, **fields: object) -> None:

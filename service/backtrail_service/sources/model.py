@@ -22,6 +22,8 @@ class Layout:
     """How many folders deep `**` goes."""
     rank: Callable[[str], tuple[str, int]] | None = None
     """Gives a path its (group, rank). Of each group, only the file of highest rank is read."""
+    time_key: str = ""
+    """The JSON key under which its `.jsonl` logs have every record's time. It lets the newest be read first."""
 
 
 @dataclass(frozen=True)

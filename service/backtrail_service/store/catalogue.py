@@ -153,6 +153,16 @@ def has_sessions(db: Connection, source: int) -> bool:
     return bool(db.execute("SELECT 1 FROM sessions WHERE source = ? LIMIT 1", (source,)).fetchone())
 
 
+def has_orphan_after(db: Connection, instant: int) -> bool:
+    """Whether a session that was active after this instant has a parent that is not stored whole."""
+    query = """
+        SELECT 1 FROM sessions child WHERE parent_identity != 0 AND newest > ? AND NOT EXISTS (
+            SELECT 1 FROM sessions parent JOIN files ON files.id = parent.file
+            WHERE parent.identity = child.parent_identity AND (files.stamps != '' OR parent.archived)
+        )"""
+    return db.execute(query, (instant,)).fetchone() is not None
+
+
 def sources_with_sessions(db: Connection) -> set[int]:
     return {source for (source,) in db.execute("SELECT DISTINCT source FROM sessions")}
 

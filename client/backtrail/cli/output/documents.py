@@ -59,6 +59,9 @@ def covered(coverage: Coverage, brief: bool = False) -> Document:
     if coverage.source_count or coverage.quiet_count:
         quiet = [{"machine": each.machine, "since": each.since.ToJsonString()} for each in coverage.quiet]
         document["coverage"] |= {**pick(coverage, "source_count quiet_count"), "quiet": quiet}
+    if coverage.HasField("unread"):
+        unread = coverage.unread
+        document["coverage"]["unread"] = {**pick(unread, "files size"), "newest": unread.newest.ToJsonString()}
     return document
 
 

@@ -31,6 +31,10 @@ def print_notes(coverage: Coverage, arguments: Namespace) -> None:
 
 def report_gaps(coverage: Coverage) -> None:
     """Say on stderr what the answer does not cover."""
+    if coverage.HasField("unread"):
+        logs = counted(coverage.unread.files, "log")
+        newest = local_time.minute(coverage.unread.newest.ToJsonString())
+        remark(f"note: still reading {logs} from before {newest}, too old to change this answer")
     for quiet in coverage.quiet[:_LISTED_PROBLEMS]:
         since = local_time.minute(quiet.since.ToJsonString())
         remark(f"note: the hub has not heard from {quiet.machine} since {since}, so its later work is missing")

@@ -274,7 +274,12 @@ AGENT = Agent(
             "claude-projects",
             tuple(f"{home}/projects/*" for home in HOMES),
             "jsonl",
-            Layout(("**/*.{jsonl,ndjson,jsonlines}",), indexes=("sessions.json",), skip=("tool-results", "memory")),
+            Layout(
+                ("**/*.{jsonl,ndjson,jsonlines}",),
+                indexes=("sessions.json",),
+                skip=("tool-results", "memory"),
+                time_key="timestamp",
+            ),
             agent="claude",
         ),
     ),

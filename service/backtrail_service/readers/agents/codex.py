@@ -352,6 +352,7 @@ _LAYOUT = replace(
     _PLAIN,
     logs=(*_PLAIN.logs, "rollout-*.json"),
     indexes=(*_PLAIN.indexes, "../state_*.sqlite", "../session_index.jsonl"),
+    time_key="timestamp",
 )
 
 AGENT = Agent(

@@ -200,3 +200,9 @@ class Batch:
     log_bytes: int
     """How much of the files this covers, for showing progress."""
     unchanged: list[UnchangedFile] = field(default_factory=list)
+
+    @property
+    def finished_paths(self) -> list[str]:
+        """The files that no later batch of this reading adds to."""
+        ended = [file.path for file in self.files if file.side_files is not None or file.problem]
+        return ended + [file.path for file in self.unchanged]
