@@ -52,6 +52,16 @@ def is_unchanged(baseline: Baseline) -> bool:
     return True
 
 
+def changed_files(baseline: Baseline) -> set[str] | None:
+    """Return the files that differ from a baseline, or None if some may have come or gone."""
+    try:
+        if any(names_in(folder) != names for folder, names in baseline.folders.items()):
+            return None
+        return {path for path, file in baseline.files.items() if _has_changed(file, stamp_of(os.stat(path)))}
+    except OSError:
+        return None
+
+
 def find_changes(
     source: Source, known: Mapping[str, KnownFile], only: Collection[str] | None, hidden: str, exclusions: Exclusions
 ) -> Changes:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from backtrail_service.errors import ServiceError
 from backtrail_service.index import OnProgress
 from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded
+from backtrail_service.ingest.guards import Guards
 from backtrail_service.ingest.inheriting import follow_move, inherited_sources
 from backtrail_service.ingest.named_projects import NamedProjects
 from backtrail_service.ingest.pipeline import Pipeline
@@ -69,6 +70,7 @@ class Indexer:
     def __init__(self, context: IngestContext) -> None:
         self.store = context.store
         self.watcher = Watcher(context)
+        self.guards = Guards(context)
         self.named_projects = NamedProjects(context.store, context.listers)
         self.own_sources: OwnSources = lambda caller, config: []
         self._context = context
@@ -198,12 +200,29 @@ class Indexer:
 
         Returns those that were given up on because their disk does not answer.
         """
+        await self._watch(sources, fresh)
+        if not fresh:
+            waiting = await refresh_changed([each for each in sources if not each.is_live], self._context.screeners)
+            return await self._await_refreshes(waiting, on_progress, may_stop)
+        waiting, unguarded = await self.guards.sift(sources)
+        waiting |= await refresh_changed(unguarded, self._context.screeners)
+        stalled = await self._await_refreshes(waiting, on_progress, may_stop)
+        self.guards.post(unguarded)
+        return stalled
+
+    async def _watch(self, sources: Sequence[TrackedSource], fresh: bool) -> None:
         await self.watcher.notice_replaced_folders()
         # A path that is named for one fresh call is not worth watching.
         if unwatched := [each for each in sources if not each.is_watched and not (fresh and each.source.transient)]:
             await self.watcher.cover(unwatched)
-        due = sources if fresh else [each for each in sources if not each.is_live]
-        waiting = await refresh_changed(due, self._context.screeners)
+
+    async def _await_refreshes(
+        self,
+        waiting: dict[asyncio.Future[None], TrackedSource],
+        on_progress: OnProgress | None,
+        may_stop: MayStop | None,
+    ) -> list[TrackedSource]:
+        """Wait for refreshes, and report their progress. Return the sources that have stalled."""
         sizes: dict[TrackedSource, int] = {}
         while waiting:
             # Each round goes through all of them, so rounds are fewer where there are thousands.
@@ -231,7 +250,11 @@ class Indexer:
                 wanted = [each for each in resolved.sources if each.default_on]
                 self.track(wanted, resolved.config, insist=False)
         kept_current = [each for each in self._tracked.values() if each.is_watched or not each.source.transient]
-        await self.update(kept_current, fresh=True)
+        await self._watch(kept_current, fresh=True)
+        # It goes past the guards, which do not hear of a write through a memory map or a new hard link.
+        waiting = await refresh_changed(kept_current, self._context.screeners)
+        await self._await_refreshes(waiting, on_progress=None, may_stop=None)
+        self.guards.post(kept_current)
 
     async def repair(self) -> None:
         await self.store.repair()
@@ -255,6 +278,7 @@ class Indexer:
                 logger.exception("housekeeping failed")
             await asyncio.sleep(_RESCAN_EVERY_S)
             self.watcher.retry()
+            self.guards.retry()
 
     async def _evict_transient_sources(self) -> None:
         """Forget the paths that were named for one call, once they have long been unused."""
@@ -294,6 +318,7 @@ async def running_indexer(store: Store) -> AsyncIterator[Indexer]:
                 yield indexer
             finally:
                 indexer.watcher.close()
+                indexer.guards.close()
             raise _LeftError
     except* _LeftError:
         pass

@@ -65,6 +65,8 @@ class TrackedSource:
         self.log_count = 0
         self.baseline: Baseline | None = None
         """What to compare the disk with, to tell that no refresh is needed. None during one."""
+        self.shape = 0
+        """Rises when the set of its files, with their side files, changes."""
         self.done_bytes = 0
         self.total_bytes = 0
         self.listing_since: float | None = None
@@ -129,6 +131,7 @@ class TrackedSource:
     def reload(self) -> None:
         """The store no longer has what this remembers of it."""
         self._is_loaded = False
+        self.shape += 1
         self.baseline = None
         self.unsettle()
 
@@ -142,7 +145,7 @@ class TrackedSource:
     async def unread_changes(self) -> list[int]:
         """Return when each file that has changed since it was read did so, in nanoseconds."""
         changes = await self._find_changes(None, self.known)
-        awaited = self._unsettled_databases()
+        awaited = self.unsettled_databases()
         paths = [job.path for job in changes.jobs if job.path not in awaited]
         stamps = await self._context.listers.run(lambda: [side_stamp(path) for path in paths])
         return [stamp.mtime_ns for stamp in stamps if stamp]
@@ -241,6 +244,7 @@ class TrackedSource:
             await self._store.write(erasing.retire_files, self.id, changes.missing, self._archives)
             for path in (*changes.missing, *changes.outranked):
                 del self.known[path]
+            self.shape += 1
         if changes.problems is not None and (changes.jobs or changes.missing or not self.log_count):
             await self._count_logs()
         if any(job.path not in self.known for job in changes.jobs):  # it went while it was read, and may be back
@@ -331,17 +335,23 @@ class TrackedSource:
             await self._store.write_together(catalogue.note_unchanged, self.id, self._candidates_hash, batch.unchanged)
         self.done_bytes += batch.log_bytes
         for unchanged in batch.unchanged:
-            self.known[unchanged.path] = unchanged.known
+            self._remember(unchanged.path, unchanged.known)
         for file in batch.files:
             if file.side_files is None:
-                self.known[file.path] = KnownFile(stamp=None, side_files={}, is_index=file.is_index)
+                self._remember(file.path, KnownFile(stamp=None, side_files={}, is_index=file.is_index))
                 continue
-            self.known[file.path] = KnownFile(file.stamp, file.side_files, file.is_index)
+            self._remember(file.path, KnownFile(file.stamp, file.side_files, file.is_index))
             if wal.is_unsettled(file.side_files):
                 self._look_again_when_settled()
         if self.backlog:
             for path in batch.finished_paths:
                 self.backlog.pop(path, None)
+
+    def _remember(self, path: str, file: KnownFile) -> None:
+        before = self.known.get(path)
+        if before is None or before.side_files.keys() != file.side_files.keys():
+            self.shape += 1
+        self.known[path] = file
 
     def _look_again_when_settled(self) -> None:
         """Have the databases read once more, for a commit that became visible without a file event."""
@@ -353,9 +363,14 @@ class TrackedSource:
         while time.monotonic() < self._wal_settles_at:  # each further reading moves it on
             await asyncio.sleep(self._wal_settles_at - time.monotonic())
         self._wal_timer = None
-        paths = self._unsettled_databases()
+        paths = self.unsettled_databases()
         if paths and self._is_watched:  # any other source is refreshed by each call
             self.refresh(paths)
 
-    def _unsettled_databases(self) -> set[str]:
+    @property
+    def awaits_commit(self) -> bool:
+        """Whether one of its databases may yet show a commit, without any file event."""
+        return self._wal_timer is not None
+
+    def unsettled_databases(self) -> set[str]:
         return {path for path, file in self.known.items() if wal.is_unsettled(file.side_files)}

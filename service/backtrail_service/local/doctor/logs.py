@@ -45,7 +45,10 @@ def check_watcher(indexer: Indexer) -> Check:
     watcher = indexer.watcher
     if watcher.failure:
         return Check("watcher", "warning", "file events", f"not to be had, so sources are polled: {watcher.failure}")
-    return Check("watcher", "ok", "file events", f"watching {counted(watcher.folder_count, 'folder')}")
+    saw = f"watching {counted(watcher.folder_count, 'folder')}"
+    if guarded := indexer.guards.count:
+        saw += f"; calls need not list {counted(guarded, 'source')}"
+    return Check("watcher", "ok", "file events", saw)
 
 
 def check_plugins() -> Iterator[Check]:
