@@ -1,9 +1,11 @@
 import os
 import pty
+import re
 import subprocess
 
 import pytest
 
+from backtrail.cli.commands import COMMANDS
 from tests.support.harness import PROGRAM
 from tests.support.logs import CLAUDE, claude, claude_reply, plain, tool_use
 
@@ -89,3 +91,11 @@ def test_a_flag_may_stand_between_the_words_of_a_search(home):
     home.jsonl("logs/a.jsonl", [plain("a heron and a wren"), plain("a heron alone", 1)])
     (match,) = home.json("search", "heron", "--dir", "logs", "wren")["matches"]
     assert match["text"] == "a heron and a wren"
+
+
+def test_help_lists_every_command_once_under_its_job(home):
+    page = home.run().stderr
+    sections = dict(section.split(":\n", 1) for section in page.split("\n\n") if ":\n" in section)
+    assert [line.split()[0] for line in sections["trace code"].splitlines()] == ["why", "recover"]
+    assert re.findall(r"^ {4}(\w+)", page, re.MULTILINE) == list(COMMANDS)
+    assert max(map(len, page.splitlines())) <= 80

@@ -15,7 +15,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("search", "find text in every agent's history, newest first", "commands.search"),
         Command("scan", "list sessions, newest first", "commands.scan"),
         Command("session", "read one session", "commands.session"),
-        Command("commands", "list the commands that agents ran, and what fixed those that failed", "commands.commands"),
+        Command("commands", "list the commands that agents ran, and what fixed failed ones", "commands.commands"),
         Command("web", "open live sessions, search, transcripts and costs in a browser", "commands.web"),
     ],
     "go on with a session": [
@@ -30,7 +30,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("stats", "count sessions, messages, tokens and cost", "commands.stats"),
         Command("tools", "count tool calls", "commands.tools"),
     ],
-    "follow": [
+    "follow agents at work": [
         Command("now", "show what each agent is doing", "commands.now"),
         Command("timeline", "show what was asked and done, session by session", "commands.timeline"),
         Command("tail", "print records as they are written", "commands.tail"),
@@ -44,18 +44,20 @@ GROUPS: dict[str, list[Command]] = {
         Command("doctor", "check the logs, the watcher and the store", "commands.doctor"),
         Command("locate", "list the logs that were found", "commands.locate"),
         Command("secrets", "list the credentials that leaked into logs, without showing one", "commands.secrets"),
+        Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),
+    ],
+    "move and share": [
         Command("import", "add the conversations in an export of ChatGPT or Claude.ai", "commands.import_chats"),
         Command("backup", "write all sessions and memories to one file", "commands.backup"),
         Command("restore", "merge a backup into the store, on any machine", "commands.restore"),
-        Command("purge", "erase sessions from backtrail's store for good", "commands.purge"),
+        Command("hub", "see many machines together: run a hub, or join one", "commands.hub"),
     ],
     "run and set up": [
-        Command("install", "give your agents the history and memory: MCP server, skill and hooks", "commands.install"),
+        Command("install", "give your agents this history and memory: MCP, skill and hooks", "commands.install"),
         Command("uninstall", "take out of agents' settings what `install` added", "commands.uninstall"),
         Command("daemon", "start, stop or install the daemon, or ask whether it runs", "commands.daemon"),
         Command("model", "install the models that let a ranked search go by meaning", "commands.model"),
         Command("serve", "run the daemon in the foreground", "commands.serve"),
-        Command("hub", "see the sessions of many machines together: run a hub, or join one", "commands.hub"),
         Command("mcp", "serve history and memory to an agent, as MCP tools over stdio", "commands.mcp"),
         Command("hook", "tell an agent what it should recall, at its start or on a prompt", "commands.hook"),
         Command("completion", "print a completion script for a shell", "completion"),
