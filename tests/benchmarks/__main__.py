@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import folders, growing, happenings, hub, meaning, memory, searching, starting, web
+from tests.benchmarks import cloning, folders, growing, happenings, hub, meaning, memory, searching, starting, web
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 from tests.support.hubs import ENGINES
@@ -27,7 +27,7 @@ def corpus_of(options):
 
 def corpus_part(options):
     with corpus_of(options) as (home, truth):
-        searching.measure(home, truth, not options.no_peers)
+        searching.measure(home, truth, not options.no_peers, rests=not options.no_rest)
 
 
 def happenings_part(options):
@@ -52,6 +52,12 @@ def meaning_part(options):
         meaning.measure(home, options.stories, options.models.resolve())
 
 
+def clones_part(options):
+    if not options.like:
+        sys.exit("The part `clones` needs --like.")
+    cloning.measure(options.like, options.mb)
+
+
 def memory_part():
     figures = memory.measure()
     for call, what, limit in (
@@ -68,12 +74,14 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, hub, web, meaning, large-file, appends, folders",
+        help="also: happenings, hub, web, meaning, large-file, appends, folders, sessions, clones",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
     parser.add_argument("--text", type=Path, help="fill the logs from the text files under this folder")
     parser.add_argument("--no-peers", action="store_true", help="leave out agentsview and ccusage")
+    parser.add_argument("--no-rest", action="store_true", help="leave out the idle daemon, which takes three minutes")
+    parser.add_argument("--like", type=Path, help="for clones: the home whose logs are repeated under other ids")
     parser.add_argument("--stories", type=Path, help="for meaning: a JSON file of sessions and questions to plant")
     parser.add_argument("--models", type=Path, help="for meaning: a folder of installed models")
     parser.add_argument("--engine", choices=ENGINES, default="sqlite", help="for hub: what it stores in")
@@ -92,6 +100,8 @@ def main():
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,
         "folders": folders.measure,
+        "sessions": folders.many_sessions,
+        "clones": lambda: clones_part(options),
     }
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"no part is called {min(unknown)}; choose from {', '.join(parts)}")

@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -13,7 +14,7 @@ from unittest import mock
 import psutil
 
 from backtrail import daemon
-from tests.support.harness import Home
+from tests.support.harness import PROGRAM, Home
 
 
 @contextmanager
@@ -57,6 +58,12 @@ def ripgrep(corpus, query, is_regex):
 def processes(home):
     running = daemon.find(str(home.data))
     return [psutil.Process(running.pid), *psutil.Process(running.pid).children()] if running else []
+
+
+def cpu_seconds(home):
+    """What the daemon and its workers have used, those that have left included."""
+    times = [process.cpu_times() for process in processes(home)]
+    return sum(each.user + each.system + each.children_user + each.children_system for each in times)
 
 
 def resident_mb(family):
@@ -109,3 +116,13 @@ def limit_row(what, value, limit, unit, peer=""):
         f"≤ {limit:,g} {unit}" if limit else "",
         limit and value <= limit,
     )
+
+
+def whole_cli_row(what, *arguments):
+    """Time a whole process of the CLI, in turns with one that only imports gRPC."""
+    cli = command(PROGRAM, *arguments)
+    bare = command(sys.executable, "-c", "import grpc")
+    pairs = [(seconds(cli), seconds(bare)) for _ in range(21)]
+    whole, importing = map(statistics.median, zip(*pairs, strict=True))
+    times = whole / importing
+    row(what, duration(whole), f"{times:.2f} times `import grpc`", "≤ 1.3 times", times <= 1.3)

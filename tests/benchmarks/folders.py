@@ -3,18 +3,12 @@
 import tempfile
 import time
 
-from tests.benchmarks.bench import duration, processes, row, scratch_daemon
+from tests.benchmarks.bench import cpu_seconds, duration, row, scratch_daemon, whole_cli_row
 from tests.support.logs import claude, claude_reply
 
 _CALLS = 10
 _IDLE_S = 10
 _MOST_TIMES = 3
-
-
-def cpu_seconds(home):
-    """What the daemon and its workers have used, those that have left included."""
-    times = [process.cpu_times() for process in processes(home)]
-    return sum(each.user + each.system + each.children_user + each.children_system for each in times)
 
 
 def cpu_of(home, call, runs=1):
@@ -64,3 +58,11 @@ def measure(sessions=5000):
             f"≤ {_MOST_TIMES}×",
             times <= _MOST_TIMES,
         )
+
+
+def many_sessions(sessions=50_000):
+    with tempfile.TemporaryDirectory() as scratch, scratch_daemon(scratch) as home:
+        write_sessions(home, sessions, folders=100)
+        assert home.stats().totals.sessions == sessions
+        home.matches("task", ranked=True, limit=1)  # the ranked index would else be built meanwhile
+        whole_cli_row(f"Whole CLI process, rare phrase, on {sessions:,} sessions", "search", "task 7 builds")
