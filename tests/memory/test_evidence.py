@@ -71,3 +71,9 @@ def test_the_doctor_names_no_text_and_changes_nothing(memory, plant):
     partial = memory.doctor(scan_limit=1).summary
     assert partial.complete is False
     assert partial.uncompared == 3
+
+
+def test_writes_between_two_checks_are_no_damage(memory, plant):
+    for number in range(6):
+        plant({"text": f"giraffe number {number}"})
+        assert memory.doctor().summary.intact is True

@@ -1,6 +1,7 @@
 """Logs in unusual places, rows that are edited in place, and databases that are odd in part."""
 
 import asyncio
+import json
 import sqlite3
 from contextlib import closing
 
@@ -88,13 +89,12 @@ def test_past_the_budget_only_the_newest_sessions_are_hashed(tmp_path, monkeypat
 
 
 def test_an_odd_row_costs_only_itself(home):
-    deep = "x"
-    for _ in range(600):
-        deep = [deep]
-    call = {"kind": "toolInvocationSerialized", "toolId": "read", "resultDetails": {"output": deep}}
+    deep = "[" * 1005 + '"x"' + "]" * 1005  # the parser takes it, and no Python recurses that far
+    call = {"kind": "toolInvocationSerialized", "toolId": "read", "resultDetails": {"output": "DEEP"}}
     requests = [{"message": {"text": text}, "response": []} for text in WORDS]
     requests[1]["response"] = [call]
-    home.write(".config/Code/User/workspaceStorage/w/chatSessions/v.json", {"sessionId": "v", "requests": requests})
+    chat = json.dumps({"sessionId": "v", "requests": requests}).replace('"DEEP"', deep)
+    home.write(".config/Code/User/workspaceStorage/w/chatSessions/v.json", chat)
     said = [{"role": "user", "content": text} for text in WORDS]
     snapshot = {"session_id": "h", "platform": "cli", "messages": [said[0], 7, *said[1:]]}
     home.write(".hermes/sessions/session_h.json", snapshot)

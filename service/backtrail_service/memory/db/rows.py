@@ -1,7 +1,9 @@
 """Reading memories from their tables."""
 
 import json
+import sqlite3
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -148,6 +150,9 @@ def is_occupied(db: Connection, scope: str) -> bool:
 
 
 def is_intact(db: Connection) -> bool:
+    # Newer SQLite checks the text index as this connection last read it, and takes later writes for damage.
+    with suppress(sqlite3.DatabaseError):
+        db.execute("SELECT rowid FROM terms LIMIT 1").fetchall()
     return db.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
 
 
