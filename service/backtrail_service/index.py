@@ -128,7 +128,7 @@ class Index(Protocol):
         """Return the working folder and the project of each session, the earliest first."""
 
     async def file_uses(self, where: Filter, name: str) -> list[results.FileUse]:
-        """Return the paths of the tool calls that hold `name` in one of them."""
+        """Return the paths of the tool calls that hold `name` in one of them. The case of ASCII is ignored."""
 
     async def steps(self, where: Filter, session: int) -> list[results.Step]:
         """Return what was done in a session, in order and without text."""

@@ -3,10 +3,13 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from watchfiles._rust_notify import RustNotify  # unlike awatch, it tells when its watches are in place
+
+from backtrail_service.sources.spellings import folded
 
 _QUIET_MS = 15
 _LONGEST_BURST_MS = 30
@@ -34,6 +37,31 @@ def folder_id(folder: str) -> FolderId | None:
     except OSError:
         return None
     return FolderId(status.st_dev, status.st_ino)
+
+
+class Aliases:
+    """The paths under which folders were asked to be watched.
+
+    macOS reports a path without links, such as /private/var for /var, and as the disk spells it. So that all systems
+    do the same, the real folders are watched everywhere.
+    """
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._by_real_path: dict[str, list[str]] = defaultdict(list)
+        for folder in folders:
+            self._by_real_path[folded(os.path.realpath(folder))].append(folder)
+
+    def of(self, reported: str) -> Iterator[str]:
+        """Yield a reported path as it is called under each watched folder that holds it."""
+        above = reported
+        below: list[str] = []
+        while True:
+            for folder in self._by_real_path.get(folded(above), ()):
+                yield os.path.join(folder, *below)
+            above, name = os.path.split(above)
+            if not name:
+                return
+            below.insert(0, name)
 
 
 class Listener:
@@ -67,7 +95,7 @@ class Listener:
                 folders = self._watchable(folders, recursive)
                 notify = _notify(folders, recursive)
             self.watching |= {Watch(folder, recursive): ids[folder] for folder in folders}
-            threading.Thread(target=self._listen, args=(notify, deliver), name="watcher").start()
+            threading.Thread(target=self._listen, args=(notify, Aliases(folders), deliver), name="watcher").start()
 
     def _watchable(self, folders: Sequence[str], recursive: bool) -> list[str]:
         """Find the folders that the library takes by halving, since its error does not tell."""
@@ -82,11 +110,11 @@ class Listener:
             return self._watchable(folders[:middle], recursive) + self._watchable(folders[middle:], recursive)
         return list(folders)
 
-    def _listen(self, notify: RustNotify, deliver: Deliver) -> None:
+    def _listen(self, notify: RustNotify, aliases: Aliases, deliver: Deliver) -> None:
         with notify:
             try:
                 while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, self), set):
-                    deliver({path for _, path in events})
+                    deliver({alias for _, path in events for alias in aliases.of(path)})
             except Exception as error:
                 deliver(error)
 
@@ -94,7 +122,7 @@ class Listener:
 def _notify(folders: Sequence[str], recursive: bool) -> RustNotify:
     # Told to ignore an unreadable folder, the library would silently leave out those after it too.
     return RustNotify(
-        list(folders),
+        list(dict.fromkeys(map(os.path.realpath, folders))),
         debug=False,
         force_polling=False,
         poll_delay_ms=0,

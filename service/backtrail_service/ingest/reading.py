@@ -19,6 +19,7 @@ from backtrail_service.readers.generic.jsonl import JsonlReader
 from backtrail_service.readers.lines import UnreadableError
 from backtrail_service.readers.log import Log
 from backtrail_service.sources.model import Source
+from backtrail_service.sources.refusals import cause_of
 from backtrail_service.sources.stamps import seconds_until_distinct, side_files_differ, stamp_of
 from backtrail_service.store.catalogue import ResumePoint
 from backtrail_service.store.write import packing
@@ -47,7 +48,7 @@ class _Failure(NamedTuple):
 def _failure_of(error: BaseException) -> _Failure:
     match error:
         case OSError() | sqlite3.OperationalError():
-            cause = getattr(error, "strerror", None) or error
+            cause = cause_of(error) if isinstance(error, OSError) else error
             return _Failure(f"cannot be read: {cause}", may_pass=True)
         case sqlite3.DatabaseError():
             return _Failure(f"is damaged: {error}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backtrail_service.ingest.file_events import FolderId, Watch, folder_id
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.patterns import name_test
+from backtrail_service.sources.spellings import folded
 
 
 class WatchPlan(NamedTuple):
@@ -22,7 +23,7 @@ class WatchPlan(NamedTuple):
 
     def concerns(self, path: str) -> bool:
         """Whether an event for this path, in one of the flat `folders`, is about the source."""
-        if path in (self.source.path, self.file_path):
+        if folded(path) in (folded(self.source.path), folded(self.file_path)):
             return True
         layout = self.source.layout
         names = (pattern.rpartition("/")[2] for pattern in (*layout.logs, *layout.indexes))

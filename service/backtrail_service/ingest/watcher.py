@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -11,6 +12,7 @@ from functools import partial
 import aiofiles.os
 
 from backtrail_service.ingest.file_events import Listener, Watch
+from backtrail_service.ingest.open_logs import poll_recent_logs
 from backtrail_service.ingest.screening import refresh_changed
 from backtrail_service.ingest.tracked import IngestContext, TrackedSource
 from backtrail_service.ingest.watch_plans import WatchPlan, plan_watches, replaced_folders
@@ -21,6 +23,7 @@ _WORTH_SHARING = 32
 _COMPARE_FOLDERS_EVERY_S = 0.25
 _COMPARING_PATIENCE_S = 0.1
 _PAUSE_AFTER_ERROR_S = 0.2
+_EVENTS_WAIT_FOR_CLOSE = sys.platform == "darwin"
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +48,8 @@ class Watcher:
         self._shared: set[Watch] = set()
         self._stirred_at = 0.0
         """When a watch last began, or a path that is no known log last had an event."""
+        if _EVENTS_WAIT_FOR_CLOSE:
+            context.tasks.create_task(poll_recent_logs(self._plans.keys(), context.screeners))
 
     def close(self) -> None:
         self._is_closed = True

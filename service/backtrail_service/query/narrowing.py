@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import posixpath
 from collections import defaultdict
 
 from backtrail_service.errors import InvalidArgumentError
@@ -9,7 +10,7 @@ from backtrail_service.index import Filter, Index
 from backtrail_service.results import Child, FileUse, SessionName, Whereabouts
 from backtrail_service.sources.areas import Area, area_at, stored_area
 from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.spellings import posix_spelling
+from backtrail_service.sources.spellings import accent_forms, ends_with, native_spelling, posix_spelling
 from backtrail_service.views import Scope
 
 _SHORTEST_PREFIX = 6
@@ -30,9 +31,14 @@ async def narrow_to_sessions(index: Index, where: Filter, scope: Scope) -> Filte
     if scope.project:
         where = where.only(await asyncio.to_thread(_in_project, places, scope))
     if scope.file:
-        uses = await index.file_uses(where, os.path.basename(os.path.normpath(posix_spelling(scope.file))))
+        uses = await uses_of_name(index, where, os.path.basename(os.path.normpath(posix_spelling(scope.file))))
         where = where.only(await asyncio.to_thread(_users_of_file, uses, places, scope))
     return where
+
+
+async def uses_of_name(index: Index, where: Filter, name: str) -> list[FileUse]:
+    """Return the paths of the tool calls that may hold a file's name, however its accents are written."""
+    return [use for form in accent_forms(name) for use in await index.file_uses(where, form)]
 
 
 async def find_session(index: Index, where: Filter, name: str) -> list[SessionName]:
@@ -75,23 +81,28 @@ def _in_project(places: dict[int, Whereabouts], scope: Scope) -> list[int]:
 def _users_of_file(uses: list[FileUse], places: dict[int, Whereabouts], scope: Scope) -> set[int]:
     file = posix_spelling(scope.file)
     area = _area(file, scope.file_place, places, scope.caller)
-    is_anchored = os.path.isabs(file) or file.startswith(("~", "./", "../"))
-    endings = () if is_anchored else (os.sep + os.path.normpath(file),)
+    is_anchored = file.replace(os.sep, "/").startswith(("/", "~", "./", "../"))
+    ending = "" if is_anchored else posixpath.normpath(file.replace(os.sep, "/"))
 
     def is_the_file(path: str, place: Whereabouts) -> bool:
-        whole = scope.caller.absolute(_with_slashes(path), _with_slashes(place.cwd) or os.sep)
-        return whole.endswith(endings) or area.is_file(whole, place.project)
+        whole = _logged_path(path, place.cwd, scope.caller)
+        return (bool(ending) and ends_with(whole, ending)) or area.is_file(whole, place.project)
 
     placed = (use for use in uses if use.session in places)  # a session may have begun between the two reads
     return {use.session for use in placed if any(is_the_file(path, places[use.session]) for path in use.paths)}
 
 
 def _area(path: str, given: Area | None, places: dict[int, Whereabouts], caller: Caller) -> Area:
-    whole = caller.absolute(posix_spelling(path))
+    whole = caller.absolute(native_spelling(path))
     projects = {place.project for place in places.values()}
     if given is None:
         return area_at(whole, projects)
     return given if given.project_ids else stored_area(given.paths or {whole}, projects)
+
+
+def _logged_path(path: str, cwd: str, caller: Caller) -> str:
+    """Return the absolute path, with forward slashes, of what a session on any system wrote."""
+    return _with_slashes(caller.absolute(_with_slashes(path), _with_slashes(cwd) or "/"))
 
 
 def _with_slashes(path: str) -> str:

@@ -41,7 +41,7 @@ class ProjectHistory:
         sessions = [each for each in stored if each.messages and view.sources[each.source].kind == "session"]
         sessions.sort(key=lambda session: -session.last_active)
         if only_folders:
-            sessions = [each for each in sessions if {comparable(each.cwd), each.project.root} & only_folders]
+            sessions = [each for each in sessions if set(map(comparable, (each.cwd, each.project.root))) & only_folders]
         return cls(views, view, _without_own(sessions, asking) if asking else sessions)
 
     async def latest(self) -> list[Item]:

@@ -14,7 +14,8 @@ from backtrail_service.rpc.statuses import Context, reports_errors
 from backtrail_service.sources.areas import shared_area
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
-from backtrail_service.sources.spellings import posix_spelling
+from backtrail_service.sources.real_paths import real_path
+from backtrail_service.sources.spellings import native_spelling
 from backtrail_service.sources.workspace import Workspace, read_text
 
 _LARGEST_COMMIT = 3 << 20
@@ -44,7 +45,7 @@ def _describe(request: pb.DescribeCheckoutRequest) -> pb.DescribeCheckoutRespons
 
 
 def _place(path: str, caller: Caller, secrets: Masker) -> GivenPlace:
-    area = shared_area(caller.absolute(posix_spelling(path)))
+    area = shared_area(caller.absolute(native_spelling(path)))
     return GivenPlace(
         project_ids=[_shown(each, secrets) for each in sorted(area.project_ids)],
         inside=_shown(area.inside, secrets),
@@ -57,7 +58,7 @@ def _file(request: pb.DescribeCheckoutRequest, scope: Scope, secrets: Masker) ->
     path, workspace = locate_file(asked)
     text = read_text(path) if request.why_file else text_to_build_on(asked, path)
     if workspace.top:
-        path = os.path.realpath(path)  # as the top is
+        path = real_path(path)  # as the top is
     else:
         workspace = Workspace(top=os.path.dirname(path))
     return edits.GivenFile(

@@ -16,6 +16,8 @@ from backtrail import home
 from backtrail_service.errors import PreconditionError
 
 _LONGEST_SOCKET_PATH = 100
+"""In bytes. macOS has room for 104 and Linux for 108, with a closing zero."""
+_MACOS_OPEN_MAX = 10_240
 
 logger = logging.getLogger(__name__)
 
@@ -77,5 +79,8 @@ def allow_many_files(wanted: int = 4096) -> None:
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         most = wanted if hard == resource.RLIM_INFINITY else hard
-        with contextlib.suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, most)), hard))
+        # macOS calls its hard limit infinite, and yet may refuse a number above its own.
+        for limit in (min(wanted, most), min(wanted, most, _MACOS_OPEN_MAX)):
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+                return

@@ -5,7 +5,7 @@ import os
 import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backtrail_service.records import Project
@@ -16,8 +16,9 @@ from backtrail_service.sources.projects import (
     path_in_project,
     read_path,
 )
+from backtrail_service.sources.real_paths import real_path
 from backtrail_service.sources.repositories import COMMIT_PREFIX, first_commit_id, remote_of
-from backtrail_service.sources.spellings import comparable, relative_to, upwards
+from backtrail_service.sources.spellings import comparable, id_of_folder, relative_to, upwards
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,16 @@ class Area:
 
 def area_at(path: str, stored: Collection[Project]) -> Area:
     """Return the area of an absolute path. Where its checkout is gone, the stored projects tell what it was."""
+    area = _area_as_spelled(path, stored)
+    return replace(area, paths=frozenset(map(comparable, area.paths)))
+
+
+def _area_as_spelled(path: str, stored: Collection[Project]) -> Area:
     paths = {path}
     checkout = None
     real = Path(path)
     with suppress(*UNREADABLE):
-        real = real.resolve()
+        real = Path(real_path(path))
         paths.add(str(real))
         checkout = checkout_of(real)
     former = _former_checkout(paths, stored)
@@ -69,12 +75,15 @@ def area_at(path: str, stored: Collection[Project]) -> Area:
     else:
         inside = ""
         ids = set()
-    return Area(frozenset(map(comparable, paths)), frozenset(ids), inside)
+    return Area(frozenset(map(id_of_folder, paths)), frozenset(ids), inside)
 
 
 def shared_area(path: str) -> Area:
-    """Return the area of an absolute path for a store elsewhere, which may know its repository by either id."""
-    return area_at(path, stored=[Project(id=COMMIT_PREFIX)])
+    """Return the area of an absolute path for a store elsewhere, which may know its repository by either id.
+
+    A Mac's paths keep their letter case, by which masking knows a secret. That store makes them comparable.
+    """
+    return _area_as_spelled(path, stored=[Project(id=COMMIT_PREFIX)])
 
 
 def stored_area(paths: Collection[str], stored: Collection[Project]) -> Area:

@@ -18,7 +18,7 @@ from backtrail_service.sources.exclusions import Exclusions
 from backtrail_service.sources.formats import FOLDER_LAYOUTS, format_by_suffix, stem
 from backtrail_service.sources.homes import OtherHome, is_away, labelled_homes
 from backtrail_service.sources.model import Layout, Source
-from backtrail_service.sources.spellings import posix_spelling
+from backtrail_service.sources.spellings import native_spelling
 
 Value = TypeVar("Value")
 
@@ -123,7 +123,7 @@ def _homes(settings: dict[str, Any], folder: str, caller: Caller, warnings: list
     for written in map(str.strip, _strings(settings, "homes")):
         if "\0" in written:
             raise ValueError('a path in "homes" holds a zero byte')
-        path = _absolute(written if sys.platform == "win32" else posix_spelling(written), folder, caller)
+        path = _absolute(native_spelling(written), folder, caller)
         if fault := spelling_fault(written, path) or _home_fault(path):
             warnings.append(_warning("homes", written, fault))
         if path != os.path.normpath(caller.home):
@@ -151,7 +151,7 @@ def _exclusions(section: dict[str, Any], folder: str, caller: Caller, warnings: 
     def places(key: str) -> tuple[str, ...]:
         found: set[str] = set()
         for written in map(str.strip, _strings(section, key)):
-            path = _absolute(posix_spelling(written) if key == "projects" else written, folder, caller)
+            path = _absolute(native_spelling(written) if key == "projects" else written, folder, caller)
             found.update((path, os.path.realpath(path)))
             if fault := exclusion_fault(written, path) or _in_the_wrong_list(key, path, section):
                 warnings.append(_warning(f"exclude.{key}", written, fault))

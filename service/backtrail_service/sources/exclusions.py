@@ -26,19 +26,23 @@ class Exclusions:
         """Whether a log is excluded, by its path or by its real path."""
         if not self.paths:
             return False
-        return any(_lies_in(each, self.paths) for each in {path, os.path.realpath(path)})
+        return any(_lies_in_any_spelling(each, self.paths) for each in {path, os.path.realpath(path)})
 
     def hides_session(self, agent: str, cwd: str) -> bool:
         if agent in self.agents:
             return True
         if not cwd or not self.projects:
             return False
-        return _lies_in(cwd, self.projects) or _lies_in(comparable(cwd), tuple(map(comparable, self.projects)))
+        return _lies_in_any_spelling(cwd, self.projects)
 
 
-def _lies_in(path: str, places: tuple[str, ...]) -> bool:
+def _lies_in_any_spelling(path: str, places: tuple[str, ...]) -> bool:
+    return _lies_in(path, places, os.sep) or _lies_in(comparable(path), tuple(map(comparable, places)), "/")
+
+
+def _lies_in(path: str, places: tuple[str, ...], separator: str) -> bool:
     return any(
-        (path + os.sep).startswith(place.rstrip(os.sep) + os.sep)
+        (path + separator).startswith(place.rstrip(separator) + separator)
         or fnmatch.fnmatch(path, place)
         or fnmatch.fnmatch(path, os.path.join(place, "*"))
         for place in places

@@ -12,6 +12,7 @@ from backtrail_service.sources.formats import ALIAS_INDEX, FOLDER_LAYOUTS, head_
 from backtrail_service.sources.known import source_at
 from backtrail_service.sources.listing import holds_logs
 from backtrail_service.sources.model import Root, Source
+from backtrail_service.sources.refusals import cause_of
 
 Recognises = Callable[[Source], bool]
 """Whether a source's files have the shape that its agent writes."""
@@ -23,7 +24,7 @@ def explicit_sources(path: str, roots: Iterable[Root], recognises: Recognises, m
         try:
             return [_file_source(path)]
         except OSError as error:
-            raise InvalidArgumentError(f"cannot read {path}: {error.strerror}", "BAD_PATH") from None
+            raise InvalidArgumentError(f"cannot read {path}: {cause_of(error)}", "BAD_PATH") from None
     if not os.path.exists(path):
         raise NotFoundError(f"no such file or folder: {path}", "BAD_PATH")
     found = list(filter(recognises, _agent_folders(path, roots))) or list(_plain_folders(path))

@@ -11,8 +11,10 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
+from backtrail_service.records import Problem
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root, Source
+from backtrail_service.sources.refusals import cause_of
 
 _REMEMBERED = 4096
 _REMEMBERED_PLACES = 256
@@ -57,6 +59,17 @@ def places_of(root: Root, caller: Caller) -> list[str]:
     """Return a root's globs, with the caller's folders filled in."""
     places = (*root.places, *(root.more_places(caller) if root.more_places else ()))
     return list(_expanded(places, caller))
+
+
+def closed_folders(places: Iterable[str]) -> Iterator[Problem]:
+    """Yield the folders that the places' wildcards would look into, but that cannot be listed."""
+    for start in dict.fromkeys(_fixed_start(place) for place in places if glob.has_magic(place)):
+        try:
+            os.scandir(start).close()
+        except PermissionError as error:
+            yield Problem(start, f"cannot be listed: {cause_of(error)}")
+        except OSError:
+            continue
 
 
 def known_sources(roots: Iterable[Root], caller: Caller, stored: Mapping[str, Sequence[str]]) -> Iterator[Source]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from backtrail_service.records import Problem
 from backtrail_service.sources.model import Layout, Source
 from backtrail_service.sources.patterns import name_test, starting_points, step_of
+from backtrail_service.sources.refusals import cause_of
 from backtrail_service.sources.stamps import Stamp, stamp_of
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
@@ -126,7 +127,7 @@ def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]] | N
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        problems.append(Problem(folder, f"cannot be listed: {error.strerror}"))
+        problems.append(Problem(folder, f"cannot be listed: {cause_of(error)}"))
         return []
 
 
@@ -152,7 +153,7 @@ def regular_file(path: str, problems: list[Problem]) -> Stamp | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        problems.append(Problem(path, f"cannot be read: {error.strerror}"))
+        problems.append(Problem(path, f"cannot be read: {cause_of(error)}"))
         return None
     if not stat.S_ISREG(status.st_mode):
         problems.append(Problem(path, "is not a regular file"))

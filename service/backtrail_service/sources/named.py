@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backtrail_service.sources.known import source_at
 from backtrail_service.sources.model import Root, Source
+from backtrail_service.sources.spellings import is_on_network
 
 
 class NamedFolder(NamedTuple):
@@ -54,5 +55,5 @@ def find_named_logs(
 
 
 def _is_local(folder: str) -> bool:
-    """Whether a log's word may be followed. Windows would sign in to the host that a network path names."""
-    return os.path.isabs(folder) and not folder.replace("\\", "/").startswith("//")
+    """Whether a log's word may be followed."""
+    return os.path.isabs(folder) and not is_on_network(folder)

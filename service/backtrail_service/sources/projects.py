@@ -10,7 +10,7 @@ from typing import NamedTuple
 from backtrail_service.records import Project
 from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.repositories import first_commit_id, remote_of
-from backtrail_service.sources.spellings import comparable, posix_spelling, relative_to, upwards
+from backtrail_service.sources.spellings import id_of_folder, is_on_network, native_spelling, relative_to, upwards
 
 UNREADABLE = (OSError, ValueError, RuntimeError)
 """What pathlib raises for a path that is closed to us, holds a zero byte, or is a loop of links."""
@@ -61,7 +61,7 @@ def checkout_of(folder: Path) -> Checkout | None:
 
 def identity_of(checkout: Checkout) -> str:
     """Return a repository's remote, else its first commit, else its folder."""
-    return _repository_at(str(checkout.common_dir)).id or comparable(str(checkout.main))
+    return _repository_at(str(checkout.common_dir)).id or id_of_folder(str(checkout.main))
 
 
 class Survey:
@@ -77,9 +77,10 @@ class Survey:
 
     def project(self, place: Workplace) -> Project:
         """Return the project of a working folder as the disk has it, or else as the log names it."""
-        cwd = posix_spelling(place.cwd)
+        cwd = native_spelling(place.cwd)
         with suppress(*UNREADABLE):
-            project = self._on_disk(os.path.normpath(cwd)) if os.path.isabs(cwd) else None
+            is_local = os.path.isabs(cwd) and not is_on_network(cwd)
+            project = self._on_disk(os.path.normpath(cwd)) if is_local else None
             # A folder that is gone may have been a checkout of its own, within the one that was found.
             if project and (place.remote in ("", project.id) or os.path.isdir(cwd)):
                 return project
@@ -97,10 +98,10 @@ class Survey:
             top = os.path.normpath(os.path.join(top, worktree[0]))
             folder = folder[worktree.end() :]
         # The log's paths go through the same links as its working folder.
-        logged_top = cwd.removesuffix(f"/{folder}")
+        logged_top = cwd.removesuffix(os.sep + folder.replace("/", os.sep))
         if self._real(logged_top) == top:
             top = logged_top
-        return Project(id=repository.id or comparable(main), root=top, folder=folder, main=main)
+        return Project(id=repository.id or id_of_folder(main), root=top, folder=folder, main=main)
 
     def _real_path(self, path: str) -> str:
         parent, name = os.path.split(path)
@@ -111,7 +112,7 @@ class Survey:
 
 def plain_folder(cwd: str) -> Project:
     """Return the project of a working folder that is in no known repository."""
-    return Project(id=comparable(cwd), root=cwd)
+    return Project(id=id_of_folder(cwd), root=cwd)
 
 
 def path_in_project(project: Project, path: str) -> str | None:
@@ -127,7 +128,7 @@ def read_path(file: str) -> str:
             text = os.fsdecode(opened.read(_LONGEST_PATH))
     except OSError:
         return ""
-    return posix_spelling(text.removeprefix("gitdir:").strip())
+    return native_spelling(text.removeprefix("gitdir:").strip())
 
 
 def _unresolved_common_dir(folder: str) -> str:

@@ -14,6 +14,7 @@ from backtrail_service.sources.homes import OtherHome, in_other_home
 from backtrail_service.sources.known import PlaceSources, sources_by_place
 from backtrail_service.sources.model import Root, Source
 from backtrail_service.sources.named import NO_NAMED_LOGS, NamedLogs
+from backtrail_service.sources.spellings import folded
 
 OwnSources = Callable[[Caller, Config], list[Source]]
 """Gives the sources that the daemon itself keeps for a caller."""
@@ -107,7 +108,18 @@ def _with_defaults(sources: list[Source], config: Config) -> list[Source]:
 
 
 def _without_repeats(with_real_paths: Iterable[_Located]) -> list[Source]:
+    """Return the first of the sources that read one place in one way. A disk may ignore how a name is spelled."""
     unique: dict[object, Source] = {}
+    first_spellings: dict[str, str] = {}
     for source, real_path in with_real_paths:
-        unique.setdefault((source.format, real_path, source.options), source)
+        first = first_spellings.setdefault(folded(real_path), real_path)
+        place = first if first == real_path or _is_same_file(first, real_path) else real_path
+        unique.setdefault((source.format, place, source.options), source)
     return list(unique.values())
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False

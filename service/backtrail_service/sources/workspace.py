@@ -10,6 +10,9 @@ from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.git import LARGEST_TEXT, Repository, as_text
 from backtrail_service.sources.opening import open_source
 from backtrail_service.sources.projects import checkout_of, identity_of
+from backtrail_service.sources.real_paths import real_path
+from backtrail_service.sources.refusals import cause_of
+from backtrail_service.sources.spellings import comparable, is_on_network, native_spelling, posix_spelling, relative_to
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,11 @@ class Workspace:
         return None
 
     def real(self, path: str) -> str:
-        """Return a path without symbolic links."""
+        """Return a path without symbolic links, with forward slashes."""
+        return path
+
+    def as_on_disk(self, path: str) -> str:
+        """Like `real`, and spelled as the disk and git spell it. That takes longer."""
         return path
 
     def is_gone(self, folder: str) -> bool:
@@ -49,17 +56,26 @@ class LocalWorkspace(Workspace):
         return Repository(self.top, self.home) if self.top else None
 
     def real(self, path: str) -> str:
-        return path if "\0" in path else os.path.realpath(path)
+        return posix_spelling(os.path.realpath(native_spelling(path))) if self._may_look_at(path) else path
+
+    def as_on_disk(self, path: str) -> str:
+        return posix_spelling(real_path(native_spelling(path))) if self._may_look_at(path) else path
 
     def is_gone(self, folder: str) -> bool:
-        return not os.path.exists(folder)
+        return self._may_look_at(folder) and not os.path.exists(native_spelling(folder))
 
     def worktree_of(self, path: str) -> str:
+        if not self._may_look_at(path):
+            return ""
         try:
-            checkout = checkout_of(Path(path))
+            checkout = checkout_of(Path(native_spelling(path)))
         except (OSError, ValueError):  # a log can name any path
             return ""
-        return str(checkout.top) if checkout and checkout.common_dir == self.common_dir else ""
+        is_ours = checkout is not None and comparable(str(checkout.common_dir)) == comparable(str(self.common_dir))
+        return posix_spelling(str(checkout.top)) if checkout and is_ours else ""
+
+    def _may_look_at(self, path: str) -> bool:
+        return "\0" not in path and (not is_on_network(path) or relative_to(self.top, path) is not None)
 
 
 def workspace_at(path: str, caller: Caller) -> LocalWorkspace:
@@ -67,9 +83,9 @@ def workspace_at(path: str, caller: Caller) -> LocalWorkspace:
     if "\0" in path:
         raise InvalidArgumentError("a path cannot hold a zero byte", "BAD_PATH")
     try:
-        checkout = checkout_of(Path(os.path.realpath(path)))
+        checkout = checkout_of(Path(real_path(path)))
     except OSError as error:
-        raise InvalidArgumentError(f"cannot look at {path}: {error.strerror}", "BAD_PATH") from None
+        raise InvalidArgumentError(f"cannot look at {path}: {cause_of(error)}", "BAD_PATH") from None
     if checkout is None:
         return LocalWorkspace(home=caller.home)
     top = str(checkout.top)
@@ -86,7 +102,7 @@ def read_text(path: str) -> str:
     except FileNotFoundError:
         raise NotFoundError(f"there is no file {path}; `backtrail recover` may bring it back", "BAD_PATH") from None
     except OSError as error:
-        raise InvalidArgumentError(f"cannot read {path}: {error.strerror}", "BAD_PATH") from None
+        raise InvalidArgumentError(f"cannot read {path}: {cause_of(error)}", "BAD_PATH") from None
     return checked_text(content, path)
 
 

@@ -48,15 +48,15 @@ def within(name: str, **bounds: int) -> Json:
     return {"range": {name: bounds}}
 
 
-def containing(name: str, text: str) -> Json:
+def containing(name: str, text: str, ignore_case: bool = False) -> Json:
     escaped = re.sub(r"[*?\\]", r"\\\g<0>", text)
-    return {"wildcard": {name: f"*{escaped}*"}}
+    return {"wildcard": {name: {"value": f"*{escaped}*", "case_insensitive": ignore_case}}}
 
 
 def naming_file(name: str) -> Json:
     """Select the records that may have `name` in one of their files. Check that they do."""
     beginning = name.partition("\n")[0][:_LONGEST_WILDCARD]
-    return any_of(containing("files", beginning), tagged(Tag.LONG_PATH))
+    return any_of(containing("files", beginning, ignore_case=True), tagged(Tag.LONG_PATH))
 
 
 def tagged(tag: Tag) -> Json:

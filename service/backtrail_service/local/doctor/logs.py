@@ -15,7 +15,7 @@ from backtrail_service.readers import registry
 from backtrail_service.readers.choice import is_opaque
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.sources.homes import OtherHome, is_away
-from backtrail_service.sources.known import places_of
+from backtrail_service.sources.known import closed_folders, places_of
 from backtrail_service.sources.listing import holds_logs
 from backtrail_service.sources.model import Source
 from backtrail_service.sources.stamps import SideStamp, side_stamp
@@ -77,6 +77,11 @@ def check_roots(view: View, known: list[Source], files: list[FileState]) -> Iter
             continue  # what is imported lies in the store alone
         sources = [source for source in by_root[root.name] if source in covered or holds_logs(source)]
         name = f"root {root.name.replace('{}', '*')}"
+        closed = list(closed_folders(places_of(root, view.scope.caller)))
+        for problem in closed:
+            yield Check(name, "warning", problem.path, problem.reason)
+        if closed and not sources:
+            continue
         if not sources:
             places = places_of(root, view.scope.caller) or [source.path for source in by_root[root.name]]
             yield Check(name, "ok", ", ".join(places) or "no place is set", "no logs")

@@ -10,10 +10,11 @@ from backtrail_service.facts import Edit, EditKind, Status
 from backtrail_service.index import CallQuery, Filter
 from backtrail_service.query.edits.places import HERE, Places
 from backtrail_service.query.edits.scripts import plain_edits
+from backtrail_service.query.narrowing import uses_of_name
 from backtrail_service.records import Project, Session
-from backtrail_service.results import Call, RecordId, Step
+from backtrail_service.results import Call, FileUse, RecordId, Step
 from backtrail_service.sources.git import GitError, Revision
-from backtrail_service.sources.spellings import relative_to
+from backtrail_service.sources.spellings import folded, posix_spelling, relative_to
 from backtrail_service.sources.workspace import Workspace
 from backtrail_service.views import View
 
@@ -80,12 +81,15 @@ class Historian:
         """
         view = self.view
         file_name = posixpath.basename(path)
-        uses = await view.index.file_uses(view.filter, file_name)
+        uses = await uses_of_name(view.index, view.filter, file_name)
         whereabouts = await view.index.whereabouts(view.filter.only({use.session for use in uses}))
         sessions = await asyncio.to_thread(self.places.sessions_near, path, uses, whereabouts)
-        calls = await view.index.calls(view.filter.only(sessions), CallQuery(file_name=file_name))
-        await self.meet(calls)
-        return sorted(calls, key=_order)
+        calls: dict[RecordId, Call] = {}
+        for spelling in _spellings(file_name, [use for use in uses if use.session in sessions]):
+            found = await view.index.calls(view.filter.only(sessions), CallQuery(file_name=spelling))
+            calls.update((call.id, call) for call in found)
+        await self.meet(calls.values())
+        return sorted(calls.values(), key=_order)
 
     async def meet(self, calls: Iterable[Call]) -> None:
         """Look up the sessions of these calls."""
@@ -100,7 +104,8 @@ class Historian:
     async def history(self, path: str, with_git: bool = True) -> History:
         """Return what happened to the file at an absolute path."""
         history = History()
-        real = await asyncio.to_thread(self.workspace.real, path)
+        path = posix_spelling(path)
+        real = await asyncio.to_thread(self.workspace.as_on_disk, path)
         history.names.append(Name(real))
         if posixpath.basename(real) != posixpath.basename(path):
             history.names.append(Name(path))
@@ -134,7 +139,8 @@ class Historian:
             history.notes.append(f"the file's commits were not read: {error}")
         for revision in history.revisions:
             if revision.renamed_from:
-                _add_name(history, Name(posixpath.join(repository.top, revision.renamed_from), revision.instant))
+                former = posixpath.join(posix_spelling(repository.top), revision.renamed_from)
+                _add_name(history, Name(former, revision.instant))
 
     async def _changes_under(self, name: Name, history: History) -> dict[RecordId, list[Change]]:
         file_name = posixpath.basename(name.path)
@@ -173,6 +179,12 @@ class Historian:
         for session in {call.id.session for call in calls}:
             answered.update(_answered(await self.view.index.steps(Filter(self.view.filter.sources), session)))
         return {call.id: call for call in calls if call.id not in answered}
+
+
+def _spellings(file_name: str, uses: Iterable[FileUse]) -> set[str]:
+    """Return a file's name, and the other ways in which these calls spell it."""
+    names = {posixpath.basename(path.replace("\\", "/")) for use in uses for path in use.paths}
+    return {file_name} | {name for name in names if folded(name) == folded(file_name)}
 
 
 def _answered(steps: Iterable[Step]) -> Iterator[RecordId]:

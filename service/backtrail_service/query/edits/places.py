@@ -7,7 +7,7 @@ from functools import cache
 from backtrail_service.query.edits.scripts import Command
 from backtrail_service.records import NO_PROJECT, Project
 from backtrail_service.results import Call, FileUse, Whereabouts
-from backtrail_service.sources.spellings import comparable, posix_spelling, relative_to
+from backtrail_service.sources.spellings import comparable, ends_with, posix_spelling, relative_to
 from backtrail_service.sources.workspace import Workspace
 
 HERE = ""
@@ -40,7 +40,7 @@ class Places:
             logged = self._real(self._joined(cwd, written))
             if comparable(logged) == comparable(real):
                 return True
-            if logged.endswith(f"/{name}") and self._worktree_of(logged.removesuffix(f"/{name}")):
+            if name and ends_with(logged, name) and self._worktree_of(_above(logged, name)):
                 return True
             # A relative path may start from another folder than the session's.
             folder = self._real(self._joined(cwd))
@@ -70,9 +70,9 @@ class Places:
         if comparable(logged) == comparable(self._real(path)):
             return HERE
         name = relative_to(self._workspace.top, self._real(path))
-        if not name or not logged.endswith(f"/{name}"):
+        if not name or not ends_with(logged, name):
             return None
-        top = logged.removesuffix(f"/{name}")
+        top = _above(logged, name)
         if self._worktree_of(top) == top:
             return top
         project = self._project(call)
@@ -100,3 +100,8 @@ class Places:
 
     def _project(self, call: Call) -> Project:
         return self._projects.get(call.id.session, NO_PROJECT)
+
+
+def _above(path: str, names: str) -> str:
+    """Return a path without these last names, however it spells them."""
+    return path.rsplit("/", names.count("/") + 1)[0]

@@ -145,7 +145,7 @@ def file_uses(db: Connection, selection: Selection, name: str) -> list[FileUse]:
     is_own = "1" if selection.inherited else f"NOT {HAS_COPIES} OR NOT {selection.is_copy}"
     query = f"""SELECT DISTINCT s.id, r.files
                 FROM sessions s CROSS JOIN records r INDEXED BY records_with_files ON r.session = s.id
-                WHERE {selection.of_sessions} AND r.files != '' AND instr(r.files, :name)
+                WHERE {selection.of_sessions} AND r.files != '' AND instr(lower(r.files), lower(:name))
                   AND {selection.of_time} AND ({is_own})"""
     rows = db.execute(query, {**selection.parameters, "name": name})
     return [FileUse(session, files.split("\n")) for session, files in rows]

@@ -155,4 +155,6 @@ async def file_uses(reader: Reader, selection: Selection, name: str) -> list[Fil
     uses: dict[tuple[str, str], None] = {}
     async for hit in reader.cluster.scan(reader.cluster.records, body):
         uses[hit["_source"]["session"], "\n".join(hit["_source"]["files"])] = None
-    return [FileUse(ids.number(session), files.split("\n")) for session, files in uses if name in files]
+    wanted = name.encode().lower()  # as bytes, so that only ASCII changes
+    holding = [(session, files) for session, files in uses if wanted in files.encode().lower()]
+    return [FileUse(ids.number(session), files.split("\n")) for session, files in holding]
