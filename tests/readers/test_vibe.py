@@ -96,4 +96,28 @@ def test_blocks_of_search_and_replace_are_edits(home):
     blocks = "<<<<<<< SEARCH\nsugar\n=======\nsalt\n>>>>>>> REPLACE"
     rows = step("a", "search_replace", "file: soup", file_path="soup", content=blocks)
     path = home.jsonl(f"{SESSIONS}/session_1_v1/messages.jsonl", rows)
-    assert edits_in(path) == [Edit("soup", EditKind.REPLACE, "sugar\n", "salt\n")]
+    assert edits_in(path) == [Edit("soup", EditKind.REPLACE, "sugar", "salt")]
+
+
+def lay_first_format(home):
+    described = metadata("v0")
+    described["agent_config"] = described.pop("config")
+    rows = [
+        {"role": "system", "content": "Cook well"},
+        PROMPT,
+        *step("a", "bash", "stdout: \nreturncode: 0", command="x"),
+    ]
+    home.write(f"{SESSIONS}/session_20260301_090000_v0.json", {"metadata": described, "messages": [*rows, ANSWER]})
+
+
+def test_the_first_format_is_one_document(home):
+    lay_first_format(home)
+    session = home.sessions(agents="vibe")["v0"]
+    assert home.said()[:2] == [("system", "injected", "Cook well"), ("user", "message", "Salt the soup")]
+    assert call_outcomes(home) == [("succeeded", 0)]
+    assert session.cwd == "/work/pot"
+    assert session.model == "big-2"
+    assert session.resume == "vibe --resume v0"
+    assert standing(home, "v0") == ("done", "")
+    assert home.tokens() == (100, 10, 0, 0)
+    assert not is_stored(home, SECRET)

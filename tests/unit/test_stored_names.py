@@ -67,6 +67,8 @@ STORED_CLASSES = {
     "readers.agents.tabnine": ["TabnineReader"],
     "readers.agents.trae": ["TraeStateReader", "TraeRolloutReader", "EncryptedReader"],
     "readers.agents.vibe": ["VibeReader"],
+    "readers.agents.vibe.chats": ["FirstFormatReader"],
+    "readers.agents.vibe.unified": ["UnifiedReader"],
     "readers.agents.vscode_copilot": ["ChatReader", "PatchLogReader", "CodeStateReader"],
     "readers.agents.warp.conversations": ["WarpReader", "OtherTablesReader"],
     "readers.agents.windsurf": ["WindsurfStateReader", "CascadeReader"],

@@ -1,14 +1,12 @@
-"""Mistral Vibe: a folder for each session, with undated messages and a file of metadata."""
+"""Vibe's undated chat messages: in 2.x a folder for each session, and in 1.x a single file."""
 
-import glob
 import os
-import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from backtrail_service.facts import State
-from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.agents.vibe.metadata import METADATA, describe, metadata_beside, resume_command
+from backtrail_service.readers.base import DocumentReader
 from backtrail_service.readers.log import Log
-from backtrail_service.readers.places import settings_text
 from backtrail_service.readers.shapes.actions import is_shell_tool, search_replace_edits
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.completions import completion_pieces
@@ -28,12 +26,10 @@ from backtrail_service.readers.shapes.outcomes import (
 )
 from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
+from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_amount, as_count, as_row, as_rows, as_text, dig
 from backtrail_service.records import Message, Part, Piece, SessionFacts, Usage
-from backtrail_service.sources.caller import Caller
-from backtrail_service.sources.model import Layout, Root
 
-_METADATA = "meta.json"
 _SHORT_ID = 8
 _WRAPPERS = Wrappers("vibe_warning", "vibe_stop_event", "user_cancellation")
 _FAILURES = (
@@ -52,64 +48,65 @@ class VibeReader(DocumentReader):
     """Reads a log whole, since its times and tokens are in the metadata, which each save replaces."""
 
     agent = "vibe"
+    stored_name = "backtrail_service.readers.agents.vibe.VibeReader"
+    version = 2
     files = ("messages.jsonl",)
 
     @classmethod
     def claims(cls, log: Log) -> bool:
-        has_metadata = os.path.isfile(os.path.join(log.folder, _METADATA))
-        return belongs_to(cls.agent, log, ".vibe") or (has_metadata and "environment" in _metadata(log))
+        has_metadata = os.path.isfile(os.path.join(log.folder, METADATA))
+        return belongs_to(cls.agent, log, ".vibe") or (has_metadata and "environment" in metadata_beside(log))
 
     def read(self, log: Log) -> None:
         out = log.transcript()
         session = out.session
-        metadata = _metadata(log)
-        _describe(metadata, log, session)
+        metadata = metadata_beside(log)
+        above, folder = os.path.split(log.folder)
+        describe(metadata, folder, log, session)
+        if os.path.basename(above) == "agents":
+            session.parent = session.parent or as_text(metadata_beside(log, os.pardir, os.pardir).get("session_id"))
+            session.relation = "subagent"
+        elif metadata:
+            session.relation = "fork" if session.parent else ""
+            session.resume = resume_command(session)
         if session.relation == "fork":
             out.link(session.parent)
-        messages = []
-        occurrences = Occurrences()
-        for line, row in log.rows(out):
-            with skip_if_odd(out):
-                messages.append(_message(row, line, session, occurrences))
-        if messages:  # so that the session is dated by its last save
-            ended = guessed(moment(metadata.get("end_time")))
-            messages[-1].time = ended if ended.instant else messages[-1].time
-        for message in messages:
-            out.add(message)
+        messages = _add_messages(log.rows(out), metadata, out)
         out.spend(_usage(_own_totals(metadata, messages, log), session))
 
 
-def _metadata(log: Log, *folders: str) -> Row:
-    """Return a session's metadata. It also holds the whole configuration, so take named fields only."""
-    return as_row(log.json_beside(*folders, _METADATA))
+class FirstFormatReader(DocumentReader):
+    """Reads a session of 1.x, which is one document with both the metadata and the messages."""
+
+    agent = "vibe"
+    files = ("*_????????_??????_*.json",)
+
+    @classmethod
+    def claims(cls, log: Log) -> bool:
+        return {"session_id", "environment"} <= as_row(dig(log.json, "metadata")).keys()
+
+    def read(self, log: Log) -> None:
+        out = log.transcript()
+        metadata = log.json["metadata"]
+        describe(metadata, log.stem, log, out.session)
+        out.session.resume = resume_command(out.session)
+        rows = as_rows(log.json.get("messages"))
+        _add_messages(((0, row) for row in rows), metadata, out)
+        out.spend(_usage(_totals(metadata), out.session))
 
 
-def _describe(metadata: Row, log: Log, session: SessionFacts) -> None:
-    above, folder = os.path.split(log.folder)
-    session.native_id = as_text(metadata.get("session_id")) or folder
-    session.name = session.native_id
-    session.title = as_text(metadata.get("title"))
-    session.cwd = as_text(dig(metadata, "environment", "working_directory"))
-    session.branch = as_text(metadata.get("git_branch"))
-    session.model = _model(metadata)
-    started = moment(metadata.get("start_time"))
-    session.started = started if started.instant else log.modified
-    session.parent = as_text(metadata.get("parent_session_id"))
-    if os.path.basename(above) == "agents":
-        session.parent = session.parent or as_text(_metadata(log, os.pardir, os.pardir).get("session_id"))
-        session.relation = "subagent"
-    elif metadata:
-        session.relation = "fork" if session.parent else ""
-        session.resume = ["vibe", "--resume", session.native_id]
-
-
-def _model(metadata: Row) -> str:
-    """Return the name of the model, which the configuration chooses by an alias."""
-    alias = as_text(dig(metadata, "config", "active_model") or metadata.get("model"))
-    listed = dig(metadata, "config", "models")
-    models = as_rows(list(listed.values()) if isinstance(listed, dict) else listed)
-    names = (as_text(model.get("name")) for model in models if model.get("alias") == alias)
-    return next(names, alias)
+def _add_messages(lines: Iterable[tuple[int, Row]], metadata: Row, out: Transcript) -> list[Message]:
+    messages = []
+    occurrences = Occurrences()
+    for line, row in lines:
+        with skip_if_odd(out):
+            messages.append(_message(row, line, out.session, occurrences))
+    ended = guessed(moment(metadata.get("end_time")))
+    if messages and ended.instant:  # so that the session is dated by its last save
+        messages[-1].time = ended
+    for message in messages:
+        out.add(message)
+    return messages
 
 
 def _message(row: Row, line: int, session: SessionFacts, occurrences: Occurrences) -> Message:
@@ -134,7 +131,11 @@ def _message(row: Row, line: int, session: SessionFacts, occurrences: Occurrence
 
 def _note_replacements(call: Piece) -> None:
     if call.tool == "search_replace" and len(call.files) == 1:
-        call.changes = search_replace_edits(call.files[0], call.text.partition("content: ")[2])
+        edits = search_replace_edits(call.files[0], call.text.partition("content: ")[2])
+        # To Vibe the line end before a marker is no part of the text, so a block can match within a line.
+        call.changes = tuple(
+            edit._replace(old=edit.old.removesuffix("\n"), new=edit.new.removesuffix("\n")) for edit in edits
+        )
 
 
 def _own_totals(metadata: Row, messages: list[Message], log: Log) -> dict[str, float]:
@@ -146,7 +147,7 @@ def _own_totals(metadata: Row, messages: list[Message], log: Log) -> dict[str, f
     if not parent or as_count(dig(metadata, "stats", "steps")) <= own_steps:
         return totals
     for folder in log.names_beside(os.pardir):
-        earlier = _metadata(log, os.pardir, folder) if folder.endswith(parent[:_SHORT_ID]) else {}
+        earlier = metadata_beside(log, os.pardir, folder) if folder.endswith(parent[:_SHORT_ID]) else {}
         if earlier.get("session_id") == parent:
             carried = _totals(earlier)
             return {name: max(totals[name] - carried[name], 0) for name in _TOTALS}
@@ -168,31 +169,3 @@ def _usage(totals: dict[str, float], session: SessionFacts) -> Usage:
         cache_read=cached,
         cost=totals["session_cost"],
     )
-
-
-def _configured_sessions(caller: Caller) -> Iterator[str]:
-    home = caller.variable_path("VIBE_HOME") or caller.absolute("~/.vibe")
-    settings = settings_text(os.path.join(home, "config.toml"))
-    if "save_dir" not in settings:  # this runs on every call, and parsing is slow
-        return
-    try:
-        folder = as_text(dig(tomllib.loads(settings), "session_logging", "save_dir"))
-    except tomllib.TOMLDecodeError:
-        return  # Vibe does not start with it either
-    if folder:
-        yield glob.escape(caller.absolute(folder))
-
-
-AGENT = Agent(
-    roots=(
-        Root(
-            "vibe-sessions",
-            ("$VIBE_HOME/logs/session", "~/.vibe/logs/session"),
-            "jsonl",
-            Layout(("*/messages.jsonl", "*/agents/*/messages.jsonl")),
-            agent="vibe",
-            more_places=_configured_sessions,
-        ),
-    ),
-    readers=(VibeReader,),
-)
