@@ -2,6 +2,8 @@
 
 import pytest
 
+from backtrail_service.readers.families.omp_edits import edits_told_by
+from tests.support.facts import call_outcomes
 from tests.support.logs import OPENCODE_SCHEMA, START_MS, at, claude, text
 from tests.support.pi_logs import USAGE, entry, header, says, turn
 from tests.support.rereading import SECRET, is_stored
@@ -172,3 +174,41 @@ PIS = [header("p1"), says("u", "user", "Fire the kiln")]
 def test_a_named_copy_of_an_agents_folder_is_read_once_and_as_that_agents(home, agent, folder, name, rows):
     home.jsonl(f"backup/{folder}/{name}", rows)
     assert [each.agent for each in home.client.sessions(paths=f"backup/{folder}", fresh=True)] == [agent]
+
+
+def test_omps_edit_by_line_numbers_is_told_by_its_result_which_may_come_later(home):
+    before = "".join(f"step {number}\n" for number in range(20))
+    after = before.replace("step 9\n", "cool\n")
+    path = str(home.path / "glaze.txt")
+    calls = [
+        {"type": "toolCall", "id": "w", "name": "write", "arguments": {"path": path, "content": before}},
+        {"type": "toolCall", "id": "e", "name": "edit", "arguments": {"input": f"[{path}#1A2B]\nPUT 10.=10:\n+cool"}},
+    ]
+    rows = [
+        header("p1"),
+        says("a", "assistant", calls, stopReason="toolUse"),
+        says("r", "toolResult", "Wrote", toolCallId="w", toolName="write", isError=False),
+    ]
+    home.jsonl(f"{OMP}.jsonl", rows)
+    assert call_outcomes(home) == [("succeeded", None), ("", None)]
+    details = {"path": path, "oldText": before, "newText": after}
+    edited = says("s", "toolResult", "Edited", toolCallId="e", toolName="edit", isError=False, details=details)
+    home.append(f"{OMP}.jsonl", [edited])
+    assert call_outcomes(home) == [("succeeded", None), ("succeeded", None)]
+    assert [part for _, part, _ in home.said()] == ["tool_call", "tool_call", "tool_result", "tool_result"]
+    assert "".join(home.client.recover(path, fresh=True)) == after
+
+
+@pytest.mark.parametrize(
+    ("details", "edits"),
+    [
+        ({"oldText": "a\nb\nc\nd\ne\n", "newText": "a\nb\nc\nd\n"}, [("replace", "b\nc\nd\ne\n", "b\nc\nd\n")]),
+        ({"oldText": "a\n" * 9, "newText": "a\n" * 8 + "b\n"}, [("replace", "a\n" * 9, "a\n" * 8 + "b\n")]),
+        ({"op": "delete", "oldText": "a\n"}, [("delete", "", "")]),
+        ({"sourcePath": "old.txt"}, [("move", "", "pot.txt")]),
+        ({"snapshotsPruned": True}, []),
+    ],
+)
+def test_omps_result_gives_an_edit_that_applies_in_one_place(details, edits):
+    told = edits_told_by({"perFileResults": [{"path": "pot.txt"} | details]})
+    assert [(edit.kind, edit.old, edit.new) for edit in told] == edits

@@ -56,6 +56,9 @@ class PiRecordReader(LineReader):
     def prompt_pieces(self, prompt: Row) -> list[Piece]:
         return content_pieces(prompt.get("content"), wrappers=_WRAPPERS)
 
+    def reply_pieces(self, reply: Row) -> list[Piece]:
+        return content_pieces(reply.get("content"))
+
     def read(self, row: Row, line: int, out: Transcript) -> None:
         kind = row.get("type")
         if kind == "session":
@@ -85,7 +88,7 @@ class PiRecordReader(LineReader):
         role = as_text(said.get("role"))
         content = said.get("content")
         if role == "assistant":
-            reply = _message(row, line, role, content_pieces(content))
+            reply = _message(row, line, role, self.reply_pieces(said))
             self.model = as_text(said.get("model")) or self.model
             reply.model = self.model
             self.provider = as_text(said.get("provider")) or self.provider
@@ -99,9 +102,7 @@ class PiRecordReader(LineReader):
         elif role == "user":
             out.add(_message(row, line, role, _with_skill_command(self.prompt_pieces(said))))
         elif role in ("toolResult", "tool"):
-            result = tool_result(content, said.get("toolCallId"), said.get("toolName"))
-            _judge_result(said, result)
-            out.add(_message(row, line, "tool", [result]))
+            out.add(_message(row, line, "tool", [judged_result(said)]))
         elif role == "bashExecution":  # a command that the user ran
             command = Piece(Part.MESSAGE, as_text(said.get("command")))
             outcome = INTERRUPTED if said.get("cancelled") else exit_outcome(said.get("exitCode"))
@@ -135,6 +136,13 @@ def side_usage(row: Row, line: int) -> Usage:
     """Return the usage in an entry for a request outside the conversation, such as one for a title."""
     entry = _message(row, line, "assistant", [])
     return _usage(entry, as_text(row.get("model")), as_text(row.get("provider")), as_row(row.get("usage")))
+
+
+def judged_result(said: Row) -> Piece:
+    """Return the piece of a tool's message, with its outcome."""
+    result = tool_result(said.get("content"), said.get("toolCallId"), said.get("toolName"))
+    _judge_result(said, result)
+    return result
 
 
 def _judge_result(said: Row, result: Piece) -> None:
