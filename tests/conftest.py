@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import sys
@@ -16,6 +17,8 @@ from tests.support.hubs import ENGINES, started_hub
 
 WINDOWS_NEEDS = ("SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "TEMP", "TMP", "WINE", "PYTHONPYCACHEPREFIX")
 """How the variables begin without which no process starts there, or under Wine."""
+HOMES_A_DAEMON_ON_WINDOWS = 40
+homes_made = itertools.count(1)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -70,10 +73,22 @@ def short_folder():
 
 def daemon_data():
     with short_folder() as folder:
-        with clean_environment(folder / "nobody", folder / "data"):
-            daemon.ensure(str(folder / "data"))
+        start_daemon(folder / "data")
         yield folder / "data"
         daemon.stop(str(folder / "data"))
+
+
+def start_daemon(data):
+    with clean_environment(data.with_name("nobody"), data):
+        daemon.ensure(str(data))
+
+
+def renew_daemon_now_and_then(data):
+    """A daemon looks again at each home that it has seen. Under Wine that soon takes all of its time."""
+    if next(homes_made) % HOMES_A_DAEMON_ON_WINDOWS == 0:
+        daemon.stop(str(data))
+        shutil.rmtree(data, ignore_errors=True)
+        start_daemon(data)
 
 
 shared_data = pytest.fixture(daemon_data, scope="session", name="shared_data")
@@ -88,6 +103,8 @@ def run_cli():
 @pytest.fixture
 def home(shared_data, tmp_path, monkeypatch, run_cli):
     """An empty home, which is also the working directory. One daemon reads all the homes of a pytest process."""
+    if sys.platform == "win32":
+        renew_daemon_now_and_then(shared_data)
     monkeypatch.chdir(tmp_path)
     with clean_environment(tmp_path, shared_data):
         home = Home(tmp_path, shared_data, run_cli=run_cli)

@@ -1,3 +1,5 @@
+import shlex
+
 from tests.support.logs import CLAUDE, claude
 
 HISTORY = ".aider.chat.history.md"
@@ -94,7 +96,7 @@ def test_a_moved_file_is_named_when_resuming(home, monkeypatch):
     monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(path))
     session = home.sessions()["2026-03-03 09:00:00"]
     assert session.cwd == ""
-    assert session.resume == f"aider --restore-chat-history --chat-history-file {path}"
+    assert session.resume == f"aider --restore-chat-history --chat-history-file {shlex.quote(str(path))}"
 
 
 def test_a_turn_ends_once_and_a_command_awaits_no_reply(home):

@@ -35,9 +35,8 @@ def windows_path(path: Path) -> str:
     return "Z:" + str(path).replace("/", "\\")
 
 
-def wine(*command: str | Path) -> int:
-    """Run a Windows program, which sees nothing of this user's home or variables. Return its exit code."""
-    variables = {
+def _variables() -> dict[str, str]:
+    return {
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "HOME": str(FOLDER / "home"),
@@ -48,9 +47,13 @@ def wine(*command: str | Path) -> int:
         "PYTHONPYCACHEPREFIX": windows_path(FOLDER / "bytecode"),  # apart from Linux's, since it holds paths
         "WINEPATH": windows_path(BASE_PYTHON / "Library" / "bin"),
     }
+
+
+def wine(*command: str | Path) -> int:
+    """Run a Windows program, which gets none of this user's variables, and another home. Return its exit code."""
     # Python under Wine cannot start on a file or /dev/null, so it gets pipes.
     process = subprocess.Popen(
-        ["wine", *command], env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ["wine", *command], env=_variables(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     process.stdin.close()
     relay = threading.Thread(target=_relay, args=(process.stdout.fileno(),), daemon=True)
@@ -124,9 +127,14 @@ def install_packages() -> None:
 
 def main() -> None:
     install_wine()
-    install_python()
-    install_packages()
-    sys.exit(wine(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", *sys.argv[1:]))
+    try:
+        install_python()
+        install_packages()
+        status = wine(PYTHON, "-m", "pytest", "-p", "no:cacheprovider", "--timeout", "600", *sys.argv[1:])
+    finally:
+        # This ends the programs of our prefix alone: Wine's services, and the daemons of a run that was cut short.
+        subprocess.run(["wineserver", "--kill"], env=_variables(), check=False)
+    sys.exit(status)
 
 
 if __name__ == "__main__":

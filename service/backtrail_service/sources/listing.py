@@ -127,6 +127,8 @@ def _entries(folder: str, problems: list[Problem]) -> list[os.DirEntry[str]] | N
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
+        if os.path.isfile(folder):  # for which Windows has more than one error
+            return None
         problems.append(Problem(folder, f"cannot be listed: {cause_of(error)}"))
         return []
 
