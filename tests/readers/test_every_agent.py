@@ -80,9 +80,10 @@ def reading(home, root):
         record.ClearField("pointer")
     for session in sessions:
         session.ClearField("project_id")
+    printed_home = str(home.path).replace("\\", "\\\\")  # as protobuf prints it on Windows
     return Reading(
-        records=[str(record).replace(str(home.path), "~") for record in records],
-        sessions=[str(session).replace(str(home.path), "~") for session in sessions],
+        records=[str(record).replace(printed_home, "~") for record in records],
+        sessions=[str(session).replace(printed_home, "~") for session in sessions],
         totals=str(totals),
     )
 
