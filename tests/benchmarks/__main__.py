@@ -9,7 +9,19 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks import cloning, folders, growing, happenings, hub, meaning, memory, searching, starting, web
+from tests.benchmarks import (
+    cloning,
+    databases,
+    folders,
+    growing,
+    happenings,
+    hub,
+    meaning,
+    memory,
+    searching,
+    starting,
+    web,
+)
 from tests.benchmarks.bench import limit_row, row
 from tests.benchmarks.corpus import write_corpus
 from tests.support.hubs import ENGINES
@@ -74,7 +86,7 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, hub, web, meaning, large-file, appends, folders, sessions, clones",
+        help="also: happenings, hub, web, meaning, large-file, appends, folders, sessions, clones, databases",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
@@ -100,6 +112,7 @@ def main():
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,
         "folders": folders.measure,
+        "databases": databases.measure,
         "sessions": folders.many_sessions,
         "clones": lambda: clones_part(options),
     }

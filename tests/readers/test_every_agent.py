@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import pytest
 
 from backtrail_service.readers import registry
 from backtrail_service.readers.choice import choose_reader
+from backtrail_service.readers.database import quoted
 from backtrail_service.readers.log import Log
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.known import known_sources
@@ -140,6 +143,49 @@ def test_reading_twice_or_in_halves_equals_reading_once(home, root, lay):
     assert once.records or all(choose_reader(log).is_opaque for log in logs_under(whole, root))
     assert reading_twice(whole, root) == once
     assert reading_in_halves(whole, Home(home.path / "halves" / "home", home.data), root) == once
+
+
+def followed_cases():
+    for case in cases():
+        root, _ = case.values
+        readers = registry.readers_for(root.name)
+        if root.format == "sqlite" and any(getattr(reader, "session_columns", ()) for reader in readers):
+            yield case
+
+
+def writes_to(db):
+    """Yield statements that take out each row in turn, and put it back."""
+    for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        columns = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+        names = ", ".join(["rowid", *map(quoted, columns)])
+        for row in db.execute(f"SELECT {names} FROM {table} LIMIT 4").fetchall():
+            yield f"DELETE FROM {table} WHERE rowid = ?", row[:1]
+            yield f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(row))})", row
+
+
+def readings_after_each_write(home, root, lay, journal_mode):
+    lay(home)
+    (log,) = [log for log in logs_under(home, root) if is_database(Path(log.path))]
+    with closing(sqlite3.connect(log.path, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = OFF")
+        writes = list(writes_to(db))
+        os.environ["HOME"] = str(home.path)
+        readings = [home.said()]
+        for write in writes:
+            db.execute(*write)
+            sessions = sorted((name, each.title, each.archived) for name, each in home.sessions().items())
+            readings.append((sorted(home.said()), sessions, home.tokens(), home.coverage().bad_lines))
+    home.disconnect()
+    return readings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("root", "lay"), list(followed_cases()))
+def test_following_a_databases_commits_equals_comparing_all_its_sessions(home, root, lay):
+    followed = readings_after_each_write(Home(home.path / "a" / "home", home.data), root, lay, "WAL")
+    compared = readings_after_each_write(Home(home.path / "b" / "home", home.data), root, lay, "MEMORY")
+    assert followed[0]
+    assert followed == compared
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from watchfiles._rust_notify import RustNotify  # unlike awatch, it tells when its watches are in place
 
+from backtrail_service.ingest.wal import WalEvents
 from backtrail_service.sources.spellings import folded
 
 _QUIET_MS = 15
@@ -111,10 +112,12 @@ class Listener:
         return list(folders)
 
     def _listen(self, notify: RustNotify, aliases: Aliases, deliver: Deliver) -> None:
+        wal_events = WalEvents()
         with notify:
             try:
                 while isinstance(events := notify.watch(_LONGEST_BURST_MS, _QUIET_MS, 0, self), set):
-                    deliver({alias for _, path in events for alias in aliases.of(path)})
+                    paths = wal_events.news_among({path for _, path in events})
+                    deliver({alias for path in paths for alias in aliases.of(path)})
             except Exception as error:
                 deliver(error)
 

@@ -30,6 +30,8 @@ class FileOutput:
         self.has_yielded = False
         """Whether the file has given a message, in this reading or before its checkpoint."""
         # Until a reader takes the file over, these stay as the store has them.
+        self.lacks_fingerprint = False
+        """Whether a session was given that has to be read again each time."""
         self.checkpoint = job.resume.checkpoint if job.resume else ""
         self.reader_mark = job.resume.reader_mark if job.resume else ""
         self.candidates_hash = job.resume.candidates_hash if job.resume else candidates_hash
@@ -40,6 +42,8 @@ class FileOutput:
         log = self.log
         if any(out.messages for out in transcripts):
             self.has_yielded = True
+        if any(out.is_complete and not out.fingerprint for out in transcripts):
+            self.lacks_fingerprint = True
         self.report_odd_times(transcripts)
         update = FileUpdate(
             path=log.path,

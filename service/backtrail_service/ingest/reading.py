@@ -10,6 +10,7 @@ from typing import NamedTuple
 from backtrail_service.ingest import line_reading, versions, wal
 from backtrail_service.ingest.batching import Batcher
 from backtrail_service.ingest.checkpoint import Checkpoint
+from backtrail_service.ingest.commits.following import Mark, progress_since, touched_sessions
 from backtrail_service.ingest.file_output import NO_STAMP, FileOutput
 from backtrail_service.ingest.jobs import Job, SourceJobs
 from backtrail_service.readers.base import READER_FAULTS, DatabaseReader, DocumentReader, LineReader, Reader
@@ -70,6 +71,7 @@ class _FileReading:
         self._log = Log(job.path, source, job.resume.fingerprints if job.resume else None)
         self._output = FileOutput(job, self._log, batcher, candidates_hash)
         self._began_ns = time.time_ns()
+        self._mark: Mark | None = None
 
     def run(self) -> None:
         failure = None
@@ -134,6 +136,9 @@ class _FileReading:
 
     def _read(self) -> None:
         output = self._output
+        last_mark = Mark.load(output.checkpoint)
+        if last_mark:
+            output.checkpoint = ""
         saved = Checkpoint.load(output.checkpoint) if output.checkpoint else None
         if saved and self._resume_as_agent(saved):
             return
@@ -149,7 +154,7 @@ class _FileReading:
         if issubclass(reader, LineReader):
             line_reading.read_from_start(output, reader)
         else:
-            self._read_whole(reader)
+            self._read_whole(reader, last_mark)
 
     def _resume_as_agent(self, saved: Checkpoint) -> bool:
         """Go on with the agent's reader that made the checkpoint. Return False if that cannot be done."""
@@ -159,19 +164,35 @@ class _FileReading:
                 return line_reading.resume(self._output, reader, saved)
         return False
 
-    def _read_whole(self, reader: type[Reader]) -> None:
+    def _read_whole(self, reader: type[Reader], last_mark: Mark | None) -> None:
         self._log.on_growth = self._output.flush_when_full
         self._output.checkpoint = ""
         if issubclass(reader, DatabaseReader):
-            asyncio.run(self._read_database(reader()))
+            asyncio.run(self._read_database(reader, last_mark))
         elif issubclass(reader, DocumentReader) and self._output.stamp.size:
             reader().read(self._log)
         for out in self._log.transcripts.values():
             out.is_complete = True
 
-    async def _read_database(self, reader: DatabaseReader) -> None:
-        async with Database(self._log.path) as db:
-            await reader.read(db, self._log)
+    async def _read_database(self, reader: type[DatabaseReader], last_mark: Mark | None) -> None:
+        """Read the sessions that were touched since the mark, or else have the reader compare them all."""
+        log = self._log
+        rows = None
+        stored = self._job.resume
+        if reader.session_columns and not log.source.transient:
+            usable_mark = last_mark if stored and self._has_only_new_commits(stored) else None
+            self._mark, rows = progress_since(usable_mark, log.path, self._output.stamp, self._job.run)
+        async with Database(log.path) as db:
+            touched = None if rows is None else await touched_sessions(reader, db, rows)
+            if stored and touched is not None:
+                log.keep_all_but(touched)
+                log.side_files = stored.known.side_files | log.side_files
+            await reader().read(db, log)
+
+    def _has_only_new_commits(self, stored: ResumePoint) -> bool:
+        """Whether the reader, and the other files that it looked at, are as they were."""
+        others = {path: stamp for path, stamp in stored.known.side_files.items() if not path.endswith("-wal")}
+        return stored.reader_mark == self._output.reader_mark and not side_files_differ(others)
 
     def _finish(self, failure: _Failure | None) -> None:
         """Add the file's last update. Only a reading without failure may say which sessions the file holds."""
@@ -190,6 +211,9 @@ class _FileReading:
                 update.labels = [packing.label_row(label) for label in log.labels]
             self._report_if_without_messages()
         update.problem = packing.storable("; ".join(log.notes))
+        # Complaints are not kept by session, so only a reading of all sessions can make them again.
+        if self._mark and not (update.problem or update.invalid or self._output.lacks_fingerprint):
+            update.checkpoint = self._mark.dump()
 
     def _report_if_without_messages(self) -> None:
         log = self._log

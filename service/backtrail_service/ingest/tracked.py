@@ -10,6 +10,7 @@ from functools import partial
 
 from backtrail_service.ingest import wal
 from backtrail_service.ingest.changes import Baseline, Changes, find_changes
+from backtrail_service.ingest.commits.following import resuming
 from backtrail_service.ingest.excluding import ExcludedProjects, erase_excluded, excluded_in
 from backtrail_service.ingest.jobs import Job, SourceJobs
 from backtrail_service.ingest.pipeline import Pipeline
@@ -310,10 +311,10 @@ class TrackedSource:
                 pass
 
     async def _work_for(self, jobs: Sequence[Job]) -> SourceJobs:
-        self.total_bytes += sum(job.size for job in jobs)
         seen = [job.path for job in jobs if job.path in self.known]
         points = await self._store.read(catalogue.resume_points, self.id, seen) if seen else {}
-        resumed = [job._replace(resume=points.get(job.path)) for job in jobs]
+        resumed = [resuming(job, points.get(job.path)) for job in jobs]
+        self.total_bytes += sum(job.size for job in resumed)
         return await self._context.pipeline.survey(SourceJobs(self.source, self.config.exclusions, resumed))
 
     async def _store_files(self, work: SourceJobs, outranked: Collection[str]) -> None:

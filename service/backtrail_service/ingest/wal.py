@@ -8,7 +8,9 @@ So a `-wal` that was young when its database was read is noted with a stamp that
 reads the database again, until one finds the `-wal` old enough.
 """
 
-from backtrail_service.sources.stamps import SideFiles, SideStamp
+from collections.abc import Iterable
+
+from backtrail_service.sources.stamps import SideFiles, SideStamp, side_stamp
 
 SETTLES_AFTER_S = 2
 
@@ -29,3 +31,24 @@ def distrusting_young_wals(side_files: SideFiles, read_at_ns: int) -> SideFiles:
 def is_unsettled(side_files: SideFiles) -> bool:
     """Whether the reading that left these stamps may have missed a commit."""
     return _UNSETTLED in side_files.values()
+
+
+class WalEvents:
+    """Drops the events that our own reading causes, each of which would have a young database read again.
+
+    SQLite sets the owner of a `-wal` whenever it opens one as root.
+    """
+
+    def __init__(self) -> None:
+        self._stamps: SideFiles = {}
+
+    def news_among(self, paths: Iterable[str]) -> set[str]:
+        return {path for path in paths if not path.endswith("-wal") or self._has_changed(path)}
+
+    def _has_changed(self, path: str) -> bool:
+        before = self._stamps.pop(path, None)
+        stamp = side_stamp(path)
+        if stamp is None:
+            return True
+        self._stamps[path] = stamp
+        return stamp != before

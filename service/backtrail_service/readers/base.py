@@ -1,6 +1,7 @@
 """The three kinds of reader, and how an agent declares itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -90,6 +91,20 @@ class DatabaseReader(Reader, ABC):
 
     A session that it no longer mentions was deleted by the agent, and is archived.
     """
+
+    session_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """For each table that it reads, the columns that name the sessions on which a row bears. With these it need look
+    only for `log.touched`. They are not inherited, since a subclass may read more tables."""
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        if "session_columns" not in vars(cls):
+            cls.session_columns = {}
+
+    @classmethod
+    def sessions_named_by(cls, table: str, value: str) -> Iterable[str] | None:
+        """Return the slots that a value in one of `session_columns` stands for; None if it may bear on any."""
+        return [value]
 
     @classmethod
     @abstractmethod

@@ -5,10 +5,10 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import aiosqlite
 import xxhash
@@ -27,6 +27,18 @@ def quoted(identifier: str) -> str:
     """Return a table's or a column's name, quoted for SQL."""
     # Unlike double quotes, backticks never turn a missing column into a string.
     return "`" + identifier.replace("`", "``") + "`"
+
+
+class Condition(NamedTuple):
+    sql: str
+    parameters: list[str]
+
+
+def among(column: str, values: Collection[str] | None) -> Condition:
+    """Return a test that a column has one of these values. With None, every row passes."""
+    if values is None:
+        return Condition("1", [])
+    return Condition(f"{column} IN ({', '.join('?' * len(values))})", sorted(values))
 
 
 def checksum_of(*columns: str) -> str:

@@ -39,6 +39,8 @@ class Log:
         """The reader understood the file, so finding no message in it is no fault."""
         self.side_files: SideFiles = {}
         """The stamp of each other file that the reading depends on, by path."""
+        self.touched: set[str] | None = None
+        """The only sessions of a database that can have changed; None if any can have."""
         self.content: bytes | None = None
         """The whole file, if it was fetched ahead. Else it is read from the disk."""
         self.on_growth: Callable[[int], None] = lambda _: None
@@ -59,6 +61,11 @@ class Log:
             return False
         self.slots.add(slot)
         return True
+
+    def keep_all_but(self, touched: set[str]) -> None:
+        """Keep every stored session as it is, but for these, which the reader has to look for."""
+        self.touched = touched
+        self.slots |= self._fingerprints.keys() - touched
 
     def forget_fingerprints(self) -> None:
         """Have every session read, whatever the store has of it."""

@@ -4,6 +4,7 @@ import glob
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import ClassVar
 
 from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DatabaseReader
@@ -64,6 +65,7 @@ _COMMAND_ENDS = (
 class CrushReader(DatabaseReader):
     agent = "crush"
     marks_turn_ends = True
+    session_columns: ClassVar = {"sessions": ("id", "parent_session_id"), "messages": ("session_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -73,7 +75,7 @@ class CrushReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         listed = await db.rows("SELECT id, parent_session_id, title, cost, created_at FROM sessions")
         sessions = [row for row in listed if not as_name(row["id"]).startswith(_TITLE_REQUEST)]
-        contents = await session_fingerprints(db, "messages")
+        contents = await session_fingerprints(db, "messages", log.touched)
         log.may_be_empty = not contents  # the file is made when Crush first starts in a project
         children_cost: dict[object, float] = defaultdict(float)
         for row in sessions:

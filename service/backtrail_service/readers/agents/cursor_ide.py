@@ -1,11 +1,16 @@
 """Cursor's editor: composers and their bubbles, as rows of one very large key-value table."""
 
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import ClassVar
+
 from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database, checksum_of
+from backtrail_service.readers.database import Condition, Database, among, checksum_of
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.cursor_turns import Turns, model_name
 from backtrail_service.readers.shapes.editor_state import (
+    CHAT_KEYS,
     WORKSPACE_STATES,
     StateReader,
     item,
@@ -24,6 +29,8 @@ from backtrail_service.records import NO_TIME, Label, Part, Piece, Usage
 from backtrail_service.sources.model import Layout, Root
 
 _COMPOSER = "composerData:"
+_KINDS_OF_ROW = ("composerData", "composerConvHeaders", "bubbleId")
+_WORKSPACE_COMPOSERS = "composer.composerData"
 _USER_BUBBLE = 1
 _BUBBLES_PER_QUERY = 50
 _OUTPUT_LABEL = "output: "
@@ -47,28 +54,42 @@ _OUTLINE = f"""
 
 class CursorStateReader(StateReader):
     agent = "cursor"
+    session_columns: ClassVar = {"ItemTable": ("key",), "cursorDiskKV": ("key",)}
+
+    @classmethod
+    def sessions_named_by(cls, table: str, value: str) -> Iterable[str] | None:
+        if table == "ItemTable":
+            return None if value in (*CHAT_KEYS, _WORKSPACE_COMPOSERS) else []
+        kind, *parts = value.split(":")
+        if kind not in _KINDS_OF_ROW:
+            return []
+        if kind == "composerData":
+            return [":".join(parts)]
+        return accumulate(parts[:-1], "{}:{}".format)  # an id may have colons of its own
 
     async def read(self, db: Database, log: Log) -> None:
+        if await db.has("cursorDiskKV", "key", "value"):
+            for name, fingerprint in (await _fingerprints(db, log.touched)).items():
+                if not log.is_current(name, fingerprint):
+                    with skip_if_odd(log):
+                        await _read_composer(db, name, fingerprint, log)
         await super().read(db, log)
         for composer in await _workspace_composers(db, log):
             if as_rows(composer.get("conversation")):
                 read_if_changed(as_name(composer.get("composerId")), composer, log, _read_inline)
-        if await db.has("cursorDiskKV", "key", "value"):
-            for name, fingerprint in (await _fingerprints(db)).items():
-                if not log.is_current(name, fingerprint):
-                    with skip_if_odd(log):
-                        await _read_composer(db, name, fingerprint, log)
 
 
-async def _fingerprints(db: Database) -> dict[str, str]:
-    """Return each composer's fingerprint, in a few queries for all of them."""
+async def _fingerprints(db: Database, only: set[str] | None) -> dict[str, str]:
+    """Return the fingerprints of all composers, or `only` of some, in a few queries."""
     fingerprints: dict[str, str] = {}
     extents = []
-    is_composer = starts_with("key", f"'{_COMPOSER}'")
-    async for row in db.paged(_OUTLINE, "cursorDiskKV AS composer", is_composer, key="key"):
+    wanted = Condition(starts_with("key", f"'{_COMPOSER}'"), [])
+    if only is not None:
+        wanted = among("key", [_COMPOSER + name for name in only])
+    async for row in db.paged(_OUTLINE, "cursorDiskKV AS composer", *wanted, key="key"):
         fingerprints[row["name"]] = f"{row['own']} {row['headers']} {row['extent']}"
         extents.append(Extent(row["name"], *map(int, row["extent"].split())))
-    for batch in await sessions_to_hash(db, extents):
+    for batch in await sessions_to_hash(db, extents, has_budget=only is None):
         marks = ", ".join(["(?)"] * len(batch))
         hashed = await db.rows(
             f"""WITH chosen (name) AS (VALUES {marks})
@@ -249,7 +270,7 @@ def _outcome(tool: Row, call: Piece, returned: Row) -> Outcome | None:
 
 
 async def _workspace_composers(db: Database, log: Log) -> list[Row]:
-    listed = await item(db, log, "composer.composerData")
+    listed = await item(db, log, _WORKSPACE_COMPOSERS)
     open_tabs = dig(listed, "selectedComposerIds")  # all that Cursor 3 keeps here
     tabs = [{"composerId": name} for name in open_tabs] if isinstance(open_tabs, list) else []
     return as_rows(dig(listed, "allComposers")) + tabs

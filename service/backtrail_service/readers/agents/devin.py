@@ -1,8 +1,10 @@
 """Devin CLI: one database, with a tree of chat-completion messages for each session."""
 
+from typing import ClassVar
+
 from backtrail_service.facts import Outcome
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.completions import completion_pieces
@@ -27,6 +29,7 @@ class DevinReader(DatabaseReader):
     """Reads every branch of the tree. A message that several branches hold is one message."""
 
     agent = "devin"
+    session_columns: ClassVar = {"sessions": ("id",), "message_nodes": ("session_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -35,8 +38,8 @@ class DevinReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         present = await db.columns("sessions")
         columns = ", ".join(column for column in _SESSION_COLUMNS if column in present)
-        fingerprints = await session_fingerprints(db, "message_nodes")
-        async for session in db.paged(columns, "sessions"):
+        fingerprints = await session_fingerprints(db, "message_nodes", log.touched)
+        async for session in db.paged(columns, "sessions", *among("id", log.touched)):
             if session.get("hidden") or session["id"] not in fingerprints:
                 continue
             fingerprint = digest(session, fingerprints[session["id"]])

@@ -3,10 +3,11 @@
 import os
 import re
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from backtrail_service.facts import Outcome, State
 from backtrail_service.readers.base import Agent, DatabaseReader, LineReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces
 from backtrail_service.readers.shapes.counters import Counters
@@ -253,6 +254,7 @@ class EventDatabaseReader(DatabaseReader):
     agent = "dsh"
     version = 2
     marks_turn_ends = True
+    session_columns: ClassVar = {"sessions": ("id",), "events": ("session_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -264,7 +266,7 @@ class EventDatabaseReader(DatabaseReader):
         schema = pragma["user_version"]
         if schema != _KNOWN_SCHEMA:
             log.report(f"has the unknown schema version {schema}, so parts of it may be missing")
-        async for session in db.paged("*", "sessions"):
+        async for session in db.paged("*", "sessions", *among("id", log.touched)):
             session_id = as_name(session["id"])
             fingerprint = digest(session)
             if not log.is_current(session_id, fingerprint):

@@ -1,9 +1,10 @@
 """ForgeCode: one database, in which each conversation is a JSON document that is replaced on every save."""
 
 import re
+from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, join_text
 from backtrail_service.readers.shapes.closed_databases import ClosedDatabaseReader
@@ -38,6 +39,7 @@ _COUNTERS = Counters("prompt_tokens", "completion_tokens", "cached_tokens", "", 
 
 class ForgeReader(DatabaseReader):
     agent = "forge"
+    session_columns: ClassVar = {"conversations": ("conversation_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -46,7 +48,9 @@ class ForgeReader(DatabaseReader):
 
     async def read(self, db: Database, log: Log) -> None:
         columns = "conversation_id, title, created_at, updated_at, length(context) AS size"
-        listed = [row async for row in db.paged(columns, "conversations", "context IS NOT NULL")]
+        wanted = among("conversation_id", log.touched)
+        rows = db.paged(columns, "conversations", f"context IS NOT NULL AND {wanted.sql}", wanted.parameters)
+        listed = [row async for row in rows]
         log.may_be_empty = not listed
         for row in listed:
             name = as_name(row["conversation_id"])

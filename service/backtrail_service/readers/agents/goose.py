@@ -1,9 +1,10 @@
 """Goose: one database of sessions, and before 1.10 a JSONL file for each, which stays after its import."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import Wrappers, content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
@@ -54,6 +55,7 @@ _COUNTERS = Counters(
 class GooseReader(DatabaseReader):
     agent = "goose"
     version = 2
+    session_columns: ClassVar = {"sessions": ("id",), "messages": ("session_id",), "usage_ledger": ("session_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -62,9 +64,13 @@ class GooseReader(DatabaseReader):
         return await db.has("sessions", "id") or await db.has("messages", "created_timestamp")
 
     async def read(self, db: Database, log: Log) -> None:
-        messages = await session_fingerprints(db, "messages")
-        ledgers = await session_fingerprints(db, "usage_ledger") if await db.has("usage_ledger", "session_id") else {}
-        sessions = {row["id"]: row async for row in db.paged("*", "sessions")} if await db.has("sessions", "id") else {}
+        messages = await session_fingerprints(db, "messages", log.touched)
+        ledgers = {}
+        if await db.has("usage_ledger", "session_id"):
+            ledgers = await session_fingerprints(db, "usage_ledger", log.touched)
+        sessions = {}
+        if await db.has("sessions", "id"):
+            sessions = {row["id"]: row async for row in db.paged("*", "sessions", *among("id", log.touched))}
         for session_id in dict.fromkeys([*sessions, *messages]):
             session = sessions.get(session_id, {})
             fingerprint = digest(session, messages.get(session_id), ledgers.get(session_id))

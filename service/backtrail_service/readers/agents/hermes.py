@@ -2,9 +2,10 @@
 
 import os
 import re
+from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
-from backtrail_service.readers.database import Database, quoted
+from backtrail_service.readers.database import Database, among, quoted
 from backtrail_service.readers.families.hermes_prompts import SUMMARY_OPENINGS, set_apart, steering
 from backtrail_service.readers.families.hermes_results import judge_result
 from backtrail_service.readers.log import Log
@@ -32,6 +33,7 @@ _DISTINCTIVE_LENGTH = 120
 class HermesReader(DatabaseReader):
     agent = "hermes"
     version = 2
+    session_columns: ClassVar = {"sessions": ("id",), "messages": ("session_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -40,11 +42,15 @@ class HermesReader(DatabaseReader):
         return await db.has("messages", "tool_calls", "tool_name") or await db.has("sessions", "source", "started_at")
 
     async def read(self, db: Database, log: Log) -> None:
-        messages = await session_fingerprints(db, "messages")
-        sessions = await _session_rows(db)
+        only = await _with_children(db, log.touched)
+        messages = await session_fingerprints(db, "messages", only)
+        sessions = await _session_rows(db, only)
+        parents = sessions
+        if only is not None:
+            parents = await _session_rows(db, {as_name(row.get("parent_session_id")) for row in sessions.values()})
         for name in dict.fromkeys([*messages, *sessions]):
             session = sessions.get(name, {})
-            parent = sessions.get(session.get("parent_session_id"), {})
+            parent = parents.get(session.get("parent_session_id"), {})
             relation = _relation(session, parent)
             fingerprint = digest(session, messages.get(name), relation)
             if log.is_current(as_name(name), fingerprint):
@@ -66,13 +72,21 @@ def _spend_totals(session: Row, out: Transcript) -> None:
     out.spend(usage)
 
 
-async def _session_rows(db: Database) -> dict[object, Row]:
+async def _with_children(db: Database, names: set[str] | None) -> set[str] | None:
+    """Return these sessions and their children, whose relation depends on when the parent ended."""
+    if names is None or not await db.has("sessions", "id", "parent_session_id"):
+        return names
+    children = db.paged("id", "sessions", *among("parent_session_id", names))
+    return names | {as_name(child["id"]) async for child in children}
+
+
+async def _session_rows(db: Database, only: set[str] | None) -> dict[object, Row]:
     """Return the rows of `sessions` by id, without the system prompt, which is long and is not read."""
     columns = await db.columns("sessions")
     if "id" not in columns:
         return {}
     wanted = ", ".join(quoted(column) for column in columns if column != "system_prompt")
-    return {row["id"]: row async for row in db.paged(wanted, "sessions", key="id")}
+    return {row["id"]: row async for row in db.paged(wanted, "sessions", *among("id", only), key="id")}
 
 
 class SnapshotReader(DocumentReader):

@@ -9,6 +9,7 @@ from backtrail_service.sources.model import Root
 class KiloReader(OpencodeReader):
     agent = "kilo"
     program = "kilo"
+    session_columns = OpencodeReader.session_columns
 
     @classmethod
     def is_in_place(cls, log: Log) -> bool:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.families.openclaw_cold import COLD_ARCHIVES, cold_archives, cold_records
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
@@ -119,6 +120,10 @@ class AgentDatabaseReader(DatabaseReader):
     agent = "openclaw"
     version = 3
     marks_turn_ends = True
+    session_columns: ClassVar = {
+        "session_nodes": ("current_session_id",),
+        **dict.fromkeys(("session_windows", "transcript_events", _REWRITES, _ARCHIVES, COLD_ARCHIVES), ("session_id",)),
+    }
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -130,8 +135,9 @@ class AgentDatabaseReader(DatabaseReader):
         has_extent = await db.has(COLD_ARCHIVES, "archive_name", "last_seq")
         self._cold_columns = "archive_name, last_seq" if has_extent else "session_id"
         holders = [table for table in ("transcript_events", _ARCHIVES, COLD_ARCHIVES) if table in self._tables]
-        query = " UNION ".join(f"SELECT DISTINCT session_id FROM {table}" for table in holders)
-        for listed in await db.rows(query):
+        wanted = among("session_id", log.touched)
+        query = " UNION ".join(f"SELECT DISTINCT session_id FROM {table} WHERE {wanted.sql}" for table in holders)
+        for listed in await db.rows(query, *wanted.parameters * len(holders)):
             await self._read_session(as_text(listed["session_id"]), log)
 
     async def _read_session(self, session_id: str, log: Log) -> None:

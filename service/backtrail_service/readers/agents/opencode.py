@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from typing import ClassVar
 
 from backtrail_service.readers.base import Agent, DatabaseReader, DocumentReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log, is_plain_name
 from backtrail_service.readers.shapes.digests import digest
 from backtrail_service.readers.shapes.opencode_sessions import Conversation
@@ -28,6 +28,13 @@ class OpencodeReader(DatabaseReader):
     agent = "opencode"
     version = 3
     marks_turn_ends = True
+    session_columns: ClassVar = {
+        "session": ("id",),
+        "session_v2": ("id",),
+        "message": ("session_id",),
+        "part": ("session_id",),
+        "session_message": ("session_id",),
+    }
     program: ClassVar[str] = "opencode"
     """What resumes a session; empty if that is not known."""
 
@@ -39,11 +46,11 @@ class OpencodeReader(DatabaseReader):
     async def read(self, db: Database, log: Log) -> None:
         tables = await _message_tables(db)
         can_fingerprint = all([await db.has(table, "session_id", "time_updated") for table in tables])
-        async for session in _sessions(db, log):
+        async for session, summary in _sessions(db, log, tables if can_fingerprint else []):
             usages = await self.usages_apart(db, session["id"])
             fingerprint = ""
             if can_fingerprint:
-                fingerprint = await _fingerprint(db, session, tables, usages)
+                fingerprint = digest(session, [summary], *usages)
                 if log.is_current(session["id"], fingerprint):
                     continue
             with log.transcript(session["id"], fingerprint) as out:
@@ -61,18 +68,26 @@ class OpencodeReader(DatabaseReader):
         return []
 
 
-async def _sessions(db: Database, log: Log) -> AsyncIterator[Row]:
-    """Yield each session once, from the newest table that has it."""
+async def _sessions(db: Database, log: Log, message_tables: list[str]) -> AsyncIterator[tuple[Row, Row]]:
+    """Yield each session once, from the newest table that has it, with a summary of its rows in each message table.
+
+    Parts change in place and deletions move no time, so neither shows in the session's own row.
+    """
     seen = set()
+    summaries = [
+        f"(SELECT count(*) || ':' || total(time_updated) FROM {table} WHERE session_id = own.id) AS {table}_summary"
+        for table in message_tables
+    ]
     for table in ("session_v2", "session"):
         if not await db.has(table, "id"):
             continue
-        async for session in db.paged("*", table):
+        async for session in db.paged(", ".join(["*", *summaries]), f"{table} AS own", *among("id", log.touched)):
             if not as_text(session["id"]):
                 log.invalid += 1
             elif session["id"] not in seen:
                 seen.add(session["id"])
-                yield session
+                summary = {name: session.pop(f"{name}_summary") for name in message_tables}
+                yield session, summary
 
 
 async def _message_tables(db: Database) -> list[str]:
@@ -93,18 +108,6 @@ async def _has_typed_rows(db: Database, session: Row, tables: list[str]) -> bool
     # Late 1.x has the new table, but keeps only switches of agent and model in it.
     query = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant') LIMIT 1"
     return bool(await db.rows(query, session["id"]))
-
-
-async def _fingerprint(db: Database, session: Row, tables: list[str], usages: list[Usage]) -> str:
-    """Return a digest that changes when the session does.
-
-    Parts change in place and deletions move no time, so neither shows in the session's own row.
-    """
-    summaries = ", ".join(
-        f"(SELECT count(*) || ':' || total(time_updated) FROM {table} WHERE session_id = ?1) AS {table}"
-        for table in tables
-    )
-    return digest(session, await db.rows(f"SELECT {summaries}", session["id"]), *usages)
 
 
 async def _read_parts(db: Database, session_id: str, conversation: Conversation) -> None:

@@ -1,5 +1,7 @@
 """MiMo Code, ICodeMate and ZCode: opencode's database under other names."""
 
+from typing import ClassVar
+
 from backtrail_service.readers.agents.opencode import OpencodeReader
 from backtrail_service.readers.base import Agent
 from backtrail_service.readers.database import Database
@@ -39,14 +41,17 @@ class _ForkReader(OpencodeReader):
 class MimoReader(_ForkReader):
     agent = "mimocode"
     program = "mimo"
+    session_columns = OpencodeReader.session_columns
 
 
 class IcodemateReader(_ForkReader):
     agent = "icodemate"
+    session_columns = OpencodeReader.session_columns
 
 
 class ZcodeReader(_ForkReader):
     agent = "zcode"
+    session_columns: ClassVar = {**OpencodeReader.session_columns, "model_usage": ("session_id",)}
 
     @classmethod
     def is_in_place(cls, log: Log) -> bool:

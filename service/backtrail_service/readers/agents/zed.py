@@ -1,10 +1,11 @@
 """Zed: one database, in which each thread is a JSON document that is replaced on every save."""
 
 from pathlib import PureWindowsPath
+from typing import ClassVar
 
 from backtrail_service.facts import Outcome
 from backtrail_service.readers.base import Agent, DatabaseReader
-from backtrail_service.readers.database import Database, quoted
+from backtrail_service.readers.database import Database, among, quoted
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import content_pieces, join_text
 from backtrail_service.readers.shapes.counters import Counters
@@ -48,6 +49,7 @@ _COUNTERS = Counters("input_tokens", "output_tokens", "cache_read_input_tokens",
 class ZedReader(DatabaseReader):
     agent = "zed"
     version = 2
+    session_columns: ClassVar = {"threads": ("id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -55,7 +57,7 @@ class ZedReader(DatabaseReader):
 
     async def read(self, db: Database, log: Log) -> None:
         small_columns = ", ".join(quoted(name) for name in await db.columns("threads") if name != "data")
-        async for row in db.paged(f"{small_columns}, length(data) AS size", "threads"):
+        async for row in db.paged(f"{small_columns}, length(data) AS size", "threads", *among("id", log.touched)):
             name = as_name(row["id"])
             fingerprint = digest(row)
             if log.is_current(name, fingerprint):

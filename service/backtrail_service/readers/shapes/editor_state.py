@@ -22,7 +22,7 @@ from backtrail_service.sources.model import Layout
 WORKSPACE_STATES = Layout(("*/state.vscdb",))
 TRAE_PREFIX = "memento/icube-ai-"
 
-_CHAT_KEYS = ("interactive.sessions", "workbench.panel.aichat.view.aichat.chatdata", "aiChat.chatdata")
+CHAT_KEYS = ("interactive.sessions", "workbench.panel.aichat.view.aichat.chatdata", "aiChat.chatdata")
 
 
 class StateReader(DatabaseReader):
@@ -39,7 +39,7 @@ class StateReader(DatabaseReader):
 
     async def read(self, db: Database, log: Log) -> None:
         log.may_be_empty = True
-        for key in _CHAT_KEYS:
+        for key in CHAT_KEYS:
             value = await item(db, log, key)
             chats = as_rows(dig(value, "tabs")) or as_rows(value) or as_rows([value])
             for number, chat in enumerate(chats):

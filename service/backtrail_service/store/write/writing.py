@@ -47,6 +47,7 @@ class _File(NamedTuple):
     id: int
     inode: str
     suspicion: Suspicion
+    is_database: bool
 
 
 def apply_batch(tx: Transaction, batch: Batch, destination: Destination) -> None:
@@ -119,7 +120,7 @@ class _BatchWriter:
             tuple(columns.values()),
         )
         assert cursor.lastrowid is not None
-        return _File(cursor.lastrowid, str(inode), suspicion)
+        return _File(cursor.lastrowid, str(inode), suspicion, is_database=update.upkeep is Upkeep.DATABASE)
 
     def _retire_missing_sessions(self, file: _File, update: FileUpdate, present: set[str]) -> None:
         stored = self._db.execute("SELECT id, slot FROM sessions WHERE file = ? AND NOT archived", (file.id,))
@@ -138,7 +139,7 @@ class _BatchWriter:
             self._update_session(file, session, update)
 
     def _keep_out(self, file: _File, session: StoredSession | None) -> None:
-        self._forget_checkpoint(file.id)  # it holds the session's title and first prompt
+        self._forget_checkpoint(file)  # it holds the session's title and first prompt
         if session:
             erasing.exclude_sessions(self._tx, [session.id])
             self._tx.erases_text = True
@@ -159,7 +160,7 @@ class _BatchWriter:
     def _update_session(self, file: _File, session: StoredSession, update: SessionUpdate) -> None:
         if update.restarts:
             if self._to.keeps_deleted and self._remnants.keep_before_restart(session, update, file.suspicion):
-                self._forget_checkpoint(file.id)  # what is written next begins the log again
+                self._forget_checkpoint(file)  # what is written next begins the log again
                 return
             session = StoredSession(session.id, session.epoch + 1, places=0, unswept=True)
             erasing.unlink(self._tx, [session.id])
@@ -212,8 +213,9 @@ class _BatchWriter:
         links = [(link, session.id) for link in update.links]
         return self._db.executemany("INSERT OR IGNORE INTO links VALUES (?, ?)", links).rowcount > 0
 
-    def _forget_checkpoint(self, file_id: int) -> None:
-        self._db.execute("UPDATE files SET checkpoint = '' WHERE id = ?", (file_id,))
+    def _forget_checkpoint(self, file: _File) -> None:
+        if not file.is_database:  # whose checkpoint holds nothing of any session
+            self._db.execute("UPDATE files SET checkpoint = '' WHERE id = ?", (file.id,))
 
     def _find(self, where: str, *values: object) -> StoredSession | None:
         query = f"SELECT id, epoch, places, unswept, archived, invalid FROM sessions WHERE {where}"

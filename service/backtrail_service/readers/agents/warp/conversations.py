@@ -1,10 +1,11 @@
 """Warp's conversations. The terminal's history and a server's token lie beside them, and are not read."""
 
 from collections import defaultdict
+from typing import ClassVar
 
 from backtrail_service.readers.agents.warp.tasks import Task
 from backtrail_service.readers.base import DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.closed_databases import ClosedDatabaseReader
 from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
@@ -20,14 +21,16 @@ _QUERY_COLUMNS = ("conversation_id", "start_ts", "working_directory", "model_id"
 
 class WarpReader(DatabaseReader):
     agent = "warp"
+    session_columns: ClassVar = {"agent_tasks": ("conversation_id",), "ai_queries": ("conversation_id",)}
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
         return await db.has("agent_tasks", *_TASK_COLUMNS) or await db.has("ai_queries", "input", *_QUERY_COLUMNS)
 
     async def read(self, db: Database, log: Log) -> None:
-        tasks = await _by_conversation(db, "agent_tasks", "conversation_id, last_modified_at, length(task) AS size")
-        queries = await _by_conversation(db, "ai_queries", ", ".join(_QUERY_COLUMNS))
+        task_columns = "conversation_id, last_modified_at, length(task) AS size"
+        tasks = await _by_conversation(db, "agent_tasks", task_columns, log.touched)
+        queries = await _by_conversation(db, "ai_queries", ", ".join(_QUERY_COLUMNS), log.touched)
         log.may_be_empty = not tasks  # many use only the terminal
         for name in dict.fromkeys((*queries, *tasks)):
             fingerprint = digest(tasks[name], queries[name])
@@ -57,11 +60,11 @@ class OtherTablesReader(ClosedDatabaseReader):
         return True
 
 
-async def _by_conversation(db: Database, table: str, columns: str) -> dict[str, list[Row]]:
+async def _by_conversation(db: Database, table: str, columns: str, only: set[str] | None) -> dict[str, list[Row]]:
     """Return the small columns of a table's rows. Older releases lack one of the tables."""
     grouped: dict[str, list[Row]] = defaultdict(list)
     if await db.has(table):
-        async for row in db.paged(columns, table):
+        async for row in db.paged(columns, table, *among("conversation_id", only)):
             grouped[as_name(row["conversation_id"])].append(row)
     return grouped
 
