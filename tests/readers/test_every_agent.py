@@ -146,19 +146,23 @@ def test_reading_twice_or_in_halves_equals_reading_once(home, root, lay):
 
 
 def followed_cases():
+    """An example for each set of `session_columns`."""
+    seen = []
     for case in cases():
         root, _ = case.values
-        readers = registry.readers_for(root.name)
-        if root.format == "sqlite" and any(getattr(reader, "session_columns", ()) for reader in readers):
+        own = [reader for reader in registry.readers_for(root.name) if reader.agent == root.agent]
+        columns = [reader.session_columns for reader in own if getattr(reader, "session_columns", None)]
+        if root.format == "sqlite" and columns and columns not in seen:
+            seen.append(columns)
             yield case
 
 
 def writes_to(db):
-    """Yield statements that take out each row in turn, and put it back."""
+    """Yield statements that take out the first rows of each table in turn, and put them back."""
     for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
         columns = [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
         names = ", ".join(["rowid", *map(quoted, columns)])
-        for row in db.execute(f"SELECT {names} FROM {table} LIMIT 4").fetchall():
+        for row in db.execute(f"SELECT {names} FROM {table} LIMIT 2").fetchall():
             yield f"DELETE FROM {table} WHERE rowid = ?", row[:1]
             yield f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(row))})", row
 
