@@ -12,6 +12,7 @@ import psutil
 from tests.benchmarks import (
     cloning,
     databases,
+    discovery,
     folders,
     growing,
     happenings,
@@ -86,7 +87,8 @@ def main():
         "parts",
         nargs="*",
         default=["corpus", "memory", "start-up"],
-        help="also: happenings, hub, web, meaning, large-file, appends, folders, sessions, clones, databases",
+        help="also: happenings, hub, web, meaning, large-file, appends, folders, sessions, clones, "
+        "databases, discovery",
     )
     parser.add_argument("--mb", type=int, default=1000, help="the corpus's size")
     parser.add_argument("--corpus", type=Path, help="keep the corpus in this folder, and reuse it")
@@ -112,6 +114,7 @@ def main():
         "large-file": growing.one_large_file,
         "appends": growing.many_appends,
         "folders": folders.measure,
+        "discovery": discovery.measure,
         "databases": databases.measure,
         "sessions": folders.many_sessions,
         "clones": lambda: clones_part(options),

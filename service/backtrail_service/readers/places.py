@@ -2,7 +2,8 @@
 
 import glob
 import os
-from pathlib import Path
+from functools import lru_cache
+from pathlib import PurePath
 
 from backtrail_service.readers.values import as_text, decode, dig, unwrap
 from backtrail_service.sources.caller import Caller
@@ -13,9 +14,17 @@ def project_folders(caller: Caller) -> list[str]:
     """Return globs for the caller's directory and the top of its git repository."""
     if not caller.cwd:
         return []
-    here = Path(caller.cwd)
-    top = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), here)
-    return [glob.escape(str(folder)) for folder in dict.fromkeys((here, top))]
+    globs = _globs_by_git_folder(caller.cwd)
+    here = next(iter(globs.values()))
+    top = next((folder for git_folder, folder in globs.items() if os.access(git_folder, os.F_OK)), here)
+    return list(dict.fromkeys((here, top)))
+
+
+@lru_cache
+def _globs_by_git_folder(cwd: str) -> dict[str, str]:
+    """Return the glob for a folder and for each above it, by where its `.git` would be."""
+    here = PurePath(cwd)
+    return {str(folder / ".git"): glob.escape(str(folder)) for folder in (here, *here.parents)}
 
 
 def configured_folder(caller: Caller, settings: str, *keys: str, base: str = "") -> str:

@@ -14,10 +14,13 @@ from typing import NamedTuple
 from backtrail_service.records import Problem
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.model import Root, Source
+from backtrail_service.sources.place_tree import PlaceTree
 from backtrail_service.sources.refusals import cause_of
 
 _REMEMBERED = 4096
 _REMEMBERED_PLACES = 256
+_REMEMBERED_CALLERS = 32
+_REMEMBERED_TREES = 8
 
 
 class _Matches(NamedTuple):
@@ -28,6 +31,9 @@ class _Matches(NamedTuple):
     """The real path of the place's fixed start."""
     links: Mapping[str, str] = {}
     """The real path of each match that does not follow from that."""
+
+
+_NO_MATCHES = _Matches()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,15 @@ class _Remembered:
 class _Look(NamedTuple):
     at: float
     matches: _Matches
+
+
+class _Plan(NamedTuple):
+    """Where to look for one caller's agents."""
+
+    places: list[tuple[str, ...]]
+    """For each root, those that tell whether it is there."""
+    anywhere: PlaceTree
+    in_cwd: PlaceTree
 
 
 _looks: dict[str, _Look] = {}
@@ -86,14 +101,38 @@ def sources_by_place(
     `quiet_since` has folders under which nothing has come or gone since a monotonic time. A later look still holds.
     """
     is_there = _presence()
-    for root in roots:
+    roots = tuple(roots)
+    plan = _plan(tuple((*root.places, *root.more_places_if) for root in roots), caller)
+    possible = plan.anywhere.possible(quiet_since) | plan.in_cwd.possible(quiet_since)
+    for root, telltales in zip(roots, plan.places, strict=True):
         stored_paths = stored.get(root.name, ())
-        for place in places_of(root, caller):
-            matches = _recent_matches(place, quiet_since) if is_there(_fixed_start(place)) else _Matches()
+        if stored_paths or not possible.isdisjoint(telltales):
+            places = places_of(root, caller)
+        elif root.more_places and not root.more_places_if:
+            places = list(_expanded(tuple(root.more_places(caller)), caller))
+        else:
+            continue
+        for place in places:
+            may_match = place in possible if place in telltales else is_there(_fixed_start(place))
+            matches = _recent_matches(place, quiet_since) if may_match else _NO_MATCHES
             if matches.paths or stored_paths:
                 found = _place_sources(root, place, matches, stored_paths)
                 if found.sources:
                     yield found
+
+
+@lru_cache(_REMEMBERED_CALLERS)
+def _plan(places_by_root: tuple[tuple[str, ...], ...], caller: Caller) -> _Plan:
+    expanded = [_expanded(places, caller) for places in places_by_root]
+    in_cwd = _expanded(tuple(place for places in places_by_root for place in places if place.startswith(".")), caller)
+    anywhere = tuple(place for places in expanded for place in places if place not in in_cwd)
+    return _Plan(expanded, anywhere=_shared_tree(anywhere), in_cwd=PlaceTree(in_cwd))
+
+
+@lru_cache(_REMEMBERED_TREES)
+def _shared_tree(places: tuple[str, ...]) -> PlaceTree:
+    """Callers mostly differ only in their working directory."""
+    return PlaceTree(places)
 
 
 def _recent_matches(place: str, quiet_since: Mapping[str, float]) -> _Matches:
@@ -167,7 +206,7 @@ def _remembered(root: Root, place: str) -> _Remembered:
 
 
 def _presence() -> Callable[[str], bool]:
-    """Return a cached test of whether a path exists. Of hundreds of places, most lie under a few absent folders."""
+    """Return a cached test of whether a path exists. Most places lie under a few absent folders."""
 
     @cache
     def is_there(path: str) -> bool:

@@ -42,6 +42,8 @@ class Root:
     """For places that a settings file names, or that one variable's absence decides."""
     in_projects: str = ""
     """A relative path that is also looked for in each project where one of the caller's sessions ran."""
+    more_places_if: tuple[str, ...] = ()
+    """Places of which one must exist for `more_places` to name any. They spare every call a slow search."""
 
 
 @dataclass(frozen=True)

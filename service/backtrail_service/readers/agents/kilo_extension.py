@@ -24,6 +24,7 @@ AGENT = Agent(
             TASKS,
             agent="kilo",
             more_places=partial(moved_storage, EXTENSIONS["kilo"], "kilo-code.customStoragePath", "tasks"),
+            more_places_if=extension_places(EXTENSIONS["kilo"]),
         ),
     ),
     readers=(KiloTaskReader,),

@@ -25,6 +25,7 @@ AGENT = Agent(
             TASKS,
             agent="roo",
             more_places=partial(moved_storage, _ANY_CHANNEL, "roo-cline.customStoragePath", "tasks"),
+            more_places_if=extension_places(_ANY_CHANNEL),
         ),
     ),
     readers=(RooTaskReader,),
