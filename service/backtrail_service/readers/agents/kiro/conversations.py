@@ -1,10 +1,11 @@
 """Kiro's database. It also holds the sign-in and the shell's history, so only two tables are ever queried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from backtrail_service.readers.agents.kiro.common import call_piece, message_key, result_piece, resume_command
 from backtrail_service.readers.base import DatabaseReader
-from backtrail_service.readers.database import Database
+from backtrail_service.readers.database import Database, among
 from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.blocks import join_text
 from backtrail_service.readers.shapes.closed_databases import ClosedDatabaseReader
@@ -25,6 +26,11 @@ _COUNTERS = Counters("uncached_input_tokens", "output_tokens", "cache_read_input
 
 class ConversationsReader(DatabaseReader):
     agent = "kiro"
+    session_columns: ClassVar = {"conversations_v2": ("conversation_id",), "conversations": ("key",)}
+
+    @classmethod
+    def sessions_named_by(cls, table: str, value: str) -> Iterable[str] | None:
+        return None if table == "conversations" else [value]  # the older table is keyed by folder
 
     @classmethod
     async def claims(cls, db: Database) -> bool:
@@ -37,7 +43,8 @@ class ConversationsReader(DatabaseReader):
         log.may_be_empty = has_current_table or has_older_table
         if has_current_table:
             await _read_current_table(db, log)
-        if has_older_table:
+        has_found_all = log.touched is not None and log.touched <= log.slots
+        if has_older_table and not has_found_all:
             await _read_older_table(db, log)
 
 
@@ -50,8 +57,11 @@ async def _has_current_table(db: Database) -> bool:
 
 
 async def _read_current_table(db: Database, log: Log) -> None:
+    wanted = among("conversation_id", log.touched)
     listed = await db.rows(
-        "SELECT rowid AS place, key, conversation_id, created_at, updated_at FROM conversations_v2 ORDER BY updated_at"
+        f"""SELECT rowid AS place, key, conversation_id, created_at, updated_at FROM conversations_v2
+            WHERE {wanted.sql} ORDER BY updated_at""",
+        *wanted.parameters,
     )
     newest = {as_name(row["conversation_id"]): row for row in listed}  # one id can be under several folders
     for name, row in newest.items():
