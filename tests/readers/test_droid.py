@@ -60,3 +60,27 @@ def test_a_fork_is_not_found_twice_and_a_cancelled_sub_agent_says_so(home):
     assert sessions["d3"].parent == "d1"
     assert len(home.search("Thread the loom")) == 1
     assert standing(home, "d3") == ("interrupted", "")
+
+
+@pytest.mark.parametrize(
+    ("reason", "expected"),
+    [("model_request_rejected", ("error", "Error: 400 No yarn")), ("permission_rejected", ("interrupted", ""))],
+)
+def test_a_notice_is_not_the_users_and_the_outcome_tells_of_a_turn_cut_short(home, reason, expected):
+    notice = message(2, "user", text("Error: 400 No yarn\n\nSome tips"))
+    notice["message"]["visibility"] = "user_only"
+    home.jsonl(f"{FOLDER}/d1.jsonl", [header("d1"), ROWS[1], notice])
+    assert home.search("No yarn") == []
+    home.append(f"{FOLDER}/d1.jsonl", [{"type": "agent_turn_outcome", "turnId": "m1", "reason": reason}])
+    assert standing(home, "d1") == expected
+
+
+def test_a_reply_names_its_model_and_an_edit_can_change_all(home):
+    write = tool_use("w", "Create", file_path="/w/loom", content="red red\n")
+    edit = tool_use("e", "Edit", file_path="/w/loom", old_str="red", new_str="blue", change_all=True)
+    reply = message(1, "assistant", write, edit)
+    reply["message"]["modelId"] = "m2"
+    results = message(2, "user", tool_result("w", "{}"), tool_result("e", "{}"))
+    home.jsonl(f"{FOLDER}/d1.jsonl", [header("d1"), reply, results])
+    assert home.sessions()["d1"].model == "m2"
+    assert "".join(home.client.recover("/w/loom", fresh=True)) == "blue blue\n"

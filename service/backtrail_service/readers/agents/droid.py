@@ -20,7 +20,7 @@ from backtrail_service.readers.shapes.outcomes import (
     judge,
     opening,
 )
-from backtrail_service.readers.shapes.turn_ends import is_final_answer
+from backtrail_service.readers.shapes.turn_ends import is_final_answer, turn_end
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_row, as_text, first
@@ -29,6 +29,8 @@ from backtrail_service.sources.model import Layout, Root
 
 _INTERRUPTIONS = ("Request cancelled by user", "Request interrupted by user")
 _HARNESS = HarnessText(tags=("system-reminder", "system-notification"), notices=_INTERRUPTIONS)
+_GOOD_ENDS = ("completed", "spec_handoff")
+_STOPS = ("cancelled", "permission_rejected", "process_exit")
 _UNTITLED = "New Session"
 _ERRORS = (opening("(?:Error: )?Tool execution cancelled by user", INTERRUPTED), opening("Error: ", FAILED))
 _COMMAND_ENDS = (
@@ -41,6 +43,12 @@ _COUNTERS = Counters("inputTokens", "outputTokens", "cacheReadTokens", "cacheCre
 @dataclass
 class DroidReader(LineReader, CommandTracker):
     agent = "droid"
+    version = 2
+
+    last_time: str = ""
+    """That of the latest message, since a turn's outcome has none."""
+    notice: str = ""
+    """What Droid told the user in the latest message, such as why a request failed."""
 
     @classmethod
     def claims(cls, row: Row) -> bool:
@@ -52,6 +60,8 @@ class DroidReader(LineReader, CommandTracker):
             _describe(row, out.session)
         elif kind == "message":
             self._read_message(row, line, out)
+        elif kind == "agent_turn_outcome":
+            self._read_outcome(row, line, out)
         elif kind == "compaction_state" and (summary := as_text(first(row, "summaryText", "summary"))):
             key = as_name(row.get("id")) or str(line)
             pieces = [Piece(Part.SUMMARY, summary)]
@@ -68,7 +78,10 @@ class DroidReader(LineReader, CommandTracker):
         role = as_text(body.get("role"))
         pieces = content_pieces(body.get("content"))
         is_interruption = role == "user" and any(piece.text.strip() in _INTERRUPTIONS for piece in pieces)
-        if role == "system" or body.get("visibility") == "llm_only":
+        visibility = body.get("visibility")
+        self.last_time = as_text(row.get("timestamp"))
+        self.notice = pieces[0].text.partition("\n")[0] if pieces and visibility == "user_only" else ""
+        if role == "system" or visibility == "llm_only" or (role == "user" and visibility == "user_only"):
             pieces = as_injected(pieces)
         elif role == "user":
             pieces = _HARNESS.set_apart(pieces)
@@ -81,10 +94,23 @@ class DroidReader(LineReader, CommandTracker):
         # After a retry, one id can stand for the results of different calls.
         key = " ".join([row_id or str(line), *(result.call_id for result in results)])
         message = Message(key, role, moment(row.get("timestamp")), pieces, line, copyable=bool(row_id))
+        message.model = as_text(body.get("modelId"))
         message.ends_turn = is_interruption or is_final_answer(role, pieces)
         if is_interruption:
             message.state = State.INTERRUPTED
         out.add(message)
+
+    def _read_outcome(self, row: Row, line: int, out: Transcript) -> None:
+        """Note a turn that was cut short. One that went well has ended with its answer."""
+        reason = as_text(row.get("reason"))
+        if not reason or reason in _GOOD_ENDS:
+            return
+        end = turn_end(f"end {as_name(row.get('turnId')) or line}", moment(self.last_time))
+        end.line = line
+        end.state = State.INTERRUPTED if reason in _STOPS else State.ERROR
+        if end.state is State.ERROR:
+            end.state_detail = self.notice or reason
+        out.add(end)
 
     def _judge(self, results: list[Piece], flagged: set[str]) -> None:
         for result in results:

@@ -134,7 +134,7 @@ def _replacement(path: str, step: Row) -> Edit | None:
         return None
     if not old:  # the tools take that for a new file
         return Edit(path, EditKind.WRITE, new=new)
-    says_all = first(step, "replace_all", "replaceAll", "allow_multiple") in (True, "true")
+    says_all = first(step, "replace_all", "replaceAll", "allow_multiple", "change_all") in (True, "true")
     everywhere = says_all or as_count(step.get("expected_replacements")) > 1
     return Edit(path, EditKind.REPLACE, old, new, everywhere)
 
