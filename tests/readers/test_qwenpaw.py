@@ -63,3 +63,13 @@ def test_files_of_one_name_in_two_workspaces_are_two_sessions(home):
         pairs = [[said(workspace, "user", text(f"Feed the {workspace}")), []]]
         home.write(f".copaw/workspaces/{workspace}/sessions/me.json", first_form(pairs))
     assert set(home.sessions()) == {"cats-me", "dogs-me"}
+
+
+def test_the_steps_of_a_reply_have_times_of_their_own(home):
+    called = "2026-03-01T09:00:20"
+    finished = "2026-03-01T09:05:00"
+    call = tool_use("c", "execute_shell_command", command="feed") | {"created_at": called}
+    fed = result("c", "execute_shell_command", "Fed", created_at="2026-03-01T09:04:00")
+    state = {"context": [said("a", "assistant", call, fed, text("Full"), finished_at=finished)]}
+    home.write(".qwenpaw/workspaces/default/sessions/me.json", {"agent": {"state": state}})
+    assert [record.time for record in home.records()] == [called, called, finished]

@@ -121,3 +121,12 @@ def test_the_first_format_is_one_document(home):
     assert standing(home, "v0") == ("done", "")
     assert home.tokens() == (100, 10, 0, 0)
     assert not is_stored(home, SECRET)
+
+
+def test_a_resumed_session_that_names_no_parent_is_found_once_and_a_like_one_apart(home):
+    plain = {"role": "user", "content": "Salt the soup"}
+    starts = {"v1": [PROMPT], "v2": [PROMPT], "v3": [plain], "v4": [plain]}
+    for second, (name, rows) in enumerate(starts.items()):
+        home.write(f"{SESSIONS}/session_1_{name}/meta.json", metadata(name, start_time=at(second)))
+        home.jsonl(f"{SESSIONS}/session_1_{name}/messages.jsonl", [*rows, {"role": "assistant", "content": name}])
+    assert {match.record.session for match in home.matches("Salt the soup")} == {"v1", "v3", "v4"}

@@ -25,7 +25,7 @@ from backtrail_service.readers.shapes.turn_ends import is_final_answer
 from backtrail_service.readers.times import guessed, moment
 from backtrail_service.readers.transcript import Transcript
 from backtrail_service.readers.values import Row, as_name, as_row, as_rows, as_text, dig, first
-from backtrail_service.records import Label, Message, Part, Piece, Time
+from backtrail_service.records import NO_TIME, Label, Message, Part, Piece, Time
 from backtrail_service.sources.model import Layout, Root
 
 _WRAPPERS = Wrappers("system-hint", "system-info", "system-reminder")
@@ -41,6 +41,7 @@ _UNSAFE_IN_NAMES = re.compile(r'[\\/:*?"<>|]')
 
 class QwenPawReader(DocumentReader):
     agent = "qwenpaw"
+    version = 2
     files = ("*.json",)
     global_ids = False  # a chat is named by its channel and its user
 
@@ -92,9 +93,11 @@ def _read_message(row: Row, key: str, is_hint: bool, out: Transcript) -> None:
     blocks = as_blocks(row.get("content"))
     steps = split_steps([piece for block in blocks for piece in _block_pieces(block, role, text_part)])
     ending = _ENDINGS.get(as_text(row.get("finished_reason")))
+    call_times = {as_name(block.get("id")): _time(block) for block in reversed(as_rows(blocks))}
     for number, pieces in enumerate(steps, 1):
+        began = _step_time(pieces, call_times, row)
         is_result = all(piece.part is Part.TOOL_RESULT for piece in pieces)
-        message = Message(f"{key} {number}", "tool" if is_result else role, time, pieces, copyable=bool(row.get("id")))
+        message = Message(f"{key} {number}", "tool" if is_result else role, began, pieces, copyable=bool(row.get("id")))
         message.ends_turn = is_final_answer(role, pieces)
         if ending and number == len(steps):
             message.ends_turn = True
@@ -102,6 +105,13 @@ def _read_message(row: Row, key: str, is_hint: bool, out: Transcript) -> None:
             message.state_detail = as_text(dig(row, "error", "message"))
         out.add(message)
     out.spend(_COUNTERS.usage(row.get("usage"), key, time, "", copyable=bool(row.get("id"))))
+
+
+def _step_time(pieces: list[Piece], call_times: dict[str, Time], row: Row) -> Time:
+    """Return when a step's first call was made, or when the answer ended. In 2.x one message holds a whole turn."""
+    call_id = next((piece.call_id for piece in pieces if piece.call_id), "")
+    own = call_times.get(call_id, NO_TIME) if call_id else moment(row.get("finished_at"))
+    return own if own.instant else _time(row)
 
 
 def _block_pieces(block: object, role: str, text_part: Part) -> list[Piece]:

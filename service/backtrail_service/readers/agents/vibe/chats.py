@@ -10,7 +10,7 @@ from backtrail_service.readers.log import Log
 from backtrail_service.readers.shapes.actions import is_shell_tool, search_replace_edits
 from backtrail_service.readers.shapes.blocks import Wrappers
 from backtrail_service.readers.shapes.completions import completion_pieces
-from backtrail_service.readers.shapes.digests import Occurrences, content_digest
+from backtrail_service.readers.shapes.digests import Occurrences, content_digest, digest
 from backtrail_service.readers.shapes.forks import belongs_to
 from backtrail_service.readers.shapes.harness_text import as_injected
 from backtrail_service.readers.shapes.odd_rows import skip_if_odd
@@ -49,7 +49,7 @@ class VibeReader(DocumentReader):
 
     agent = "vibe"
     stored_name = "backtrail_service.readers.agents.vibe.VibeReader"
-    version = 2
+    version = 3
     files = ("messages.jsonl",)
 
     @classmethod
@@ -79,6 +79,7 @@ class FirstFormatReader(DocumentReader):
     """Reads a session of 1.x, which is one document with both the metadata and the messages."""
 
     agent = "vibe"
+    version = 2
     files = ("*_????????_??????_*.json",)
 
     @classmethod
@@ -98,9 +99,15 @@ class FirstFormatReader(DocumentReader):
 def _add_messages(lines: Iterable[tuple[int, Row]], metadata: Row, out: Transcript) -> list[Message]:
     messages = []
     occurrences = Occurrences()
+    is_linked = False
     for line, row in lines:
         with skip_if_odd(out):
             messages.append(_message(row, line, out.session, occurrences))
+            # Resuming can copy the messages into a new session that names no parent. Only an id tells such a copy
+            # from a session that merely begins alike.
+            if not is_linked and (row.get("message_id") or row.get("tool_calls")):
+                out.link(digest([message.key for message in messages if message.role != "system"]))
+                is_linked = True
     ended = guessed(moment(metadata.get("end_time")))
     if messages and ended.instant:  # so that the session is dated by its last save
         messages[-1].time = ended
