@@ -17,10 +17,22 @@ hub:
 release:
 	./run pytest tests/release
 
+# Installs the requirements $(2) into an environment of their own, .tools/agents-$(1).
+python_agent = ./run uv venv --quiet --allow-existing --python .tools/agents-conda/bin/python .tools/agents-$(1) \
+	&& ./run uv pip install --quiet --python .tools/agents-$(1) $(2)
+
 agents:
 	npm install --prefix .tools/agents --no-audit --no-fund --save-exact \
-		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
-	./run pytest -n0 tests/agents
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 droid@0.215.0 \
+		@oh-my-pi/pi-coding-agent@18.2.3 bun@1.5.0 @kilocode/cli-linux-x64@7.7.9
+	test -x .tools/agents-conda/bin/crush || micromamba create --quiet --yes --prefix "$(CURDIR)/.tools/agents-conda" \
+		--channel conda-forge crush=0.46.1 python=3.12
+	$(call python_agent,openhands,openhands==1.16.0)
+	$(call python_agent,qwenpaw,qwenpaw==2.2.2.post1)
+	$(call python_agent,vibe,mistral-vibe==3.0.2)
+	$(call python_agent,vibe2,mistral-vibe==2.19.1)
+	$(call python_agent,vibe1,mistral-vibe==1.3.5 'mcp<2')
+	./run pytest -n0 tests/agents $(ARGS)
 
 meaning:
 	./run pytest -n0 tests/meaning

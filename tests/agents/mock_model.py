@@ -2,11 +2,21 @@
 
 import json
 import threading
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ANSWER = "Done."
+TITLE = "Zoo chores"
+"""The chat API's reply to a request on the side."""
+REFUSAL = "The zoo is closed"
+"""Among the calls, it makes the model refuse that request and all later ones, in these words."""
+TOKENS_IN = 70
+TOKENS_OUT = 7
+TOKENS_CACHED = 30
+"""These three are what the chat API reports for each request. Its prompt is `TOKENS_IN` plus `TOKENS_CACHED`."""
 
 
 @contextmanager
@@ -15,6 +25,7 @@ def mock_model(calls=()):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.requests = []
+    server.side_requests = []
     server.calls = list(calls)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
@@ -27,19 +38,44 @@ def mock_model(calls=()):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        api = _APIS.get(self.path.partition("?")[0])
-        if api is None:
+        path = self.path.partition("?")[0]
+        if path not in (*_EVENT_APIS, _CHAT_API):
             self.send_error(404)
             return
+        if body.get("tools") and self.server.calls[:1] == [REFUSAL]:
+            error = {"error": {"type": "invalid_request_error", "message": REFUSAL}}
+            self._send("application/json", json.dumps(error), HTTPStatus.BAD_REQUEST)
+            return
         call = None
-        if body.get("tools"):  # else it is a request on the side, such as for a title
+        if body.get("tools"):
             self.server.requests.append(body)
             call = self.server.calls.pop(0) if self.server.calls else None
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+            call = call(body) if callable(call) else call
+        else:  # such as a request for a title
+            self.server.side_requests.append(body)
+        name = f"id{uuid.uuid4().hex}"
+        if path in _EVENT_APIS:
+            events = _EVENT_APIS[path](call, name)
+            self._stream(f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events)
+        elif body.get("stream"):
+            chunks = map(json.dumps, _chunks(_completion(body, call, name)))
+            self._stream(f"data: {data}" for data in (*chunks, "[DONE]"))
+        else:
+            self._send("application/json", json.dumps(_completion(body, call, name)))
+
+    def do_CONNECT(self):
+        """Refuse an agent that has the mock as its proxy. It may hang up before it has the answer."""
+        with suppress(ConnectionError):
+            self.send_error(HTTPStatus.FORBIDDEN)
+
+    def _stream(self, events):
+        self._send("text/event-stream", "".join(f"{event}\n\n" for event in events))
+
+    def _send(self, content_type, text, status=HTTPStatus.OK):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
         self.end_headers()
-        for event in api(call, f"id{uuid.uuid4().hex}"):
-            self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
@@ -73,4 +109,37 @@ def _responses(call, name):
     ]
 
 
-_APIS = {"/v1/messages": _messages, "/v1/responses": _responses}
+def _completion(request, call, name):
+    message = {"role": "assistant", "content": ANSWER if request.get("tools") else TITLE}
+    if call:
+        function = {"name": call["name"], "arguments": json.dumps(call["input"])}
+        message["content"] = None
+        message["tool_calls"] = [{"index": 0, "id": f"call_{name}", "type": "function", "function": function}]
+    usage = {
+        "prompt_tokens": TOKENS_IN + TOKENS_CACHED,
+        "completion_tokens": TOKENS_OUT,
+        "total_tokens": TOKENS_IN + TOKENS_CACHED + TOKENS_OUT,
+        "prompt_tokens_details": {"cached_tokens": TOKENS_CACHED},
+    }
+    return {
+        "id": name,
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": request["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if call else "stop"}],
+        "usage": usage,
+    }
+
+
+def _chunks(completion):
+    """Return a completion as it is streamed: the message, and then the reason for stopping with the usage."""
+    (choice,) = completion["choices"]
+    chunk = completion | {"object": "chat.completion.chunk"}
+    return [
+        chunk | {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}], "usage": None},
+        chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+    ]
+
+
+_EVENT_APIS = {"/v1/messages": _messages, "/v1/responses": _responses}
+_CHAT_API = "/v1/chat/completions"

@@ -34,7 +34,7 @@ def run_claude(folder, prompt, calls=(), arguments=()):
     """Return the bodies of the requests that reached the model."""
     with mock_model(calls) as model:
         command = [PROGRAMS / "claude", "--model", "claude-sonnet-4-6", "--permission-mode", "default", "-p", prompt]
-        _run([*command, *arguments], folder, _CLAUDE_VARIABLES | {"ANTHROPIC_BASE_URL": model.url})
+        run_program([*command, *arguments], folder, _CLAUDE_VARIABLES | {"ANTHROPIC_BASE_URL": model.url})
         return model.requests
 
 
@@ -42,7 +42,9 @@ def run_codex(folder, prompt, calls=(), arguments=()):
     """Return the bodies of the requests that reached the model."""
     with mock_model(calls) as model:
         flags = ["--skip-git-repo-check", "--sandbox", "workspace-write", *arguments]
-        _run([PROGRAMS / "codex", "exec", *_codex_settings(model), *flags, prompt], folder, {"MOCK_KEY": "made-up"})
+        run_program(
+            [PROGRAMS / "codex", "exec", *_codex_settings(model), *flags, prompt], folder, {"MOCK_KEY": "made-up"}
+        )
         return model.requests
 
 
@@ -51,15 +53,20 @@ def trust_codex_hooks(home, folder):
     with mock_model() as model:
         command = [PROGRAMS / "codex", "app-server", *_codex_settings(model)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=folder) as server:
-            _ask(server, "initialize", {"clientInfo": {"name": "test", "version": "1"}})
-            (listed,) = _ask(server, "hooks/list", {"cwds": [str(folder)]})["data"]
+            ask_server(server, "initialize", {"clientInfo": {"name": "test", "version": "1"}})
+            (listed,) = ask_server(server, "hooks/list", {"cwds": [str(folder)]})["data"]
     for hook in listed["hooks"]:
         trust = f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n'
         home.append(".codex/config.toml", trust.encode())
 
 
-def _ask(server, method, parameters):
-    print(json.dumps({"id": method, "method": method, "params": parameters}), file=server.stdin, flush=True)
+def ask_server(server, method, parameters):
+    """Return the result of one request to a program that speaks JSON-RPC on its standard streams."""
+    print(
+        json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": parameters}),
+        file=server.stdin,
+        flush=True,
+    )
     return next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == method)["result"]
 
 
@@ -68,7 +75,7 @@ def _codex_settings(model):
     return [f"--config={setting}" for setting in (*_CODEX_SETTINGS, provider)]
 
 
-def _run(command, folder, variables):
+def run_program(command, folder, variables, may_fail=False):
     with tempfile.TemporaryFile("w+") as output:  # a pipe would stay open in whatever the agent leaves running
         done = subprocess.run(
             command,
@@ -77,7 +84,7 @@ def _run(command, folder, variables):
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            timeout=100,
+            timeout=300,
         )
         output.seek(0)
-        assert done.returncode == 0, output.read()
+        assert may_fail or done.returncode == 0, output.read()
