@@ -1,14 +1,16 @@
 import hashlib
+from itertools import combinations
 
 import pytest
 
-from backtrail_service.store.exact.grams import signature
+from backtrail_service.store.exact.grams import gram_bits, signature
 from backtrail_service.store.exact.signatures import _SUFFIX
 from tests.support.logs import CLAUDE, claude
 
 # Stored signatures are trusted if their suffix is today's. So never edit a line here: change the suffix, and add one.
 PINNED_BITS = {
     ".bits3": "99d4d42b130c46f5",
+    ".bits4": "39184ce62c62a1e3",
 }
 
 
@@ -24,6 +26,13 @@ def test_signature_bits_change_only_with_the_suffix():
     ]
     bits = b"".join(signature(text.encode()) for text in texts)
     assert hashlib.sha256(bits).hexdigest()[:16] == PINNED_BITS[_SUFFIX]
+
+
+def test_a_text_has_the_bits_of_each_of_its_parts():
+    text = b"a bc  def ghij klmno pqrstu v w x y z"
+    bits = {bit for kind in gram_bits(text) for bit in kind}
+    for start, end in combinations(range(len(text) + 1), 2):
+        assert {bit for kind in gram_bits(text[start:end]) for bit in kind} <= bits
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """A block's signature: bits for the hashed grams of its case-folded text.
 
-Grams of 4 bytes do most of the work. Pairs of bytes serve shorter queries. The 8 bytes after each space tell
-a phrase of common words from those words apart.
+Grams of 4 bytes do most of the work. Pairs of bytes serve shorter queries. Joints, which are the bytes around each
+gap between two words, tell a phrase of common words from those words apart.
 
 A block with escape codes or separate accents does not look as it is written. It is also signed for its outline,
 in which every way to write a phrase is the same.
@@ -22,10 +22,11 @@ Bits = NDArray[np.intp]
 
 _MULTIPLIER = np.uint32(2654435761)
 _LONG_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_LONGEST_GRAM = 9
+_LONGEST_GRAM = 8
 _MOST_BITS = 64  # more grams of one kind exclude nothing further
 _FOURS_WITHOUT_PAIRS = 12
 _SPACE = ord(" ")
+_JOINTS = np.dtype({"names": ["wide", "narrow"], "formats": ["<u8", "<u8"], "offsets": [0, 3], "itemsize": 16})
 _STRIDE = 1 << 16  # keeps numpy's temporaries in the processor's cache
 
 
@@ -34,26 +35,24 @@ class Grams(NamedTuple):
 
     fours: Bits
     pairs: Bits
-    eights: Bits
+    joints: Bits
 
 
 def gram_bits(folded: bytes | memoryview) -> Grams:
     """Return the bits of a text's grams. They are among those of any text that holds it."""
-    fours = _grams(folded, 4) * _MULTIPLIER
+    fours = _grams(folded, 4)
+    fours *= _MULTIPLIER
     fours >>= 32 - _BITS_LOG
     is_pair = np.zeros(1 << 16, np.bool_)
     is_pair[_grams(folded, 2).astype(np.intp)] = True
     pairs = np.flatnonzero(is_pair).astype(np.uint64) * _LONG_MULTIPLIER
-    is_space = _grams(folded, 1)[:-7] == _SPACE
-    word_starts = np.flatnonzero(is_space[:-1] > is_space[1:]) + 1
-    eights = _grams(folded, 8)[word_starts] * _LONG_MULTIPLIER
-    return Grams(fours.astype(np.intp), _two_bits(pairs), _two_bits(eights))
+    return Grams(fours.astype(np.intp), _two_bits(pairs), _joint_bits(folded))
 
 
 def query_bits(folded: bytes) -> Bits:
     """Return those of a query's bits that are worth testing."""
     grams = gram_bits(folded)
-    kinds = (grams.fours, grams.eights) if len(grams.fours) >= _FOURS_WITHOUT_PAIRS else grams
+    kinds = (grams.fours, grams.joints) if len(grams.fours) >= _FOURS_WITHOUT_PAIRS else grams
     return np.concatenate([kind[:: len(kind) // _MOST_BITS + 1] for kind in kinds])
 
 
@@ -73,10 +72,31 @@ def _set_bits(present: NDArray[np.bool_], folded: bytes) -> None:
             present[bits] = True
 
 
+def _joint_bits(folded: bytes | memoryview) -> Bits:
+    """Return two bits for each space that a word follows: of `abcde fg`, and of `de fgh`.
+
+    The wide joint often spans three short words. The narrow one fits at the ends of a query.
+    """
+    is_space = np.frombuffer(folded, np.uint8) == _SPACE
+    gaps = np.flatnonzero(is_space[:-1] > is_space[1:])
+    # Both joints are gathered at once, from the 16 bytes that begin 5 before the gap.
+    padded = b"".join((bytes(5), folded, bytes(10)))
+    joints = np.ndarray((len(folded),), "V16", padded, 0, (1,))[gaps].view(_JOINTS)
+    # Those that reach into the padding are left out.
+    first_wide, end_wide, first_narrow, end_narrow = gaps.searchsorted((5, len(folded) - 2, 2, len(folded) - 3))
+    wide = joints["wide"][first_wide:end_wide]
+    narrow = joints["narrow"][first_narrow:end_narrow] << 16  # drops the last two of its 8 bytes
+    hashes = np.concatenate([wide, narrow])
+    hashes *= _LONG_MULTIPLIER
+    hashes >>= 64 - _BITS_LOG
+    return hashes.view(np.intp)
+
+
 def _two_bits(hashes: NDArray[np.uint64]) -> Bits:
-    return np.concatenate([hashes >> 64 - _BITS_LOG, hashes >> 64 - 2 * _BITS_LOG & BITS - 1]).astype(np.intp)
+    return np.concatenate([hashes >> 64 - _BITS_LOG, hashes >> 64 - 2 * _BITS_LOG & BITS - 1]).view(np.intp)
 
 
 def _grams(text: bytes | memoryview, size: int) -> NDArray[Any]:
-    """Return the grams as numbers, one at each offset, without copying."""
-    return np.ndarray((max(len(text) - size + 1, 0),), f"<u{size}", text, 0, (1,))
+    """Return the grams as numbers, in no order. They are copied in runs, since numpy is slow on overlapping ones."""
+    offsets = range(min(size, len(text) + 1))
+    return np.concatenate([np.frombuffer(text, f"<u{size}", (len(text) - at) // size, at) for at in offsets])

@@ -30,7 +30,7 @@ _BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ABSENT = BlockInfo(id=0, lane=0, oldest=0, newest=0, digest=0, small=False)
 _FEW_TEXTS = 4
 _ROW_BYTES = SEGMENT_BLOCKS // 8
-_SUFFIX = ".bits3"  # change it when signatures change, and they are made anew; a test pins the bits to it
+_SUFFIX = ".bits4"  # change it when signatures change, and they are made anew; a test pins the bits to it
 _RECENT_FILE = f"recent{_SUFFIX}"
 _SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
 
