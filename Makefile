@@ -43,7 +43,7 @@ browser:
 	./run pytest -n0 tests/browser $(ARGS)
 
 windows:
-	./run python -m tests.support.wine -n0 -m "" $(or $(ARGS),tests/windows tests/readers)
+	./run python -m tests.support.wine -n2 -m "" $(or $(ARGS),tests/windows tests/readers)
 
 lint:
 	./run ruff check .

@@ -34,7 +34,7 @@ def make_private(folder: str) -> None:
 
 
 def between_reads(change: Callable[[], None]) -> None:
-    """Delete or replace a small file. Windows refuses that while a client reads it, so there it is retried."""
+    """Delete, rename or replace a file. Windows refuses that while it is being read, so there it is retried."""
     deadline = time.monotonic() + _READER_WAIT_S
     while sys.platform == "win32" and time.monotonic() < deadline:
         with suppress(PermissionError):

@@ -5,11 +5,13 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import zstandard
 
+from backtrail.home import between_reads
 from backtrail_service.store.blocks import decompress
 from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
@@ -48,7 +50,7 @@ def replace_damaged(path: str) -> str:
         tx.settle()
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            os.rename(path + suffix, aside + suffix)
+            between_reads(partial(os.rename, path + suffix, aside + suffix))
     os.rename(new, path)
     return aside
 
