@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -70,9 +71,12 @@ def plant_sign_in_data(home, root):
             home.database(log.path, ItemTable=[("secret://github.auth", {"tabs": [{"bubbles": [{"text": TOKEN}]}]})])
 
 
-def reading(home, root):
+def reading(home, root, is_first_half=False):
     for name in files_in(home):
         os.utime(home.path / name, (START.timestamp(), START.timestamp()))  # a missing time is guessed from this
+        if is_first_half and sys.platform == "win32" and is_database(home.path / name):
+            # It keeps its size as it fills up, and there no ctime would tell of the change.
+            os.utime(home.path / name, (START.timestamp(), START.timestamp() - 1))
     os.chdir(home.path)
     os.environ["HOME"] = str(home.path)
     records = home.records(kinds=root.kind, no_redact=True)
@@ -108,7 +112,7 @@ def reading_in_halves(whole, home, root):
         home.write(name, (whole.path / name).read_bytes())
     for name in logs:
         write_first_half(whole.path / name, home.write(name, b""))
-    reading(home, root)
+    reading(home, root, is_first_half=True)
     for name in others[middle:]:
         home.write(name, (whole.path / name).read_bytes())
     for name in logs:
