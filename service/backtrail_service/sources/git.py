@@ -170,6 +170,7 @@ class Repository:
         environment = {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": self.home,
+            "SYSTEMROOT": os.environ.get("SYSTEMROOT", ""),  # programs on Windows need it to start
             "GIT_LITERAL_PATHSPECS": "1",
             **READ_ONLY,
         }
