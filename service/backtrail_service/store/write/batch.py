@@ -1,7 +1,8 @@
 """What ingest hands to the store. A batch is applied whole or not at all."""
 
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from dataclasses import dataclass, field, fields
+from enum import Enum, IntEnum, auto
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from backtrail_service.facts import State
@@ -64,7 +65,7 @@ PackedRecord = tuple[Any, ...]
 PackedUsage = tuple[Any, ...]
 
 
-class Cue(Enum):
+class Cue(IntEnum):
     """The kinds of message that bear on a state."""
 
     STATED = auto()
@@ -95,6 +96,13 @@ class Signal:
     question_call: str | None = None
     results: tuple[str, ...] = ()
     """The ids of the calls that it answers."""
+
+    def __reduce__(self) -> tuple[type["Signal"], tuple[Any, ...]]:
+        """Pickle it as its fields' values, which is several times faster than as their names and values."""
+        return Signal, _values_of_signal(self)
+
+
+_values_of_signal = attrgetter(*(each.name for each in fields(Signal)))
 
 
 class Upkeep(Enum):

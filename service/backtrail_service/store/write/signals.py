@@ -41,7 +41,16 @@ _TOOL_RESULT = Part.TOOL_RESULT
 _STARTS_WORK = (Cue.PROMPT, Cue.STEP)
 _CONTINUES_WORK = (Cue.STEP, Cue.RESULT)
 _CLOSES_QUESTION = (Cue.STATED, Cue.PROMPT, Cue.ANSWER, Cue.BARE_END)
+_ENDS_TURN = (Cue.ANSWER, Cue.BARE_END)
 _CUT_SHORT = (State.ERROR, State.INTERRUPTED)
+_STATE_BY_CUE = {
+    Cue.PROMPT: State.WORKING,
+    Cue.STEP: State.WORKING,
+    Cue.RESULT: State.WORKING,
+    Cue.QUESTION: State.ASKING,
+    Cue.ANSWER: State.DONE,
+    Cue.BARE_END: State.DONE,
+}
 
 
 def signals_of(messages: Iterable[Message], salt: int, marks_turn_ends: bool, restarts: bool) -> list[Signal]:
@@ -58,7 +67,7 @@ def signals_of(messages: Iterable[Message], salt: int, marks_turn_ends: bool, re
             if last:
                 signals[-1].last_key = message_key(last, salt)
             signals.append(_signal(cue, message, salt))
-            if cue is Cue.QUESTION:
+            if cue is _QUESTION:
                 may_be_asking = True
             elif cue in _CLOSES_QUESTION:
                 may_be_asking = False
@@ -71,29 +80,21 @@ def signals_of(messages: Iterable[Message], salt: int, marks_turn_ends: bool, re
 
 def state_after(before: LoggedState, signal: Signal) -> LoggedState:
     """Return the state to which a signal leads."""
-
-    def becomes(state: State) -> LoggedState:
-        has_marked_end = before.has_marked_end or signal.cue in (Cue.ANSWER, Cue.BARE_END)
-        return LoggedState(state, signal.detail, signal.question_call, has_marked_end)
-
-    match signal.cue:
-        case Cue.STATED:
-            return becomes(signal.state)
-        case Cue.PROMPT:
-            return becomes(State.WORKING)
-        case Cue.QUESTION:
-            return becomes(State.ASKING)
-        case Cue.ANSWER:
-            return becomes(State.DONE)
-        case Cue.BARE_END:
-            return before if before.state in _CUT_SHORT else becomes(State.DONE)
-        case Cue.REPLY:
-            return becomes(State.WORKING if before.has_marked_end else State.UNKNOWN)
-    if before.question_call is not None and before.question_call not in signal.results:
-        return before  # other calls go on beside the question
-    if signal.cue is Cue.RESULT and before.state in (State.DONE, *_CUT_SHORT):
-        return before  # a command can outlive its turn
-    return becomes(State.WORKING)
+    cue = signal.cue
+    if cue in _CONTINUES_WORK:
+        if before.question_call is not None and before.question_call not in signal.results:
+            return before  # other calls go on beside the question
+        if cue is _RESULT and before.state in (State.DONE, *_CUT_SHORT):
+            return before  # a command can outlive its turn
+    if cue is _BARE_END and before.state in _CUT_SHORT:
+        return before
+    if cue is _STATED:
+        state = signal.state
+    elif cue is _REPLY:
+        state = State.WORKING if before.has_marked_end else State.UNKNOWN
+    else:
+        state = _STATE_BY_CUE[cue]
+    return LoggedState(state, signal.detail, signal.question_call, before.has_marked_end or cue in _ENDS_TURN)
 
 
 def _cue_of(message: Message, marks_turn_ends: bool) -> Cue | None:
@@ -126,7 +127,7 @@ def _signal(cue: Cue, message: Message, salt: int) -> Signal:
     if message.state:
         signal.state = State(message.state)
         signal.detail = storable(message.state_detail, _LONGEST_DETAIL)
-    elif cue is Cue.QUESTION:
+    elif cue is _QUESTION:
         answered = _results(message)
         question = next(piece for piece in message.pieces if piece.question and piece.call_id not in answered)
         signal.detail = storable(question.question, _LONGEST_DETAIL)

@@ -14,9 +14,14 @@ from backtrail_service.facts import State
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 from backtrail_service.store.write.batch import SessionUpdate, Signal
+from backtrail_service.store.write.bulk import BulkInsert
 from backtrail_service.store.write.signals import LoggedState, state_after
 from backtrail_service.store.write.transaction import Transaction
 
+_TRANSITION_FIELDS = ("id", "session", "key", "time", "instant", "state", "detail")
+_INSERT_TRANSITIONS = BulkInsert(
+    f"INSERT OR FAIL INTO transitions SELECT {', '.join(_TRANSITION_FIELDS)}", _TRANSITION_FIELDS
+)
 _MID_TURN = (State.WORKING, State.ASKING)
 _STATUS_LAG_MS = 5000
 """How long before a turn's first record its process may have noted the turn."""
@@ -53,7 +58,8 @@ class _Standing:
         if (state, detail) == (self.state, self.detail):
             return
         tx.change += 1
-        tx.revisions.note(self.session)
+        if not self.transitions:
+            tx.revisions.note(self.session)
         self.state = state
         self.detail = detail
         self.change = tx.change
@@ -62,12 +68,12 @@ class _Standing:
         else:
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             origin = (0, now, round(time.time() * 1000))
-        self.transitions.append((tx.change, self.session, *origin, state, detail))
+        self.transitions.append((tx.change, self.session, *origin, str(state), detail))  # an enum binds slowly
 
     def save(self, db: Connection) -> None:
         own = (self.session, self.state, self.detail, self.change, self.is_reported, self.since, self.last_key)
         db.execute("INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*own, *self.logged))
-        db.executemany("INSERT INTO transitions VALUES (?, ?, ?, ?, ?, ?, ?)", self.transitions)
+        _INSERT_TRANSITIONS.run(db, self.transitions)
 
 
 def begin(tx: Transaction, session: int, update: SessionUpdate) -> None:

@@ -8,23 +8,27 @@ from backtrail_service.store.schema import ANY_STATUS, PART_CODES, Flag
 from backtrail_service.store.selection import listed
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.write.batch import OutcomeRow, PackedRecord, PackedUsage, RecordRow, UsageRow
+from backtrail_service.store.write.bulk import BulkInsert
 from backtrail_service.store.write.merging import Kept, MergePlan, StoredRow, plan_merge
 from backtrail_service.store.write.transaction import Transaction
 
 _IS_OPEN_CALL = f"part = {PART_CODES[Part.TOOL_CALL]} AND NOT flags & {ANY_STATUS}"
 _RECORD_COLUMNS = ", ".join(RecordRow._fields)
-_INSERT_USAGE = f"INSERT OR REPLACE INTO usage VALUES (?, ?, {', '.join('?' * len(UsageRow._fields))})"
+_INSERT_USAGE = BulkInsert(
+    f"INSERT OR REPLACE INTO usage SELECT ?1, ?2, {', '.join(UsageRow._fields)}", UsageRow._fields
+)
 
 
-def _record_insertion() -> str:
-    """Build the statement that takes a change number, session, replaced row, and then a packed record."""
-    values = {name: f"?{number}" for number, name in enumerate(RecordRow._fields, start=4)}
+def _record_insertion(replaces: str) -> str:
+    """Return the head of a statement that takes the last change number, the session, its epoch and the last block."""
     # Blocks count from 1 in a batch, and on from the store's last one here.
-    values["block"] = f"iif({values['block']}, {values['block']} + (SELECT block FROM counters), 0)"
-    return f"INSERT INTO records VALUES (?1, ?2, {{epoch}}, ?3, {', '.join(values.values())})"
+    values = ", ".join("iif(block, block + ?4, 0)" if name == "block" else name for name in RecordRow._fields)
+    # A failure rolls the transaction back, so SQLite need not keep the means to undo one statement.
+    return f"INSERT OR FAIL INTO records SELECT ?1 + ordinal, ?2, ?3, {replaces}, {values}"
 
 
-_INSERT_RECORD = _record_insertion()
+_INSERT_NEW_RECORDS = BulkInsert(_record_insertion(replaces="0"), RecordRow._fields)
+_INSERT_RECORDS = BulkInsert(_record_insertion(replaces="replaces"), ("replaces", *RecordRow._fields))
 
 
 @dataclass
@@ -53,9 +57,8 @@ class Upserts:
 
     def fill(self, session: StoredSession, records: list[PackedRecord], usage: list[PackedUsage]) -> None:
         """Write a session that has nothing stored yet. The first index is almost all this."""
-        numbered = enumerate(records, start=self._tx.change + 1)
-        self._insert(session, [(change, session.id, 0, *record) for change, record in numbered])
-        self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in usage])
+        self._insert(_INSERT_NEW_RECORDS, session, records)
+        _INSERT_USAGE.run(self._db, usage, session.id, session.epoch)
         session.places = RecordRow._make(records[-1]).place if records else 0
         self._tx.revisions.note_whole(session.id)
         self._new_sessions.append(session.id)
@@ -114,8 +117,8 @@ class Upserts:
             SPENDING.add(self._db, f"r.session IN {listed(self._new_sessions)}")
             self._new_sessions.clear()
 
-    def _insert(self, session: StoredSession, rows: list[tuple[object, ...]]) -> None:
-        self._db.executemany(_INSERT_RECORD.format(epoch=session.epoch), rows)
+    def _insert(self, statement: BulkInsert, session: StoredSession, rows: list[PackedRecord]) -> None:
+        statement.run(self._db, rows, self._tx.change, session.id, session.epoch, self._first_block)
         self._tx.change += len(rows)
 
     def _stored_rows(self, session: StoredSession, keys: set[int]) -> dict[int, list[StoredRow]]:
@@ -147,8 +150,7 @@ class Upserts:
             self._tx.delete_records(f"r.id IN {listed(plan.removed)}")
         if plan.retimed or plan.replaced or plan.removed:
             self._miscounted.add(session.id)
-        numbered = enumerate(plan.added, start=self._tx.change + 1)
-        self._insert(session, [(change, session.id, added.replaces, *added.row) for change, added in numbered])
+        self._insert(_INSERT_RECORDS, session, [(added.replaces, *added.row) for added in plan.added])
 
     def _note_revised(self, session: StoredSession, plan: MergePlan, stored: dict[int, list[StoredRow]]) -> None:
         changed = [added.row for added in plan.added] + [kept.row for kept in (*plan.retimed, *plan.annotated)]
@@ -190,7 +192,7 @@ class Upserts:
         winners = [row for row in usage if row.tokens_out >= output_to_beat.get(row.key, 0)]
         self._note_revised_usage(session, winners, these)
         SPENDING.add(self._db, these, sign=-1)
-        self._db.executemany(_INSERT_USAGE, [(session.id, session.epoch, *row) for row in winners])
+        _INSERT_USAGE.run(self._db, winners, session.id, session.epoch)
         SPENDING.add(self._db, these)
         self._db.execute("DELETE FROM spending WHERE session = ? AND requests = 0", (session.id,))
         return keys - output_to_beat.keys()
