@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby
 
 _SEPARATORS = "();|&\n`"
 _SHELLS = ("sh", "bash", "zsh", "fish", "dash")
@@ -14,6 +13,17 @@ _WRAPPERS = frozenset(
 ) | {"run", "tool", "python", "python3", "do", "then", "else", "if", "while", "until", "!", "{", "$"}
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|\d[\d.]*[smhd]?", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?^[ \t]*\1$", re.DOTALL | re.MULTILINE)
+# Words are split as `shlex` does in POSIX mode, which takes a step in Python for each character.
+_QUOTED = re.compile(r"""\\(?P<escaped>.)|'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\]++|\\.)*+)\"""", re.DOTALL)
+_ESCAPE_IN_QUOTES = re.compile(r'\\(["\\])')
+_TOKEN = re.compile(
+    r"""( [();|&\n`]++                                                       # separators
+        | (?: [^ \t\r();|&\n`'"\\]++ | \\. | '[^']*+' | "(?:[^"\\]++|\\.)*+" )++  # a word
+          (?! ['"\\] )
+        ) | [^ \t\r]                                                         # one whose quote is not closed
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 _LONGEST_COMMAND = 20_000
 _FILE_PROGRAMS = ("cat", "nl", "head", "tail", "less", "bat", "sed", "tee")
 _PROGRAMS_OF_NOTE = frozenset((*_FILE_PROGRAMS, "echo", "printf"))
@@ -50,7 +60,7 @@ def named_files(command: str | list[str]) -> tuple[tuple[str, ...], bool]:
     return _files_of_script(script)
 
 
-@lru_cache(256)  # shlex is slow, and agents run the same commands again and again
+@lru_cache(256)  # agents run the same commands again and again
 def _files_of_script(script: str) -> tuple[tuple[str, ...], bool]:
     shown: list[str] = []
     written: list[str] = []
@@ -87,13 +97,19 @@ def _is_separator(word: str) -> bool:
 def simple_commands(script: str) -> Iterator[list[str]]:
     """Yield the words of each command in a script, without the bodies of here-documents."""
     script = _HERE_DOCUMENT.sub(r"\2", script).replace("\\\n", " ")
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=_SEPARATORS)
-    lexer.whitespace = " \t\r"  # a newline separates commands
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    try:
-        for is_separator, words in groupby(lexer, key=_is_separator):
-            if not is_separator:
-                yield list(words)
-    except ValueError:  # an unclosed quote
-        return
+    words: list[str] = []
+    for token in _TOKEN.finditer(script):
+        if token[1] is None:
+            return
+        word = _QUOTED.sub(_content, token[1])
+        if not _is_separator(word):
+            words.append(word)
+        elif words:
+            yield words
+            words = []
+    if words:
+        yield words
+
+
+def _content(quoted: re.Match[str]) -> str:
+    return quoted["escaped"] or quoted["single"] or _ESCAPE_IN_QUOTES.sub(r"\1", quoted["double"] or "")
