@@ -94,14 +94,16 @@ class _LineReading:
         read = self._reader.read
         batcher = self._output.batcher
         start = lines.position
-        for row in lines:
-            try:
-                if row is None:
+        lines.passes_over = self._reader.passes_over
+        for run in lines.in_runs():
+            for line, row in run:
+                try:
+                    if row is None:
+                        out.invalid += 1
+                    else:
+                        read(row, line, out)
+                except READER_FAULTS:
                     out.invalid += 1
-                else:
-                    read(row, lines.line, out)
-            except READER_FAULTS:
-                out.invalid += 1
             if batcher.is_full:
                 self._output.report_odd_times([out])
                 self._save_checkpoint(self._log.notes)

@@ -66,6 +66,10 @@ class LineReader(Reader, ABC):
     def read(self, row: Row, line: int, out: Transcript) -> None:
         """Put what one row says into the session."""
 
+    def passes_over(self, line: bytes) -> bool:
+        """Whether a long line need not be parsed, since its bytes alone show that it holds nothing to read."""
+        return False
+
     def catch_up(self, log: Log, out: Transcript) -> None:
         """Called each time the end of the file is reached, and when a file read beside it changes."""
 

@@ -8,6 +8,8 @@ from backtrail_service.records import Part, Piece
 
 def with_hook_text_apart(pieces: list[Piece]) -> list[Piece]:
     """Return the pieces with hooks' text moved into a last one, which is an echo."""
+    if len(pieces) == 1 and pieces[0].part is Part.TOOL_RESULT:  # as most user rows are
+        return pieces
     kept = []
     recalled = []
     for piece in pieces:

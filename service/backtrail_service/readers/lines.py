@@ -1,7 +1,7 @@
 """Reading JSONL, plain or zstd, from any line on and in bounded memory."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -18,6 +18,9 @@ _READ_BUFFER = 1 << 20
 # zstd can expand its input 30,000 times and has no limit on output, so it gets its input in small chunks.
 _INPUT_CHUNK = 1 << 10
 _LARGEST_RATIO = 2000
+_RUN_BYTES = 1 << 17
+_RUN_ROWS = 64
+_LONG_LINE = 4096
 _MANY_LINES = 20_000
 _NEWLINE = ord("\n")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -59,6 +62,8 @@ class Lines:
         """The last line is whole, but no line end follows it yet."""
         self.oversized = 0
         """How many lines were skipped for their size."""
+        self.passes_over: Callable[[bytes], bool] = lambda _: False
+        """Whether a long line need not be parsed, and yields nothing."""
         self._ended = False
         self._extra_records = 0
         self._is_inside_line = False
@@ -76,6 +81,8 @@ class Lines:
                 size += rest_size
                 data = b"oversized"  # no JSON, so it counts as a bad line
                 self.oversized += 1
+            elif size > _LONG_LINE and is_closed and self.passes_over(data):
+                data = b""  # as a blank line
             try:
                 row = parse(data)
             except ValueError as error:
@@ -105,6 +112,25 @@ class Lines:
         self._ended = True
         if self._frames is not None and self._frames.is_inside_frame:
             self.unfinished = True
+
+    def in_runs(self) -> Iterator[list[tuple[int, Row | None]]]:
+        """Yield what iterating gives, with line numbers, a few dozen at a time.
+
+        Parsing and reading are each faster when they do not take turns at every line.
+        """
+        run: list[tuple[int, Row | None]] = []
+        end = self.consumed + _RUN_BYTES
+        try:
+            for row in self:
+                run.append((self.line, row))
+                if self.consumed >= end or len(run) >= _RUN_ROWS:
+                    yield run
+                    run = []
+                    end = self.consumed + _RUN_BYTES
+        except UnreadableError:
+            yield run  # what came before the damage
+            raise
+        yield run
 
     def _skip_rest_of_line(self) -> tuple[int, bool]:
         """Return how many bytes were skipped, and whether a line end was the last of them."""

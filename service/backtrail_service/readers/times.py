@@ -92,4 +92,5 @@ def _with_named_month(text: str) -> str:
 
 def _instant_of(written: str) -> Time:
     parsed = datetime.fromisoformat(written)
-    return Time(written, 0 if parsed.year in _NEVER else round(parsed.timestamp() * 1000))
+    instant = 0 if parsed.year in _NEVER else round(parsed.timestamp() * 1000)
+    return tuple.__new__(Time, (written, instant, False))  # `Time(...)` takes twice as long, for every message

@@ -50,6 +50,8 @@ def as_text(value: object) -> str:
 
 def as_name(value: object) -> str:
     """Return an id or a name as a string, also where a log writes it as a number."""
+    if type(value) is str:
+        return value
     return str(value) if isinstance(value, (str, int, float)) else ""
 
 

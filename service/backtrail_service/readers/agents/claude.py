@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from backtrail_service.facts import State
 from backtrail_service.readers.base import Agent, DocumentReader
+from backtrail_service.readers.families.claude_dumps import is_request_dump
 from backtrail_service.readers.families.claude_forks import original_uuid
 from backtrail_service.readers.families.claude_outcomes import CallTracker
 from backtrail_service.readers.families.claude_outputs import PREVIEW_TAG, with_whole_output
@@ -88,6 +89,9 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
         elif kind is None and isinstance(row.get("message"), dict):
             out.invalid += 1
 
+    def passes_over(self, line: bytes) -> bool:
+        return is_request_dump(line)
+
     def catch_up(self, log: Log, out: Transcript) -> None:
         if self.is_subagent:
             out.session.title = as_text(dig(log.json_beside(f"{log.stem}.meta.json"), "description"))
@@ -98,7 +102,8 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
         """Take the session's folder, branch and parent from a prompt or a reply."""
         session = out.session
         session.cwd = session.cwd or as_text(row.get("cwd"))
-        session.branch = as_text(row.get("gitBranch")) or session.branch
+        if (branch := row.get("gitBranch")) != session.branch:
+            session.branch = as_text(branch) or session.branch
         # A copy that does not name its original starts where that did, or at one of its compactions.
         may_start_copy = not self.is_linked or row.get("isCompactSummary")
         if may_start_copy and (uuid := self._uuid(row)):
@@ -107,11 +112,11 @@ class ClaudeReader(PromptQueueReader, CallTracker, StateHolder):
             out.link(as_text(row.get("uuid")) or uuid)  # for a fork of this one that cannot be traced further
         if self.is_subagent:
             session.parent = session.parent or as_text(row.get("sessionId"))
-            return
-        origin = as_text(dig(row, "forkedFrom", "sessionId") or row.get("requestSessionId"))
-        if origin and origin != row.get("sessionId"):
-            session.parent = origin
-            session.relation = "fork"
+        elif "forkedFrom" in row or "requestSessionId" in row:
+            origin = as_text(dig(row, "forkedFrom", "sessionId") or row.get("requestSessionId"))
+            if origin and origin != row.get("sessionId"):
+                session.parent = origin
+                session.relation = "fork"
 
     def _read_prompt(self, row: Row, line: int, out: Transcript) -> None:
         content = row["message"].get("content")

@@ -141,4 +141,7 @@ def _replacement(path: str, step: Row) -> Edit | None:
 
 def _string(row: Row, keys: tuple[str, ...]) -> str | None:
     """Return the first of these members that is a string, even an empty one."""
-    return next((row[key] for key in keys if isinstance(row.get(key), str)), None)
+    for key in keys:
+        if isinstance(value := row.get(key), str):
+            return value
+    return None

@@ -11,6 +11,7 @@ _REASONING = frozenset(("thinking", "reasoning", "think", "summary_text", "reaso
 _CALLS = frozenset(("tool_use", "server_tool_use", "mcp_tool_use", "toolCall", "tool_call", "tool-call"))
 _RESULTS = frozenset(("tool_result", "toolResult", "tool-result"))
 _CALL_IDS = ("tool_use_id", "toolCallId", "tool_call_id", "call_id", "id")
+_MESSAGE = Part.MESSAGE  # faster to look up, and every message passes here
 _LONGEST_OPENING_TAG = 200
 
 
@@ -56,18 +57,19 @@ class Wrappers:
 def content_pieces(content: object, part: Part = Part.MESSAGE, wrappers: Wrappers | None = None) -> list[Piece]:
     """Return the pieces of a message's content. Its text becomes `part`, less what `wrappers` marks as injected."""
     pieces: list[Piece] = []
-    for block in as_blocks(content):
+    for block in content if isinstance(content, list) else (content,):
         text = block
         if isinstance(block, dict):
             kind = as_text(block.get("type"))
             is_text = kind in _TEXT if kind else "text" in block
             if not is_text:
-                pieces += _other_pieces(kind, block)
+                if other := _other_piece(kind, block):
+                    pieces.append(other)
                 continue
             text = block.get("text")
         if not text or not isinstance(text, str):
             continue
-        if wrappers and part is Part.MESSAGE:
+        if wrappers and part is _MESSAGE:
             pieces += wrappers.split(text)
         else:
             pieces.append(Piece(part, text))
@@ -93,12 +95,14 @@ def join_text(pieces: list[Piece]) -> list[Piece]:
     return [Piece(piece.part, "\n".join(texts[piece.part])) if piece.part in texts else piece for piece in joined]
 
 
-def _other_pieces(kind: str, block: Row) -> list[Piece]:
+def _other_piece(kind: str, block: Row) -> Piece | None:
     if kind in _CALLS:
         name = block.get("name") or block.get("toolName")
-        return [tool_call(name, first(block, "input", "arguments", "args"), first(block, *_CALL_IDS))]
+        arguments = block.get("input") or first(block, "input", "arguments", "args")
+        return tool_call(name, arguments, first(block, *_CALL_IDS))
     if kind in _RESULTS or kind.endswith("_tool_result"):
-        output = first(block, "content", "output", "result")
-        return [tool_result(output, first(block, *_CALL_IDS), block.get("name") or block.get("toolName"))]
+        output = block.get("content") or first(block, "content", "output", "result")
+        call_id = block.get("tool_use_id") or first(block, *_CALL_IDS)
+        return tool_result(output, call_id, block.get("name") or block.get("toolName"))
     thought = as_text(first(block, "thinking", "text", "think")) if kind in _REASONING else ""
-    return [Piece(Part.REASONING, thought)] if thought else []
+    return Piece(Part.REASONING, thought) if thought else None

@@ -1,7 +1,7 @@
 """Tool calls and their results, whichever agent logged them."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 from backtrail_service.facts import Outcome
 from backtrail_service.readers.shapes import actions
@@ -56,7 +56,11 @@ def flatten(value: object) -> str:
 
     Members become `name: value` lines. The names stay, since they are what marks a value as a secret.
     """
-    return value if isinstance(value, str) else "\n".join(_lines(value, ""))
+    if isinstance(value, str):
+        return value
+    lines: list[str] = []
+    _add_lines(lines, value, "")
+    return "\n".join(lines)
 
 
 def _applies_patch(call: Piece, arguments: object) -> bool:
@@ -67,12 +71,22 @@ def _applies_patch(call: Piece, arguments: object) -> bool:
     return _FILE_KEYS.isdisjoint(arguments) and bool(_PATCH_PROGRAM.search(before_patch))
 
 
+@lru_cache(maxsize=256)
+def _is_editing_tool(tool: str) -> bool:
+    return bool(_EDITING_TOOL.search(tool))
+
+
+@lru_cache(maxsize=256)
+def _is_searching_tool(tool: str) -> bool:
+    return bool(_SEARCHING_TOOL.search(tool))
+
+
 def _note_files(call: Piece, arguments: Row) -> None:
     """Set the files that a call's arguments or its shell command name, and whether it changes them."""
     if not _FILE_KEYS.isdisjoint(arguments):
-        call.edits = bool(_EDITING_TOOL.search(call.tool)) and arguments.get("command") != "view"
-        if call.edits or not _SEARCHING_TOOL.search(call.tool):
-            call.files = tuple(path for key, path in arguments.items() if key in _FILE_KEYS and isinstance(path, str))
+        call.edits = _is_editing_tool(call.tool) and arguments.get("command") != "view"
+        if call.edits or not _is_searching_tool(call.tool):
+            call.files = tuple([path for key, path in arguments.items() if key in _FILE_KEYS and isinstance(path, str)])
     elif written := first(arguments, "command", "cmd"):
         command = list(map(as_name, written)) if isinstance(written, list) else as_name(written)
         call.files, call.edits = named_files(command)
@@ -95,23 +109,27 @@ def _note_action(call: Piece, arguments: Row) -> None:
         call.changes = actions.edits_of(call.tool, call.files[0], arguments)
 
 
-def _lines(value: object, label: str) -> Iterator[str]:
+def _add_lines(lines: list[str], value: object, label: str) -> None:
     if isinstance(value, dict):
-        if value.get("type") in _TEXT_BLOCKS and isinstance(value.get("text"), str):
-            yield value["text"]
-        elif value.get("type") not in _MEDIA_BLOCKS:
+        kind = value.get("type")
+        if kind in _TEXT_BLOCKS and isinstance(value.get("text"), str):
+            lines.append(value["text"])
+        elif kind not in _MEDIA_BLOCKS:
             for name, member in value.items():
-                yield from _lines(member, f"{name}: ")
+                if type(member) is str:  # as most are
+                    lines.append(f"{name}: {member}")
+                else:
+                    _add_lines(lines, member, f"{name}: ")
     elif isinstance(value, list):
         if value and label and all(isinstance(item, str) for item in value):
-            yield label + " ".join(value)
+            lines.append(label + " ".join(value))
         else:
             for item in value:
-                yield from _lines(item, label)
+                _add_lines(lines, item, label)
     elif isinstance(value, bool):
-        yield label + str(value).lower()
+        lines.append(label + str(value).lower())
     elif value is not None:
-        yield f"{label}{value}"
+        lines.append(f"{label}{value}")
 
 
 def _calls_backtrail(arguments: Row | object) -> bool:
