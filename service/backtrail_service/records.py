@@ -192,8 +192,11 @@ class Pointer(NamedTuple):
     digest: str = ""
 
     def __str__(self) -> str:
-        address = f"log:{self.session}#seq={self.number}"
-        return f"{address}@{self.digest}" if self.digest else address
+        return spell_pointer(*self)
+
+
+def spell_pointer(session: str, number: int, digest: str) -> str:
+    return f"log:{session}#seq={number}@{digest}" if digest else f"log:{session}#seq={number}"
 
 
 def digest_of(role: str, time: Time, text: bytes) -> int:

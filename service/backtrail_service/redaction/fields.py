@@ -18,10 +18,14 @@ def masked_record(stored: StoredRecord, masker: Masker) -> Record:
     record = stored.record
     masked = masker.mask_bytes(stored.text)
     record.text = masked.decode(errors="replace")
-    if record.header and masked != stored.text:  # a header can quote a command, and so hold a secret
-        header = stored.text.decode()[: record.header]
-        record.header = len(masker.mask(header))
+    if masked != stored.text:
+        record.header = masked_header(record.header, stored.text, masker)
     return mask_meta(record, masker)
+
+
+def masked_header(characters: int, text: bytes, masker: Masker) -> int:
+    """Return how long a result's header is after masking. It can quote a command, and so hold a secret."""
+    return len(masker.mask(text.decode()[:characters])) if characters else 0
 
 
 def masked_session(session: Session, masker: Masker) -> Session:

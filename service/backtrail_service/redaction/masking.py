@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import compress
 from typing import Any
 
 import re2
 
 from backtrail_service.redaction.colours import COLOUR_CODE, Uncoloured
 from backtrail_service.redaction.model import Rule, Span
-from backtrail_service.redaction.opaque import has_long_run
+from backtrail_service.redaction.opaque import has_long_run, may_hold_opaque_run
 from backtrail_service.redaction.rules import (
     OWN_KIND,
     RANDOM_STRING,
@@ -64,6 +65,26 @@ class Masker:
         if len(text) < _SHORTEST_SECRET and not self._own_rules:
             return text
         return self.mask_bytes(text.encode()).decode(errors="replace")
+
+    def mask_among(self, texts: Sequence[bytes]) -> dict[int, bytes]:
+        """Return those of many texts that masking changes, masked, by their index."""
+        masked = ((index, self.mask_bytes(texts[index])) for index in self._suspects(texts))
+        return {index: text for index, text in masked if text != texts[index]}
+
+    def mask_each(self, texts: Sequence[str]) -> list[str]:
+        """Mask many short texts, of which most are repeats."""
+        distinct = list(set(texts))
+        masked = {distinct[index]: self.mask(distinct[index]) for index in self._suspects([*map(str.encode, distinct)])}
+        return list(map(masked.get, texts, texts))
+
+    def _suspects(self, texts: Sequence[bytes]) -> Iterable[int]:
+        """Return the indexes of the texts that may hold a secret. The others are ruled out all together."""
+        if not self.is_enabled:
+            return ()
+        if self._own_rules:
+            return range(len(texts))
+        sieved = compress(range(len(texts)), map(_sieve().Match, texts))
+        return {*sieved, *may_hold_opaque_run(texts)}
 
 
 @lru_cache(16)

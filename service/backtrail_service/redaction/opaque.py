@@ -1,7 +1,11 @@
 """Telling a long random string from a git hash, a UUID, a path or an identifier."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import stringzilla
 
 from backtrail_service.redaction.model import Span
 
@@ -20,11 +24,37 @@ _LEAST_WORD_SHARE = 0.7
 _LEAST_BYTES_PER_WORD = 4
 _RUN_BYTES_AS_X = bytes(ord("x") if re.match(rb"[\w+/-]", bytes([byte])) else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * LONG
+_JOINTS_AS_SPACES = bytes.maketrans(b"_+/-", b"    ")
 
 
 def has_long_run(text: bytes) -> bool:
     """Tell whether the text has `LONG` letters, digits and `_+/-` in a row."""
     return _LONG_RUN in text.translate(_RUN_BYTES_AS_X)
+
+
+def may_hold_opaque_run(texts: Sequence[bytes]) -> Iterator[int]:
+    """Yield the index of each text in which `opaque_parts` may find something. One pass goes over them all."""
+    joined = b" ".join([*texts, b""])
+    ends = list(accumulate(len(text) + 1 for text in texts))
+    runs = stringzilla.translate(joined, _RUN_BYTES_AS_X)
+    position = 0
+    while (start := runs.find(_LONG_RUN, position)) >= 0:
+        position = runs.find(b" ", start + LONG)
+        if _may_be_opaque(joined[start:position]):
+            index = bisect_right(ends, start)
+            yield index
+            position = ends[index]
+
+
+def _may_be_opaque(run: bytes) -> bool:
+    """Rule out most paths and names: they have no long segment, and too little that could be jumbled."""
+    not_lower_case = 0
+    for segment in run.translate(_JOINTS_AS_SPACES).split():
+        if len(segment) >= LONG:
+            return True
+        if not segment.islower():
+            not_lower_case += len(segment)
+    return not_lower_case >= _LEAST_JUMBLED_BYTES
 
 
 def opaque_parts(text: bytes, start: int, end: int) -> Iterator[Span]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from backtrail.v1.common_pb2 import Record
+from backtrail_service.record_pages import RecordPage
 from backtrail_service.records import Record as DomainRecord
 from backtrail_service.rpc import convert
 from backtrail_service.rpc.convert import Sources
@@ -49,8 +50,11 @@ def record_responses(response: Callable[..., Any], sources: Sources, records: It
     """Return records as serialized responses. Most pages fit in one, and then no record is copied or measured."""
     whole = response()
     add = whole.records.add
-    for each in records:
-        convert.record(each, sources, add)
+    if isinstance(records, RecordPage):
+        convert.add_records(records, sources, add)
+    else:
+        for each in records:
+            convert.record(each, sources, add)
     serialized = whole.SerializeToString()
     if len(serialized) <= _LARGEST_RESPONSE:
         return [serialized] if serialized else []

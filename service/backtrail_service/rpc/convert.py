@@ -9,7 +9,8 @@ from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2
 from backtrail_service.matching.snippets import Match
 from backtrail_service.query.stats import Stats, Totals
-from backtrail_service.records import Record, Session
+from backtrail_service.record_pages import RecordPage
+from backtrail_service.records import Record, Session, spell_pointer
 from backtrail_service.results import MeaningUse
 from backtrail_service.sources.areas import Area
 from backtrail_service.sources.caller import Caller
@@ -152,6 +153,31 @@ def record(found: Record, sources: Sources, new: Callable[..., common.Record] = 
         stamp.seconds = instant // 1000
         stamp.nanos = instant % 1000 * 1_000_000
     return message
+
+
+def add_records(page: RecordPage, sources: Sources, add: Callable[[], common.Record]) -> None:
+    """Fill a message from `add` for each record of a page, as `record` would. A template is converted only once."""
+    templates = [record(template, sources).SerializeToString() for template in page.templates]
+    sessions = [template.session for template in page.templates]
+    rows = zip(*page.particulars, strict=True)
+    for template, place, line, written, instant, number, digest, call_id, files, header, text in rows:
+        message = add()
+        message.MergeFromString(templates[template])
+        message.place = place
+        message.line = line
+        message.time = written
+        message.pointer = spell_pointer(sessions[template], number, digest)
+        message.text = text
+        if call_id:
+            message.meta["call_id"] = call_id
+        if files:
+            message.meta["files"] = files
+        if header:
+            message.output_start = header
+        if instant:
+            stamp = message.instant
+            stamp.seconds = instant // 1000
+            stamp.nanos = instant % 1000 * 1_000_000
 
 
 def match(found: Match, sources: Sources) -> logs.Match:

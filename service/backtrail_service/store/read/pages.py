@@ -4,14 +4,13 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from backtrail_service.index import Pack, Packed
-from backtrail_service.redaction.fields import masked_record
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.isolated import read_isolated
-from backtrail_service.store.read import reading, sessions
-from backtrail_service.store.read.reading import Slot
+from backtrail_service.store.read import columns, reading, sessions
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 from backtrail_service.store.store import Store
@@ -20,6 +19,15 @@ _PAGE_RECORDS = 1000
 _PAGE_BYTES = 1 << 20
 _SESSIONS_A_READ = 16
 _PAGES_WITHOUT_WORKERS = 16
+
+
+class _Slots(NamedTuple):
+    """Where records are, in columns. A record's row id changes when it is replaced; the others do not."""
+
+    row_id: Sequence[int]
+    session: Sequence[int]
+    key: Sequence[int]
+    piece: Sequence[int]
 
 
 async def record_pages(
@@ -52,32 +60,43 @@ async def record_pages(
             page.cancel()
 
 
-async def _slots_by_page(store: Store, selection: Selection, order: Sequence[int]) -> AsyncIterator[list[Slot]]:
+async def _slots_by_page(store: Store, selection: Selection, order: Sequence[int]) -> AsyncIterator[_Slots]:
     for start in range(0, len(order), _SESSIONS_A_READ):
-        slots = await store.read(_find_slots, selection, order[start : start + _SESSIONS_A_READ])
-        for page in _split(slots):
+        for page in await store.read(_find_slots, selection, order[start : start + _SESSIONS_A_READ]):
             yield page
 
 
-def _find_slots(db: Connection, selection: Selection, some_sessions: Sequence[int]) -> list[Slot]:
-    return [slot for session in some_sessions for slot in reading.slots_of(db, selection, session)]
+def _find_slots(db: Connection, selection: Selection, some_sessions: Sequence[int]) -> list[_Slots]:
+    """Return the slots of the sessions' selected records that have text, in order and cut into pages."""
+    query = f"""SELECT r.size, r.id, r.session, r.key, r.piece FROM records r
+                WHERE r.session = :session AND r.part AND {selection.of_records} ORDER BY r.place, r.piece"""
+    rows = []
+    for session in some_sessions:
+        rows += db.execute(query, selection.parameters | {"session": session}).fetchall()
+    if not rows:
+        return []
+    sizes, *slots = zip(*rows, strict=True)
+    return [_Slots._make(column[page] for column in slots) for page in _split(sizes)]
 
 
-def _split(slots: list[Slot]) -> Iterator[list[Slot]]:
-    page = []
-    size = 0
-    for slot in slots:
-        page.append(slot)
-        size += slot.size
-        if size >= _PAGE_BYTES or len(page) == _PAGE_RECORDS:
-            yield page
-            page = []
-            size = 0
-    if page:
-        yield page
+def _split(sizes: Sequence[int]) -> Iterator[slice]:
+    """Cut records of these sizes into pages."""
+    start = 0
+    page_bytes = 0
+    for end, size in enumerate(sizes, 1):
+        page_bytes += size
+        if page_bytes >= _PAGE_BYTES or end - start == _PAGE_RECORDS:
+            yield slice(start, end)
+            start = end
+            page_bytes = 0
+    if start < len(sizes):
+        yield slice(start, None)
 
 
-def _read(selection: Selection, slots: list[Slot], masker: Masker, pack: Pack[Packed], db: Connection) -> Packed:
-    # Stage by stage, which is a fifth faster than record by record.
-    page = list(reading.in_slots(db, selection, slots))
-    return pack([masked_record(stored, masker) for stored in page])
+def _read(selection: Selection, slots: _Slots, masker: Masker, pack: Pack[Packed], db: Connection) -> Packed:
+    """Pack the records that are in these slots now."""
+    rows = columns.rows_of(db, selection, slots.row_id)
+    if len(rows) < len(slots.row_id):  # some were replaced or removed meanwhile
+        row_ids = list(map(partial(reading.row_id_of, db), slots.session, slots.key, slots.piece))
+        rows = columns.rows_of(db, selection, row_ids)
+    return pack(columns.page_of(db, rows, masker) if rows else ())

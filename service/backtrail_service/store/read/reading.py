@@ -25,16 +25,6 @@ _NARROW_SCOPE = 20_000
 """Up to this many messages, it is quicker to look up their blocks than to try every candidate."""
 
 
-class Slot(NamedTuple):
-    """Where a record is. Its row id changes when it is replaced; its session, key and piece do not."""
-
-    row_id: int
-    size: int
-    session: int
-    key: int
-    piece: int
-
-
 class BlockMember(NamedTuple):
     instant: int
     session_name: str
@@ -64,13 +54,13 @@ def by_record_id(
     db: Connection, selection: Selection, ids: Collection[RecordId]
 ) -> Iterator[tuple[RecordId, StoredRecord]]:
     """Yield those of the records that exist, in the order of storing, in which neighbours share a block."""
-    found = {row_id: each for each in ids if (row_id := _row_id(db, *each))}
+    found = {row_id: each for each in ids if (row_id := row_id_of(db, *each))}
     row_ids = sorted(found)
     return zip(map(found.__getitem__, row_ids), by_row_id(db, selection, row_ids), strict=True)
 
 
-def _row_id(db: Connection, session: int, key: int, piece: int) -> int:
-    """Return 0 for a record that is gone."""
+def row_id_of(db: Connection, session: int, key: int, piece: int) -> int:
+    """Return the row id of the record in this slot, or 0 if it is gone."""
     row = db.execute(
         "SELECT id FROM records WHERE session = ? AND key = ? AND piece = ?", (session, key, piece)
     ).fetchone()
@@ -83,7 +73,7 @@ def to_record(
     tool: str = "", call_id: str = "", model: str = "", files: str = "", more: str = "", inherited: int = 0,
     exit_code: int | None = None, facts: str = "", session_id: int = 0,
 ) -> Record:  # fmt: skip
-    """Make a record, without its text, from its columns. This runs for each one streamed, so all goes by position."""
+    """Make a record, without its text, from its columns. This runs often, so all goes by position."""
     meta: dict[str, str] = json.loads(more) if more else {}
     if tool:
         meta["tool"] = tool
@@ -93,7 +83,7 @@ def to_record(
         meta["model"] = model
     if files:
         meta["files"] = files
-        meta["access"] = "edit" if flags & _EDITS else "read"
+        meta["access"] = access_of(flags)
     if flags & _CUT:
         meta["cut"] = "true"
     if flags & _TIME_GUESSED:
@@ -106,20 +96,9 @@ def to_record(
     )  # fmt: skip
 
 
-def slots_of(db: Connection, selection: Selection, session: int) -> list[Slot]:
-    """Return the slots of a session's selected records that have text, in order."""
-    query = f"""SELECT r.id, r.size, r.session, r.key, r.piece FROM records r
-                WHERE r.session = {session:d} AND r.part AND {selection.of_records} ORDER BY r.place, r.piece"""
-    return list(map(Slot._make, db.execute(query, selection.parameters)))
-
-
-def in_slots(db: Connection, selection: Selection, slots: Sequence[Slot]) -> Iterator[StoredRecord]:
-    """Yield the records that are in these slots now, in the order given."""
-    row_ids = [slot.row_id for slot in slots]
-    (unchanged,) = db.execute(f"SELECT count(*) FROM records WHERE id IN {listed(row_ids)}").fetchone()
-    if unchanged < len(row_ids):
-        row_ids = [_row_id(db, slot.session, slot.key, slot.piece) for slot in slots]
-    return by_row_id(db, selection, row_ids)
+def access_of(flags: int) -> str:
+    """Tell what a call does to the files that it names."""
+    return "edit" if flags & _EDITS else "read"
 
 
 def block_members(db: Connection, selection: Selection, block: int, reach: Reach) -> list[BlockMember]:
