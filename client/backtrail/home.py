@@ -15,6 +15,8 @@ TOKEN_FILE = "token"
 OWNER_TOKEN_FILE = "owner-token"
 ANNOUNCEMENT_FILE = "daemon.json"
 
+# What platformdirs answers unless a variable says otherwise. Importing it takes longer than a search.
+_USUAL_PLACES = {"linux": "~/.local/share/backtrail", "darwin": "~/Library/Application Support/backtrail"}
 _READER_WAIT_S = 2
 _POLL_S = 0.003
 
@@ -23,6 +25,9 @@ def data_dir() -> str:
     """Return the data folder: BACKTRAIL_HOME, or the system's usual place."""
     if chosen := os.environ.get("BACKTRAIL_HOME"):
         return os.path.abspath(os.path.expanduser(chosen))
+    own_home = os.environ.get("HOME", "")
+    if sys.platform in _USUAL_PLACES and os.path.isabs(own_home) and not os.environ.get("XDG_DATA_HOME"):
+        return os.path.expanduser(_USUAL_PLACES[sys.platform])
     import platformdirs
 
     return platformdirs.user_data_dir("backtrail", appauthor=False)

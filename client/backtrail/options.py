@@ -6,6 +6,7 @@ that TypedDict is `Annotated` with a line of help.
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 from backtrail.errors import UnknownOptionError
@@ -49,10 +50,20 @@ def _spell_out_options(method: Any) -> None:
     signature = inspect.signature(method)
     *parameters, options = signature.parameters.values()
     (typed_dict,) = options.annotation.__args__
-    help_lines = []
-    for name, annotation in typed_dict.__annotations__.items():
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None))
-        help_lines.append(f"    {name}: {annotation.__metadata__[0]}")
-    method.__signature__ = signature.replace(parameters=parameters)
+    keywords, help_lines = _described(typed_dict)
+    method.__signature__ = signature.replace(parameters=[*parameters, *keywords])
     summary = (method.__doc__ or "").partition("\n\nOptions:")[0]  # a borrowed docstring has its options already
     method.__doc__ = "\n".join([inspect.cleandoc(summary), "", "Options:", *help_lines])
+
+
+@cache
+def _described(typed_dict: type) -> tuple[list[inspect.Parameter], list[str]]:
+    """Return a parameter and a line of help for each option. Many methods take the same options."""
+    annotations = typed_dict.__annotations__
+    keywords = list(map(_keyword, annotations))
+    return keywords, [f"    {name}: {annotation.__metadata__[0]}" for name, annotation in annotations.items()]
+
+
+@cache
+def _keyword(name: str) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)

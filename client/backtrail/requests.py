@@ -10,7 +10,6 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from backtrail.errors import BacktrailError
-from backtrail.network import NETWORK_VARIABLE
 from backtrail.options import refuse_unknown
 from backtrail.times import When, instant, relative_day
 from backtrail.v1 import backups_pb2, imports_pb2, logs_pb2, models_pb2, recall_pb2, states_pb2, transcripts_pb2
@@ -169,6 +168,8 @@ def locate() -> logs_pb2.LocateRequest:
 
 
 def install_models(source: Path | None) -> models_pb2.InstallModelsRequest:
+    from backtrail.network import NETWORK_VARIABLE
+
     if source is not None:
         return models_pb2.InstallModelsRequest(caller=caller(), source=_field("source", source) or ".")
     network = {name: _utf8(value) for name, value in os.environ.items() if NETWORK_VARIABLE.fullmatch(name)}
@@ -236,7 +237,7 @@ def fields(options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
 
 def _with_local_day(options: dict[str, Any]) -> dict[str, Any]:
     """Turn a `date` such as "today" into a period, since the daemon does not know the caller's zone."""
-    day = relative_day(options.get("date", ""))
+    day = relative_day(options["date"]) if options.get("date") else None
     if day is None:
         return options
     since = max(instant(day), instant(options.get("since", day)))

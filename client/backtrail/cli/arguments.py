@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
@@ -12,12 +13,15 @@ FORMATS = ("jsonl", "json", "sqlite", "markdown", "binary")
 ROLES = ("user", "assistant", "tool", "system", "developer")
 PARTS = ("message", "tool_call", "tool_result", "summary", "reasoning", "injected")
 
+# argparse makes a formatter to check each argument. One without a width imports shutil, to ask the terminal.
+_UNFITTED_FORMATTER = partial(argparse.RawDescriptionHelpFormatter, width=80)
+
 
 class Parser(argparse.ArgumentParser):
     """A parser that raises BacktrailError, and imports its command's module only when that command is chosen."""
 
     def __init__(self, module: str = "", **options: Any) -> None:
-        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        super().__init__(formatter_class=_UNFITTED_FORMATTER, **options)
         self._module_to_load = module
 
     def load(self) -> None:
@@ -38,6 +42,14 @@ class Parser(argparse.ArgumentParser):
             while rest and not rest[0].startswith("-"):
                 arguments.words.append(rest.pop(0))
         return arguments, rest
+
+    def format_usage(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_usage()
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise BacktrailError(f"{message}\n{self.format_usage().strip()}", "INVALID_ARGUMENT")

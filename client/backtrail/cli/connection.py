@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from backtrail.cli.output import follow_ups
+from backtrail.cli.start_up import import_asyncio_without_tls
 from backtrail.errors import BacktrailError
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class _ProgressBar:
 @contextmanager
 def connect(arguments: Namespace, activity: str = _READING) -> Iterator[Client]:
     """Yield a client that shows progress, and explain where it looked if it finds no logs."""
+    import_asyncio_without_tls()
     from backtrail.client import Client
 
     follow_ups.asks_hub = getattr(arguments, "hub", False)

@@ -8,6 +8,7 @@ from backtrail.cli.arguments import Parser
 from backtrail.cli.hook.deadline import Deadline
 from backtrail.cli.hook.events import FORMATS, read_event, reply
 from backtrail.cli.hook.missed_starts import MissedStart
+from backtrail.cli.start_up import import_asyncio_without_tls
 from backtrail.errors import BacktrailError
 
 
@@ -32,6 +33,7 @@ def run(arguments: Namespace) -> bool:
         missed_start = MissedStart(folder, event.session)
         if is_start:
             missed_start.note()
+        import_asyncio_without_tls()
         from backtrail.client import Client  # slow, so after the note and while the daemon starts
 
         if starting and starting.wait() != 0:
