@@ -132,10 +132,15 @@ class Connection:
         """Send a stream of requests, and return the response."""
         return cast(Response, self._call(rpc, requests))
 
-    def responses(self, rpc: "StreamRpc[Request, Response]", request: Request) -> Generator[Response, None, None]:
-        """Send one request, and yield the responses. Closing the generator cancels the call."""
+    def responses(
+        self, rpc: "StreamRpc[Request, Response]", request: Request, sent: Any = None
+    ) -> Generator[Response, None, None]:
+        """Send one request, and yield the responses. Closing the generator cancels the call.
+
+        `sent` is the call from `send`, if the request has been sent already.
+        """
         for is_retry in (False, True):
-            call = self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
+            call = self.send(rpc, request, is_retry) if is_retry or sent is None else sent
             try:
                 yield from call
                 return
@@ -143,6 +148,10 @@ class Connection:
                 _raise_unless_unsent(error, is_retry, self.peer)
             finally:
                 call.cancel()
+
+    def send(self, rpc: Rpc, request: Any, reconnect: bool = False) -> Any:
+        """Start a call with this connection's deadline."""
+        return self.start(rpc, request, reconnect, self._timeout)
 
     def start(self, rpc: Rpc, request: Any, reconnect: bool, timeout: float | None = None) -> Any:
         """Start a call with no retry, and return what gRPC does. `request` is a list for an RPC that takes a stream."""
@@ -154,7 +163,7 @@ class Connection:
 
     def _call(self, rpc: Rpc, request: Any, is_retry: bool = False) -> Any:
         try:
-            return self.start(rpc, request, reconnect=is_retry, timeout=self._timeout)
+            return self.send(rpc, request, reconnect=is_retry)
         except grpc.RpcError as error:
             _raise_unless_unsent(error, is_retry, self.peer)
         return self._call(rpc, request, is_retry=True)

@@ -7,7 +7,6 @@ import signal
 import sys
 from typing import NoReturn
 
-from backtrail.cli.output.terminal import complain
 from backtrail.cli.parser import parse
 from backtrail.errors import BacktrailError
 
@@ -29,7 +28,7 @@ def main(argv: list[str]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (BacktrailError, OSError) as error:
-        complain(f"backtrail: {error}")
+        _complain(error)
         return FAILED
     except Exception:  # Python's own exit code would read as "nothing found"
         import traceback
@@ -46,8 +45,14 @@ def _run_hook(argv: list[str]) -> int:
         arguments.run(arguments)
     except (Exception, KeyboardInterrupt) as error:
         if "--verbose" in argv or os.isatty(2):
-            complain(f"backtrail: {error}")
+            _complain(error)
     return FOUND
+
+
+def _complain(error: BaseException) -> None:
+    from backtrail.cli.output.terminal import complain
+
+    complain(f"backtrail: {error}")
 
 
 def run() -> NoReturn:

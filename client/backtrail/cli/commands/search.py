@@ -1,21 +1,10 @@
 """`backtrail search`."""
 
-from __future__ import annotations
-
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources, add_speakers
 from backtrail.cli.connection import connect, options
-from backtrail.cli.output import documents
-from backtrail.cli.output.hits import print_hits
-from backtrail.cli.output.notes import print_meaning_note, print_notes
-from backtrail.cli.output.terminal import remark
-from backtrail.display.text import counted
 from backtrail.shared_flags import count
-
-if TYPE_CHECKING:
-    from backtrail.v1.logs_pb2 import Match, SearchSummary
 
 
 def add_arguments(parser: Parser) -> None:
@@ -51,48 +40,8 @@ def run(arguments: Namespace) -> bool:
         chosen = options(arguments, "regex", "ranked", "words_only", "limit", "context", "count", "echoes", "no_redact")
         query, *more_words = arguments.words
         found = client.search(query, words=more_words, hints=True, describe_sessions=not arguments.json, **chosen)
-        if arguments.json:
-            matches = [_match_document(match) for match in found]
-            documents.print_json(
-                {
-                    "command": "search",
-                    **documents.TOOL,
-                    "query": " ".join(arguments.words),
-                    "words": arguments.words,
-                    "regex": arguments.regex,
-                    "ranked": arguments.ranked,
-                    **documents.pick(found.summary, "total_matches sessions_hit truncated"),
-                    **documents.meaning(found.summary),
-                    "matches": matches,
-                    **documents.covered(found.coverage, arguments.brief),
-                }
-            )
-        else:
-            print_hits(found)
-            remark(_summary(found.summary, found.coverage.files, arguments.count))
-    if found.summary.HasField("hints"):
-        from backtrail.cli.output.misses import print_hints
+        found.begin()
+        from backtrail.cli.output.search_answer import print_answer  # while the daemon searches
 
-        print_hints(found.summary.hints, arguments)
-    print_meaning_note(found.summary.meaning, "messages")
-    print_notes(found.coverage, arguments)
+        print_answer(found, arguments)
     return found.summary.total_matches > 0
-
-
-def _match_document(match: Match) -> documents.Document:
-    document = documents.record(match.record)
-    document["match"] = match.match
-    if match.score:
-        document["score"] = round(match.score, 4)
-    return document
-
-
-def _summary(summary: SearchSummary, files: int, is_count: bool) -> str:
-    if not summary.total_matches:
-        return f"No matches in {counted(files, 'file')}."
-    found = f"{counted(summary.total_matches, 'match', 'matches')} in {counted(summary.sessions_hit, 'session')}"
-    if not summary.truncated:
-        return f"{found}."
-    if is_count:
-        return f"{found}; --limit 0 shows all."
-    return f"{found}, and there are more; --limit 0 shows all."
