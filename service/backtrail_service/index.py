@@ -184,6 +184,9 @@ class Index(Protocol):
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         """Return messages and tokens, summed for each session by the day or by the quarter of an hour."""
 
+    async def revised_sessions(self, mark: str) -> results.Revised:
+        """Return the sessions, of any source, for which `counts` may answer otherwise than it did at a mark."""
+
     async def requests(self, where: Filter) -> list[results.Spending]:
         """Return model requests, summed only where they share an instant."""
 

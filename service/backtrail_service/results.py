@@ -217,6 +217,15 @@ class Counts(NamedTuple):
     spending: list[Spending]
 
 
+class Revised(NamedTuple):
+    """What has changed since an earlier mark."""
+
+    mark: str = ""
+    """Stands for the index's present state. Empty from an engine that keeps no track."""
+    sessions: set[int] | None = None
+    """Those whose counts may differ. None if any may."""
+
+
 class Moment(NamedTuple):
     """An instant at which a session has a message."""
 

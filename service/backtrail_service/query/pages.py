@@ -9,7 +9,7 @@ from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.facts import Edit
 from backtrail_service.index import CallQuery, Filter
 from backtrail_service.query.pointers import Status, locate
-from backtrail_service.query.stats import Totals
+from backtrail_service.query.sums import Totals
 from backtrail_service.query.transcripts import one_session, sessions_by_id
 from backtrail_service.query.turn_costs import turn_costs
 from backtrail_service.records import Part, Pointer, Record, Session, short_digest

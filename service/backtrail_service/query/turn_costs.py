@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from backtrail_service.index import Filter
-from backtrail_service.query.stats import Totals
+from backtrail_service.query.sums import Totals
 from backtrail_service.records import Part, Record
 from backtrail_service.results import RecordId
 from backtrail_service.views import View

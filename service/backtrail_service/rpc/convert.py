@@ -8,7 +8,8 @@ from backtrail.v1 import common_pb2 as common
 from backtrail.v1 import logs_pb2 as logs
 from backtrail.v1 import models_pb2
 from backtrail_service.matching.snippets import Match
-from backtrail_service.query.stats import Stats, Totals
+from backtrail_service.query.stats import Stats
+from backtrail_service.query.sums import Totals
 from backtrail_service.record_pages import RecordPage
 from backtrail_service.records import Record, Session, spell_pointer
 from backtrail_service.results import MeaningUse
@@ -233,7 +234,7 @@ def session(found: Session, sources: Sources) -> common.Session:
 def totals(key: str, counted: Totals) -> logs.Totals:
     return logs.Totals(
         key=shown(key),
-        sessions=len(counted.sessions),
+        sessions=counted.sessions,
         messages=counted.messages,
         tokens_in=counted.tokens_in,
         tokens_out=counted.tokens_out,

@@ -10,6 +10,7 @@ from backtrail_service.errors import UnavailableError
 from backtrail_service.index import Interest, Question
 from backtrail_service.matching.matchers import Pattern
 from backtrail_service.query import stats, timeline, transcripts
+from backtrail_service.query.ledgers import Ledgers
 from backtrail_service.query.now import session_statuses
 from backtrail_service.query.pointers import open_pointer, parse_pointer
 from backtrail_service.query.sufficing import answers_search, begins_after_unread
@@ -33,6 +34,7 @@ _RANKED_CONTEXT = 120
 class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, HandoffServicer, TranscriptServicer):
     def __init__(self, views: Views) -> None:
         self._views = views
+        self._ledgers = Ledgers()
         self.is_stopping = False
 
     @reports_errors
@@ -98,7 +100,7 @@ class LogServicer(EditCalls, SecretsServicer, CommandsServicer, WaitServicer, Ha
         stream = Stream(context, pb.GetStatsResponse)
         view = await stream.open(self._views, request, suffices=begins_after_unread)
         within = stats.Group(request.within.by, request.within.key) if request.within.by else None
-        counted = await stats.get_stats(view, request.by, request.timezone, request.daily_groups, within)
+        counted = await stats.get_stats(view, self._ledgers, request.by, request.timezone, request.daily_groups, within)
         coverage = await view.full_coverage()
         groups = convert.stats_groups(counted)
         # Sessions can be too many for one response.

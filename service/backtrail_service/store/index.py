@@ -136,6 +136,9 @@ class SqliteIndex:
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await self._store.read(totals.counts, selection_of(where), by_quarter_hour)
 
+    async def revised_sessions(self, mark: str) -> results.Revised:
+        return await self._store.read(totals.revised_sessions, mark)
+
     async def requests(self, where: Filter) -> list[results.Spending]:
         return await self._store.read(totals.requests, selection_of(where))
 

@@ -89,6 +89,9 @@ class ClusterIndex:
     async def counts(self, where: Filter, by_quarter_hour: bool = False) -> results.Counts:
         return await totals.counts(self._reader, await self._reader.select(where), by_quarter_hour)
 
+    async def revised_sessions(self, mark: str) -> results.Revised:
+        return results.Revised()
+
     async def requests(self, where: Filter) -> list[results.Spending]:
         return await totals.requests(self._reader, await self._reader.select(where))
 

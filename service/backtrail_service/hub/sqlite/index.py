@@ -9,12 +9,16 @@ from dataclasses import fields
 from functools import cached_property, lru_cache
 
 from backtrail_service.index import Filter
+from backtrail_service.results import Revised
 from backtrail_service.store.index import SqliteIndex
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection, listed
 
 
 class HubIndex(SqliteIndex):
+    async def revised_sessions(self, mark: str) -> Revised:
+        return Revised()  # a push does not raise the store's revisions
+
     async def _watched(self, where: Filter) -> Selection:
         if where.sessions:
             where = where.only(await self._store.read(_with_copies, where.sessions))

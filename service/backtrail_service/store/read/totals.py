@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TypeVar
 
-from backtrail_service.results import QUARTER_MS, Activity, Counts, Moment, SessionGroups, Spending, ToolCount
+from backtrail_service.results import QUARTER_MS, Activity, Counts, Moment, Revised, SessionGroups, Spending, ToolCount
 from backtrail_service.store.read.sessions import is_listed
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import Selection
@@ -20,6 +20,20 @@ def counts(db: Connection, selection: Selection, by_quarter_hour: bool) -> Count
         activity=_rows(db, selection, Activity, ACTIVITY.within(selection, step_ms)),
         spending=_rows(db, selection, Spending, SPENDING.within(selection, step_ms)),
     )
+
+
+def revised_sessions(db: Connection, mark: str) -> Revised:
+    """A mark is the store's id with its last revision. A deleted session leaves no row, so then all are revised."""
+    store, revision, deletion = db.execute("SELECT store_id, revision, deletion FROM counters").fetchone()
+    present = f"{store}:{revision}"
+    its_store, _, its_revision = mark.partition(":")
+    if its_store != store or int(its_revision) < deletion:
+        return Revised(present)
+    # Whether a twin is listed depends on the sources of the others.
+    query = """SELECT id FROM sessions WHERE revision > ?1
+               UNION ALL SELECT t.id FROM sessions s CROSS JOIN sessions t USING (identity)
+               WHERE s.revision > ?1 AND t.twin"""
+    return Revised(present, {session for (session,) in db.execute(query, (int(its_revision),))})
 
 
 def requests(db: Connection, selection: Selection) -> list[Spending]:
