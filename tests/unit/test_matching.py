@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backtrail_service.matching.folding import loosely_folded, outline
-from backtrail_service.matching.matchers import Literal
+from backtrail_service.matching.matchers import Literal, Regex
 from backtrail_service.matching.regex_sieve import sieve_for
 from backtrail_service.store.blocks import BlockInfo
 from backtrail_service.store.exact.grams import signature
@@ -53,6 +53,16 @@ def test_every_form_of_a_character_has_one_outline():
 def test_the_sieve_of_long_scans_loses_no_match(pattern, words):
     found = re.search(pattern, words, re.IGNORECASE)
     assert not found or sieve_for(pattern).search(found[0].encode())
+
+
+@pytest.mark.parametrize("pattern", [r"kiss \d", r"kiss(?<!akiss)", r"kiss\b", r"kiss$", r"kiss|a", r"ki+ss \d", "İss"])
+@pytest.mark.parametrize("before", ["", "a", "akiss ", "KISS x ", "ß ẞ ŉ ", "\u212aıſs 1 ", "灰度 kiss "])
+def test_skipping_to_the_prefix_of_a_regex_finds_what_re_does(pattern, before):
+    text = f"{before}Kiss 2 kiss"
+    start, end = Regex(pattern).span(text.encode())
+    found = re.search(pattern, text, re.IGNORECASE)
+    assert text.encode()[:start].decode() == text[: found.start()]
+    assert text.encode()[start:end].decode() == found[0]
 
 
 @pytest.mark.slow

@@ -30,7 +30,7 @@ def loosely_folded(text: bytes) -> bytes:
     """Fold the text, and also merge i, İ and ı, which Unicode folding keeps apart and Python's `re` does not."""
     folded = fold(text)
     for mark, merged in ((DOT_ABOVE, b""), (_DOTLESS_I, b"i")):
-        if stringzilla.find(folded, mark) >= 0:
+        if mark[0] in folded and stringzilla.find(folded, mark) >= 0:  # one byte is ruled out several times faster
             folded = folded.replace(mark, merged)
     return folded
 

@@ -12,7 +12,7 @@ import stringzilla
 from backtrail_service.errors import InvalidArgumentError
 from backtrail_service.matching import visible
 from backtrail_service.matching.folding import DOT_ABOVE, HAS_OUTLINE, fold, loosely_folded, outline, outline_of_query
-from backtrail_service.matching.regex_needs import required_by
+from backtrail_service.matching.regex_needs import prefix_of, required_by
 from backtrail_service.matching.regex_sieve import sieve_for
 from backtrail_service.matching.required import AllOf, AnyOf, RequiredText, is_held
 from backtrail_service.redaction.masking import Masker
@@ -187,6 +187,7 @@ class Regex:
         with _regex_errors():
             self._pattern = re.compile(query, re.IGNORECASE)
             self.required = required_by(query)
+            self._prefix = prefix_of(query)
         parts = self.required.parts if isinstance(self.required, AllOf) else (self.required,)
         self._literal = max((part for part in parts if isinstance(part, bytes)), key=len, default=b"")
         self._blocks_let_through = 0
@@ -205,7 +206,14 @@ class Regex:
 
     def matches(self, text: bytes) -> bool:
         is_possible = is_held(self.required, loosely_folded(text)) and self._may_match(text)
-        return is_possible and self._pattern.search(text.decode()) is not None
+        return is_possible and self._pattern.search(text.decode(), self._earliest_start(text)) is not None
+
+    def _earliest_start(self, text: bytes) -> int:
+        """Return a character before which no match begins. Ignoring case, `re` would try each one in turn."""
+        if not self._prefix:
+            return 0
+        offset = max(stringzilla.find(loosely_folded(text), self._prefix), 0)
+        return offset if text[:offset].isascii() else 0
 
     def _may_match(self, text: bytes) -> bool:
         if self._blocks_let_through <= _BLOCKS_WORTH_A_SIEVE:
@@ -215,7 +223,7 @@ class Regex:
 
     def span(self, text: bytes) -> tuple[int, int]:
         characters = text.decode()
-        found = self._pattern.search(characters)
+        found = self._pattern.search(characters, self._earliest_start(text))
         assert found is not None
         start = len(characters[: found.start()].encode())
         return start, start + len(found[0].encode())

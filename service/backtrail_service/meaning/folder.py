@@ -3,6 +3,7 @@
 import json
 import sys
 import unicodedata
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ MANIFEST_FILE = "manifest.json"
 
 # Raise it when the graph changes, and models must be installed again.
 _FORMAT = 1
+_REMEMBERED_CALLERS = 32
 _LIBRARIES = ("onnxruntime", "onnx", "safetensors", "tokenizers", "huggingface_hub")
 
 
@@ -106,8 +108,13 @@ class Models(NamedTuple):
 
 
 def models_for(caller: Caller, config: Config) -> Models:
-    folder = caller.variable_path("BACKTRAIL_MODELS") or Path(_cache_folder(caller), "backtrail", "models")
-    return Models(Path(folder), config.multilingual)
+    return Models(_models_folder(caller), config.multilingual)
+
+
+@lru_cache(_REMEMBERED_CALLERS)
+def _models_folder(caller: Caller) -> Path:
+    """Return where the caller's models lie. Each call asks, and making a path is slow."""
+    return Path(caller.variable_path("BACKTRAIL_MODELS") or Path(_cache_folder(caller), "backtrail", "models"))
 
 
 def check_extra() -> None:

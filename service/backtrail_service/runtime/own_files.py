@@ -73,7 +73,7 @@ class OwnFiles:
         """Look at the files, and return `loss`."""
         if self.loss or self._replacements_under_way:
             return self.loss
-        lost = [path for path in self._identities if self.is_lost(path)]
+        lost = [path for path, identity in self._identities.items() if identity_of(path) != identity]
         lost += [path for path, is_unchanged in self._tests.items() if not is_unchanged()]
         if lost:
             fate = "replaced" if os.path.exists(lost[0]) else "deleted or moved"

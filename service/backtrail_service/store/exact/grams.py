@@ -7,7 +7,9 @@ A block with escape codes or separate accents does not look as it is written. It
 in which every way to write a phrase is the same.
 """
 
-from typing import Any, NamedTuple
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,7 @@ _LONGEST_GRAM = 8
 _MOST_BITS = 64  # more grams of one kind exclude nothing further
 _FOURS_WITHOUT_PAIRS = 12
 _SPACE = ord(" ")
+_GAP = re.compile(rb" (?=[^ ])")
 _JOINTS = np.dtype({"names": ["wide", "narrow"], "formats": ["<u8", "<u8"], "offsets": [0, 3], "itemsize": 16})
 _STRIDE = 1 << 16  # keeps numpy's temporaries in the processor's cache
 
@@ -49,11 +52,27 @@ def gram_bits(folded: bytes | memoryview) -> Grams:
     return Grams(fours.astype(np.intp), _two_bits(pairs), _joint_bits(folded))
 
 
-def query_bits(folded: bytes) -> Bits:
-    """Return those of a query's bits that are worth testing."""
-    grams = gram_bits(folded)
-    kinds = (grams.fours, grams.joints) if len(grams.fours) >= _FOURS_WITHOUT_PAIRS else grams
-    return np.concatenate([kind[:: len(kind) // _MOST_BITS + 1] for kind in kinds])
+def query_bits(folded: bytes) -> list[int]:
+    """Return those of a query's `gram_bits` that are worth testing. For so few, numpy would take ten times as long."""
+    fours = [folded[at : at + 4] for at in _some(range(len(folded) - 3))]
+    bits = [_hash(four, _MULTIPLIER, 32) >> 32 - _BITS_LOG for four in fours]
+    gaps = _some([gap.start() for gap in _GAP.finditer(folded)])
+    joints = [folded[at - 5 : at + 3] for at in gaps if 5 <= at <= len(folded) - 3]
+    joints += [b"\0\0" + folded[at - 2 : at + 4] for at in gaps if 2 <= at <= len(folded) - 4]
+    bits += [_hash(joint, _LONG_MULTIPLIER, 64) >> 64 - _BITS_LOG for joint in joints]
+    if len(fours) < _FOURS_WITHOUT_PAIRS:
+        for at in range(len(folded) - 1):
+            hashed = _hash(folded[at : at + 2], _LONG_MULTIPLIER, 64)
+            bits += divmod(hashed >> 64 - 2 * _BITS_LOG, BITS)
+    return bits
+
+
+def _some(offsets: Sequence[int]) -> Sequence[int]:
+    return offsets[:: len(offsets) // _MOST_BITS + 1]
+
+
+def _hash(gram: bytes, multiplier: SupportsInt, width: int) -> int:
+    return int.from_bytes(gram, "little") * int(multiplier) % (1 << width)
 
 
 def signature(text: bytes) -> bytes:

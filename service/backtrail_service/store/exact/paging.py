@@ -91,10 +91,8 @@ def find_page(
     else:
         is_last = True
     records = reading.by_row_id(db, request.selection, [hit.row_id for hit in hits[: request.shown]], texts)
-    matches = [
-        cut_match(record, matcher.span(record.text), request.context, request.masker, request.pattern.as_typed)
-        for record in records
-    ]
+    as_typed = request.pattern.as_typed
+    matches = [cut_match(each, matcher.span(each.text), request.context, request.masker, as_typed) for each in records]
     return Page(matches, [hit.position for hit in hits], is_last)
 
 
@@ -140,12 +138,17 @@ def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates
 def _in_scope(
     db: Connection, selection: Selection, candidates: Candidates, chosen: NDArray[np.intp]
 ) -> Iterator[BlockRef]:
-    """Yield the chosen candidates. If they are many and the scope is narrow, drop those that lie outside it."""
+    """Yield the chosen candidates, the newest first. Of many, drop those that lie outside a narrow scope."""
 
     def blocks(some: NDArray[np.intp]) -> Iterator[BlockRef]:
+        some = some[np.argsort(-candidates.newest[some])]
         return map(BlockRef, candidates.ids[some].tolist(), candidates.newest[some].tolist())
 
     # Most searches end within a few blocks, and need not pay for the rest.
+    if len(chosen) <= _FIRST_BLOCKS:
+        yield from blocks(chosen)
+        return
+    chosen = chosen[np.argpartition(-candidates.newest[chosen], _FIRST_BLOCKS)]
     yield from blocks(chosen[:_FIRST_BLOCKS])
     rest = chosen[_FIRST_BLOCKS:]
     if len(rest) > _FEW_BLOCKS:

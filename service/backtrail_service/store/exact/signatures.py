@@ -8,7 +8,7 @@ Segments are disposable: a block that none covers is signed again from its text.
 import os
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -22,11 +22,10 @@ from backtrail_service.matching.required import AllOf, RequiredText
 from backtrail_service.store.blocks import BlockInfo
 from backtrail_service.store.derived import Commit
 from backtrail_service.store.exact.grams import BITS, query_bits
+from backtrail_service.store.exact.recent import INFO, Bytes, RecentSignatures, as_table
 
 SEGMENT_BLOCKS = 1024
 
-_INFO = np.dtype([(name, np.int64) for name in BlockInfo._fields])
-_BIT_MASKS = np.uint8(0x80) >> np.arange(8, dtype=np.uint8)
 _ABSENT = BlockInfo(id=0, lane=0, oldest=0, newest=0, digest=0, small=False)
 _FEW_TEXTS = 4
 _ROW_BYTES = SEGMENT_BLOCKS // 8
@@ -34,12 +33,11 @@ _SUFFIX = ".bits4"  # change it when signatures change, and they are made anew; 
 _RECENT_FILE = f"recent{_SUFFIX}"
 _SAVED = np.dtype([("id", np.int64), ("digest", np.int64), ("signature", f"V{BITS // 8}")])
 
-Bytes = NDArray[np.uint8]
-Rows = Callable[[NDArray[np.intp]], Bytes]
+Rows = Callable[[Sequence[int]], Bytes]
 
 
 class Candidates(NamedTuple):
-    """Blocks that may match, the newest first."""
+    """Blocks that may match, in no order."""
 
     ids: NDArray[np.int64]
     oldest: NDArray[np.int64]
@@ -72,8 +70,7 @@ class Signatures:
         self._segments: list[_Segment] = []
         self._table: NDArray[np.int64] | None = None
         """The infos of all segments, end to end; None when one has changed."""
-        self._recent_infos = np.zeros(0, _INFO)
-        self._recent = np.zeros((2 * SEGMENT_BLOCKS, BITS // 8), np.uint8)
+        self._recent = RecentSignatures()
         unsigned = {block.id: block for block in blocks}
         self._known_through = max(unsigned, default=0)
         folder.mkdir(exist_ok=True)
@@ -107,10 +104,10 @@ class Signatures:
 
     def close(self) -> None:
         """Save the recent signatures, to spare the next start from making them again."""
-        saved = np.zeros(len(self._recent_infos), _SAVED)
-        saved["id"] = self._recent_infos["id"]
-        saved["digest"] = self._recent_infos["digest"]
-        saved["signature"] = self._recent[: len(saved)].view(_SAVED["signature"]).ravel()
+        saved = np.zeros(len(self._recent.infos), _SAVED)
+        saved["id"] = self._recent.infos["id"]
+        saved["digest"] = self._recent.infos["digest"]
+        saved["signature"] = np.ascontiguousarray(self._recent.columns.T).view(_SAVED["signature"]).ravel()
         with suppress(OSError):
             _write(self._folder / _RECENT_FILE, saved.tobytes())
         self._forget_all()
@@ -127,38 +124,33 @@ class Signatures:
         test = _compile(required)
         with self._lock:
             known_through = self._known_through
-            passed = [self._recent_passing(test), self._sealed_passing(test)]
-        ids, lane, oldest, newest = np.vstack(passed).T[:4]
+            is_passed = np.unpackbits(test(self._rows)).view(np.bool_)
+            sealed = self._sealed_table()
+            recent = as_table(self._recent.infos)
+            passed = [
+                sealed.compress(is_passed[: len(sealed)], axis=0),
+                recent.compress(is_passed[len(sealed) : len(sealed) + len(recent)], axis=0),
+            ]
+        ids, lane, oldest, newest = np.concatenate(passed).T[:4]
         wanted_lanes = sum(1 << each for each in lanes)
         is_wanted = (wanted_lanes >> lane) & 1 > 0
-        kept = np.flatnonzero((ids > 0) & is_wanted)
-        kept = kept[np.argsort(-newest[kept])]
+        (kept,) = ((ids > 0) & is_wanted).nonzero()
         return Candidates(ids[kept], oldest[kept], newest[kept], known_through)
 
-    def _recent_passing(self, test: Callable[[Rows], Bytes]) -> NDArray[np.int64]:
-        """Return the infos of the blocks in memory that pass a test. There, a block is a row and a bit a column."""
-        recent = self._recent[: len(self._recent_infos)]
-
-        def rows_of(bits: NDArray[np.intp]) -> Bytes:
-            is_set = recent.take(bits >> 3, axis=1) & _BIT_MASKS[bits & 7] != 0
-            rows: Bytes = is_set.T.view(np.uint8)
-            return rows
-
-        passed: NDArray[np.int64] = _as_table(self._recent_infos)[test(rows_of) != 0]
-        return passed
-
-    def _sealed_passing(self, test: Callable[[Rows], Bytes]) -> NDArray[np.int64]:
-        """Return the infos of the blocks in segments that pass a test."""
-        if not self._segments:
-            return _as_table(np.zeros(0, _INFO))
+    def _sealed_table(self) -> NDArray[np.int64]:
         if self._table is None:
-            self._table = np.vstack([_as_table(segment.infos) for segment in self._segments])
-        passed = test(lambda bits: np.hstack([segment.rows[bits] for segment in self._segments]))
-        return self._table.take(np.flatnonzero(np.unpackbits(passed).view(np.bool_)), axis=0)
+            self._table = np.vstack([as_table(np.zeros(0, INFO)), *(as_table(each.infos) for each in self._segments)])
+        return self._table
+
+    def _rows(self, bits: Sequence[int]) -> Bytes:
+        """Return a row for each of these bits. Its columns are the segments' blocks, and then the recent ones."""
+        chosen = np.array(bits, np.intp)
+        sealed = [segment.rows.take(chosen, axis=0) for segment in self._segments]
+        return np.concatenate([*sealed, self._recent.rows(chosen)], axis=1)
 
     def has(self, block: int) -> bool:
         with self._lock:
-            return any(block in infos["id"] for infos in (self._recent_infos, *(each.infos for each in self._segments)))
+            return any(block in infos["id"] for infos in (self._recent.infos, *(each.infos for each in self._segments)))
 
     def _forget_all(self) -> None:
         """Let go of every file. A query that still comes learns that nothing is known, and opens all blocks."""
@@ -167,7 +159,7 @@ class Signatures:
                 segment.unmap()
             self._segments = []
             self._table = None
-            self._recent_infos = np.zeros(0, _INFO)
+            self._recent = RecentSignatures()
             self._known_through = 0
 
     def _rewrite_segments(self, below_share: float) -> None:
@@ -185,44 +177,34 @@ class Signatures:
                 self._seal()
 
     def _add(self, added: Collection[tuple[BlockInfo, bytes]]) -> None:
-        count = len(self._recent_infos)
-        if count + len(added) > len(self._recent):
-            self._recent = np.vstack([self._recent, np.zeros((len(added), BITS // 8), np.uint8)])
-        for row, (info, signature) in enumerate(added, count):
-            self._recent[row] = np.frombuffer(signature, np.uint8)
-            self._known_through = max(self._known_through, info.id)
-        infos = np.array([info for info, _ in added], np.int64).ravel()
-        self._recent_infos = np.concatenate([self._recent_infos.view(np.int64), infos]).view(_INFO)
+        self._recent.add(added)
+        self._known_through = max([self._known_through, *(info.id for info, _ in added)])
 
     def _remove(self, ids: NDArray[np.int64]) -> None:
-        is_recent = np.isin(self._recent_infos["id"], ids)
-        self._keep_recent(~is_recent)
+        is_recent = np.isin(self._recent.infos["id"], ids)
+        self._recent.remove(is_recent)
         if is_recent.sum() == len(ids):
             return
         self._table = None
         for segment in self._segments:
             segment.infos["id"][np.isin(segment.infos["id"], ids)] = 0
 
-    def _keep_recent(self, kept: NDArray[np.bool_]) -> None:
-        self._recent[: kept.sum()] = self._recent[: len(kept)][kept]
-        self._recent_infos = self._recent_infos[kept]
-
     def _seal(self) -> None:
         """Move recent signatures into segments, as long as there are enough to fill one."""
         while True:
             # Small blocks wait in memory to be merged, and would leave holes in a segment.
-            chosen = np.flatnonzero(self._recent_infos["small"] == 0)[:SEGMENT_BLOCKS]
+            chosen = np.flatnonzero(self._recent.infos["small"] == 0)[:SEGMENT_BLOCKS]
             if len(chosen) < SEGMENT_BLOCKS:
                 return
-            infos = self._recent_infos[chosen]
-            by_byte = np.ascontiguousarray(self._recent[chosen].T)
+            infos = self._recent.infos[chosen]
+            by_byte = self._recent.columns.take(chosen, axis=1)
             rows = np.stack([np.packbits(by_byte & (0x80 >> bit), axis=1) for bit in range(8)], axis=1)
             path = self._folder / f"{infos['id'][0]}-{infos['id'][-1]}{_SUFFIX}"
             _write(path, rows.tobytes() + infos["id"].tobytes() + infos["digest"].tobytes())
             with self._lock:
                 self._segments = [*self._segments, _Segment(path, _mapped(path), infos)]
                 self._table = None
-                self._keep_recent(~np.isin(self._recent_infos["id"], infos["id"]))
+                self._recent.remove(np.isin(self._recent.infos["id"], infos["id"]))
 
     def _take_saved(self, unsigned: dict[int, BlockInfo]) -> None:
         """Take over what `close` saved. The file is gone while the daemon runs, so a purge need not think of it."""
@@ -241,7 +223,7 @@ class Signatures:
         rows = _mapped(path)
         ids, digests = rows[BITS:].view(np.int64).reshape(2, -1).tolist()
         columns = [_claim(unsigned, block, digest) for block, digest in zip(ids, digests, strict=True)]
-        self._segments.append(_Segment(path, rows, np.array(columns, np.int64).ravel().view(_INFO)))
+        self._segments.append(_Segment(path, rows, np.array(columns, np.int64).ravel().view(INFO)))
 
     def _sign_again(self, blocks: list[BlockInfo]) -> None:
         self._rewrite_segments(below_share=0.5)
@@ -254,11 +236,6 @@ def _claim(unsigned: dict[int, BlockInfo], block: int, digest: int) -> BlockInfo
     if block in unsigned and unsigned[block].digest == digest:
         return unsigned.pop(block)
     return _ABSENT
-
-
-def _as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
-    """View records as plain rows. numpy moves plain rows many times faster than records."""
-    return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -279,11 +256,11 @@ def _compile(required: RequiredText) -> Callable[[Rows], Bytes]:
     if len(bits) == 1 or len(bits) > _FEW_TEXTS:
         return lambda fetch: _passing(required, lambda text: fetch(bits[text]))
     # The spellings of one query share most of their bits, so each row is fetched once for all of them.
-    shared = np.unique(np.concatenate(list(bits.values())))
+    shared = {bit: row for row, bit in enumerate(set().union(*bits.values()))}
 
     def test(fetch: Rows) -> Bytes:
-        rows = fetch(shared)
-        return _passing(required, lambda text: rows[shared.searchsorted(bits[text])])
+        rows = fetch(list(shared))
+        return _passing(required, lambda text: rows.take([shared[bit] for bit in bits[text]], axis=0))
 
     return test
 
