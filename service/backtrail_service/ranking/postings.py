@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backtrail_service.ranking.layout import LastLayout
+
 DOCUMENT = np.dtype([("record", "<i8"), ("session", "<i4"), ("length", "<f4"), ("is_tool", "?")])
 
 Integers = NDArray[np.int64]
@@ -52,3 +54,5 @@ class Postings(NamedTuple):
     """Each one's record, session, length and `is_tool`. Session 0 marks a record that is gone."""
     by_term: list[Integers]
     unlisted: Unlisted = Unlisted()
+    last_layout: LastLayout | None = None
+    """From an engine that hands over the same documents again, with any new ones at the end."""

@@ -69,14 +69,22 @@ def selected(db: Connection, selection: Selection, documents: NDArray[Any]) -> N
     """Tell for each document whether it is selected."""
     sessions = f"FROM sessions s WHERE {selection.of_sessions_in_time}"
     session_ids = integers(db, f"SELECT group_concat(s.id) {sessions}", selection.parameters)
-    in_sessions = np.isin(documents["session"], session_ids)
+    in_sessions = of_sessions(documents, session_ids)
     if selection.filters_records:
         query = f"""SELECT group_concat(r.id) FROM records r
                     WHERE r.session IN (SELECT s.id {sessions}) AND {IS_INDEXED} AND {selection.of_records}"""
         return in_sessions & np.isin(documents["record"], integers(db, query, selection.parameters))
     copies = f"""SELECT group_concat(r.id) FROM copies c CROSS JOIN records r ON r.session = c.session AND r.key = c.key
                  WHERE c.source IN {selection.source_list}"""
-    return in_sessions & ~np.isin(documents["record"], integers(db, copies))
+    copied = integers(db, copies)
+    return in_sessions & ~np.isin(documents["record"], copied) if len(copied) else in_sessions
+
+
+def of_sessions(documents: NDArray[Any], sessions: Integers) -> NDArray[np.bool_]:
+    """Tell for each document whether it is in one of these sessions."""
+    is_wanted = np.zeros(sessions.max(initial=0) + 2, np.bool_)
+    is_wanted[sessions] = True
+    return is_wanted.take(documents["session"], mode="clip")  # the last stands for all greater ids
 
 
 def integers(db: Connection, query: str, parameters: Any = ()) -> Integers:

@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backtrail_service.matching.terms import FTS_TOKENIZER, any_of
-from backtrail_service.ranking.postings import DOCUMENT, Postings
+from backtrail_service.matching.terms import FTS_TOKENIZER
+from backtrail_service.ranking.layout import LastLayout
+from backtrail_service.ranking.postings import DOCUMENT, Integers, Postings
 from backtrail_service.runtime.storage_errors import is_damage
-from backtrail_service.store.ranked.documents import IS_INDEXED, integers
+from backtrail_service.store.ranked.doclists import Doclists
+from backtrail_service.store.ranked.documents import IS_INDEXED, integers, of_sessions
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 
@@ -58,17 +60,17 @@ class PostingsFile:
         self.path = path
         self._lock = threading.RLock()
         self._db: Connection | None = None
+        self._doclists: Doclists | None = None
         self._generation = 0
-        self._documents = np.zeros(0, DOCUMENT)
-        self._loaded_rows = self._checked_through = 0
+        self._forget_documents()
 
     def close(self) -> None:
         with self._lock:
-            if self._db is not None:
-                self._db.close()
-            self._db = None
-            self._documents = np.zeros(0, DOCUMENT)
-            self._loaded_rows = self._checked_through = 0
+            for each in (self._doclists, self._db):
+                if each is not None:
+                    each.close()
+            self._doclists = self._db = None
+            self._forget_documents()
 
     def tidy(self) -> None:
         with self._lock:
@@ -124,8 +126,8 @@ class PostingsFile:
         with self._lock:
             self._load_new_documents()
             self._rule_out_gone(store)
-            query = "SELECT group_concat(rowid) FROM words WHERE words MATCH ?"
-            return Postings(self._documents, [integers(self._open(), query, (any_of([term]),)) for term in terms])
+            self._doclists = self._doclists or Doclists(self._open())
+            return Postings(self._documents, list(map(self._doclists.holders, terms)), last_layout=self._last_layout)
 
     def stems_from(self, letter: str) -> list[str]:
         """Return the stems that begin with a letter, whoever's records hold them."""
@@ -152,29 +154,46 @@ class PostingsFile:
                 return self._open()
         return self._db
 
+    def _forget_documents(self) -> None:
+        self._room = np.zeros(0, DOCUMENT)
+        self._documents = self._room
+        """The start of `_room`, so that adding a few does not copy them all."""
+        self._last_layout = LastLayout()
+        self._loaded_rows = self._checked_through = 0
+
     def _load_new_documents(self) -> None:
-        rows = self._open().execute("SELECT data FROM documents WHERE rowid > ?", (self._loaded_rows,)).fetchall()
-        if rows:
-            added = np.frombuffer(b"".join(data for (data,) in rows), DOCUMENT)
-            self._documents = np.concatenate([self._documents, added])
-            self._loaded_rows += len(rows)
+        (count,) = self._open().execute("SELECT documents FROM state").fetchone()
+        loaded = len(self._documents)
+        if count > len(self._room):
+            self._room = np.zeros(count + count // 8, DOCUMENT)
+            self._room[:loaded] = self._documents
+        for (data,) in self._open().execute("SELECT data FROM documents WHERE rowid > ?", (self._loaded_rows,)):
+            added = np.frombuffer(data, DOCUMENT)
+            self._room[loaded : loaded + len(added)] = added
+            loaded += len(added)
+            self._documents = self._room[:loaded]
+            self._loaded_rows += 1
 
     def _rule_out_gone(self, store: Connection) -> None:
         """Mark the documents whose records the store has replaced or removed since the last look."""
         change, horizon = store.execute("SELECT change, horizon FROM counters").fetchone()
-        sessions = self._documents["session"]
         if self._checked_through <= horizon:
-            is_suspect = sessions > 0
-            left = integers(store, "SELECT group_concat(id) FROM records")
-        else:
-            query = """SELECT session FROM records WHERE id > ?1 AND replaces
-                       UNION SELECT session FROM removals WHERE id > ?1"""
-            shrunk = [session for (session,) in store.execute(query, (self._checked_through,))]
-            is_suspect = np.isin(sessions, shrunk)
-            left = integers(store, f"SELECT group_concat(id) FROM records WHERE session IN {listed(shrunk)}")
-        suspects = np.flatnonzero(is_suspect)
-        is_gone = ~np.isin(self._documents["record"][suspects], left)
-        sessions[suspects[is_gone]] = 0
+            suspects = np.flatnonzero(self._documents["session"])
+            self._keep_only(suspects, left=integers(store, "SELECT group_concat(id) FROM records"))
+        elif shrunk := _shrunk_sessions(store, self._checked_through):
+            suspects = np.flatnonzero(of_sessions(self._documents, np.array(shrunk)))
+            query = f"SELECT group_concat(id) FROM records WHERE session IN {listed(shrunk)}"
+            self._keep_only(suspects, left=integers(store, query))
         # What is indexed later was read at or after this point, but may be gone before it is loaded.
         (indexed_through,) = self._open().execute("SELECT through FROM state").fetchone()
         self._checked_through = min(change, indexed_through)
+
+    def _keep_only(self, suspects: Integers, left: Integers) -> None:
+        """Mark those of some documents whose records are not among the ones that are left."""
+        is_gone = ~np.isin(self._documents["record"][suspects], left)
+        self._documents["session"][suspects[is_gone]] = 0
+
+
+def _shrunk_sessions(store: Connection, change: int) -> list[int]:
+    query = "SELECT session FROM records WHERE id > ?1 AND replaces UNION SELECT session FROM removals WHERE id > ?1"
+    return [session for (session,) in store.execute(query, (change,))]
