@@ -14,8 +14,8 @@ from backtrail_service.records import Pointer, Record, Time
 class Particulars(NamedTuple):
     """What the records of one template differ in. Each column has an item for each record of the page."""
 
-    template: Sequence[int]
-    """An index into the page's `templates`."""
+    template: Sequence[str]
+    """A key of the page's `templates`."""
     place: Sequence[int]
     line: Sequence[int]
     written: Sequence[str]
@@ -27,21 +27,22 @@ class Particulars(NamedTuple):
     files: Sequence[str]
     """This and `call_id` belong in `meta`, unless they are empty."""
     header: Sequence[int]
-    text: Sequence[str]
+    text: Sequence[bytes]
+    """In UTF-8, which a mask may have cut inside a character."""
 
 
 @dataclass(frozen=True)
 class RecordPage:
     """Masked records, in order. Iterating makes each a whole `Record`."""
 
-    templates: list[Record]
+    templates: dict[str, Record]
     """Records whose particulars are left empty."""
     particulars: Particulars
 
     def __iter__(self) -> Iterator[Record]:
         rows = zip(*self.particulars, strict=True)
-        for index, place, line, written, instant, number, digest, call_id, files, header, text in rows:
-            template = self.templates[index]
+        for key, place, line, written, instant, number, digest, call_id, files, header, text in rows:
+            template = self.templates[key]
             meta = dict(template.meta)
             if call_id:
                 meta["call_id"] = call_id
@@ -55,5 +56,5 @@ class RecordPage:
                 pointer=Pointer(template.session, number, digest),
                 meta=meta,
                 header=header,
-                text=text,
+                text=text.decode(errors="replace"),
             )

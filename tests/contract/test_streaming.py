@@ -6,6 +6,7 @@ from tests.support.logs import (
     codex,
     codex_header,
     codex_says,
+    plain,
     text,
     tool_result,
     tool_use,
@@ -41,3 +42,10 @@ def test_a_streamed_record_equals_the_one_that_its_pointer_opens(home, engine):
     assert [record.text[record.output_start :] for record in streamed if record.output_start] == ["built", "built"]
     for record in streamed:
         assert record in list(engine.client.open(record.pointer))
+
+
+def test_a_mask_that_cuts_a_character_leaves_valid_text(home):
+    home.configure(mask_patterns=[r"pin\C"])
+    home.jsonl("logs/a.jsonl", [plain("my pin灰 is set")])
+    (record,) = home.records(paths="logs")
+    assert record.text == "my ***\ufffd\ufffd is set"

@@ -158,17 +158,19 @@ def record(found: Record, sources: Sources, new: Callable[..., common.Record] = 
 
 def add_records(page: RecordPage, sources: Sources, add: Callable[[], common.Record]) -> None:
     """Fill a message from `add` for each record of a page, as `record` would. A template is converted only once."""
-    templates = [record(template, sources).SerializeToString() for template in page.templates]
-    sessions = [template.session for template in page.templates]
+    encoded = {key: record(template, sources).SerializeToString() for key, template in page.templates.items()}
     rows = zip(*page.particulars, strict=True)
-    for template, place, line, written, instant, number, digest, call_id, files, header, text in rows:
+    for key, place, line, written, instant, number, digest, call_id, files, header, text in rows:
         message = add()
-        message.MergeFromString(templates[template])
+        message.MergeFromString(encoded[key])
         message.place = place
         message.line = line
         message.time = written
-        message.pointer = spell_pointer(sessions[template], number, digest)
-        message.text = text
+        message.pointer = spell_pointer(page.templates[key].session, number, digest)
+        try:
+            message.text = text  # type: ignore[assignment]  # protobuf checks UTF-8 quicker than Python decodes it
+        except ValueError:
+            message.text = text.decode(errors="replace")
         if call_id:
             message.meta["call_id"] = call_id
         if files:

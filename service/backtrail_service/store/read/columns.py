@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import ujson
+
 from backtrail_service.record_pages import Particulars, RecordPage
 from backtrail_service.records import Part, Record, short_digest
 from backtrail_service.redaction.fields import mask_meta, masked_header
@@ -15,9 +17,7 @@ from backtrail_service.store.read.reading import access_of, to_record
 from backtrail_service.store.schema import PART_CODES, Connection
 from backtrail_service.store.selection import Selection, listed
 
-_PARTICULARS = f"""r.block, r.start, r.size, r.place, r.line, r.time, r.instant, iif(r.number < 0, r.place, r.number),
-                   r.digest, r.call_id, r.files, iif(r.part = {PART_CODES[Part.TOOL_RESULT]}, r.facts, '')"""
-_PARTICULAR_COUNT = 12
+_RESULT = PART_CODES[Part.TOOL_RESULT]
 
 
 class _Shared(NamedTuple):
@@ -38,20 +38,22 @@ class _Shared(NamedTuple):
 
 def rows_of(db: Connection, selection: Selection, row_ids: Sequence[int]) -> list[Any]:
     """Return the rows that `page_of` takes, in the order given. A record that is gone has none."""
-    query = f"""SELECT {_PARTICULARS}, r.session, r.piece, r.part, r.role, r.flags, r.tool, r.model, r.meta,
-                       r.exit_code, r.files != '', {selection.is_copy if selection.inherited else 0}
+    is_inherited = selection.is_copy if selection.inherited else 0
+    # What is shared comes as one string, which is quicker to fetch and to compare than its parts.
+    query = f"""SELECT json_array(r.session, r.piece, r.part, r.role, r.flags, r.tool, r.model, r.meta, r.exit_code,
+                                  r.files != '', {is_inherited}),
+                       r.block, r.start, r.size, r.place, r.line, r.time, r.instant,
+                       iif(r.number < 0, r.place, r.number), r.digest, r.call_id, r.files,
+                       iif(r.part = {_RESULT}, r.facts, '')
                 FROM json_each(?) n CROSS JOIN records r ON r.id = n.value"""
     return db.execute(query, (json.dumps(row_ids),)).fetchall()
 
 
 def page_of(db: Connection, rows: list[Any], masker: Masker) -> RecordPage:
     """Return the records of one or more rows, masked."""
-    columns = list(zip(*rows, strict=True))
-    block, start, size, place, line, written, instant, number, digest, call_id, files, facts = columns[
-        :_PARTICULAR_COUNT
-    ]
-    indexes: dict[tuple[Any, ...], int] = {}
-    template = [indexes.setdefault(row[_PARTICULAR_COUNT:], len(indexes)) for row in rows]
+    columns = zip(*rows, strict=True)
+    shared, block, start, size, place, line, written, instant, number, digest, call_id, files, facts = columns
+    combinations = {each: _Shared._make(ujson.loads(each)) for each in set(shared)}
 
     texts = list(map(BlockCache(db).text, block, start, size))
     headers = list(map(cache(header_of), facts))
@@ -60,7 +62,7 @@ def page_of(db: Connection, rows: list[Any], masker: Masker) -> RecordPage:
         texts[index] = masked
 
     particulars = Particulars(
-        template=template,
+        template=shared,
         place=place,
         line=line,
         written=written,
@@ -70,16 +72,18 @@ def page_of(db: Connection, rows: list[Any], masker: Masker) -> RecordPage:
         call_id=call_id,
         files=masker.mask_each(files),
         header=headers,
-        text=[text.decode("utf-8", "replace") for text in texts],
+        text=texts,
     )
-    return RecordPage(_templates(db, list(map(_Shared._make, indexes)), masker), particulars)
+    return RecordPage(_templates(db, combinations, masker), particulars)
 
 
-def _templates(db: Connection, combinations: list[_Shared], masker: Masker) -> list[Record]:
+def _templates(db: Connection, combinations: dict[str, _Shared], masker: Masker) -> dict[str, Record]:
     query = f"""SELECT s.id, s.source, s.name, s.agent, (SELECT path FROM files WHERE id = s.file)
-                FROM sessions s WHERE s.id IN {listed({shared.session for shared in combinations})}"""
+                FROM sessions s WHERE s.id IN {listed({shared.session for shared in combinations.values()})}"""
     sessions = {session: columns for session, *columns in db.execute(query)}
-    return [mask_meta(_template(shared, *sessions[shared.session]), masker) for shared in combinations]
+    return {
+        key: mask_meta(_template(shared, *sessions[shared.session]), masker) for key, shared in combinations.items()
+    }
 
 
 def _template(shared: _Shared, source: int, name: str, agent: str, path: bytes) -> Record:
