@@ -22,6 +22,8 @@ _TOOL_WEIGHT = 0.6
 """Of a term in tool text, beside the same term said once."""
 _PARTS_WEIGHT = 0.5
 """Of all the parts of an identifier together, beside the whole."""
+_DENSE_SHARE = 0.15
+"""If more of the windows hold a term, scoring them all is faster than picking those out."""
 
 
 class Ranked(NamedTuple):
@@ -125,10 +127,11 @@ class Ranking:
             self._scores[: self._talking] += by_session
 
             in_windows = layout.count_by_window(hits)
-            holding = np.flatnonzero(in_windows > 0)
-            rarity = _rarity(len(holding) + min(WINDOW * others.messages, unlisted.messages), messages)
-            by_window = _bm25(in_windows.take(holding), layout.window_damping.take(holding), rarity, weight)
-            np.add.at(self._windows, holding, by_window)
+            holders = int(np.count_nonzero(in_windows))
+            scored = slice(None) if holders > _DENSE_SHARE * len(in_windows) else np.flatnonzero(in_windows > 0)
+            rarity = _rarity(holders + min(WINDOW * others.messages, unlisted.messages), messages)
+            by_window = _bm25(in_windows[scored], layout.window_damping[scored], rarity, weight)
+            self._windows[scored] += by_window
             highest[term] = by_session.max() + by_window.max()
         return highest
 

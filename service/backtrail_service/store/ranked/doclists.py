@@ -152,10 +152,13 @@ def _varint_at(data: bytes, offset: int) -> tuple[int, int]:
 
 
 def _varints(data: bytes) -> Iterator[int]:
-    offset = 0
-    while offset < len(data):
-        value, offset = _varint_at(data, offset)
-        yield value
+    value = 0
+    for byte in data:
+        if byte & 0x80:
+            value = (value | byte & 0x7F) << 7
+        else:
+            yield value | byte
+            value = 0
 
 
 def _row_ids(pieces: list[bytes]) -> Integers:
