@@ -168,7 +168,7 @@ def add_records(page: RecordPage, sources: Sources, add: Callable[[], common.Rec
         message.time = written
         message.pointer = spell_pointer(page.templates[key].session, number, digest)
         try:
-            message.text = text  # type: ignore[assignment]  # protobuf checks UTF-8 quicker than Python decodes it
+            message.text = text  # protobuf checks UTF-8 quicker than Python decodes it
         except ValueError:
             message.text = text.decode(errors="replace")
         if call_id:
