@@ -8,7 +8,7 @@ from itertools import chain
 
 from backtrail_service.store.schema import Connection
 
-_ROWS_A_STATEMENT = 32
+_ROWS_A_STATEMENT = (32, 4, 1)
 
 
 class BulkInsert:
@@ -26,12 +26,11 @@ class BulkInsert:
             values = ", ".join(f"({ordinal}, {marks})" for ordinal in range(1, rows + 1))
             return f"{head} FROM (SELECT ? + column1 AS ordinal, {named} FROM (VALUES {values}))"
 
-        self._for_many = statement(_ROWS_A_STATEMENT)
-        self._for_one = statement(1)
+        self._statements = {rows: statement(rows) for rows in _ROWS_A_STATEMENT}
 
     def run(self, db: Connection, rows: Sequence[Sequence[object]], *shared: object) -> None:
-        rest = len(rows) - len(rows) % _ROWS_A_STATEMENT
-        for start in range(0, rest, _ROWS_A_STATEMENT):
-            db.execute(self._for_many, [*shared, start, *chain.from_iterable(rows[start : start + _ROWS_A_STATEMENT])])
-        for start in range(rest, len(rows)):
-            db.execute(self._for_one, [*shared, start, *rows[start]])
+        done = 0
+        for count, statement in self._statements.items():
+            while done + count <= len(rows):
+                db.execute(statement, [*shared, done, *chain.from_iterable(rows[done : done + count])])
+                done += count

@@ -55,6 +55,14 @@ def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
     return text[:longest] if text.isascii() else text[:longest].encode(errors="replace").decode()
 
 
+class _StorableNames(dict[str, str]):
+    """Gives `storable(name)` for names that recur. Each is then one object, which is pickled once."""
+
+    def __missing__(self, name: str) -> str:
+        self[name] = storable(name)
+        return self[name]
+
+
 def session_row(facts: SessionFacts, slot: str, scope: str, agent: str, opening: str) -> SessionRow:
     """Return a session's row. Native ids are unique within `scope`: the agent's name, or else the file's path."""
     native_id = facts.native_id or facts.name
@@ -93,17 +101,19 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
     `salt` keeps the keys of messages that are not copyable from meeting those of other sessions.
     """
     rows: list[PackedRecord] = []
+    names = _StorableNames()
     for place, message in enumerate(messages, 1):
         key = message_key(message, salt)
-        written = storable(message.time.written)
-        instant = _integer(message.time.instant)
+        time = message.time
+        written = storable(time.written)
+        instant = _integer(time.instant)
         line = _integer(message.line)
         number = _integer(message.number)
-        speaker = storable(message.role)
-        model = storable(message.model)
+        speaker = names[message.role]
+        model = names[message.model]
         meta = json.dumps(_storable_meta(message.meta)) if message.meta else ""
         # Pointers quote the digest, so it must never change. A guessed time may, so it is left out.
-        digested_time = "" if message.time.guessed else written
+        digested_time = "" if time.guessed else written
         pieces = message.pieces or _NO_PIECES
         counted_piece = _counted_piece(pieces) if message.counted else -1
         for index, piece in enumerate(pieces):
@@ -114,7 +124,7 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
                 flags |= _ECHO
             if piece.edits:
                 flags |= _EDITS
-            if message.time.guessed:
+            if time.guessed:
                 flags |= _TIME_GUESSED
             if message.ends_turn and index == len(pieces) - 1:
                 flags |= _ENDS_TURN
@@ -136,7 +146,7 @@ def record_rows(messages: Iterable[Message], salt: int, blocks: BlockPacker) -> 
             seed = xxh3_64_intdigest(f"{role}\0{digested_time}".encode())
             digest = xxh3_64_intdigest(text, seed) >> 1
             part = PART_CODES[piece.part] if text or piece.tool else 0
-            tool = piece.tool and storable(piece.tool)
+            tool = piece.tool and names[piece.tool]
             call_id = piece.call_id and storable(piece.call_id)
             files = storable("\n".join(piece.files), _LONGEST_META) if piece.files else ""
             # The fields of `RecordRow`, in its order.
@@ -155,13 +165,14 @@ def outcome_rows(outcomes: dict[str, Outcome]) -> list[OutcomeRow]:
 
 
 def usage_rows(usages: Iterable[Usage], salt: int) -> list[PackedUsage]:
+    names = _StorableNames()
     return [
         (
             _key(f"usage {usage.key}", 0 if usage.copyable else salt),
-            storable(usage.time.written), _integer(usage.time.instant), storable(usage.model),
+            storable(usage.time.written), _integer(usage.time.instant), names[usage.model],
             _count(usage.tokens_in), _count(usage.tokens_out),
             _count(usage.cache_read), _count(usage.cache_write), _count(usage.cache_write_1h),
-            round(min(usage.cost, 1e6) * NANODOLLARS), storable(usage.provider), storable(usage.service_tier),
+            round(min(usage.cost, 1e6) * NANODOLLARS), names[usage.provider], names[usage.service_tier],
         )
         for usage in usages
     ]  # fmt: skip
@@ -186,7 +197,7 @@ def _count(value: int) -> int:
 
 def _counted_piece(pieces: list[Piece]) -> int:
     """Return which piece stands for its message in counts. It is a tool's result only if all are."""
-    if pieces[0].part is not _TOOL_RESULT:
+    if len(pieces) == 1 or pieces[0].part is not _TOOL_RESULT:
         return 0
     return next((index for index, piece in enumerate(pieces) if piece.part not in (_TOOL_RESULT, _INJECTED)), 0)
 
