@@ -13,6 +13,7 @@ from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.schema import Connection
 
 BLOCK_SIZE = 32 << 10
+_SEALED_TOGETHER = 64
 
 # Text that is searched together is stored together, so a search opens only the lanes that it asks for.
 LANES = {Part.MESSAGE: 0, Part.SUMMARY: 0, Part.TOOL_CALL: 1, Part.TOOL_RESULT: 1, Part.REASONING: 2, Part.INJECTED: 2}
@@ -51,27 +52,36 @@ class BlockPacker:
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._open: dict[int, _OpenBlock] = {}
         self._sealed: list[Block] = []
+        self._full: list[tuple[int, _OpenBlock]] = []
+        """With their lanes. They wait to be sealed together, since each sealing empties the processor's caches."""
 
     def add(self, lane: int, text: bytes, instant: int) -> tuple[int, int]:
         """Take a text. Return the block that it will be in, and where it starts."""
         block = self._open.get(lane)
         if block is None:
-            block = self._open[lane] = _OpenBlock(len(self._sealed) + len(self._open) + 1)
+            block = self._open[lane] = _OpenBlock(len(self._sealed) + len(self._full) + len(self._open) + 1)
         start = block.size
         block.size += len(text)
         block.texts.append(text)
         block.instants.append(instant)
         if block.size >= BLOCK_SIZE:
-            self._seal(lane)
+            self._full.append((lane, self._open.pop(lane)))
+            if len(self._full) >= _SEALED_TOGETHER:
+                self._seal_full()
         return block.id, start
 
     def finish(self) -> list[Block]:
-        for lane in list(self._open):
-            self._seal(lane)
+        self._full += self._open.items()
+        self._open.clear()
+        self._seal_full()
         return sorted(self._sealed)
 
-    def _seal(self, lane: int) -> None:
-        block = self._open.pop(lane)
+    def _seal_full(self) -> None:
+        for lane, block in self._full:
+            self._seal(lane, block)
+        self._full.clear()
+
+    def _seal(self, lane: int, block: _OpenBlock) -> None:
         text = b"".join(block.texts)
         data = self._compressor.compress(text)
         info = BlockInfo(
