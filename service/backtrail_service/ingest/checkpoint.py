@@ -1,7 +1,7 @@
 """Where to go on in a JSONL file that has grown, and how to know that it has only grown."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, BinaryIO, NamedTuple, Self
 
 import xxhash
@@ -61,7 +61,8 @@ class Checkpoint:
     side_files: list[str]
 
     def dump(self) -> str:
-        return json.dumps({**vars(self), "session": asdict(self.session)})
+        session = {each.name: getattr(self.session, each.name) for each in fields(self.session)}
+        return json.dumps({**vars(self), "session": session})
 
     @classmethod
     def load(cls, text: str) -> Self:

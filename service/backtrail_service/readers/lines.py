@@ -19,7 +19,7 @@ _READ_BUFFER = 1 << 20
 _INPUT_CHUNK = 1 << 10
 _LARGEST_RATIO = 2000
 _RUN_BYTES = 1 << 17
-_RUN_ROWS = 64
+_RUN_ROWS = 16
 _LONG_LINE = 4096
 _MANY_LINES = 20_000
 _NEWLINE = ord("\n")
@@ -114,7 +114,7 @@ class Lines:
             self.unfinished = True
 
     def in_runs(self) -> Iterator[list[tuple[int, Row | None]]]:
-        """Yield what iterating gives, with line numbers, a few dozen at a time.
+        """Yield what iterating gives, with line numbers, several at a time.
 
         Parsing and reading are each faster when they do not take turns at every line.
         """

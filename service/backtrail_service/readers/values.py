@@ -8,6 +8,7 @@ import ujson
 Row = dict[str, Any]
 
 MOST_CONTAINERS = 10_000_000
+_SURROGATE_LEAD = 0xED  # also the first byte of some Hangul
 _LARGEST_COUNT = 1 << 40  # keeps sums inside SQLite's integers
 
 
@@ -25,11 +26,24 @@ def parse(data: bytes | str) -> Any:
 
     ujson is the fastest parser that accepts the lone surrogates of a cut emoji.
     """
-    text = decode(data) if isinstance(data, bytes) else data
+    if len(data) > 2 * MOST_CONTAINERS:
+        _refuse_if_oversized(data)
+    if isinstance(data, str):
+        return ujson.loads(data)
+    # Decoding would add a third to the time, since ujson encodes a string again. It takes no bad UTF-8 but surrogates.
+    if _SURROGATE_LEAD not in data:
+        try:
+            return ujson.loads(data)
+        except ValueError:
+            pass  # perhaps only for a bad byte or a byte order mark
+    return ujson.loads(decode(data))
+
+
+def _refuse_if_oversized(data: bytes | str) -> None:
     # An empty object takes 3 bytes here, and 72 once it is parsed.
-    if len(text) > 2 * MOST_CONTAINERS and text.count("{") + text.count("[") > MOST_CONTAINERS:
+    containers = data.count("{") + data.count("[") if isinstance(data, str) else data.count(b"{") + data.count(b"[")
+    if containers > MOST_CONTAINERS:
         raise OversizedError(f"is over the limit of {MOST_CONTAINERS // 10**6} million objects and lists")
-    return ujson.loads(text)
 
 
 def unwrap(value: object) -> Any:
