@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import shutil
@@ -46,6 +47,23 @@ async def test_the_async_client_gives_results_summaries_and_errors(home):
             await client.read_session("nobody", paths="logs").finish()
     assert refused.value.code == "NOT_FOUND"
     assert refused.value.reason == "UNKNOWN_SESSION"
+
+
+@pytest.mark.slow
+async def test_a_crowd_of_searches_gets_what_a_lone_one_does(home):
+    home.jsonl(f"{CLAUDE}/s.jsonl", [claude("user", f"u{n}", f"tick {n}, password=hunter2x9Q", n) for n in range(80)])
+    async with AsyncClient() as client:
+
+        async def answer():
+            found = client.search("tick", count=True)
+            return [match async for match in found], found.summary
+
+        await client.search("tick", fresh=True).finish()
+        alone = await answer()
+        in_a_crowd = await asyncio.gather(*(answer() for _ in range(300)))
+    assert alone[0][0].record.text == "tick 79, password=***"
+    assert alone[1].total_matches == 80
+    assert all(each == alone for each in in_a_crowd)
 
 
 @pytest.mark.slow

@@ -38,13 +38,14 @@ def _end_when_orphaned(parent: int) -> None:
         signal.setitimer(signal.ITIMER_VIRTUAL, _ORPHAN_CHECK_S, _ORPHAN_CHECK_S)
 
 
-def _widen_pipe() -> None:
-    """Enlarge the pipe to the daemon. At the usual 64 KiB, every large answer stops many times to be read."""
+def _widen_pipes() -> None:
+    """Enlarge the pipes. At the usual 64 KiB, every large call or answer stops many times to be read."""
     if sys.platform == "linux":
         import fcntl
 
         with contextlib.suppress(OSError):  # over the user's quota
             fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _shrink_if_left_idle() -> None:
@@ -58,7 +59,7 @@ def _shrink_if_left_idle() -> None:
 
 def main() -> None:
     tune_heap()
-    _widen_pipe()
+    _widen_pipes()
     _end_when_orphaned(int(sys.argv[1]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C on `serve` is the daemon's to handle
     gc.set_threshold(100_000)  # parsing makes millions of objects, and no cycles

@@ -16,7 +16,8 @@ from backtrail_service.results import CursorRange, RecordId
 from backtrail_service.runtime.workers import CORES, WorkerPool
 from backtrail_service.store import catalogue
 from backtrail_service.store.cursors import change_at, cursor_at
-from backtrail_service.store.exact.search import ExactSearch
+from backtrail_service.store.exact.crowding import Crowding
+from backtrail_service.store.exact.search import ExactSearch, Searchers
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
 from backtrail_service.store.ranked.overlap import overlaps
 from backtrail_service.store.ranked.search import RankedSearch
@@ -30,7 +31,7 @@ from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection, selection_of
 from backtrail_service.store.store import Store
 
-_MOST_STREAM_WORKERS = 4
+_MOST_READ_WORKERS = 4
 _MOST_SLOW_REGEXES = 12
 _CACHED_READ_ERRORS = 16
 
@@ -41,12 +42,13 @@ class SqliteIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._regex_workers = WorkerPool(CORES + 2, warm=1, most_slow=_MOST_SLOW_REGEXES)
-        self._stream_workers = WorkerPool(min(CORES, _MOST_STREAM_WORKERS))
+        self._read_workers = WorkerPool(min(CORES, _MOST_READ_WORKERS))
+        self._searchers = Searchers(self._regex_workers, self._read_workers, Crowding())
         self._read_errors: dict[tuple[int, Filter], results.ReadErrors] = {}
 
     async def aclose(self) -> None:
         await self._regex_workers.close()
-        await self._stream_workers.close()
+        await self._read_workers.close()
 
     async def sessions(self, where: Filter) -> list[Session]:
         return await self._store.read(sessions.list_sessions, selection_of(where))
@@ -100,7 +102,7 @@ class SqliteIndex:
     def records(
         self, where: Filter, masker: Masker, pack: Pack[Packed], order: Sequence[int] | None = None
     ) -> AsyncGenerator[Packed, None]:
-        return record_pages(self._store, self._stream_workers, selection_of(where), masker, pack, order)
+        return record_pages(self._store, self._read_workers, selection_of(where), masker, pack, order)
 
     def search(
         self, where: Filter, question: Question, masker: Masker, on_progress: OnProgress | None = None
@@ -108,7 +110,7 @@ class SqliteIndex:
         if question.ranked:
             return RankedSearch(self._store, selection_of(where), question, masker).pages(on_progress)
         selection = selection_of(where.for_search(question.echoes))
-        return ExactSearch(self._store, selection, question, masker, self._regex_workers).pages()
+        return ExactSearch(self._store, selection, question, masker, self._searchers).pages()
 
     async def overlaps(
         self, where: Filter, terms: Sequence[str], limit: int, on_progress: OnProgress

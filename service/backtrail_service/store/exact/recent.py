@@ -1,7 +1,6 @@
 """The signatures that are still in memory, since they do not fill a segment yet."""
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,8 +52,3 @@ class RecentSignatures:
         self._with_spare[:, holes] = self._with_spare[:, moved]
         self.infos[holes] = self.infos[moved]
         self.infos = self.infos[:count]
-
-
-def as_table(infos: NDArray[Any]) -> NDArray[np.int64]:
-    """View records as plain rows. numpy moves plain rows many times faster than records."""
-    return infos.view(np.int64).reshape(-1, len(BlockInfo._fields))

@@ -1,17 +1,18 @@
 """Exact search: a substring or a regex, one match a message, newest first."""
 
-import asyncio
 import threading
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from backtrail_service.index import Question
 from backtrail_service.redaction.masking import Masker
 from backtrail_service.results import SearchPage, SearchTotals
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.blocks import LANES
+from backtrail_service.store.exact.crowding import Crowding
 from backtrail_service.store.exact.paging import Page, PageRequest, find_page
 from backtrail_service.store.exact.signatures import Candidates
 from backtrail_service.store.isolated import REGEX_DEADLINE_S, read_isolated
@@ -24,13 +25,21 @@ _LONGEST_PATIENCE_S = 2
 _COUNTED_A_PAGE = 200_000
 
 
+class Searchers(NamedTuple):
+    """Where pages are searched, other than in the store's own threads."""
+
+    for_regexes: WorkerPool
+    for_crowds: WorkerPool
+    crowding: Crowding
+
+
 class ExactSearch:
     def __init__(
-        self, store: Store, selection: Selection, question: Question, masker: Masker, regex_workers: WorkerPool
+        self, store: Store, selection: Selection, question: Question, masker: Masker, searchers: Searchers
     ) -> None:
         self._store = store
         self._question = question
-        self._regex_workers = regex_workers
+        self._searchers = searchers
         self._request = PageRequest(question.pattern, selection, question.context, masker)
         self._required = question.pattern.required
         self._seconds_left = question.seconds or REGEX_DEADLINE_S
@@ -76,6 +85,12 @@ class ExactSearch:
     async def _page(self, request: PageRequest) -> Page:
         if request.pattern.regex:
             return await self._regex_page(request)
+        with self._searchers.crowding.page() as is_crowded:
+            if is_crowded:
+                return await self._page_in_worker(request, self._searchers.for_crowds, seconds=None)
+            return await self._page_in_thread(request)
+
+    async def _page_in_thread(self, request: PageRequest) -> Page:
         cancelled = threading.Event()
         try:
             # A snapshot begins with its first statement, so the candidates are never newer than it.
@@ -85,8 +100,11 @@ class ExactSearch:
 
     async def _regex_page(self, request: PageRequest) -> Page:
         began = time.monotonic()
-        candidates = await asyncio.to_thread(self._candidates)
-        find = partial(find_page, request=request, candidates=candidates)
-        page = await read_isolated(self._regex_workers, self._store, find, self._seconds_left)
+        page = await self._page_in_worker(request, self._searchers.for_regexes, self._seconds_left)
         self._seconds_left = max(self._seconds_left - (time.monotonic() - began), 0.001)
         return page
+
+    async def _page_in_worker(self, request: PageRequest, workers: WorkerPool, seconds: float | None) -> Page:
+        candidates = await self._store.read(lambda _: self._candidates())
+        find = partial(find_page, request=request, candidates=candidates)
+        return await read_isolated(workers, self._store, find, seconds)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ from backtrail_service.matching.required import AllOf, RequiredText
 from backtrail_service.store.blocks import BlockInfo
 from backtrail_service.store.derived import Commit
 from backtrail_service.store.exact.grams import BITS, query_bits
-from backtrail_service.store.exact.recent import INFO, Bytes, RecentSignatures, as_table
+from backtrail_service.store.exact.recent import INFO, Bytes, RecentSignatures
 
 SEGMENT_BLOCKS = 1024
 
@@ -44,6 +44,29 @@ class Candidates(NamedTuple):
     newest: NDArray[np.int64]
     known_through: int
     """Nothing is known of blocks with higher numbers."""
+
+
+class _Table(NamedTuple):
+    """What a query needs of blocks' infos, with a column for each block."""
+
+    fields: NDArray[np.int64]
+    """Three rows: ids, oldest and newest."""
+    lane_marks: Bytes
+    """The bit of its lane, or 0 for a block that is gone."""
+
+    @classmethod
+    def of(cls, infos: Iterable[NDArray[Any]]) -> Self:
+        # numpy moves plain numbers many times faster than records.
+        numbers = np.concatenate([np.zeros(0, np.int64), *(each.view(np.int64) for each in infos)])
+        ids, lanes, oldest, newest = numbers.reshape(-1, len(BlockInfo._fields)).T[:4]
+        return cls(np.array([ids, oldest, newest]), ((ids > 0) << lanes).astype(np.uint8))
+
+    def chosen(self, is_passed: NDArray[np.bool_], lanes: Collection[int]) -> NDArray[np.int64]:
+        """Return the fields of the blocks that have passed, and are in one of these lanes."""
+        is_in_lanes = self.lane_marks & sum(1 << lane for lane in set(lanes)) != 0
+        (columns,) = (is_in_lanes & is_passed[: len(is_in_lanes)]).nonzero()
+        fields: NDArray[np.int64] = self.fields.take(columns, axis=1)
+        return fields
 
 
 @dataclass
@@ -68,7 +91,7 @@ class Signatures:
         self._sign = sign
         self._lock = threading.Lock()
         self._segments: list[_Segment] = []
-        self._table: NDArray[np.int64] | None = None
+        self._table: _Table | None = None
         """The infos of all segments, end to end; None when one has changed."""
         self._recent = RecentSignatures()
         unsigned = {block.id: block for block in blocks}
@@ -125,22 +148,13 @@ class Signatures:
         with self._lock:
             known_through = self._known_through
             is_passed = np.unpackbits(test(self._rows)).view(np.bool_)
-            sealed = self._sealed_table()
-            recent = as_table(self._recent.infos)
-            passed = [
-                sealed.compress(is_passed[: len(sealed)], axis=0),
-                recent.compress(is_passed[len(sealed) : len(sealed) + len(recent)], axis=0),
-            ]
-        ids, lane, oldest, newest = np.concatenate(passed).T[:4]
-        wanted_lanes = sum(1 << each for each in lanes)
-        is_wanted = (wanted_lanes >> lane) & 1 > 0
-        (kept,) = ((ids > 0) & is_wanted).nonzero()
-        return Candidates(ids[kept], oldest[kept], newest[kept], known_through)
-
-    def _sealed_table(self) -> NDArray[np.int64]:
-        if self._table is None:
-            self._table = np.vstack([as_table(np.zeros(0, INFO)), *(as_table(each.infos) for each in self._segments)])
-        return self._table
+            if self._table is None:
+                self._table = _Table.of([each.infos for each in self._segments])
+            sealed = self._table
+            recent = _Table.of([self._recent.infos])
+        passed = [sealed.chosen(is_passed, lanes), recent.chosen(is_passed[len(sealed.lane_marks) :], lanes)]
+        ids, oldest, newest = np.concatenate(passed, axis=1)
+        return Candidates(ids, oldest, newest, known_through)
 
     def _rows(self, bits: Sequence[int]) -> Bytes:
         """Return a row for each of these bits. Its columns are the segments' blocks, and then the recent ones."""
