@@ -42,6 +42,7 @@ from backtrail_service.runtime.process import (
 from backtrail_service.runtime.sqlite_support import check_sqlite
 from backtrail_service.sources.caller import Caller
 from backtrail_service.sources.config import load_config
+from backtrail_service.store.cold.cooler import keep_small
 from backtrail_service.store.index import SqliteIndex
 from backtrail_service.store.store import STORE_FILE, Store
 
@@ -110,6 +111,7 @@ class _Daemon:
         views = LocalViews(indexer, index)
         machine = Machine(views, self._files)
         stack.callback(asyncio.create_task(check_daily(views)).cancel)
+        stack.callback(asyncio.create_task(keep_small(store)).cancel)
         stack.callback(asyncio.create_task(_shrink_after_bursts(store)).cancel)
         memories = await stack.enter_async_context(running_memory_service(folder, views))
         self._files.add(*database_files(memories.store.path))

@@ -3,10 +3,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-import zstandard
 
 from backtrail import BacktrailError
 from tests.support.logs import CLAUDE, claude, plain
+from tests.support.stored import all_bytes
 
 DAY = 86400
 
@@ -17,9 +17,7 @@ def lay(home, name, words, second=0):
 
 def on_disk(home):
     """Every byte of the data folder, and of every zstd frame in the store."""
-    with closing(sqlite3.connect(f"file:{home.data}/store.db?mode=ro", uri=True)) as db:
-        blocks = [zstandard.decompress(data) for (data,) in db.execute("SELECT data FROM block_data")]
-    return b"".join([*blocks, *(path.read_bytes() for path in home.data.rglob("*") if path.is_file())])
+    return all_bytes(home.data)
 
 
 @pytest.mark.slow

@@ -49,8 +49,8 @@ def copy_store(live: Path, folder: Path, progress: Progress) -> None:
         for source in catalogue.stored_sources(db).values():
             if source.transient or source.as_source("").kind != "session":
                 erasing.delete_source(tx, source.id)
-        while compaction.loose_blocks(db).stale:  # they hold deleted text
-            compaction.compact(tx)
+        while compaction.holds_deleted_text(db):
+            compaction.drop_deleted_text(tx)
             tx.added_blocks.clear()
             progress.advance(0)
         tx.settle()

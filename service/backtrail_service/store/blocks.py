@@ -9,6 +9,8 @@ import xxhash
 import zstandard
 
 from backtrail_service.records import Part
+from backtrail_service.store.cold.dictionaries import Dictionary, dictionary_of
+from backtrail_service.store.cold.parts import is_part_of
 from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.schema import Connection
 
@@ -19,6 +21,8 @@ _SEALED_TOGETHER = 64
 LANES = {Part.MESSAGE: 0, Part.SUMMARY: 0, Part.TOOL_CALL: 1, Part.TOOL_RESULT: 1, Part.REASONING: 2, Part.INJECTED: 2}
 
 _CACHED_BLOCKS = 64
+_BLOCK_ROWS = f"""SELECT id, data FROM block_data WHERE id = ?1
+                  UNION ALL SELECT id, data FROM cold_parts WHERE {is_part_of("?1")} ORDER BY id"""
 _local = threading.local()
 
 
@@ -37,6 +41,21 @@ class Block(NamedTuple):
     signature: bytes
 
 
+class StoredBlock(NamedTuple):
+    """All that it takes to get a block's text, in any thread."""
+
+    data: bytes
+    dictionary: Dictionary | None
+    """That of a cold block."""
+
+    def text(self) -> bytes:
+        """Return the text, which is empty if there is no data."""
+        if self.dictionary is None:
+            return decompress(self.data) if self.data else b""
+        # A new decompressor is faster than a kept one, since zstd then prefetches from the dictionary.
+        return zstandard.ZstdDecompressor(dict_data=self.dictionary).decompress(self.data)
+
+
 @dataclass(slots=True)
 class _OpenBlock:
     id: int
@@ -49,7 +68,6 @@ class BlockPacker:
     """Packs texts into blocks with ids from 1. The store moves those past its own."""
 
     def __init__(self) -> None:
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
         self._open: dict[int, _OpenBlock] = {}
         self._sealed: list[Block] = []
         self._full: list[tuple[int, _OpenBlock]] = []
@@ -83,7 +101,7 @@ class BlockPacker:
 
     def _seal(self, lane: int, block: _OpenBlock) -> None:
         text = b"".join(block.texts)
-        data = self._compressor.compress(text)
+        data = compress(text)
         info = BlockInfo(
             id=block.id,
             lane=lane,
@@ -95,17 +113,31 @@ class BlockPacker:
         self._sealed.append(Block(info, data, signature(text)))
 
 
+def compress(text: bytes) -> bytes:
+    """Compress a block quickly."""
+    if not hasattr(_local, "compressor"):
+        _local.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    data: bytes = _local.compressor.compress(text)
+    return data
+
+
 def decompress(data: bytes) -> bytes:
+    """Return the text of a block that is not cold."""
     if not hasattr(_local, "decompressor"):
         _local.decompressor = zstandard.ZstdDecompressor()
     text: bytes = _local.decompressor.decompress(data)
     return text
 
 
+def stored_block(db: Connection, block: int) -> StoredBlock:
+    """Read a block, warm or cold. It has no data if it is not in this snapshot."""
+    data = b"".join([part for _, part in db.execute(_BLOCK_ROWS, (block,))])
+    return StoredBlock(data, dictionary_of(db, data) if data else None)
+
+
 def block_text(db: Connection, block: int) -> bytes:
     """Return a block's text, which is empty if the block is not in this snapshot."""
-    found = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
-    return decompress(found[0]) if found else b""
+    return stored_block(db, block).text()
 
 
 def block_infos(db: Connection, after: int = 0) -> Iterable[BlockInfo]:

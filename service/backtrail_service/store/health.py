@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from backtrail_service.matching.folding import loosely_folded
 from backtrail_service.runtime.storage_errors import STORE_ERRORS, is_damage
-from backtrail_service.store.blocks import decompress
+from backtrail_service.store.blocks import block_text
+from backtrail_service.store.cold import dictionaries
+from backtrail_service.store.cold.parts import is_part_of
 from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.schema import Connection, Flag
 from backtrail_service.store.selection import listed
@@ -29,11 +31,16 @@ def find_damage(db: Connection, deep: bool) -> str:
         (verdict,) = db.execute(f"PRAGMA {'integrity_check' if deep else 'quick_check'}(1)").fetchone()
         if verdict != "ok":
             return " ".join(verdict.split())
-        for block, data in db.execute("SELECT id, data FROM block_data") if deep else ():
+        for (dictionary,) in db.execute("SELECT id FROM dictionaries").fetchall():
+            for table in (dictionaries.FIRST_COPIES, dictionaries.SPARE_COPIES):
+                dictionaries.read_copy(db, table, dictionary)
+        for (block,) in db.execute("SELECT id FROM blocks") if deep else ():
             (end,) = db.execute("SELECT max(start + size) FROM records WHERE block = ?", (block,)).fetchone()
-            if (end or 0) > len(decompress(data)):
+            if (end or 0) > len(block_text(db, block)):
                 return f"block {block} is shorter than its records"
-        query = "SELECT count(DISTINCT block) FROM records WHERE block > 0 AND block NOT IN (SELECT id FROM block_data)"
+        query = f"""SELECT count(*) FROM (SELECT DISTINCT block FROM records WHERE block > 0) r
+                    WHERE block NOT IN (SELECT id FROM block_data)
+                          AND NOT EXISTS (SELECT 1 FROM cold_parts WHERE {is_part_of("r.block")})"""
         (missing,) = db.execute(query).fetchone()
     except STORE_ERRORS as error:
         if not is_damage(error):
@@ -47,8 +54,7 @@ def wrong_signatures(db: Connection, signatures: Signatures) -> tuple[int, int]:
     sample = db.execute(f"SELECT id, lane FROM blocks WHERE NOT small ORDER BY random() LIMIT {_SIGNED_SAMPLE}")
     wrong = tried = 0
     for block, lane in sample.fetchall():
-        (data,) = db.execute("SELECT data FROM block_data WHERE id = ?", (block,)).fetchone()
-        found = signatures.candidates(loosely_folded(decompress(data)), [lane])
+        found = signatures.candidates(loosely_folded(block_text(db, block)), [lane])
         if block <= found.known_through and block not in found.ids and signatures.has(block):
             wrong += 1
         tried += 1

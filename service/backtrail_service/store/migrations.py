@@ -231,4 +231,30 @@ UPDATE files SET stamps = '', checkpoint = ''
 WHERE invalid > 0 OR problem != '' OR id IN (SELECT file FROM sessions WHERE invalid > 0)
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+# A block is in `block_data` or else cold. See store/cold/.
+_VERSION_3 = """
+CREATE TABLE cold_blocks (id INTEGER PRIMARY KEY, dictionary INTEGER NOT NULL);
+CREATE TABLE cold_parts (
+    id INTEGER PRIMARY KEY,    -- its block's id, followed by 16 bits for its number
+    data BLOB NOT NULL
+);
+CREATE TABLE dictionaries (
+    id INTEGER PRIMARY KEY,    -- random; each block that needs it has it in its zstd header
+    room INTEGER NOT NULL,     -- how many more blocks it takes
+    stale INTEGER NOT NULL     -- it may quote deleted text
+);
+CREATE TABLE dictionary_data (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE dictionary_spares (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE dictionary_samples (
+    block INTEGER NOT NULL, dictionary INTEGER NOT NULL, PRIMARY KEY (block, dictionary)
+) WITHOUT ROWID;
+CREATE TRIGGER block_removed AFTER DELETE ON blocks
+BEGIN
+    DELETE FROM cold_blocks WHERE id = old.id;
+    UPDATE dictionaries SET stale = 1 WHERE id IN (SELECT dictionary FROM dictionary_samples WHERE block = old.id);
+END;
+CREATE TRIGGER cold_block_removed AFTER DELETE ON cold_blocks
+BEGIN DELETE FROM cold_parts WHERE id >= old.id << 16 AND id < (old.id + 1) << 16; END
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

@@ -12,7 +12,10 @@ from typing import Any
 import zstandard
 
 from backtrail.home import between_reads
-from backtrail_service.store.blocks import decompress
+from backtrail_service.runtime.storage_errors import STORE_ERRORS
+from backtrail_service.store.blocks import StoredBlock, compress, decompress
+from backtrail_service.store.cold.dictionaries import dictionary_of
+from backtrail_service.store.cold.parts import is_part_of
 from backtrail_service.store.schema import Connection, open_for_reading, open_for_writing
 from backtrail_service.store.tallies import ACTIVITY, SPENDING, TOOL_USES
 from backtrail_service.store.write.transaction import Transaction
@@ -77,6 +80,7 @@ def _copy(old: Connection, db: Connection) -> None:
     for table in _ROW_TABLES:
         for row in _readable_rows(old, table):
             insert(table, row)
+    _copy_cold_blocks(old, db)
     for (session,) in db.execute("SELECT id FROM sessions").fetchall():
         for table in _SESSION_TABLES:
             for row in _until_damage(old, f"SELECT * FROM {table} WHERE session = ?", session):
@@ -89,8 +93,25 @@ def _copy(old: Connection, db: Connection) -> None:
         db.execute(statement)
 
 
+def _copy_cold_blocks(old: Connection, db: Connection) -> None:
+    """Copy the cold blocks that can be read, as warm ones. The new store then depends on no dictionary."""
+    for (block,) in db.execute("SELECT id FROM blocks WHERE id NOT IN (SELECT id FROM block_data)").fetchall():
+        try:
+            text = _cold_text(old, block)
+        except (*STORE_ERRORS, TypeError):
+            continue
+        db.execute("INSERT INTO block_data (id, data) VALUES (?, ?)", (block, compress(text)))
+
+
 def _column_names(db: Connection, table: str) -> list[str]:
     return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def _cold_text(old: Connection, block: int) -> bytes:
+    """Read a block without a look at the table of warm ones, which may be what is damaged."""
+    rows = old.execute(f"SELECT data FROM cold_parts WHERE {is_part_of('?1')} ORDER BY id", (block,))
+    data = b"".join(part for (part,) in rows)
+    return StoredBlock(data, dictionary_of(old, data)).text()
 
 
 def _readable_rows(old: Connection, table: str) -> Iterator[tuple[Any, ...]]:

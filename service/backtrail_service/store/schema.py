@@ -2,7 +2,7 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntFlag
 from pathlib import Path
@@ -14,7 +14,10 @@ from backtrail_service.store.migrations import MIGRATIONS
 
 Connection = sqlite3.Connection
 
+PAGE_SIZE = 8192
+
 _PATIENCE_S = 40
+_STEPS_BETWEEN_LOOKS = 20_000
 
 # Stored as numbers, so only ever append. 0 is a message that has no text.
 PARTS = (None, Part.MESSAGE, Part.TOOL_CALL, Part.TOOL_RESULT, Part.SUMMARY, Part.REASONING, Part.INJECTED)
@@ -66,6 +69,29 @@ def release_space(db: Connection) -> None:
     """)
 
 
+def vacuum(db: Connection) -> None:
+    """Write the database anew, without its free pages. The copy is made in a file, since it may not fit in memory."""
+    db.execute("PRAGMA temp_store = FILE")
+    try:
+        db.execute("VACUUM")
+    finally:
+        db.execute("PRAGMA temp_store = MEMORY")
+
+
+def vacuum_unless(db: Connection, should_stop: Callable[[], bool]) -> bool:
+    """Vacuum, but leave the database as it was once `should_stop`. Return whether it was done."""
+    db.set_progress_handler(should_stop, _STEPS_BETWEEN_LOOKS)
+    try:
+        vacuum(db)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
+            raise
+        return False
+    finally:
+        db.set_progress_handler(None, 0)
+    return True
+
+
 @contextmanager
 def snapshot(db: Connection) -> Iterator[Connection]:
     db.execute("BEGIN")
@@ -79,8 +105,8 @@ def _migrate(db: Connection, path: str) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise PreconditionError(f"{path} has format {version}, from a newer backtrail; upgrade to open it")
-    db.executescript("""
-        PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    db.executescript(f"""
+        PRAGMA page_size = {PAGE_SIZE}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
         PRAGMA secure_delete = ON; PRAGMA cache_size = -16000; PRAGMA temp_store = MEMORY;
         PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 4000000;
     """)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -22,7 +23,7 @@ from backtrail_service.store.exact.signatures import Signatures
 from backtrail_service.store.journal import Journal
 from backtrail_service.store.ranked.builder import RankedIndex
 from backtrail_service.store.read.pool import ReadPool
-from backtrail_service.store.schema import Connection, open_for_writing, release_space
+from backtrail_service.store.schema import Connection, open_for_writing, release_space, vacuum, vacuum_unless
 from backtrail_service.store.vectors.builder import VectorIndex
 from backtrail_service.store.write import compaction, erasing
 from backtrail_service.store.write.grouping import Change, WriteGroups
@@ -65,6 +66,8 @@ class Store:
         self.ranked = RankedIndex(self, folder)
         self.vectors = VectorIndex(self, self.path, folder)
         self._holds_erased_text = False
+        self._writer_is_wanted = threading.Event()
+        """Set by whatever should not wait for the file to shrink."""
         try:
             self._open()
         except STORE_ERRORS as error:
@@ -88,6 +91,7 @@ class Store:
         return [*database_files(Path(self.path)), *self.signatures.paths]
 
     def close(self) -> None:
+        self._writer_is_wanted.set()
         self._writer.shutdown(cancel_futures=True)
         self.readers.close()
         for index in self.derived:
@@ -150,7 +154,12 @@ class Store:
 
     async def tidy(self) -> None:
         """Drop deleted text, and give back memory and disk space."""
-        await self._in_writer(self._tidy)
+        await self._in_writer(self._tidy, is_urgent=False)
+
+    async def shrink(self) -> bool:
+        """Rewrite the file without its free pages. Return False if that was given up for a write."""
+        self._writer_is_wanted.clear()
+        return await self._in_writer(self._shrink, is_urgent=False)
 
     async def _write_all(self, changes: list[Change], on_commit: Callable[[], None] = lambda: None) -> None:
         def work() -> None:
@@ -160,10 +169,12 @@ class Store:
 
         await self._in_writer(work)
 
-    async def _in_writer(self, work: Callable[[], None]) -> None:
+    async def _in_writer(self, work: Callable[[], Result], is_urgent: bool = True) -> Result:
+        if is_urgent:
+            self._writer_is_wanted.set()
         done = asyncio.get_running_loop().run_in_executor(self._writer, work)
         done.add_done_callback(lambda _: self._note_write())
-        await asyncio.shield(done)
+        return await asyncio.shield(done)
 
     def _note_write(self) -> None:
         self.announcer.note_write()
@@ -210,8 +221,8 @@ class Store:
             self._commit(compaction.compact)
 
     def _drop_deleted_text(self) -> None:
-        while compaction.loose_blocks(self._db).stale:
-            self._commit(compaction.compact)
+        while compaction.holds_deleted_text(self._db):
+            self._commit(compaction.drop_deleted_text)
 
     def _tidy(self) -> None:
         self._drop_deleted_text()
@@ -220,6 +231,12 @@ class Store:
         release_space(self._db)
         for index in self.derived:
             index.tidy()
+
+    def _shrink(self) -> bool:
+        try:
+            return vacuum_unless(self._db, self._writer_is_wanted.is_set)
+        finally:
+            release_space(self._db)
 
     def _erase(self, deletion: Change) -> None:
         for index in self.derived:
@@ -233,7 +250,7 @@ class Store:
         self._drop_deleted_text()
         for index in self.derived:
             index.erase()
-        self._db.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY")
+        vacuum(self._db)
         is_busy, *_ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if is_busy:
             raise ServiceError("the sessions are erased, but a long search keeps their text in the WAL; purge again")

@@ -14,6 +14,7 @@ from backtrail_service.hub.sqlite.scrubbing import Scrubber
 from backtrail_service.hub.sqlite.store import HubStore
 from backtrail_service.hub.sqlite.tokens import SqliteTokens
 from backtrail_service.sources.model import Source
+from backtrail_service.store.cold.cooler import keep_small
 
 _BETWEEN_CHORES_S = 60
 
@@ -56,6 +57,7 @@ async def open_engine(folder: Path) -> AsyncIterator[Engine]:
         inbox = SqliteInbox(store, scrubber, await store.read(machines.contacts))
         stack.push_async_callback(inbox.aclose)
         stack.callback(asyncio.create_task(_do_chores(store, inbox, scrubber)).cancel)
+        stack.callback(asyncio.create_task(keep_small(store)).cancel)
         yield SqliteEngine(store, index, tokens, inbox)
 
 

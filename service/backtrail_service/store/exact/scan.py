@@ -8,9 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from backtrail_service.matching.matchers import Matcher, Reach
-from backtrail_service.store.blocks import block_text, decompress
+from backtrail_service.store.blocks import StoredBlock, block_text, stored_block
 from backtrail_service.store.schema import Connection
-from backtrail_service.store.selection import listed
 
 # Most searches end within this many blocks and misses, and would only lose by reading ahead.
 _OPENED_SINGLY = 96
@@ -46,16 +45,16 @@ def scanned(db: Connection, blocks: Iterator[BlockRef], matcher: Matcher) -> Ite
             break
     tasks: deque[Future[list[Scanned]]] = deque()
     while some := list(islice(blocks, _BLOCKS_A_TASK)):
-        data = dict(db.execute(f"SELECT id, data FROM block_data WHERE id IN {listed(each.id for each in some)}"))
-        tasks.append(_threads.submit(_test_all, some, data, matcher))
+        stored = [stored_block(db, block.id) for block in some]
+        tasks.append(_threads.submit(_test_all, some, stored, matcher))
         if len(tasks) > _THREADS:
             yield from tasks.popleft().result()
     while tasks:
         yield from tasks.popleft().result()
 
 
-def _test_all(blocks: list[BlockRef], data: dict[int, bytes], matcher: Matcher) -> list[Scanned]:
-    return [_test(block, decompress(data[block.id]) if block.id in data else b"", matcher) for block in blocks]
+def _test_all(blocks: list[BlockRef], stored: list[StoredBlock], matcher: Matcher) -> list[Scanned]:
+    return [_test(block, each.text(), matcher) for block, each in zip(blocks, stored, strict=True)]
 
 
 def _test(block: BlockRef, text: bytes, matcher: Matcher) -> Scanned:

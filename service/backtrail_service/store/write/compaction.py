@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from backtrail_service.store.blocks import BlockCache, BlockPacker
+from backtrail_service.store.cold import changes as cold
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import listed
 from backtrail_service.store.write.transaction import Transaction
@@ -20,6 +21,18 @@ def loose_blocks(db: Connection) -> LooseBlocks:
     """Count the blocks that are small or stale."""
     total, stale = db.execute("SELECT count(*), total(stale) FROM blocks WHERE small OR stale").fetchone()
     return LooseBlocks(total, int(stale))
+
+
+def holds_deleted_text(db: Connection) -> bool:
+    return bool(loose_blocks(db).stale) or cold.has_stale_dictionary(db)
+
+
+def drop_deleted_text(tx: Transaction) -> None:
+    """Take a bounded step towards holding no deleted text. Blocks go first, since that can make a dictionary stale."""
+    if loose_blocks(tx.db).stale:
+        compact(tx)
+    else:
+        cold.thaw(tx)
 
 
 def compact(tx: Transaction) -> None:
