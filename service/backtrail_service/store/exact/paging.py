@@ -21,6 +21,7 @@ from backtrail_service.store.blocks import BlockCache, block_infos
 from backtrail_service.store.exact.scan import BlockRef, scanned
 from backtrail_service.store.exact.signatures import Candidates
 from backtrail_service.store.read import reading
+from backtrail_service.store.read.reading import BlockMember
 from backtrail_service.store.schema import Connection
 from backtrail_service.store.selection import Selection
 
@@ -60,13 +61,6 @@ class Page(NamedTuple):
     is_last: bool
 
 
-class _Hit(NamedTuple):
-    position: Position
-    piece: int
-    row_id: int
-    size: int
-
-
 def find_page(
     db: Connection, request: PageRequest, candidates: Candidates, is_cancelled: Callable[[], bool] = bool
 ) -> Page:
@@ -75,46 +69,52 @@ def find_page(
     texts = BlockCache(db)
     deadline = time.monotonic() + request.patience_s
     longest_snippet = 8 * request.context + request.pattern.length
-    hits: list[_Hit] = []
+    positions: list[Position] = []
+    row_ids = []
     size = 0
     is_last = False
     for hit in _settled_hits(db, request, matcher, candidates, texts):
         if hit is None:
-            if is_cancelled() or (hits and time.monotonic() > deadline):
+            if is_cancelled() or (positions and time.monotonic() > deadline):
                 break
-        elif not hits or hit.position != hits[-1].position:
-            hits.append(hit)
-            if len(hits) <= request.shown:
+        elif not positions or _position(hit) != positions[-1]:
+            positions.append(Position._make(_position(hit)))
+            if len(positions) <= request.shown:
+                row_ids.append(hit.row_id)
                 size += min(hit.size, longest_snippet)
-            if len(hits) == request.shown + request.counted or size > _PAGE_BYTES:
+            if len(positions) == request.shown + request.counted or size > _PAGE_BYTES:
                 break
     else:
         is_last = True
-    records = reading.by_row_id(db, request.selection, [hit.row_id for hit in hits[: request.shown]], texts)
+    records = reading.by_row_id(db, request.selection, row_ids, texts)
     as_typed = request.pattern.as_typed
     matches = [cut_match(each, matcher.span(each.text), request.context, request.masker, as_typed) for each in records]
-    return Page(matches, [hit.position for hit in hits], is_last)
+    return Page(matches, positions, is_last)
 
 
 def _settled_hits(
     db: Connection, request: PageRequest, matcher: Matcher, candidates: Candidates, texts: BlockCache
-) -> Iterator[_Hit | None]:
+) -> Iterator[BlockMember | None]:
     """Yield the matching records in order, and a None for each block, at which the caller may stop."""
-    pending: list[_Hit] = []
+    pending: list[BlockMember] = []
     for block, text, reach in scanned(db, _blocks_to_open(db, request, candidates), matcher):
-        while pending and -pending[0].position.negated_instant > block.newest:
+        while pending and -pending[0].negated_instant > block.newest:
             yield heapq.heappop(pending)
         yield None
         if reach is None:
             continue
         texts.keep(block.id, text)
         for member in reading.block_members(db, request.selection, block.id, reach):
-            position = Position(-member.instant, member.session_name, member.session, -member.place)
-            is_new = request.after is None or position > request.after
+            is_new = request.after is None or _position(member) > request.after
             if is_new and matcher.matches(text[member.start : member.start + member.size]):
-                heapq.heappush(pending, _Hit(position, member.piece, member.row_id, member.size))
+                heapq.heappush(pending, member)
     while pending:
         yield heapq.heappop(pending)
+
+
+def _position(member: BlockMember) -> tuple[int, str, int, int]:
+    """Return the fields that make a `Position`. Most members need none, and a plain tuple is made far faster."""
+    return member[:4]
 
 
 def _blocks_to_open(db: Connection, request: PageRequest, candidates: Candidates) -> Iterator[BlockRef]:

@@ -26,10 +26,12 @@ _NARROW_SCOPE = 20_000
 
 
 class BlockMember(NamedTuple):
-    instant: int
+    """A record in a block. These sort as matches do, the newest first."""
+
+    negated_instant: int
     session_name: str
     session: int
-    place: int
+    negated_place: int
     piece: int
     row_id: int
     start: int
@@ -103,7 +105,7 @@ def access_of(flags: int) -> str:
 
 def block_members(db: Connection, selection: Selection, block: int, reach: Reach) -> list[BlockMember]:
     """Return the selected records that overlap a stretch of a block."""
-    query = f"""SELECT r.instant, s.name, s.id, r.place, r.piece, r.id, r.start, r.size
+    query = f"""SELECT -r.instant, s.name, s.id, -r.place, r.piece, r.id, r.start, r.size
                 FROM records r INDEXED BY records_by_block CROSS JOIN sessions s ON s.id = r.session
                 WHERE r.block = :block AND r.start <= :last
                   AND r.start >= coalesce((SELECT max(start) FROM records WHERE block = :block AND start <= :first), 0)
