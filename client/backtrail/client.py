@@ -1,6 +1,5 @@
 """The blocking client."""
 
-from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -293,9 +292,4 @@ class Client:
         return self._connection.call(lambda stubs: stubs.logs.Shutdown, logs.ShutdownRequest())
 
     def _stream(self, rpc: "StreamRpc[Request, Any]", request: Request, field: str | None) -> Results[Any, Any]:
-        connection = self._connection
-
-        def send() -> Iterator[Any]:
-            return connection.responses(rpc, request, sent=connection.send(rpc, request))
-
-        return Results(connection.responses(rpc, request), field, self._on_progress, send)
+        return Results(self._connection.responses(rpc, request), field, self._on_progress)

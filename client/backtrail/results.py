@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 from backtrail.v1.common_pb2 import Coverage, Progress, Record
 
@@ -72,22 +72,7 @@ class _Unpacker(Generic[Item, Summary]):
 class Results(_Unpacker[Item, Summary]):
     """Iterate once; the call begins then. Leaving the loop early cancels the call."""
 
-    def __init__(
-        self, responses: Any, field: str | None, on_progress: OnProgress | None, send: Callable[[], Any] | None = None
-    ) -> None:
-        """`send` begins the call at once, and returns what then takes the place of `responses`."""
-        super().__init__(responses, field, on_progress)
-        self._send = send
-
-    def begin(self) -> Self:
-        """Begin the call before iterating, so that the daemon works while the caller gets ready."""
-        if self._send:
-            self._responses = self._send()
-            self._send = None
-        return self
-
     def __iter__(self) -> Iterator[Item]:
-        self._send = None
         with closing(self._responses):
             for response in self._responses:
                 yield from self._unpack(response)

@@ -3,15 +3,21 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
+from operator import attrgetter
 
 import platformdirs
 import pytest
 
+from backtrail.connection import Connection
+from backtrail.endpoint import Endpoint
 from backtrail.home import data_dir
+from backtrail.requests import build
+from backtrail.v1.logs_pb2 import SearchRequest
 from tests.support.logs import claude
 
 LOG = ".claude/projects/-work/s1.jsonl"
-NEEDLESS = {"ssl", "shutil", "pathlib", "platformdirs", "filelock", "rich", "google.rpc", "backtrail.watching"}
+NEEDLESS = {"ssl", "shutil", "pathlib", "platformdirs", "filelock", "rich", "google.rpc", "backtrail.client"}
 
 
 def printed_by(script):
@@ -48,16 +54,12 @@ def test_help_is_fitted_to_the_terminal(home, columns):
     assert columns - 60 < widest <= columns
 
 
-def test_a_call_that_was_begun_early_has_the_same_answer(home):
-    home.jsonl(LOG, [claude("user", "u1", "a needle")])
-    found = home.client.search("needle", fresh=True).begin().begin()
-    assert [match.record.text for match in found] == ["a needle"]
-    assert found.summary.total_matches == 1
-
-
 @pytest.mark.slow
-def test_a_call_that_was_begun_early_starts_a_daemon_that_has_stopped(own):
+def test_a_request_that_was_sent_to_a_stopped_daemon_is_sent_again(own):
     own.jsonl(LOG, [claude("user", "u1", "a needle")])
-    client = own.client
-    own.run("daemon", "stop")
-    assert len(list(client.search("needle", fresh=True).begin())) == 1
+    request = build(SearchRequest, {"fresh": True}, query="needle")
+    rpc = attrgetter("logs.Search")
+    with closing(Connection(Endpoint.local(), timeout=120)) as connection:
+        own.run("daemon", "stop")
+        *_, last = connection.responses(rpc, request, sent=connection.send(rpc, request))
+    assert last.summary.total_matches == 1

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     import rich.progress
 
     from backtrail.client import Client
+    from backtrail.results import OnProgress, Results
     from backtrail.v1.common_pb2 import Progress
+    from backtrail.v1.logs_pb2 import Match, SearchSummary
 
 _READING = "Reading logs"
 
@@ -75,20 +77,49 @@ class _ProgressBar:
 @contextmanager
 def connect(arguments: Namespace, activity: str = _READING) -> Iterator[Client]:
     """Yield a client that shows progress, and explain where it looked if it finds no logs."""
-    import_asyncio_without_tls()
-    from backtrail.client import Client
+    with _calling(arguments, activity) as on_progress:
+        from backtrail.client import Client
 
+        # It is never closed: that takes longer than leaving the process.
+        yield Client(on_progress=on_progress, **connection_options(arguments))
+
+
+@contextmanager
+def begin_search(arguments: Namespace, query: str, **chosen: Any) -> Iterator[Results[Match, SearchSummary]]:
+    """Do what `connect` and `Client.search` do, but send the request at once, and spare the import of `Client`."""
+    with _calling(arguments, _READING) as on_progress:
+        from backtrail.connection import Connection, Stubs
+        from backtrail.endpoint import Endpoint
+        from backtrail.requests import build
+        from backtrail.results import Results
+        from backtrail.v1.logs_pb2 import SearchRequest
+
+        def rpc(stubs: Stubs) -> Any:
+            return stubs.logs.Search
+
+        given: Any = connection_options(arguments)
+        address = given.pop("address")
+        is_hub = given.pop("hub")
+        connection = Connection(Endpoint(address, given, is_hub), timeout=None)
+        request = build(SearchRequest, chosen, query=query)
+        yield Results(connection.responses(rpc, request, sent=connection.send(rpc, request)), "matches", on_progress)
+
+
+@contextmanager
+def _calling(arguments: Namespace, activity: str) -> Iterator[OnProgress]:
+    """Yield what shows a call's progress. If the call finds no logs, explain where the daemon looked."""
+    import_asyncio_without_tls()
     follow_ups.asks_hub = getattr(arguments, "hub", False)
     bar = _ProgressBar(activity)
-    # It is never closed: that takes longer than leaving the process.
-    client = Client(on_progress=bar.show, **connection_options(arguments))
     try:
-        yield client
+        yield bar.show
     except BacktrailError as error:
         if error.reason != "NO_SOURCES":
             raise
         from backtrail.cli.output.no_sources import nothing_found
+        from backtrail.client import Client
 
-        raise BacktrailError(nothing_found(client.locate()), error.code, error.reason) from None
+        located = Client(**connection_options(arguments)).locate()
+        raise BacktrailError(nothing_found(located), error.code, error.reason) from None
     finally:
         bar.close()

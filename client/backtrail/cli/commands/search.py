@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from backtrail.cli.arguments import Parser, add_no_redact, add_period, add_sources, add_speakers
-from backtrail.cli.connection import connect, options
+from backtrail.cli.connection import begin_search, options
 from backtrail.shared_flags import count
 
 
@@ -36,11 +36,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Namespace) -> bool:
-    with connect(arguments) as client:
-        chosen = options(arguments, "regex", "ranked", "words_only", "limit", "context", "count", "echoes", "no_redact")
-        query, *more_words = arguments.words
-        found = client.search(query, words=more_words, hints=True, describe_sessions=not arguments.json, **chosen)
-        found.begin()
+    chosen = options(arguments, "regex", "ranked", "words_only", "limit", "context", "count", "echoes", "no_redact")
+    query, *more_words = arguments.words
+    chosen |= {"words": more_words, "hints": True, "describe_sessions": not arguments.json}
+    with begin_search(arguments, query, **chosen) as found:
         from backtrail.cli.output.search_answer import print_answer  # while the daemon searches
 
         print_answer(found, arguments)
