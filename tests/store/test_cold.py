@@ -26,13 +26,13 @@ from tests.support.harness import Home, eventually
 from tests.support.logs import CLAUDE, claude, tool_result
 from tests.support.stored import all_bytes, block_texts, dictionary_text, store_rows
 
-pytestmark = pytest.mark.slow
-
 SECRET = "the xylophone is under the stairs"
 MESSAGES = {"secret": 100, "open": cooler.FEWEST_TO_TRAIN + cooler.KEPT_WARM}
 """By session. Each fills a block."""
 OUTPUT = {"parts": "tool_result"}
 PATIENCE_S = 600  # a daemon's worker gets only the time that nobody else wants
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3 * PATIENCE_S)]
 
 
 def lay_logs(home):
@@ -230,7 +230,6 @@ def test_a_spoilt_part_costs_one_block(cold):
     assert cold.stats().totals.messages == sum(MESSAGES.values()) - 1
 
 
-@pytest.mark.timeout(3 * PATIENCE_S)
 def test_a_kill_while_blocks_are_made_cold_loses_nothing(warm, saved):
     warm.sessions()
     eventually(lambda: count(warm.data, "cold_blocks"), PATIENCE_S)

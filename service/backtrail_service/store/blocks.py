@@ -114,7 +114,7 @@ class BlockPacker:
 
 
 def compress(text: bytes) -> bytes:
-    """Compress a block quickly."""
+    """Compress quickly, with a checksum."""
     if not hasattr(_local, "compressor"):
         _local.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     data: bytes = _local.compressor.compress(text)
@@ -122,7 +122,7 @@ def compress(text: bytes) -> bytes:
 
 
 def decompress(data: bytes) -> bytes:
-    """Return the text of a block that is not cold."""
+    """Undo `compress`. A cold block needs `StoredBlock` instead."""
     if not hasattr(_local, "decompressor"):
         _local.decompressor = zstandard.ZstdDecompressor()
     text: bytes = _local.decompressor.decompress(data)

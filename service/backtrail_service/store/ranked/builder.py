@@ -22,8 +22,8 @@ from backtrail_service.store.ranked.postings import Bookmark, Entry, PostingsFil
 from backtrail_service.store.read.feed import ChangeRange
 from backtrail_service.store.schema import Connection
 
-# Raise it when terms or masking change, and the index is built again.
-_VERSION = 3
+# Raise it when terms, masking or the file's format change, and the index is built again.
+_VERSION = 4
 _CHANGES_A_STEP = 8000
 _PROGRESS_EVERY_S = 0.2
 _FEW_CHANGES = 1000

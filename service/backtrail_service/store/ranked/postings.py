@@ -16,6 +16,7 @@ from backtrail_service.matching.terms import FTS_TOKENIZER
 from backtrail_service.ranking.layout import LastLayout
 from backtrail_service.ranking.postings import DOCUMENT, Integers, Postings
 from backtrail_service.runtime.storage_errors import is_damage
+from backtrail_service.store.blocks import compress, decompress
 from backtrail_service.store.ranked.doclists import Doclists
 from backtrail_service.store.ranked.documents import IS_INDEXED, integers, of_sessions
 from backtrail_service.store.schema import Connection
@@ -117,7 +118,7 @@ class PostingsFile:
                 texts = (entry.words for entry in entries)
                 db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(texts, count))
                 rows = np.array([(each.record, each.session, each.length, each.is_tool) for each in entries], DOCUMENT)
-                db.execute("INSERT INTO documents VALUES (?)", (rows.tobytes(),))
+                db.execute("INSERT INTO documents VALUES (?)", (compress(rows.tobytes()),))
             db.execute("UPDATE state SET through = ?, documents = ?", (through, count + len(entries)))
             db.execute("DELETE FROM revisits WHERE id <= ?", (max(bookmark.revisits, default=0),))
 
@@ -168,7 +169,7 @@ class PostingsFile:
             self._room = np.zeros(count + count // 8, DOCUMENT)
             self._room[:loaded] = self._documents
         for (data,) in self._open().execute("SELECT data FROM documents WHERE rowid > ?", (self._loaded_rows,)):
-            added = np.frombuffer(data, DOCUMENT)
+            added = np.frombuffer(decompress(data), DOCUMENT)
             self._room[loaded : loaded + len(added)] = added
             loaded += len(added)
             self._documents = self._room[:loaded]
