@@ -39,6 +39,7 @@ def measure(model, megabytes):
         with scratch_daemon(corpus) as home:
             indexing.measure(home, truth, parsing)
             home.matches("the", ranked=True, limit=1)
+            indexing.await_cold_blocks(home)
             home.stop()
             share = sum(path.stat().st_size for path in home.data.rglob("*")) / truth["bytes"]
             limit_row("Store on disk, as a share of the logs", 100 * share, 24, "%")

@@ -8,6 +8,8 @@ from tests.benchmarks.bench import command, cpu_seconds, duration, median_second
 from tests.support.harness import PROGRAM
 
 _SAMPLED_FILES = 200
+_QUIET_S = 12
+_QUIET_SHARE = 0.1  # of a core
 
 
 def parsing_seconds(corpus, size):
@@ -40,3 +42,13 @@ def measure(home, truth, parsing, agentsview=None):
     own = sum(processes(home)[0].cpu_times()[:2])
     total = cpu_seconds(home)
     row("First index: CPU, and its serial share", f"{duration(total)}; {own / total:.0%}")
+
+
+def await_cold_blocks(home):
+    """Leave the daemon alone until it has recompressed the store. Searches open cold blocks more slowly."""
+    began = cpu_seconds(home)
+    before = float("-inf")
+    while (used := cpu_seconds(home)) - before > _QUIET_SHARE * _QUIET_S:
+        before = used
+        time.sleep(_QUIET_S)
+    row("Then, while idle, recompressing old blocks: CPU", duration(used - began))

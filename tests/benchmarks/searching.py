@@ -60,6 +60,7 @@ def measure(corpus, truth, with_peers, rests=True):
         for phrase, planted in truth["planted"].items():
             assert len(home.matches(phrase)) == planted, phrase
         row("Then, until ranked search is complete", duration(ranking))
+        indexing.await_cold_blocks(home)
         limit_row("Memory, peak while indexing", peak[0], 1000 if is_large else 700, "MB")
         _searches(home, corpus, is_large)
         _counting_and_ranking(home.client, is_large, theirs)
