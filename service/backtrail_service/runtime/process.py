@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import signal
+import sqlite3
 import sys
 import tempfile
 from collections.abc import Callable
@@ -70,6 +71,14 @@ def use_scratch_folder(folder: Path) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = str(folder)
     if sys.platform == "win32":
         os.environ["TMP"] = str(folder)  # which SQLite goes by there
+        return
+    # SQLite read TMPDIR when it was loaded. The pragma holds for the whole process, but takes only UTF-8.
+    quoted = str(folder).replace("'", "''")
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.execute(f"PRAGMA temp_store_directory = '{quoted}'")
+        except UnicodeEncodeError:
+            logger.warning("SQLite keeps its temporary files in the system's folder, since %r is not UTF-8", folder)
 
 
 def allow_many_files(wanted: int = 4096) -> None:
