@@ -5,6 +5,8 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 from unittest import mock
@@ -12,6 +14,7 @@ from unittest import mock
 import psutil
 import pytest
 
+from backtrail import daemon
 from backtrail.home import Announcement
 from backtrail_service.store import health
 from backtrail_service.store.blocks import BLOCK_SIZE, block_infos
@@ -25,12 +28,35 @@ from tests.support.cli import call_main
 from tests.support.harness import Home, eventually
 from tests.support.logs import CLAUDE, claude, tool_result
 from tests.support.stored import all_bytes, block_texts, dictionary_text, store_rows
+from tests.survival.hardship import has_ended
 
 SECRET = "the xylophone is under the stairs"
 MESSAGES = {"secret": 100, "open": cooler.FEWEST_TO_TRAIN + cooler.KEPT_WARM}
 """By session. Each fills a block."""
 OUTPUT = {"parts": "tool_result"}
-PATIENCE_S = 600  # a daemon's worker gets only the time that nobody else wants
+PATIENCE_S = 200
+DAEMON_OF_USUAL_PRIORITY = """
+from backtrail_service.__main__ import main
+from backtrail_service.store.cold import cooler
+cooler.NICENESS = 0
+main()
+"""
+"""Else its worker would get only the time that no other test wants."""
+FILES_OF_A_VACUUM = """
+import contextlib, os, pathlib, sys
+from backtrail_service.runtime.process import use_scratch_folder
+from backtrail_service.store.schema import open_for_writing, vacuum_unless
+
+def print_open_files():
+    for link in pathlib.Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(OSError):
+            print(os.readlink(link))
+
+use_scratch_folder(pathlib.Path(sys.argv[1], "it's scratch"))
+db = open_for_writing(os.path.join(sys.argv[1], "store.db"))
+db.execute("CREATE TABLE filler AS SELECT zeroblob(300) FROM blocks, (SELECT 1 FROM blocks LIMIT 80)")
+vacuum_unless(db, should_stop=print_open_files)
+"""
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3 * PATIENCE_S)]
 
@@ -86,20 +112,21 @@ def saved():
 
     The logs are gone, so the stores have the last copy.
     """
-    with short_folder() as folder, clean_environment(folder / "home", folder / "data"):
-        (folder / "home").mkdir()
-        home = Home(folder / "home", folder / "data", run_cli=call_main)
-        lay_logs(home)
-        try:
-            assert home.sessions().keys() == MESSAGES.keys()
-            shutil.rmtree(home.path / ".claude")
-            assert home.sessions()["open"].archived
-        finally:
-            home.stop()
-        asyncio.run(thaw(home.data))  # in case the daemon was idle for long enough
-        shutil.copytree(home.data, folder / "warm")
-        asyncio.run(cool_folder(home.data))
-        home.data.rename(folder / "cold")
+    with short_folder() as folder:
+        with clean_environment(folder / "home", folder / "data"):
+            (folder / "home").mkdir()
+            home = Home(folder / "home", folder / "data", run_cli=call_main)
+            lay_logs(home)
+            try:
+                assert home.sessions().keys() == MESSAGES.keys()
+                shutil.rmtree(home.path / ".claude")
+                assert home.sessions()["open"].archived
+            finally:
+                home.stop()
+            asyncio.run(thaw(home.data))  # in case the daemon was idle for long enough
+            shutil.copytree(home.data, folder / "warm")
+            asyncio.run(cool_folder(home.data))
+            home.data.rename(folder / "cold")
         yield folder
 
 
@@ -141,9 +168,11 @@ def overwrite_roots(data, *tables):
 def spoil_bytes(data, query):
     """Overwrite the middle of a value in the file, which leaves its page sound."""
     ((value,),) = store_rows(data, query)
-    stretch = value[len(value) // 2 :][:32]
     path = data / "store.db"
-    path.write_bytes(path.read_bytes().replace(stretch, bytes(len(stretch)), 1))
+    content = path.read_bytes()
+    middle = value[len(value) // 2 :]
+    stretch = next(each for each in (middle[:32], middle[32:64]) if each in content)  # one may span two pages
+    path.write_bytes(content.replace(stretch, bytes(len(stretch)), 1))
 
 
 def test_the_file_shrinks_and_every_block_keeps_its_text(saved):
@@ -230,12 +259,13 @@ def test_a_spoilt_part_costs_one_block(cold):
     assert cold.stats().totals.messages == sum(MESSAGES.values()) - 1
 
 
-def test_a_kill_while_blocks_are_made_cold_loses_nothing(warm, saved):
+def test_a_kill_while_blocks_are_made_cold_loses_nothing(warm, saved, monkeypatch):
+    monkeypatch.setattr(daemon, "COMMAND", (sys.executable, "-P", "-c", DAEMON_OF_USUAL_PRIORITY))
     warm.sessions()
     eventually(lambda: count(warm.data, "cold_blocks"), PATIENCE_S)
     killed = psutil.Process(Announcement.read(str(warm.data)).pid)
     killed.kill()
-    eventually(lambda: not killed.is_running() or killed.status() == psutil.STATUS_ZOMBIE)
+    eventually(lambda: has_ended(killed))
     warm.disconnect()
     assert_open_session_is_whole(warm)
     eventually(lambda: is_small(warm.data), PATIENCE_S)
@@ -264,6 +294,27 @@ def test_a_dictionary_is_not_stored_if_a_purge_came_while_it_was_trained(warm):
     asyncio.run(train_across_a_purge())
     assert count(warm.data, "dictionaries") == 0
     assert b"xylophone" not in all_bytes(warm.data)
+
+
+def test_a_write_does_not_wait_until_a_stale_dictionary_is_gone(cold):
+    still_cold = []
+
+    async def write_while_tidying():
+        with closing(Store(cold.data)) as store:
+            await store.write(lambda tx: tx.db.execute("UPDATE dictionaries SET stale = 1"))
+            write = store.write(lambda tx: still_cold.extend(tx.db.execute("SELECT id FROM cold_blocks")))
+            await asyncio.gather(store.tidy(), write)
+
+    asyncio.run(write_while_tidying())
+    assert still_cold
+    assert count(cold.data, "dictionaries") == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
+def test_the_copy_that_a_vacuum_makes_is_in_the_scratch_folder(warm):
+    open_files = subprocess.check_output([sys.executable, "-c", FILES_OF_A_VACUUM, warm.data], text=True)
+    folders = {os.path.dirname(path) for path in open_files.splitlines() if "etilqs_" in path}
+    assert folders == {str(warm.data / "it's scratch")}
 
 
 def test_shrinking_gives_way_and_leaves_the_store_sound(warm):

@@ -17,6 +17,7 @@ from backtrail_service.sources.model import Source
 from backtrail_service.store import catalogue, health, homes, salvage
 from backtrail_service.store.announcer import Announcer
 from backtrail_service.store.blocks import block_infos, block_text
+from backtrail_service.store.cold import changes as cold
 from backtrail_service.store.derived import Commit, DerivedIndex, MaskPatterns
 from backtrail_service.store.exact.grams import signature
 from backtrail_service.store.exact.signatures import Signatures
@@ -154,6 +155,9 @@ class Store:
 
     async def tidy(self) -> None:
         """Drop deleted text, and give back memory and disk space."""
+        # In steps, so that neither a write nor a stop has to wait until thousands of blocks are thawed.
+        while await self._in_writer(self._drop_some_deleted_text, is_urgent=False):
+            pass
         await self._in_writer(self._tidy, is_urgent=False)
 
     async def shrink(self) -> bool:
@@ -224,8 +228,16 @@ class Store:
         while compaction.holds_deleted_text(self._db):
             self._commit(compaction.drop_deleted_text)
 
+    def _drop_some_deleted_text(self) -> bool:
+        """Repack the stale blocks, and thaw some blocks of a stale dictionary. Return whether there was one."""
+        while compaction.loose_blocks(self._db).stale:
+            self._commit(compaction.compact)
+        if not cold.has_stale_dictionary(self._db):
+            return False
+        self._commit(cold.thaw)
+        return True
+
     def _tidy(self) -> None:
-        self._drop_deleted_text()
         self._commit(erasing.forget_old_removals)
         self.readers.disconnect()
         release_space(self._db)
