@@ -6,6 +6,7 @@ import os
 import pytest
 
 from backtrail import BacktrailError, Client
+from tests.support.harness import eventually
 from tests.support.logs import CODEX, at, codex_header, codex_says
 from tests.support.plugins import install
 
@@ -27,6 +28,7 @@ class Gated(LineReader):
 
     def read(self, row, line, out):
         while "gate" in row and not os.path.exists(row["gate"]):
+            open(row["gate"] + ".reached", "w").close()
             time.sleep(0.05)
         out.add(Message(str(line), "user", moment(row["when"]), [Piece(Part.MESSAGE, row["says"])], line))
 
@@ -57,10 +59,10 @@ def texts(answer):
 
 
 def waits(**options):
-    """Whether a search is still without an answer at its deadline."""
+    """Whether a fresh search is still without an answer at its deadline."""
     with Client(timeout=1) as client:
         try:
-            list(client.search("lamp", **options))
+            list(client.search("lamp", fresh=True, **options))
         except BacktrailError as error:
             return error.code == "DEADLINE_EXCEEDED"
     return False
@@ -91,6 +93,18 @@ def test_an_early_answer_has_what_was_logged_since_the_reading_began(own, gate):
     assert texts(own.client.search("lamp", limit=2)) == ["lamp 54", "lamp 53"]
 
 
+def test_a_log_that_comes_while_an_append_is_read_is_counted(own, gate):
+    gate.touch()
+    assert own.coverage().files == 2
+    second_gate = own.path / "second"
+    own.append("gated/recent.jsonl", [says("lamp 53", 53, gate=str(second_gate))])
+    eventually(second_gate.with_suffix(".reached").exists, seconds=90)
+    own.jsonl("gated/new.jsonl", [says("lamp 54", 54)])
+    assert waits(limit=1)
+    second_gate.touch()
+    assert own.coverage().files == 3
+
+
 def test_a_scope_that_begins_after_the_unread_logs_does_not_wait_for_them(own, gate):
     since = at(51 * DAY)
     assert texts(own.client.search("lamp", limit=0, since=since)) == ["lamp 52", "lamp 51"]
@@ -114,7 +128,7 @@ def test_an_old_log_that_grows_while_it_is_read_is_waited_for(own, gate):
     own.append("gated/old.jsonl", [says("lamp 60", 60)])
     assert waits(limit=1)
     gate.touch()
-    assert texts(own.client.search("lamp", limit=1)) == ["lamp 60"]
+    assert texts(own.client.search("lamp", limit=1, fresh=True)) == ["lamp 60"]
 
 
 def test_a_recent_fork_whose_parent_may_be_unread_is_not_shown_early(own, gate):

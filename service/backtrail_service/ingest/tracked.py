@@ -189,6 +189,7 @@ class TrackedSource:
                     return None
                 if others := [job for job in changes.jobs if job.path not in stamps]:
                     await self._store_files(await self._work_for(others), outranked=())
+                    await self._count_logs()  # no later refresh finds these new
             except Exception:  # the refresh that the caller waits for instead will report it
                 logger.exception("cannot catch up with %s", self.source.path)
                 return None
