@@ -76,11 +76,12 @@ def test_a_notice_is_not_the_users_and_the_outcome_tells_of_a_turn_cut_short(hom
 
 
 def test_a_reply_names_its_model_and_an_edit_can_change_all(home):
-    write = tool_use("w", "Create", file_path="/w/loom", content="red red\n")
-    edit = tool_use("e", "Edit", file_path="/w/loom", old_str="red", new_str="blue", change_all=True)
+    loom = str(home.path / "loom")
+    write = tool_use("w", "Create", file_path=loom, content="red red\n")
+    edit = tool_use("e", "Edit", file_path=loom, old_str="red", new_str="blue", change_all=True)
     reply = message(1, "assistant", write, edit)
     reply["message"]["modelId"] = "m2"
     results = message(2, "user", tool_result("w", "{}"), tool_result("e", "{}"))
     home.jsonl(f"{FOLDER}/d1.jsonl", [header("d1"), reply, results])
     assert home.sessions()["d1"].model == "m2"
-    assert "".join(home.client.recover("/w/loom", fresh=True)) == "blue blue\n"
+    assert "".join(home.client.recover(loom, fresh=True)) == "blue blue\n"

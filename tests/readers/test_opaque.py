@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 STORES = {
@@ -49,4 +51,4 @@ def test_doctor_only_warns_of_such_stores_and_not_at_all_of_workspaces_without_c
 def test_windsurf_extensions_are_not_searched(home):
     for name in ("top", "talks/old/deep", "extensions/model/labels"):
         home.write(f".windsurf/{name}.pbtxt", "name: sail")
-    assert sorted(each.path.rpartition("/")[2] for each in home.client.locate().sources) == ["deep.pbtxt", "top.pbtxt"]
+    assert sorted(Path(each.path).name for each in home.client.locate().sources) == ["deep.pbtxt", "top.pbtxt"]

@@ -1,3 +1,4 @@
+import os
 import tomllib
 
 import pytest
@@ -17,7 +18,7 @@ def test_the_example_is_read_beside_plugins_that_fail_and_are_reported(own, monk
     faulty = {"lame": "lame:AGENT", "odd": "os:sep", "twin": "backtrail_parrot:AGENT"}
     install(own, "faulty", faulty)
     own.write("site/lame.py", "import a_library_that_is_missing")
-    monkeypatch.setenv("PYTHONPATH", f"{own.path / 'site'}:{EXAMPLE}")
+    monkeypatch.setenv("PYTHONPATH", f"{own.path / 'site'}{os.pathsep}{EXAMPLE}")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setenv("PARROT_HOME", str(own.path / "perch"))
     own.jsonl(f"{CLAUDE}/c.jsonl", [claude("user", "u", "Sow the seed")])

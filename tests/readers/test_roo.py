@@ -60,7 +60,8 @@ def test_a_task_with_native_tools_gives_its_records_facts_and_tokens(home, agent
 def test_a_subtask_is_found_in_storage_that_the_settings_moved(home):
     (home.path / ROO).mkdir(parents=True)
     setting = '"roo-cline.customStoragePath"'
-    home.write(f"{USER}/settings.json", f'{{\n  // {setting}: "/old",\n  {setting}: "{home.path}/my [roo]",\n}}')
+    moved = json.dumps(str(home.path / "my [roo]"))
+    home.write(f"{USER}/settings.json", f'{{\n  // {setting}: "/old",\n  {setting}: {moved},\n}}')
     write_task(home, "my [roo]", "t2")
     home.write("my [roo]/tasks/t2/history_item.json", {"task": "Supper", "workspace": "/lake", "parentTaskId": "t0"})
     each = home.sessions()["t2"]

@@ -1,5 +1,7 @@
 """The session store of Vibe 3."""
 
+import os
+
 import pytest
 
 from tests.support.facts import call_outcomes, standing
@@ -7,6 +9,7 @@ from tests.support.logs import START_MS, at, text
 from tests.support.rereading import SECRET, is_stored
 
 STORE = ".vibe/logs/session/unified"
+FOLDER = os.path.abspath("/work/pot")
 JOURNAL = "journal/2.jsonl"
 TOKENS = {"inputTokens": 100, "cachedInputTokens": 30, "outputTokens": 7}
 
@@ -42,7 +45,7 @@ def delta(*changes):
 def lay(home, name, entries, snapshot, kind="root"):
     folder = f"{STORE}/{name}"
     config = {"active_model": "big", "model_name": "big-2"}
-    described = {"start_time": at(0 if kind == "root" else 50), "environment": {"working_directory": "/work/pot"}}
+    described = {"start_time": at(0 if kind == "root" else 50), "environment": {"working_directory": FOLDER}}
     manifest = {"projection_state": {"chunks": ["c1"]}, "recovery_journal_segment": {"path": JOURNAL}}
     home.write(f"{folder}/meta.json", described | {"session_id": name, "config": config})
     home.write(f"{folder}/chunks/c1.json", entries)
@@ -82,9 +85,9 @@ def test_a_snapshot_gives_its_records_facts_and_tokens(home):
         ("tool", "tool_result", "hot\n"),
     ]
     assert call_outcomes(home) == [("failed", 3), *[("succeeded", None)] * 2, ("declined", None), ("failed", None)]
-    assert "".join(home.client.recover("/work/pot/soup", fresh=True)) == "salt, leek\n"
+    assert "".join(home.client.recover(os.path.join(FOLDER, "soup"), fresh=True)) == "salt, leek\n"
     assert session.title == "Soup"
-    assert session.cwd == "/work/pot"
+    assert session.cwd == FOLDER
     assert session.model == "big-2"
     assert session.resume == "vibe --resume v3"
     assert standing(home, "v3") == ("done", "")
