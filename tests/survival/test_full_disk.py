@@ -31,6 +31,9 @@ def test_a_full_disk_is_named_and_nothing_is_lost_once_there_is_room(own):
             eventually(lambda: Announcement.read(str(data)))
             own._client = Client(f"unix://{data}/daemon.sock")
             assert own.search("lamp") == ["lamp before"]
+            # At its start the daemon tidies, which frees space, and only then makes the ranked index.
+            eventually((data / "ranked.db").exists)
+            assert len(own.matches("lamp", ranked=True)) == 1
             with suppress(OSError):
                 (data / "ballast").write_bytes(bytes(16 << 20))
             noise = random.Random(1).randbytes(100_000).hex()
