@@ -27,12 +27,12 @@ class EarlyEnd:
         self._next_try = 0.0
 
     async def is_due(self, waiting: Collection[TrackedSource]) -> bool:
-        began = time.monotonic()
-        if began < self._next_try:
+        if time.monotonic() < self._next_try:
             return False
         unread = await self._unread_in(waiting)
         if unread is None:
             return False
+        began = time.monotonic()
         # A fork can hold its parent's messages under new times. They are known as copies only beside the parent.
         lacks_a_parent = await self._store.read(catalogue.has_orphan_after, unread.newest)
         if not lacks_a_parent and await self._is_enough(unread):
