@@ -36,7 +36,9 @@ def test_a_full_disk_is_named_and_nothing_is_lost_once_there_is_room(own):
             assert len(own.matches("lamp", ranked=True)) == 1
             with suppress(OSError):
                 (data / "ballast").write_bytes(bytes(16 << 20))
-            noise = random.Random(1).randbytes(100_000).hex()
+            # A WAL that a reader kept from being truncated is used again, so the log must outgrow it.
+            room = (data / "store.db-wal").stat().st_size
+            noise = random.Random(1).randbytes(room + 100_000).hex()
             own.jsonl(f"{CLAUDE}/new.jsonl", [claude("user", "v", "lamp after", 1), claude("user", "w", noise)])
             assert own.search("lamp") == ["lamp before"]
             assert ["is the disk full?" in reason for reason in own.skipped().values()] == [True]
