@@ -1,7 +1,7 @@
 """Comparing a source's files with what the store has read of them."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -41,25 +41,27 @@ class Baseline(NamedTuple):
 def is_unchanged(baseline: Baseline) -> bool:
     """Whether `find_changes` would surely find nothing. This takes a fraction of its time."""
     try:
-        for folder, names in baseline.folders.items():
-            if names_in(folder) != names:
-                return False
-        for path, file in list(baseline.files.items()):  # copied, since a refresh may begin meanwhile
-            if _has_changed(file, stamp_of(os.stat(path))):
-                return False
+        return _has_same_names(baseline) and not any(_differing_files(baseline))
     except OSError:
         return False
-    return True
 
 
 def changed_files(baseline: Baseline) -> set[str] | None:
     """Return the files that differ from a baseline, or None if some may have come or gone."""
     try:
-        if any(names_in(folder) != names for folder, names in baseline.folders.items()):
-            return None
-        return {path for path, file in baseline.files.items() if _has_changed(file, stamp_of(os.stat(path)))}
+        return set(_differing_files(baseline)) if _has_same_names(baseline) else None
     except OSError:
         return None
+
+
+def _has_same_names(baseline: Baseline) -> bool:
+    return all(names_in(folder) == names for folder, names in baseline.folders.items())
+
+
+def _differing_files(baseline: Baseline) -> Iterator[str]:
+    for path, file in list(baseline.files.items()):  # copied, since a refresh may begin meanwhile
+        if _has_changed(file, stamp_of(os.stat(path))):
+            yield path
 
 
 def find_changes(

@@ -29,9 +29,9 @@ class FileOutput:
         self.reader: type[Reader] = Reader
         self.has_yielded = False
         """Whether the file has given a message, in this reading or before its checkpoint."""
-        # Until a reader takes the file over, these stay as the store has them.
         self.lacks_fingerprint = False
         """Whether a session was given that has to be read again each time."""
+        # Until a reader takes the file over, these stay as the store has them.
         self.checkpoint = job.resume.checkpoint if job.resume else ""
         self.reader_mark = job.resume.reader_mark if job.resume else ""
         self.candidates_hash = job.resume.candidates_hash if job.resume else candidates_hash

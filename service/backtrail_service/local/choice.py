@@ -33,7 +33,6 @@ class SourceChoice:
         self.by_id: dict[int, Source] = {}
         self.coverage = Coverage(sources=[], skipped=[])
         self._indexer = indexer
-        self._config = resolved.config
         self._sources = _choose(resolved.sources, wanted)
         self._inherited = _choose(resolved.inherited, wanted)
         self._tracked: list[TrackedSource] = []
@@ -46,9 +45,10 @@ class SourceChoice:
     async def update(self, fresh: bool, on_progress: OnProgress | None, may_stop: MayStop | None = None) -> None:
         """Bring the sources up to date, and `by_id` and `coverage` with them."""
         indexer = self._indexer
-        indexer.store.mask_patterns.note(self._config.path, self._config.mask_patterns)
+        config = self.resolved.config
+        indexer.store.mask_patterns.note(config.path, config.mask_patterns)
         if self._tracked_at != indexer.revision:
-            self._tracked = indexer.track(self._sources, self._config)
+            self._tracked = indexer.track(self._sources, config)
             self._not_live = [each for each in self._tracked if not each.is_live]
             self._tracked_at = indexer.revision
         stalled = await indexer.update(self._tracked if fresh else self._not_live, fresh, on_progress, may_stop)
@@ -69,10 +69,11 @@ class SourceChoice:
         skipped = []
         files = 0
         for source, each in zip(self._sources, self._tracked, strict=True):
-            if each.has_logs or each.logs_in_sight or not source.root or each in stalled:
+            logs = each.logs_in_sight
+            if each.has_logs or logs or not source.root or each in stalled:
                 shown.append(source)
                 skipped += [Skipped(source.name, problem) for problem in _problems(source, each, each in stalled)]
-                files += each.logs_in_sight
+                files += logs
         shown += self._inherited
         self._has_empty_source = any(not each.source.root and not each.log_count for each in self._tracked)
         if shown == self.coverage.sources:
