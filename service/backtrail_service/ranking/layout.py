@@ -49,6 +49,16 @@ class _Sessions(NamedTuple):
             window_lengths=_by_window(lengths, _reaches(goes_on)),
         )
 
+    def followed_by(self, later: "_Sessions") -> "_Sessions":
+        return _Sessions(
+            ids=np.concatenate([self.ids, later.ids]),
+            sizes=np.concatenate([self.sizes, later.sizes]),
+            lengths=np.concatenate([self.lengths, later.lengths]),
+            numbers=np.concatenate([self.numbers, later.numbers]),
+            goes_on=np.concatenate([self.goes_on, later.goes_on]),
+            window_lengths=np.concatenate([self.window_lengths, later.window_lengths]),
+        )
+
     def first(self, sessions: int) -> "_Sessions":
         messages = self.sizes[:sessions].sum()
         of_sessions = (column[:sessions] for column in (self.ids, self.sizes, self.lengths))
@@ -77,7 +87,7 @@ class Layout:
             is_left = is_left & (self._positions < 0)
         added = _Sessions.of(documents, np.flatnonzero(is_left))
         self._positions[added.numbers] = np.arange(len(kept.numbers), len(kept.numbers) + len(added.numbers))
-        self._sessions: _Sessions = _Sessions._make(map(np.concatenate, zip(kept, added, strict=True)))
+        self._sessions: _Sessions = kept.followed_by(added)
         self.session_ids = self._sessions.ids
         self.numbers = self._sessions.numbers
         """Of each message among the documents."""
