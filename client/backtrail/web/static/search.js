@@ -51,5 +51,8 @@ form.elements.q.addEventListener("keydown", (event) => {
   results.querySelector("[data-item]")?.focus();
 });
 
+// The box takes keys before this script has come.
+if (form.elements.q.value !== form.elements.q.defaultValue) search(false);
+
 addEventListener("popstate", () => location.reload());
 form.elements.q.setSelectionRange(form.elements.q.value.length, form.elements.q.value.length);

@@ -72,11 +72,14 @@ async function refresh(old) {
 }
 
 async function catchUp() {
-  const follows = holdsEnd() && isAtEnd();
+  const wasAtEnd = holdsEnd() && isAtEnd();
+  const scrolledBefore = scrollY;
+  // The reader may scroll up while the pages are on their way.
+  const follows = () => wasAtEnd && scrollY > scrolledBefore - NEAR_END_PX;
   // A result may belong to a call on the page before.
   for (const page of [...transcript.children].slice(-2)) await refresh(page);
-  while (follows && !holdsEnd() && (await extend(transcript.lastElementChild, "after")));
-  if (follows) scrollTo(0, document.documentElement.scrollHeight);
+  while (follows() && !holdsEnd() && (await extend(transcript.lastElementChild, "after")));
+  if (follows()) scrollTo(0, document.documentElement.scrollHeight);
 }
 
 // Adds the page on one side of another. Returns whether there was one.
