@@ -7,6 +7,7 @@ from contextlib import ExitStack, chdir
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.delays import delay_requests
 from tests.browser.invented import write_home
 from tests.conftest import clean_environment, short_folder
 from tests.support.cli import call_main
@@ -66,6 +67,7 @@ def open_tab(browser):
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(str(error)))
             page.on("console", note_breach)
+            delay_requests(page)
             return page
 
         yield open_tab

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.checks import assert_usable
+from tests.browser.delays import held_requests
 from tests.browser.invented import SECRET
 from tests.support.logs import CLAUDE
 
@@ -20,12 +21,20 @@ def test_hits_come_while_typing_and_open_at_their_place(page, invented):
     assert_usable(page)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
+    page.wait_for_url("/open?*")
 
     expect(page.locator("[data-cited]")).to_be_in_viewport()
     expect(page.locator(".verdict")).to_have_text("The marked text is as it was cited.")
     assert page.evaluate("[...CSS.highlights.get('found')].map(String)") == ["looked like"]
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("looked LIKE")
+    expect(page.locator("mark")).to_have_text(["looked like"])
+
+
+def test_what_is_typed_before_the_script_has_come_is_searched(page, invented):
+    with held_requests(page, "/static/search.js"):
+        page.goto("/search", wait_until="commit")
+        page.get_by_role("searchbox").fill("looked like")
     expect(page.locator("mark")).to_have_text(["looked like"])
 
 

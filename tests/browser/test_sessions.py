@@ -1,12 +1,12 @@
 """The list of sessions, and transcripts."""
 
-import re
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from backtrail.web.addresses import link, pointer_link
 from tests.browser.checks import HOSTILE, assert_usable
+from tests.browser.delays import held_requests
 from tests.browser.invented import SECRET
 from tests.support.logs import CLAUDE, claude, claude_reply, tool_result, tool_use
 
@@ -103,7 +103,7 @@ def test_a_long_session_opens_anywhere_and_scrolls_without_gaps(page, site):
     expect(page.get_by_text("message 1001.")).to_have_count(0)
     numbers = page.locator(".record").evaluate_all("all => all.map(each => Number(each.dataset.number))")
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    expect(page).to_have_url(re.compile(r"at=6\d\d$"))
+    page.wait_for_url(lambda address: int(address.rpartition("at=")[2]) <= 640)
     page.reload()
     expect(page.get_by_text("message 640.")).to_be_in_viewport()
 
@@ -122,6 +122,20 @@ def test_a_live_session_is_followed_only_by_a_reader_at_its_end(page, site):
     site.home.append(f"{CLAUDE}/live.jsonl", [claude("user", "last", "the last", 100, "live")])
     expect(page.locator("#total")).to_have_text("83")
     expect(page.get_by_text("the last")).not_to_be_in_viewport()
+
+
+def test_a_reader_who_scrolls_up_while_news_are_fetched_is_left_there(page, site):
+    write_numbered(site, "busy", 50)
+    page.goto("/sessions/read?id=busy&at=end")
+    expect(page.get_by_text("message 50.")).to_be_in_viewport()
+
+    with held_requests(page, "/sessions/page?*"):
+        with page.expect_request("/sessions/page?*"):
+            site.home.append(f"{CLAUDE}/busy.jsonl", [claude("user", "late", "the news", 99, "busy")])
+        page.get_by_text("message 5.").scroll_into_view_if_needed()
+
+    expect(page.get_by_text("the news")).to_be_attached()
+    expect(page.get_by_text("message 5.")).to_be_in_viewport()
 
 
 def test_log_text_stays_text_on_every_page(page, site):
