@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.logs import CLAUDE, claude, plain
@@ -28,6 +30,28 @@ def test_purge_reaches_the_index_and_damage_to_it_costs_nothing(own):
     assert not any(b"ylophonist" in path.read_bytes() for path in own.data.rglob("*") if path.is_file())
     (own.data / "ranked.db").write_bytes(b"not a database" * 1000)
     assert ranked(own, "harpist") == [("b", "harpist")]
+
+
+@pytest.mark.slow
+def test_a_log_that_is_cut_short_and_mended_is_ranked_without_a_new_index(own):
+    rows = [claude("user", bird, f"one {bird}", n) for n, bird in enumerate(["auk", "crane", "dove"])]
+
+    def found(question):
+        return sorted(match.record.text for match in own.matches(question, ranked=True))
+
+    own.jsonl(f"{CLAUDE}/a.jsonl", rows)
+    assert len(found("auk dove")) == 1
+    with (own.data / "ranked.db").open("rb") as index:
+        own.jsonl(f"{CLAUDE}/a.jsonl", rows[:1])
+        live_and_lost = ["one auk", "one dove"]  # a session has one match
+        assert found("auk dove") == live_and_lost
+        own.stop()
+        assert found("auk dove") == live_and_lost
+
+        own.jsonl(f"{CLAUDE}/a.jsonl", [rows[0], rows[2]])
+        assert found("dove") == ["one dove"]
+        assert found("crane dove") == ["one crane", "one dove"]
+        assert os.path.samestat(os.fstat(index.fileno()), os.stat(index.name))
 
 
 @pytest.mark.slow

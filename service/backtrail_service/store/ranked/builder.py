@@ -86,8 +86,8 @@ class RankedIndex:
 
     def note_commit(self, commit: Commit) -> None:
         if commit.regroups_records:
-            self.discard()
-        elif commit.reclassified_records:
+            self.postings.check_anew()
+        if commit.reclassified_records:
             self.postings.revisit(commit.reclassified_records)
 
     def erase(self) -> None:

@@ -85,6 +85,12 @@ class PostingsFile:
             for suffix in ("-wal", "-shm", ""):
                 Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
+    def check_anew(self) -> None:
+        """Have the next look-up compare all documents with the store, and drop the step that is under way."""
+        with self._lock:
+            self._generation += 1
+            self._forget_documents()
+
     def bookmark(self, edition: str, change: int) -> Bookmark:
         """Return how far the index has come. One of another `edition`, which names all it depends on, is discarded."""
         with self._lock:
@@ -181,6 +187,7 @@ class PostingsFile:
         if self._checked_through <= horizon:
             suspects = np.flatnonzero(self._documents["session"])
             self._keep_only(suspects, left=integers(store, "SELECT group_concat(id) FROM records"))
+            self._move_to_remnants(store)
         elif shrunk := _shrunk_sessions(store, self._checked_through):
             suspects = np.flatnonzero(of_sessions(self._documents, np.array(shrunk)))
             query = f"SELECT group_concat(id) FROM records WHERE session IN {listed(shrunk)}"
@@ -188,6 +195,14 @@ class PostingsFile:
         # What is indexed later was read at or after this point, but may be gone before it is loaded.
         (indexed_through,) = self._open().execute("SELECT through FROM state").fetchone()
         self._checked_through = min(change, indexed_through)
+
+    def _move_to_remnants(self, store: Connection) -> None:
+        """Correct the documents that were indexed before their log lost them. No other record changes its session."""
+        moved = "FROM sessions s CROSS JOIN records r ON r.session = s.id WHERE s.former_slot IS NOT NULL"
+        remnant_of = dict(store.execute(f"SELECT r.id, s.id {moved} AND {IS_INDEXED}"))
+        places = np.flatnonzero(np.isin(self._documents["record"], list(remnant_of)))
+        records = self._documents["record"][places].tolist()
+        self._documents["session"][places] = [remnant_of[record] for record in records]
 
     def _keep_only(self, suspects: Integers, left: Integers) -> None:
         """Mark those of some documents whose records are not among the ones that are left."""

@@ -19,7 +19,7 @@ class Transaction:
         self.touched_sessions: set[int] = set()
         """Those whose copies may have to be resolved anew."""
         self.regroups_records = False
-        """Records changed sessions, or went, without a change number. Indexes that follow those numbers are wrong."""
+        """Records changed sessions, or went, without a change number. Indexes that follow those numbers must check."""
         self.reclassified_records: list[int] = []
         self.erases_text = False
         """What was deleted must leave no trace in any file."""
