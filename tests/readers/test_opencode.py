@@ -52,6 +52,21 @@ def test_a_fork_finds_the_parent_that_it_does_not_name(own):
     assert own.tokens() == (10, 7, 100, 1)
 
 
+def test_forks_that_say_different_things_in_one_millisecond_are_both_found(own):
+    for session, wish in (("ses_e", "Try a new fuse"), ("ses_f", "Try a new bulb")):
+        lay(own, session)
+        own.database(
+            OPENCODE,
+            message=[(f"{session}w", session, START_MS + 9000, 1, {"role": "user"})],
+            part=[(f"{session}p", f"{session}w", session, 1, {"type": "text", "text": wish})],
+        )
+    assert sorted(own.search("Try a new")) == ["Try a new bulb", "Try a new fuse"]
+    assert own.search("flickers") == ["The lamp flickers"]
+
+    own.database(OPENCODE, part=[("ses_fp", "ses_fw", "ses_f", 2, {"type": "text", "text": "Try a new fuse"})])
+    assert own.search("Try a new") == ["Try a new fuse"]
+
+
 def test_edits_and_deletions_show_and_other_sessions_stay(home):
     lay(home, "ses_c")
     home.database(

@@ -10,13 +10,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_service.store.schema import RESTORED_SLOT, Connection
+from backtrail_service.records import Part
+from backtrail_service.store.schema import PART_CODES, RESTORED_SLOT, Connection
 from backtrail_service.store.selection import listed
+from backtrail_service.store.write.holders import Holders
 from backtrail_service.store.write.revisions import Revisions
+
+_SAID_PARTS = (PART_CODES[Part.MESSAGE], PART_CODES[Part.TOOL_CALL])
+"""Not results, since a fork may trim its copies of those."""
 
 
 class Growth(NamedTuple):
-    """What was appended to a session."""
+    """What was appended to a session, be it under a key that it had."""
 
     keys: set[int]
     first_instant: int | None
@@ -43,16 +48,28 @@ class _Member:
     """The instant of its first record that no other session holds."""
     details: dict[int, tuple[int, int]] = field(default_factory=dict)
     """By key, an instant and a digest. Filled only where forms may have gone different ways."""
+    disputed: dict[tuple[int, str], int] = field(default_factory=dict)
+    """By key and time, the digest of what it says. Filled only where a relative says something else there."""
 
-    def agrees_with(self, other: "_Member", key: int) -> bool:
-        """Whether a key that both have names one message. A line number does not, if each copy went on by itself."""
-        if self.identity != other.identity or not self.details or not other.details:
-            return True
+    def alike_among(self, keys: frozenset[int], other: "_Member") -> frozenset[int]:
+        """Return those of some keys that both have which name one message in both."""
+        if self._shares_log_with(other):
+            return frozenset()  # a log and its remnants share no message, though their keys may be the same
+        if self.identity != other.identity and self.disputed and other.disputed:
+            # A key may be a time, and two forks may go on in the same millisecond.
+            in_doubt = self.disputed.keys() & other.disputed.keys()
+            return keys - {key for key, time in in_doubt if self.disputed[key, time] != other.disputed[key, time]}
+        if self.identity == other.identity and self.details and other.details:
+            return frozenset(key for key in keys if self._has_same_details(other, key))
+        return keys
+
+    def _has_same_details(self, other: "_Member", key: int) -> bool:
+        """A line number names two messages if each copy of a log went on by itself."""
         instant, digest = self.details[key]
         other_instant, other_digest = other.details[key]
         return instant == other_instant or digest == other_digest
 
-    def shares_log_with(self, other: "_Member") -> bool:
+    def _shares_log_with(self, other: "_Member") -> bool:
         return self.source == other.source and self.path == other.path and self.slot == other.slot
 
 
@@ -65,7 +82,7 @@ def relatives(db: Connection, sessions: Iterable[int]) -> set[int]:
 def is_unaffected(db: Connection, session: int, growth: Growth) -> bool:
     """Whether all copies stay as they are after a session has grown. It costs a look-up for each relative.
 
-    They do if the session had gone its own way before, and no relative holds any of the new keys.
+    They do if the session had gone its own way before, and no relative holds any of those keys.
     """
     others = _family(db, session) - {session}
     if not others or (not growth.keys and growth.first_instant is None):
@@ -98,22 +115,19 @@ def _family(db: Connection, session: int) -> set[int]:
 
 
 def _resolve_family(db: Connection, family: set[int], revisions: Revisions) -> None:
-    holders: dict[int, list[_Member]] = defaultdict(list)
+    holders: Holders[_Member] = Holders()
     ranks: dict[_Member, int] = {}
     seen_identities = set()
     for rank, member in enumerate(_by_seniority(db, _members(db, family))):
         ranks[member] = rank
-        shares: Counter[_Member] = Counter()
-        copies: set[tuple[int, int]] = set()
-        for key in member.keys & holders.keys():
-            # A log and its remnants share no message, though their keys may be the same line numbers.
-            seniors = [
-                holder
-                for holder in holders[key]
-                if not holder.shares_log_with(member) and holder.agrees_with(member, key)
-            ]
-            shares.update(seniors)
-            copies.update((key, holder.source) for holder in seniors)
+        shares: dict[_Member, int] = defaultdict(int)
+        lent: set[tuple[int, frozenset[int]]] = set()
+        for seniors, keys in holders.add(member.keys, member):
+            for senior in seniors:
+                if alike := senior.alike_among(keys, member):
+                    shares[senior] += len(alike)
+                    lent.add((senior.source, alike))
+        copies = {(key, source) for source, keys in lent for key in keys}
         # Its rank and origin may change too.
         revisions.note(member.id, _store_copies(db, member.id, copies))
 
@@ -128,8 +142,6 @@ def _resolve_family(db: Connection, family: set[int], revisions: Revisions) -> N
             (origin, rank if is_twin else 0, first_own, member.id),
         )
         seen_identities.add(member.identity)
-        for key in member.keys:
-            holders[key].append(member)
 
 
 def _members(db: Connection, family: set[int]) -> list[_Member]:
@@ -144,15 +156,40 @@ def _members(db: Connection, family: set[int]) -> list[_Member]:
         member.keys = {key for (key,) in db.execute(query, (member.id,))}
     query = """SELECT key, instant, digest FROM records WHERE session = ?1 AND piece = 0
                UNION ALL SELECT key, instant, instant FROM usage WHERE session = ?1"""
+    forms = _by_identity(members)
     for member in members:
-        if any(_may_differ(member, other) for other in members):
+        if any(_may_differ(member, other) for other in forms[member.identity]):
             member.details = {key: (instant, digest) for key, instant, digest in db.execute(query, (member.id,))}
+    if len(forms) > 1:
+        _note_disputes(db, members)
     return members
 
 
+def _by_identity(members: list[_Member]) -> dict[int, list[_Member]]:
+    forms: dict[int, list[_Member]] = defaultdict(list)
+    for member in members:
+        forms[member.identity].append(member)
+    return forms
+
+
+def _note_disputes(db: Connection, members: list[_Member]) -> None:
+    """Compare the first text or call under each key. A copy with a new time has a new digest, and is no dispute."""
+    by_id = {member.id: member for member in members}
+    rows = db.execute(f"""
+        WITH said AS (
+            SELECT session, key, time, digest, min(piece) FROM records
+            WHERE session IN {listed(by_id)} AND part IN {listed(_SAID_PARTS)} GROUP BY session, key
+        )
+        SELECT session, key, time, digest FROM said
+        WHERE (key, time) IN (SELECT key, time FROM said GROUP BY key, time HAVING min(digest) != max(digest))
+    """)
+    for session, key, time, digest in rows:
+        by_id[session].disputed[key, time] = digest
+
+
 def _may_differ(member: _Member, other: _Member) -> bool:
-    """Whether two members are copies of one session that could each have been continued: restored, or synced."""
-    if member is other or member.identity != other.identity:
+    """Whether two forms of one session could each have been continued: restored, or synced."""
+    if member is other:
         return False
     is_restored = RESTORED_SLOT in member.slot or RESTORED_SLOT in other.slot
     is_synced = member.source != other.source and member.root == other.root
@@ -166,9 +203,7 @@ def _by_seniority(db: Connection, members: list[_Member]) -> list[_Member]:
     files that it replaced or exports.
     """
     parents = {member.identity: member.parent_identity for member in members}
-    forms: dict[int, list[_Member]] = defaultdict(list)
-    for member in members:
-        forms[member.identity].append(member)
+    forms = _by_identity(members)
     keys = {identity: set().union(*(form.keys for form in found)) for identity, found in forms.items()}
     holder_counts = Counter(key for held in keys.values() for key in held)
     for member in members:

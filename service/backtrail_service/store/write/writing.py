@@ -188,7 +188,8 @@ class _BatchWriter:
         if was_read_again or has_new_links or has_other_kinship:
             self._tx.touched_sessions.add(session.id)
         else:
-            self._tx.note_growth(session.id, new_keys, min((record.instant for record in records), default=None))
+            keys = new_keys | {record.key for record in records}
+            self._tx.note_growth(session.id, keys, min((record.instant for record in records), default=None))
 
     def _kinship_facts(self, session: StoredSession) -> object:
         """Return what decides a session's rank among its relatives, apart from its messages."""
