@@ -15,6 +15,7 @@ from backtrail_service.ingest.prefetch import Prefetcher
 from backtrail_service.ingest.reading import read_files
 from backtrail_service.readers.registry import for_worker
 from backtrail_service.runtime.priority import RankedSemaphore
+from backtrail_service.runtime.sized_groups import sized_groups
 from backtrail_service.runtime.workers import CORES, WorkerDiedError, WorkerPool
 from backtrail_service.store.write.batch import Batch
 
@@ -225,14 +226,5 @@ class Pipeline:
 
 
 def _bundles(requests: Sequence[_Request]) -> Iterator[list[_Request]]:
-    bundle: list[_Request] = []
-    size = 0
-    for request in sorted(requests, key=lambda each: each.work.newest, reverse=True):
-        bundle.append(request)
-        size += request.size
-        if size >= portions.PORTION_BYTES or len(bundle) >= portions.PORTION_FILES:
-            yield bundle
-            bundle = []
-            size = 0
-    if bundle:
-        yield bundle
+    newest_first = sorted(requests, key=lambda each: each.work.newest, reverse=True)
+    return sized_groups(newest_first, lambda each: each.size, portions.PORTION_BYTES, portions.PORTION_FILES)

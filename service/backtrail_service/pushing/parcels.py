@@ -24,6 +24,7 @@ from backtrail_service.pushing.records import (
     size_of,
 )
 from backtrail_service.redaction.model import MASKS
+from backtrail_service.runtime.sized_groups import sized_groups
 from backtrail_service.store.blocks import BlockCache
 from backtrail_service.store.journal import Amendment
 from backtrail_service.store.schema import Connection, open_for_reading, snapshot
@@ -254,14 +255,5 @@ class _Packer:
 
 
 def _pages(rows: list[_Row]) -> Iterator[list[int]]:
-    page = []
-    size = 0
-    for row in rows:
-        page.append(row.id)
-        size += _ROW_BYTES + row.size
-        if size >= _PAGE_BYTES:
-            yield page
-            page = []
-            size = 0
-    if page:
-        yield page
+    for page in sized_groups(rows, lambda row: _ROW_BYTES + row.size, _PAGE_BYTES, most_items=len(rows)):
+        yield [row.id for row in page]

@@ -14,6 +14,7 @@ from backtrail_service.hub.opensearch.search import fields
 from backtrail_service.hub.opensearch.sharing import SharedRun
 from backtrail_service.index import Filter
 from backtrail_service.records import StoredRecord
+from backtrail_service.runtime.sized_groups import sized_groups
 
 _PAGE_RECORDS = 1000
 _PAGE_CHARACTERS = 1 << 20
@@ -85,14 +86,4 @@ class Reader:
 
 def by_size(hits: Iterable[Json]) -> Iterator[list[Json]]:
     """Split hits into pages of about a megabyte of text."""
-    page = []
-    size = 0
-    for hit in hits:
-        page.append(hit)
-        size += hit["_source"].get("size", 0)
-        if size >= _PAGE_CHARACTERS or len(page) == _PAGE_RECORDS:
-            yield page
-            page = []
-            size = 0
-    if page:
-        yield page
+    return sized_groups(hits, lambda hit: hit["_source"].get("size", 0), _PAGE_CHARACTERS, _PAGE_RECORDS)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from backtrail_service.index import Pack, Packed
 from backtrail_service.redaction.masking import Masker
+from backtrail_service.runtime.sized_groups import sized_groups
 from backtrail_service.runtime.workers import WorkerPool
 from backtrail_service.store.isolated import read_isolated
 from backtrail_service.store.read import columns, reading, sessions
@@ -73,24 +75,11 @@ def _find_slots(db: Connection, selection: Selection, some_sessions: Sequence[in
     rows = []
     for session in some_sessions:
         rows += db.execute(query, selection.parameters | {"session": session}).fetchall()
-    if not rows:
-        return []
-    sizes, *slots = zip(*rows, strict=True)
-    return [_Slots._make(column[page] for column in slots) for page in _split(sizes)]
-
-
-def _split(sizes: Sequence[int]) -> Iterator[slice]:
-    """Cut records of these sizes into pages."""
-    start = 0
-    page_bytes = 0
-    for end, size in enumerate(sizes, 1):
-        page_bytes += size
-        if page_bytes >= _PAGE_BYTES or end - start == _PAGE_RECORDS:
-            yield slice(start, end)
-            start = end
-            page_bytes = 0
-    if start < len(sizes):
-        yield slice(start, None)
+    pages = []
+    for page in sized_groups(rows, itemgetter(0), _PAGE_BYTES, _PAGE_RECORDS):
+        _sizes, *slots = zip(*page, strict=True)
+        pages.append(_Slots._make(slots))
+    return pages
 
 
 def _read(selection: Selection, slots: _Slots, masker: Masker, pack: Pack[Packed], db: Connection) -> Packed:

@@ -11,6 +11,7 @@ from backtrail_service.hub.opensearch.reader import Reader
 from backtrail_service.hub.opensearch.search.fields import TEXT_BYTES
 from backtrail_service.records import StoredRecord
 from backtrail_service.results import RecordId
+from backtrail_service.runtime.sized_groups import sized_groups
 
 NEWEST_FIRST = [{"instant": "desc"}, "session", {"place": "desc"}, "piece", "key", TEXT_BYTES]
 """A sort whose values are all that a `Candidate` needs, so that the cluster need not open the documents."""
@@ -36,17 +37,7 @@ class Candidate(NamedTuple):
 
 def batches(candidates: Iterable[Candidate], most: int) -> Iterator[list[Candidate]]:
     """Yield the candidates in order, as many at a time as may be held in memory."""
-    batch: list[Candidate] = []
-    size = 0
-    for candidate in candidates:
-        batch.append(candidate)
-        size += candidate.size
-        if size >= _BYTES_A_BATCH or len(batch) >= most:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch
+    return sized_groups(candidates, lambda each: each.size, _BYTES_A_BATCH, most)
 
 
 class Corpus:
