@@ -14,12 +14,12 @@ _WATCHERS = 50
 _WATCHED_S = 20
 
 
+def log(number):
+    return f".claude/projects/-watched{number}/s{number}.jsonl"
+
+
 def measure(home, appends_a_second):
     """Every watcher follows every log."""
-
-    def log(number):
-        # A new log at a deleted one's path would have the ranked index built again, in the idle time that follows.
-        return f".claude/projects/-watched{number}/s{number}-{appends_a_second}.jsonl"
 
     async def follow(delays):
         async with AsyncClient() as client, client.watch(timeout=_WATCHED_S + 5) as events:
