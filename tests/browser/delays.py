@@ -1,4 +1,4 @@
-"""Making a tab's requests late, so that a race is lost on every run and not only on a busy machine."""
+"""Making a tab's requests late, so that a race shows on an idle machine too."""
 
 from contextlib import contextmanager
 

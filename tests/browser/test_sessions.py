@@ -103,7 +103,7 @@ def test_a_long_session_opens_anywhere_and_scrolls_without_gaps(page, site):
     expect(page.get_by_text("message 1001.")).to_have_count(0)
     numbers = page.locator(".record").evaluate_all("all => all.map(each => Number(each.dataset.number))")
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
-    page.wait_for_url(lambda address: int(address.rpartition("at=")[2]) <= 640)
+    page.wait_for_url(lambda address: 600 <= int(address.rpartition("at=")[2]) <= 640)
     page.reload()
     expect(page.get_by_text("message 640.")).to_be_in_viewport()
 
